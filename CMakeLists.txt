@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.18)
+project(gpulua VERSION 0.1.0 LANGUAGES C)
+
+option(GPULUA_WERROR "Treat warnings as errors" OFF)
+option(GPULUA_TESTS "Build the C tests and the emulator" OFF)
+option(GPULUA_CUDA "Build the CUDA back end if the CUDA Toolkit is found" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(Threads REQUIRED)
+if(GPULUA_CUDA)
+  find_package(CUDAToolkit QUIET)
+endif()
+if(NOT CUDAToolkit_FOUND)
+  message(STATUS "gpulua: no CUDA Toolkit, so this build is CPU only")
+endif()
+
+# What all of the project's C code is compiled with.
+add_library(gpulua_flags INTERFACE)
+target_include_directories(gpulua_flags INTERFACE core)
+target_compile_definitions(gpulua_flags INTERFACE _GNU_SOURCE GPULUA_VERSION="${PROJECT_VERSION}"
+                                                  GPULUA_HAS_CUDA=$<BOOL:${CUDAToolkit_FOUND}>)
+# Contraction would fuse a multiply and an add, and so change results.
+target_compile_options(gpulua_flags INTERFACE -Wall -Wextra -Wshadow -ffp-contract=off
+                                              $<$<BOOL:${GPULUA_WERROR}>:-Werror>)
+target_link_libraries(gpulua_flags INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
+if(CUDAToolkit_FOUND)
+  target_include_directories(gpulua_flags SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+endif()
+
+include(scripts/cmake/embed.cmake)
+add_subdirectory(core)
+add_subdirectory(lua)
+if(GPULUA_TESTS)
+  add_subdirectory(spec)
+endif()

@@ -1,0 +1,18 @@
+// What every operation on arrays is told about its caller, and what it reports back.
+#pragma once
+
+#include "device/device.h"
+
+typedef struct Call {
+  Device *device; // where arrays go that have no array operand
+  Stream *stream; // the caller's current stream, used for its own device; otherwise, or if NULL, the thread's is used
+  // Writes the script's place, as "file:line: ". Asked only by operations that can fault later, to label the fault.
+  void (*locate)(const struct Call *call, char *place, size_t size);
+  bool unfused;   // store each operation's result separately, so as to need no new kernels
+  bool collected; // garbage was just collected, so STATUS_COLLECT_FIRST is pointless
+
+  size_t allocated_bytes; // grows by the memory that arrays took
+  int novel_shapes;       // grows by the kernels that were new to the process
+} Call;
+
+Status call_stream(const Call *call, Device *device, Stream **stream);

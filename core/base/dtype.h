@@ -1,0 +1,81 @@
+// Element types, single values of them, and how two types combine.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/status.h"
+
+#define MAX_LENGTH (INT64_C(1) << 48)
+
+// X(ID, name, C type, kind). A bool is one byte that holds 0 or 1.
+#define DTYPES(X)                 \
+  X(BOOL, bool, uint8_t, BOOL)    \
+  X(I8, i8, int8_t, SIGNED)       \
+  X(I16, i16, int16_t, SIGNED)    \
+  X(I32, i32, int32_t, SIGNED)    \
+  X(I64, i64, int64_t, SIGNED)    \
+  X(U8, u8, uint8_t, UNSIGNED)    \
+  X(U16, u16, uint16_t, UNSIGNED) \
+  X(U32, u32, uint32_t, UNSIGNED) \
+  X(U64, u64, uint64_t, UNSIGNED) \
+  X(F32, f32, float, FLOAT)       \
+  X(F64, f64, double, FLOAT)
+
+#define DTYPE_ID(id, ...) DTYPE_##id,
+// DTYPE_NONE is zero, so that a zeroed option means "the default".
+typedef enum { DTYPE_NONE, DTYPES(DTYPE_ID) DTYPE_COUNT } Dtype;
+#undef DTYPE_ID
+
+typedef enum { KIND_BOOL, KIND_SIGNED, KIND_UNSIGNED, KIND_FLOAT, KIND_COUNT } Kind;
+
+typedef struct {
+  const char *name;
+  int size;
+  Kind kind;
+} DtypeInfo;
+extern const DtypeInfo dtype_table[DTYPE_COUNT];
+
+static inline const char *dtype_name(Dtype type) { return dtype_table[type].name; }
+static inline int dtype_size(Dtype type) { return dtype_table[type].size; }
+static inline Kind dtype_kind(Dtype type) { return dtype_table[type].kind; }
+static inline bool dtype_is_float(Dtype type) { return dtype_kind(type) == KIND_FLOAT; }
+static inline bool dtype_is_integer(Dtype type) {
+  return dtype_kind(type) == KIND_SIGNED || dtype_kind(type) == KIND_UNSIGNED;
+}
+
+// Both give DTYPE_NONE if there is no such type.
+Dtype dtype_named(const char *name);
+Dtype dtype_of_kind(Kind kind, int size);
+
+// NumPy's common type, except that a signed type with u64 is an error.
+Status dtype_promote(Dtype a, Dtype b, Dtype *common);
+
+// One element as it lies in memory (little-endian), in the low bytes; the others are zero.
+typedef uint64_t Bits;
+
+// A value as a script has it. Beside a u64, an integer is a bit pattern.
+typedef struct {
+  enum { SCALAR_NONE, SCALAR_BOOLEAN, SCALAR_INTEGER, SCALAR_FLOAT } kind;
+  union {
+    int64_t integer; // also a boolean's 0 or 1
+    double real;
+  };
+} Scalar;
+
+static inline Scalar scalar_boolean(bool value) { return (Scalar){.kind = SCALAR_BOOLEAN, .integer = value}; }
+static inline Scalar scalar_integer(int64_t value) { return (Scalar){.kind = SCALAR_INTEGER, .integer = value}; }
+static inline Scalar scalar_float(double value) { return (Scalar){.kind = SCALAR_FLOAT, .real = value}; }
+
+// bool, i64 or f64.
+Dtype scalar_dtype(Scalar value);
+Scalar scalar_from_bits(Dtype type, Bits bits);
+// Floats round to a float type. An integer type takes whole numbers in its range, bool takes 0 and 1, and every type
+// takes a boolean. Anything else is an error that names the value and the type.
+Status scalar_to_bits(Scalar value, Dtype type, Bits *bits);
+bool scalar_fits(Scalar value, Dtype type);
+
+// The least and greatest values; infinities for floats.
+Bits dtype_lowest(Dtype type);
+Bits dtype_highest(Dtype type);

@@ -1,0 +1,7 @@
+// Text files that the build compiles in. A list of them ends with a null name.
+#pragma once
+
+typedef struct {
+  const char *name; // without its folder
+  const char *text;
+} EmbeddedFile;

@@ -1,0 +1,39 @@
+// All that kernels need beyond standard CUDA C: the only inline PTX, and the dynamic shared memory.
+#pragma once
+
+// Aligned to 16 bytes.
+static __device__ __forceinline__ unsigned char *shared_memory(void) {
+  extern __shared__ __align__(16) unsigned char dynamic_shared[];
+  return dynamic_shared;
+}
+
+// Single accesses that other blocks observe, with no ordering.
+static __device__ __forceinline__ void store_relaxed(unsigned long long *to, unsigned long long word) {
+  asm volatile("st.relaxed.gpu.u64 [%0], %1;" ::"l"(to), "l"(word));
+}
+
+static __device__ __forceinline__ unsigned long long load_relaxed(const unsigned long long *from) {
+  unsigned long long word;
+  asm volatile("ld.relaxed.gpu.u64 %0, [%1];" : "=l"(word) : "l"(from));
+  return word;
+}
+
+static __device__ __forceinline__ void prefetch_to_l2(const void *address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// Copies 16 aligned bytes from global to shared memory. The thread may use them after copies_wait().
+static __device__ __forceinline__ void copy_async(void *to, const void *from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((unsigned)__cvta_generic_to_shared(to)), "l"(from)
+               : "memory");
+#else
+  *(uint4 *)to = *(const uint4 *)from;
+#endif
+}
+
+static __device__ __forceinline__ void copies_wait(void) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}

@@ -1,0 +1,88 @@
+// The narrow contract of a device: raw memory, streams, marks and copies. Every function is safe on any thread, and
+// none holds a lock while it waits. In the child of a fork, those that return a status fail and the others do nothing.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/status.h"
+
+typedef enum { DEVICE_CPU, DEVICE_CUDA } DeviceKind;
+enum { MAX_DEVICES = 65 };
+
+// Devices live as long as the process.
+typedef struct Device {
+  DeviceKind kind;
+  int slot;       // below MAX_DEVICES, for tables with an entry per device
+  char name[16];  // "cpu", "cuda:0"
+  char model[96]; // "NVIDIA H100 80GB HBM3"
+  size_t memory_bytes;
+  int processors;              // worker threads, or multiprocessors
+  int capability;              // CUDA: 90 for sm_90
+  size_t l2_bytes;             // CUDA
+  size_t shared_per_block;     // CUDA: the most that a kernel may ask for
+  size_t shared_per_processor; // CUDA
+  const struct DeviceDriver *driver;
+} Device;
+
+// "cpu", "cuda" or "cuda:N". The message says why a GPU is not there. Asking for "cpu" never loads the CUDA driver.
+Status device_find(const char *name, Device **device);
+// GPULUA_DEVICE, else "cuda:0" if it works, else "cpu", with one warning if there is a GPU that does not work.
+Status device_default(Device **device);
+// Fills the list with all devices that work, the CPU first, and returns their number.
+int device_list(Device *devices[MAX_DEVICES]);
+// Why the list has no GPU, or NULL if it has one.
+const char *device_why_no_gpu(void);
+
+// Aligned to 256 bytes. Everyone but the pool takes memory from the pool.
+Status device_allocate(Device *device, size_t bytes, void **memory);
+void device_free(Device *device, void *memory, size_t bytes);
+
+// A little host memory that work on the device can write through the same pointer, to hand back a result.
+enum { MAILBOX_BYTES = 128 };
+Status device_take_mailbox(Device *device, void **mailbox);
+void device_return_mailbox(Device *device, void *mailbox);
+
+// ---- Streams: queues whose work runs in order, later ----
+
+typedef struct Stream Stream;
+
+// The calling thread's own, made on first use and released when the thread ends. Borrowed.
+Status stream_of_thread(Device *device, Stream **stream);
+Status stream_create(Device *device, Stream **stream);
+Stream *stream_retain(Stream *stream);
+// Queued work still runs. Takes NULL.
+void stream_release(Stream *stream);
+Device *stream_device(const Stream *stream);
+// Never zero, and never shared with another stream of the process, past or future.
+uint64_t stream_identity(const Stream *stream);
+Status stream_sync(Stream *stream);
+Status stream_idle(Stream *stream, bool *idle);
+
+// Queued. The host's bytes may be changed as soon as this returns.
+Status stream_upload(Stream *stream, void *to, const void *from, size_t bytes);
+// Queued, then waited for.
+Status stream_download(Stream *stream, void *to, const void *from, size_t bytes);
+// Queued, within one device. The ranges do not overlap.
+Status stream_copy(Stream *stream, void *to, const void *from, size_t bytes);
+Status stream_zero(Stream *stream, void *memory, size_t bytes);
+
+// State that a back end keeps with a stream. `make` runs on first use, and `destroy` when the stream is gone and its
+// work is finished. One attachment per stream.
+Status stream_attachment(Stream *stream, Status (*make)(Stream *, void **), void (*destroy)(Device *, void *),
+                         void **attachment);
+
+// ---- Marks: points in a stream's work. A mark stays usable after its stream or thread is gone. ----
+
+typedef struct Mark Mark;
+
+// After all that is queued so far.
+Status stream_mark(Stream *stream, Mark **mark);
+// Makes later work on the stream wait for a mark of the same device. The host does not wait.
+Status stream_await(Stream *stream, Mark *mark);
+Mark *mark_retain(Mark *mark);
+// Takes NULL.
+void mark_release(Mark *mark);
+bool mark_reached(Mark *mark);
+Status mark_sync(Mark *mark);

@@ -1,0 +1,22 @@
+// Evenly spaced elements of a buffer.
+#pragma once
+
+#include "base/dtype.h"
+#include "memory/buffer.h"
+
+// Element i lies at data + (offset + i * stride) * size. Only elements begin .. end - 1 may be touched.
+typedef struct {
+  Buffer *buffer;
+  Dtype type;
+  int64_t offset, stride, begin, end;
+} Region;
+
+static inline char *region_address(const Region *region, int64_t index) {
+  int64_t bytes = (region->offset + index * region->stride) * dtype_size(region->type);
+  return (char *)((uintptr_t)buffer_data(region->buffer) + (uintptr_t)bytes); // NOLINT(performance-no-int-to-ptr)
+}
+
+// The least and greatest of the buffer's elements that a region with any elements touches.
+void region_span(const Region *region, int64_t *least, int64_t *greatest);
+// Exact for equal strides; otherwise it may err toward true. All regions of one buffer have one element size.
+bool regions_overlap(const Region *a, const Region *b);

@@ -1,0 +1,28 @@
+// The caching allocator, one per device. A freed block goes at once to the same stream identity, and to another only
+// when all work that touched it is finished or is waited for.
+#pragma once
+
+#include "device/device.h"
+
+typedef struct Pool Pool;
+
+typedef struct {
+  size_t live_bytes, live_blocks, cached_bytes, cached_blocks, peak_bytes;
+  uint64_t hits, misses;
+} PoolStats;
+
+typedef struct {
+  // As in CUB's allocator: bins hold bin_growth^min_bin .. bin_growth^max_bin bytes, and larger blocks are not cached.
+  // A growth of 0, the default, means eight bins per doubling and no largest bin.
+  unsigned bin_growth, min_bin, max_bin;
+  size_t max_cached_bytes;
+  size_t limit_bytes; // on live and cached bytes together; SIZE_MAX for none
+  bool log;           // a line per event on standard error
+} PoolSettings;
+
+Pool *pool_of(Device *device);
+PoolStats pool_stats(Pool *pool);
+PoolSettings pool_settings(Pool *pool);
+Status pool_configure(Pool *pool, const PoolSettings *settings);
+// Returns cached blocks to the system, waiting for work that still uses them, and restarts the peak.
+Status pool_trim(Pool *pool);

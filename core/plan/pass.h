@@ -1,0 +1,126 @@
+// A pass: one sweep over positions 0 .. length - 1, and all that a back end is ever asked to do.
+//
+// At each position it runs a straight-line program, and hands some of the values to a sink. One scan may stand in
+// the program: earlier instructions feed it, and STEP_SCANNED reads it. A pass's shape says what to compute, and may
+// be compiled; its arguments (lengths, addresses, scalars) never are.
+#pragma once
+
+#include "base/operator.h"
+#include "expr/region.h"
+
+enum {
+  MAX_STEPS = 512,
+  MAX_INPUTS = 48,
+  MAX_PARAMETERS = 192,
+  MAX_COLUMNS = 8,
+  MAX_CHECKS = 128,
+  MAX_IN_PLACE_LAG = 32,
+};
+
+// The number of the step that computes it.
+typedef int16_t Value;
+enum { NO_VALUE = -1 };
+
+typedef enum {
+  STEP_POSITION,  // i64
+  STEP_PARAMETER, // parameters[slot]
+  STEP_BELOW,     // bool: position < parameters[slot], an i64
+  STEP_LOAD,      // inputs[slot] at the position if that is in begin .. end - 1; elsewhere any valid element or zero
+  STEP_FETCH,     // inputs[slot] at index a (i64) if b (bool; always, if NO_VALUE), else zero without a memory access
+  STEP_APPLY,     // the operator `slot` on a, and on b, of one type
+  STEP_CAST,      // a: to bool, whether it is nonzero; from float to integer, SATURATE; otherwise as in C
+  STEP_BITCAST,   // a, of equal size; never to bool
+  STEP_SELECT,    // a ? b : c
+  STEP_CHECK,     // if a (bool): fault number `slot` at index b (i64) with the value c (8 bytes). Has no value
+  STEP_SCANNED,   // column `slot` of the scan
+  STEP_ARGUMENT,  // in a combiner: column `slot` of the earlier state, or column `slot` - columns of the later
+} StepKind;
+
+// Operands are earlier steps, or NO_VALUE. There is no padding, so that shapes can be hashed and compared.
+typedef struct {
+  uint8_t kind; // StepKind
+  uint8_t type; // Dtype of the value
+  int16_t slot;
+  Value a, b, c;
+} Step;
+
+// Every step is needed, by the sink, the scan or a check.
+typedef struct {
+  int count;
+  Step steps[MAX_STEPS];
+} Program;
+
+// An associative function of two states. Its program has arguments, parameters and pure steps, and starts with all
+// the arguments in order, used or not. So a named operator is two arguments and one STEP_APPLY.
+typedef struct {
+  int columns; // 0 if the pass has no such combiner
+  Value results[MAX_COLUMNS];
+  Program program;
+} Combiner;
+
+typedef struct {
+  Combiner combiner; // need not commute, and has no identity
+  Value inputs[MAX_COLUMNS];
+  Value head; // bool: a segment starts here. NO_VALUE for a single segment. Position 0 starts one regardless
+  // STEP_SCANNED gives the state before the position's own element, which is unspecified where a segment starts.
+  bool exclusive;
+} Scan;
+
+typedef enum {
+  SINK_NONE,    // only the checks count
+  SINK_STORE,   // outputs[k] at the position = values[k]
+  SINK_REDUCE,  // all the values are combined into the outcome
+  SINK_SCATTER, // if guard: outputs[0] at index = op(what is there, values[0])
+} SinkKind;
+
+typedef struct {
+  SinkKind kind;
+  int count;
+  Value values[MAX_COLUMNS];
+  // A reduction commutes, and parameters[identities[k]] is its identity. Where the order could change the bits (float
+  // sums and products), the pass has no scan, and the order may depend only on the length and the reduced types.
+  Combiner combiner;
+  int16_t identities[MAX_COLUMNS];
+  // A scatter applies each update atomically, in any order unless the back end promises the order of positions.
+  // The index (i64) is in range wherever the guard (bool, or NO_VALUE) holds. The operator is OP_LAST, OP_ADD, OP_MUL,
+  // OP_MIN, OP_MAX, OP_AND, OP_OR or OP_XOR.
+  Value index, guard;
+  Operator op;
+} Sink;
+
+typedef struct {
+  // The shape.
+  Program program;
+  Scan scan;
+  Sink sink;
+  int input_count, parameter_count, check_count;
+
+  // The arguments.
+  int64_t length; // at least 1
+  Region inputs[MAX_INPUTS];
+  Region outputs[MAX_COLUMNS];
+  Bits parameters[MAX_PARAMETERS];
+} Pass;
+
+// In-place passes. An input overlaps an output only under SINK_STORE, only through STEP_LOAD, and only with the same
+// size and stride, at most MAX_IN_PLACE_LAG positions away; with a scan, a lag other than 0 is read only to feed it.
+// The result must be as if all were read first. Returns whether the input overlaps an output; if so, at position i it
+// reads what position i + *lag writes.
+bool pass_input_is_overwritten(const Pass *pass, int input, int64_t *lag);
+
+// What a pass hands back; it fits a mailbox. Of all faults, the one with the least key is kept.
+typedef struct {
+  uint64_t fault_key; // number << 48 | index; NO_FAULT when the pass is launched
+  Bits fault_value;
+  Bits reduced[MAX_COLUMNS];
+} Outcome;
+#define NO_FAULT UINT64_MAX
+
+// The contract of a back end.
+typedef struct {
+  // Queues the pass, which the caller may then drop; the caller also orders and keeps its buffers. `outcome` is a
+  // mailbox if the pass has checks or reduces, else NULL. If this fails, no output has been touched. Sets *novel if
+  // the shape was new to the process and so had to be compiled or read from disk.
+  Status (*launch)(Stream *stream, const Pass *pass, Outcome *outcome, bool *novel);
+  bool scatters_in_order;
+} Backend;
