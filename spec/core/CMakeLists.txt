@@ -1,0 +1,12 @@
+find_library(CMOCKA cmocka REQUIRED)
+
+# LAYER_TOPIC_test.c is a cmocka program over core/LAYER, built as spec/core/LAYER_TOPIC_test.
+file(GLOB tests CONFIGURE_DEPENDS *_test.c)
+foreach(source IN LISTS tests)
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX MATCH "^[a-z]+" layer ${name})
+  if(TARGET gpulua_${layer})
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE gpulua_${layer} ${CMOCKA})
+  endif()
+endforeach()
