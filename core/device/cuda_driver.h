@@ -1,0 +1,66 @@
+// The CUDA driver, loaded at run time, and what a back end needs to call it for a Device or a Stream.
+#pragma once
+
+#include <cuda.h>
+
+#include "device/device.h"
+
+// cuda.h renames some of these to a version, such as cuMemAlloc_v2; that is the symbol which is looked up.
+#define CUDA_DRIVER_FUNCTIONS(X) \
+  X(cuInit)                      \
+  X(cuDriverGetVersion)          \
+  X(cuGetErrorString)            \
+  X(cuDeviceGetCount)            \
+  X(cuDeviceGet)                 \
+  X(cuDeviceGetName)             \
+  X(cuDeviceGetAttribute)        \
+  X(cuDeviceTotalMem)            \
+  X(cuDevicePrimaryCtxRetain)    \
+  X(cuCtxGetCurrent)             \
+  X(cuCtxSetCurrent)             \
+  X(cuCtxSynchronize)            \
+  X(cuMemAlloc)                  \
+  X(cuMemFree)                   \
+  X(cuMemHostAlloc)              \
+  X(cuMemcpyHtoDAsync)           \
+  X(cuMemcpyDtoHAsync)           \
+  X(cuMemcpyDtoDAsync)           \
+  X(cuMemsetD8Async)             \
+  X(cuStreamCreate)              \
+  X(cuStreamDestroy)             \
+  X(cuStreamQuery)               \
+  X(cuStreamSynchronize)         \
+  X(cuStreamWaitEvent)           \
+  X(cuEventCreate)               \
+  X(cuEventDestroy)              \
+  X(cuEventRecord)               \
+  X(cuEventQuery)                \
+  X(cuEventSynchronize)          \
+  X(cuModuleLoadData)            \
+  X(cuModuleUnload)              \
+  X(cuModuleGetFunction)         \
+  X(cuFuncSetAttribute)          \
+  X(cuLaunchKernel)
+
+typedef struct {
+#define X(name) __typeof__(name) *(name);
+  CUDA_DRIVER_FUNCTIONS(X)
+#undef X
+} CudaDriver;
+
+// Filled once a CUDA Device exists: cuda.cuLaunchKernel(...).
+extern CudaDriver cuda;
+
+// STATUS_OK, STATUS_OUT_OF_MEMORY or STATUS_DEVICE. `doing` completes "CUDA failed to ...": "launch a kernel".
+Status cuda_status(CUresult result, const char *doing);
+
+// Driver calls stand between these two, which may nest. The first makes the device's primary context current; if it
+// succeeds, the second must follow, and puts back the host's own context. A thread that had none keeps ours, as with
+// the CUDA runtime, so that its next call has nothing to switch.
+typedef struct {
+  CUcontext displaced;
+} CudaScope;
+Status cuda_enter(Device *device, CudaScope *scope);
+void cuda_leave(CudaScope scope);
+
+CUstream cuda_stream_handle(const Stream *stream);
