@@ -1,0 +1,17 @@
+// The parts of the module. Each adds its functions to the module's table, which is on top of the stack.
+#pragma once
+
+#include <lua.h>
+
+void open_indexing(lua_State *L);
+void open_printing(lua_State *L);
+void open_constructors(lua_State *L);
+void open_storage(lua_State *L);
+void open_elementwise(lua_State *L);
+void open_scans(lua_State *L);
+void open_gather(lua_State *L);
+void open_reductions(lua_State *L);
+void open_devices(lua_State *L);
+void open_streams(lua_State *L);
+void open_pool(lua_State *L);
+void open_files(lua_State *L);

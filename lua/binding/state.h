@@ -1,0 +1,61 @@
+// What the module keeps for each Lua state, and how its functions reach that.
+#pragma once
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include "device/device.h"
+
+typedef struct {
+  Device *device;               // where new arrays go; NULL until one is needed or chosen
+  Device *devices[MAX_DEVICES]; // by slot, those that have had an array
+  uint64_t seed, draws;         // for gpu.random without a seed
+
+  const void *array_metatable; // only ever compared
+  uint64_t releases;           // arrays given up so far
+
+  uint64_t held_bytes;      // what this state's arrays would take if all were stored apart
+  uint64_t fresh_bytes;     // taken since the last full collection
+  uint64_t surviving_bytes; // live after it
+
+  bool always_fuse, has_unfused_sites;
+} State;
+
+// The user values of the state's userdata.
+enum {
+  STATE_MODULE = 1,
+  STATE_ARRAY_METATABLE,
+  STATE_STREAM_METATABLE,
+  STATE_METHODS,
+  STATE_SITES,
+  STATE_UNFUSED_PLACES,
+  STATE_VALUES = STATE_UNFUSED_PLACES
+};
+
+// Every function of the module has these upvalues, so that a warm call looks nothing up.
+enum { UPVALUE_STATE = 1, UPVALUE_NAME, UPVALUE_VARIANT, UPVALUE_COUNT = UPVALUE_VARIANT };
+
+// A list of these ends with a null name.
+typedef struct {
+  const char *name;
+  lua_CFunction function;
+  int variant; // tells apart the names that share a function
+} Function;
+
+// Pushes the function. Its errors carry `function->name`.
+void push_function(lua_State *L, const Function *function);
+// Into the table on top of the stack.
+void add_functions(lua_State *L, const Function *functions);
+// Likewise, and as methods of arrays.
+void add_methods(lua_State *L, const Function *functions);
+
+// Pushes one of the state's user values. Unlike push_state_value, this works outside the module's functions.
+void find_state_value(lua_State *L, int which);
+
+static inline void push_state_value(lua_State *L, int which) {
+  lua_getiuservalue(L, lua_upvalueindex(UPVALUE_STATE), which);
+}
+static inline int function_variant(lua_State *L) { return (int)lua_tointeger(L, lua_upvalueindex(UPVALUE_VARIANT)); }
+
+// Makes the state unless it exists, and says whether it did.
+bool create_state(lua_State *L);
