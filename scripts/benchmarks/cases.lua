@@ -1,0 +1,155 @@
+-- What is measured: one case for each line of the table. A row of the speed targets has one or more.
+local gpu = require "gpulua"
+local loops = require "loops"
+
+---@class bench.Input
+---@field formula string a name in formulas.lua
+---@field dtype string
+
+---@class bench.Case
+---@field row? integer
+---@field label string
+---@field inputs bench.Input[]
+---@field run fun(...: any): any builds a new recipe from the stored inputs, or writes one of them, or reduces
+---@field result string the result's type
+---@field reduces? boolean the result is one Lua value
+---@field overwrites? integer the input that receives the result
+---@field max_passes? integer for work whose method gpulua chooses by the data; all else takes exactly one pass
+---@field bytes integer the least that must be read and written for each element
+---@field size? integer log2 of the length, if not that of the run
+---@field loop bench.Loop
+---@field peer string what the table calls the peer
+---@field forms string[] the peer's names in peers/algorithms.cu: each is checked, and the fastest counts
+---@field rival? bench.Case gpulua's own work, to be timed in place of the peer
+---@field target? number the least ratio of the peer's time to gpulua's
+
+---@param formula string
+---@param dtype? string
+---@return bench.Input
+local function input(formula, dtype) return { formula = formula, dtype = dtype or "i32" } end
+
+---@param base bench.Case
+---@param changes table
+---@return bench.Case
+local function like(base, changes) return setmetatable(changes, { __index = base }) end
+
+local noise = input "noise"
+
+---@type bench.Case
+local copy = {
+  label = "copy", inputs = { noise }, result = "i32", bytes = 8,
+  run = function(x) return x:copy() end,
+  loop = loops.copy, peer = "device", forms = { "copy" },
+}
+
+---@param formula string
+---@param dtype string
+---@param width integer the bytes of one element
+---@return bench.Case
+local function sum_scan(formula, dtype, width)
+  return {
+    label = "scan " .. dtype, inputs = { input(formula, dtype) }, result = dtype, bytes = 2 * width,
+    run = function(x) return x:scan { dtype = dtype } end,
+    loop = loops.scan, peer = "CUB", forms = { "scan_" .. dtype },
+  }
+end
+local scan_i32, scan_f32 = sum_scan("noise", "i32", 4), sum_scan("small", "f32", 4)
+
+local scan_runs = like(scan_i32, {
+  label = "scan, runs of 1,000", inputs = { noise, input "keys" }, bytes = 12,
+  run = function(x, keys) return x:scan { runs = keys, dtype = "i32" } end,
+  forms = { "scan_by_key" },
+})
+
+local over_keys = like(scan_runs, {
+  row = 5, label = "scan, runs, over the keys", overwrites = 2,
+  run = function(x, keys) return x:scan { runs = keys, dtype = "i32", out = keys } end,
+  peer = "row 4", rival = scan_runs, target = 1 / 1.03,
+})
+
+local over_values = like(over_keys, {
+  label = "scan, runs, over the values", overwrites = 1,
+  run = function(x, keys) return x:scan { runs = keys, dtype = "i32", out = x } end,
+})
+
+---@type bench.Case
+local diff = {
+  row = 6, label = "diff", inputs = { noise }, result = "i32", bytes = 8,
+  run = function(x) return x:diff() end,
+  loop = loops.diff, peer = "CUB", forms = { "diff" }, target = 0.98,
+}
+
+---@type bench.Case
+local variation = {
+  row = 7, label = "reverse, diff, abs, scan", inputs = { input "small" }, result = "i32", bytes = 8,
+  run = function(x) return x:reverse():diff():abs():scan { dtype = "i32" } end,
+  loop = loops.variation, peer = "CUB", forms = { "variation" }, target = 1.25,
+}
+
+---@type bench.Case
+local gather = {
+  row = 10, label = "gather, random permutation", inputs = { noise, input "permutation" }, result = "i32", bytes = 12,
+  run = function(x, map) return x:gather(map) end,
+  loop = loops.gather, peer = "Thrust", forms = { "gather" }, target = 2,
+}
+
+---@type bench.Case
+local scatter = {
+  row = 11, label = "scatter, random permutation", inputs = { noise, input "permutation", input "small" },
+  result = "i32", overwrites = 3, max_passes = 4, bytes = 12,
+  run = function(x, map, target) return x:scatter(map, target) end,
+  loop = loops.scatter, peer = "Thrust", forms = { "scatter" }, target = 3.5,
+}
+
+---@type bench.Case[]
+local rows = {
+  like(scan_i32, { row = 1, target = 1.12 }),
+  like(scan_f32, { row = 1, target = 1.12 }),
+  like(sum_scan("noise", "i64", 8), { row = 2, target = 1.04 }),
+  like(sum_scan("noise", "f64", 8), { row = 2, target = 1.08 }),
+  like(scan_i32, {
+    row = 2, label = "scan i32 to i64", result = "i64", bytes = 12,
+    run = function(x) return x:scan() end,
+    forms = { "scan_widened_by_init", "scan_widened_by_iterator" }, target = 1.1,
+  }),
+  like(sum_scan("noise", "u8", 1), { row = 3, target = 2.5 }),
+  like(scan_runs, { row = 4, target = 1.05 }),
+  over_keys,
+  over_values,
+  like(over_keys, { size = 24 }),
+  like(over_values, { size = 24 }),
+  like(over_keys, { size = 20, target = 1 / 1.06 }),
+  like(over_values, { size = 20, target = 1 / 1.06 }),
+  diff,
+  like(diff, {
+    label = "diff in place", overwrites = 1,
+    run = function(x) return x:diff { out = x } end,
+    forms = { "diff_in_place" }, target = 1,
+  }),
+  variation,
+  {
+    row = 8, label = "scan max, subtract, max", inputs = { input "teeth" }, result = "i32", reduces = true, bytes = 4,
+    run = function(x) return (x:scan("max") - x):max() end,
+    loop = loops.drawdown, peer = "CUB", forms = { "drawdown" }, target = 3.4,
+  },
+  {
+    row = 9, label = "gather, reversing recipe", inputs = { noise }, result = "i32", bytes = 8,
+    run = function(x) return x:gather(#x + 1 - gpu.range(1, #x)) end,
+    loop = loops.reverse, peer = "Thrust", forms = { "gather_reversed" }, target = 1.1,
+  },
+  gather,
+  like(gather, { label = "gather, local map", inputs = { noise, input "nearby" }, target = 0.95 }),
+  scatter,
+  like(scatter, { label = "scatter, identity", inputs = { noise, input "identity", input "small" }, target = 0.7 }),
+  {
+    row = 12, label = "reduce", inputs = { noise }, result = "i32", reduces = true, bytes = 4,
+    run = function(x) return x:sum { dtype = "i32" } end,
+    loop = loops.sum, peer = "CUB", forms = { "sum" }, target = 0.98,
+  },
+}
+for _, case in ipairs { scan_i32, scan_f32, scan_runs, variation } do
+  for _, size in ipairs { 16, 20, 24 } do rows[#rows + 1] = like(case, { row = 15, size = size, target = 1 }) end
+end
+rows[#rows + 1] = like(scan_i32, { row = 16, label = "scan i32, back to back", size = 12, target = 1.4 })
+
+return { copy = copy, rows = rows }

@@ -1,0 +1,44 @@
+-- The inputs, each a function of a position (from 0) and the length. They use only operators, so the position may be
+-- a Lua integer or a whole i64 array. peers/formulas.cuh mirrors them, and so no data has to cross between the sides.
+
+---@alias bench.Position any an integer, or an i64 array
+---@alias bench.Formula fun(i: bench.Position, n?: integer): bench.Position
+
+---@param i bench.Position
+---@return bench.Position # from 0 to 2^32 - 1
+local function hash32(i)
+  local h = (i + 1) * 0x9e3779b97f4a7c15
+  return (h ~ h >> 30) * 0xbf58476d1ce4e5b9 >> 32
+end
+
+---@type table<string, bench.Formula>
+local formulas = {}
+
+-- Not an input: what each element is multiplied by in a checksum. It is odd, so no wrong element goes unseen.
+function formulas.checksum_weight(i) return hash32(i) | 1 end
+
+-- The whole range of i32. Its partial sums are exact in f64.
+function formulas.noise(i) return hash32(i) - 0x80000000 end
+
+-- Its partial sums are exact in f32, so the order of adding does not matter.
+function formulas.small(i) return hash32(i) % 15 - 7 end
+
+function formulas.keys(i) return i // 1000 end
+
+-- Three long falls, so that the largest drop from a peak spans many tiles.
+function formulas.teeth(i, n) return hash32(i) % 1000 + i // 2 - i % (n // 3) end
+
+-- A permutation of 1 .. n for any n, as each step is one: a multiplication by a prime above n, a different shuffle
+-- inside each full block of 1,024, and another such multiplication.
+function formulas.permutation(i, n)
+  local at = i * 2654435761 % n
+  local in_full_block = (at | 1023) - n >> 63
+  return (at ~ (hash32(at >> 10) & 1023) * in_full_block) * 2246822519 % n + 1
+end
+
+-- Random within each 2^20 positions.
+function formulas.nearby(i, n) return (i ~ hash32(i) >> 12) % n + 1 end
+
+function formulas.identity(i) return i + 1 end
+
+return formulas

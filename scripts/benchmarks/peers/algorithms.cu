@@ -1,0 +1,158 @@
+// Sums and differences that wrap are taken in unsigned types, which gives the bits of gpulua's signed results.
+#include "algorithms.cuh"
+
+#include <cstdint>
+#include <cstring>
+#include <cub/device/device_adjacent_difference.cuh>
+#include <cub/device/device_reduce.cuh>
+#include <cub/device/device_scan.cuh>
+#include <thrust/execution_policy.h>
+#include <thrust/gather.h>
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
+#include <thrust/scatter.h>
+#include <thrust/system_error.h>
+
+namespace {
+
+using u32 = uint32_t;
+
+// An iterator over element(0), element(1), ...
+template <class Element> auto tabulate(Element element) {
+  return thrust::make_transform_iterator(thrust::counting_iterator<int>(0), element);
+}
+
+cudaError_t copy(Work w) {
+  return cudaMemcpyAsync(w.out, w.first, w.length * sizeof(u32), cudaMemcpyDeviceToDevice, w.stream);
+}
+
+// ---- CUB ----
+
+template <class T> cudaError_t scan(Work w) {
+  return cub::DeviceScan::InclusiveSum(w.scratch, w.scratch_bytes, (T *)w.first, (T *)w.out, w.length, w.stream);
+}
+
+cudaError_t scan_widened_by_init(Work w) {
+  return cub::DeviceScan::InclusiveScanInit(w.scratch, w.scratch_bytes, (int *)w.first, (int64_t *)w.out,
+                                            cuda::std::plus<>{}, int64_t{0}, w.length, w.stream);
+}
+
+struct Widen {
+  __host__ __device__ int64_t operator()(int value) const { return value; }
+};
+
+cudaError_t scan_widened_by_iterator(Work w) {
+  auto wide = thrust::make_transform_iterator((int *)w.first, Widen{});
+  return cub::DeviceScan::InclusiveSum(w.scratch, w.scratch_bytes, wide, (int64_t *)w.out, w.length, w.stream);
+}
+
+cudaError_t scan_by_key(Work w) {
+  return cub::DeviceScan::InclusiveSumByKey(w.scratch, w.scratch_bytes, (int *)w.second, (u32 *)w.first, (u32 *)w.out,
+                                            w.length, cuda::std::equal_to<>{}, w.stream);
+}
+
+cudaError_t diff(Work w) {
+  return cub::DeviceAdjacentDifference::SubtractLeftCopy(w.scratch, w.scratch_bytes, (u32 *)w.first, (u32 *)w.out,
+                                                         w.length, cuda::std::minus<>{}, w.stream);
+}
+
+cudaError_t diff_in_place(Work w) {
+  return cub::DeviceAdjacentDifference::SubtractLeft(w.scratch, w.scratch_bytes, (u32 *)w.out, w.length,
+                                                     cuda::std::minus<>{}, w.stream);
+}
+
+struct BackwardStep {
+  const u32 *last;
+  __host__ __device__ u32 operator()(int i) const {
+    u32 step = last[-i] - (i > 0 ? last[1 - i] : 0);
+    return (int)step < 0 ? -step : step;
+  }
+};
+
+cudaError_t variation(Work w) {
+  auto steps = tabulate(BackwardStep{(u32 *)w.first + w.length - 1});
+  return cub::DeviceScan::InclusiveSum(w.scratch, w.scratch_bytes, steps, (u32 *)w.out, w.length, w.stream);
+}
+
+struct Drop {
+  const int *peaks, *values;
+  __host__ __device__ int operator()(int i) const { return peaks[i] - values[i]; }
+};
+
+// The running maximum takes the front of the scratch memory.
+cudaError_t drawdown(Work w) {
+  int *peaks = (int *)w.scratch, *values = (int *)w.first;
+  void *rest = peaks + w.length;
+  size_t rest_bytes = w.scratch_bytes - w.length * sizeof(int);
+  cudaError_t error =
+      cub::DeviceScan::InclusiveScan(rest, rest_bytes, values, peaks, cuda::maximum<>{}, w.length, w.stream);
+  if (error) return error;
+  return cub::DeviceReduce::Max(rest, rest_bytes, tabulate(Drop{peaks, values}), (int *)w.out, w.length, w.stream);
+}
+
+cudaError_t sum(Work w) {
+  return cub::DeviceReduce::Sum(w.scratch, w.scratch_bytes, (u32 *)w.first, (u32 *)w.out, w.length, w.stream);
+}
+
+// ---- Thrust. Maps count from 1, as gpulua's do, so the array that they index is passed one element early. ----
+
+template <class Call> cudaError_t with_thrust(cudaStream_t stream, Call call) {
+  try {
+    call(thrust::cuda::par_nosync.on(stream));
+    return cudaSuccess;
+  } catch (const thrust::system_error &error) {
+    return (cudaError_t)error.code().value();
+  }
+}
+
+template <class Map> cudaError_t gather_by(Work w, Map map) {
+  return with_thrust(
+      w.stream, [&](auto policy) { thrust::gather(policy, map, map + w.length, (int *)w.first - 1, (int *)w.out); });
+}
+
+struct CountDown {
+  int length;
+  __host__ __device__ int operator()(int i) const { return length - i; }
+};
+
+cudaError_t gather_reversed(Work w) { return gather_by(w, tabulate(CountDown{w.length})); }
+
+cudaError_t gather(Work w) { return gather_by(w, (int *)w.second); }
+
+cudaError_t scatter(Work w) {
+  int *values = (int *)w.first;
+  return with_thrust(w.stream, [&](auto policy) {
+    thrust::scatter(policy, values, values + w.length, (int *)w.second, (int *)w.out - 1);
+  });
+}
+
+const struct {
+  const char *name;
+  Algorithm algorithm;
+} algorithms[] = {
+    {"copy", copy},
+    {"scan_u8", scan<uint8_t>},
+    {"scan_i32", scan<u32>},
+    {"scan_i64", scan<int64_t>},
+    {"scan_f32", scan<float>},
+    {"scan_f64", scan<double>},
+    {"scan_widened_by_init", scan_widened_by_init},
+    {"scan_widened_by_iterator", scan_widened_by_iterator},
+    {"scan_by_key", scan_by_key},
+    {"diff", diff},
+    {"diff_in_place", diff_in_place},
+    {"variation", variation},
+    {"drawdown", drawdown},
+    {"sum", sum},
+    {"gather_reversed", gather_reversed},
+    {"gather", gather},
+    {"scatter", scatter},
+};
+
+} // namespace
+
+Algorithm find_algorithm(const char *name) {
+  for (const auto &entry : algorithms)
+    if (strcmp(entry.name, name) == 0) return entry.algorithm;
+  return nullptr;
+}

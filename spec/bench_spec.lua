@@ -1,0 +1,79 @@
+-- The benchmarks on the CPU, where they have no peers and check their results against plain loops.
+local support = require "spec.support"
+
+-- `prelude` is Lua that runs before the benchmarks. Returns all that they print, and their exit status.
+local function bench(arguments, prelude)
+  local command = { "-e", prelude or ";", "scripts/benchmarks/main.lua" }
+  command.env = { GPULUA_DEVICE = "cpu", GPULUA_FUSE = false }
+  for word in arguments:gmatch("%S+") do command[#command + 1] = word end
+  local result = support.run(command)
+  return result.out .. result.err, result.status
+end
+
+-- The rows in the table, each once, in order.
+local function rows_in(output)
+  local rows = {}
+  for row in output:gmatch("\n| +(%d+) |") do
+    if rows[#rows] ~= row then rows[#rows + 1] = row end
+  end
+  return table.concat(rows, " ")
+end
+
+describe("the benchmarks", function()
+  it("time and check every row, and say that there are no peers", function()
+    local output, status = bench("--size 16")
+    assert.are.equal(0, status, output)
+    assert.matches("There are no peers", output)
+    assert.are.equal("1 2 3 4 5 6 7 8 9 10 11 12 15 16", rows_in(output))
+    assert.matches("| diff in place +| 2^16 +| +%d+%.%d+ | +%d+%.%d%% |[^\n]*| checked |", output)
+  end)
+
+  it("take partial tiles and misaligned views", function()
+    local output, status = bench("--size 12 --ragged --offset")
+    assert.are.equal(0, status, output)
+    assert.matches("| 2^12 - 3 |", output, nil, true)
+    assert.matches("views that start at element 2", output)
+  end)
+
+  it("run only the rows that are named", function()
+    local output, status = bench("7 1 --size 8")
+    assert.are.equal(0, status, output)
+    assert.are.equal("1 7", rows_in(output))
+  end)
+
+  it("fail on one wrong element, and go on to the next row", function()
+    local output, status = bench("7 8 --size 8", [[
+      local loops = dofile("scripts/benchmarks/loops.lua")
+      local variation = loops.variation
+      function loops.variation(x)
+        local result = variation(x)
+        result[5] = result[5] + 1
+        return result
+      end
+      package.loaded.loops = loops]])
+    assert.are.equal(1, status, output)
+    assert.matches("FAILED: reverse, diff, abs, scan: mismatch", output)
+    assert.matches("\n| +8 |[^\n]*| checked |", output)
+  end)
+
+  it("fail on an extra pass", function()
+    local output, status = bench("7 --size 8", [[
+      local gpu = require "gpulua"
+      local stats = gpu.stats
+      function gpu.stats() return { passes = 2 * stats().passes } end]])
+    assert.are.equal(1, status, output)
+    assert.matches("a call takes 2 passes, and should take 1", output)
+  end)
+
+  it("refuse a row that does not exist", function()
+    local output, status = bench("99")
+    assert.are.equal(2, status)
+    assert.matches("there is no row or option '99'", output)
+  end)
+
+  it("refuse a size out of range", function()
+    local output, status = bench("--size 31")
+    assert.are.equal(2, status)
+    assert.matches("--size takes a whole number from 4 to 30, not '31'", output, nil, true)
+  end)
+end)
