@@ -1,0 +1,8 @@
+std = "lua54"
+max_line_length = 120
+exclude_files = {"build", "build-*"}
+
+files["spec"] = {std = "+busted"}
+-- The gpulua program gives scripts the module as a global.
+files["examples"] = {read_globals = {"gpu"}}
+files["scripts"] = {read_globals = {"gpu"}}
