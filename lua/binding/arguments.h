@@ -20,16 +20,22 @@ Scalar check_scalar(Context *c, int index, const char *what);
 const char *check_string(Context *c, int index, const char *what);
 // The string's position among the names, which end with NULL. `kind` is a noun, as in "unknown operator".
 int check_choice(Context *c, int index, const char *kind, const char *const names[]);
+Dtype check_dtype(Context *c, int index);
 
 // For nil, these give false, DTYPE_NONE and SCALAR_NONE.
 bool optional_flag(Context *c, int index, const char *what);
 Dtype optional_dtype(Context *c, int index);
 Scalar optional_scalar(Context *c, int index, const char *what);
 
+// Replaces the list at that index by an array, and returns it. Without a type, the values decide.
+Handle *convert_list(Context *c, int index, Device *device, Dtype type);
+
 // An array that is read, and is not text. A list is replaced, on the stack, by an array on the device of the call's
 // other arrays.
 Handle *check_array(Context *c, int index, const char *what);
 Handle *check_array_or_text(Context *c, int index, const char *what);
+// Likewise, but a list takes that type, if there is one.
+Handle *check_array_as(Context *c, int index, const char *what, Dtype type);
 // An array that is written, so neither a list nor text.
 Handle *check_target(Context *c, int index, const char *what);
 Array *check_mask(Context *c, int index, const char *what);

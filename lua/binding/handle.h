@@ -17,14 +17,19 @@ enum { HANDLE_LABELS = 1, HANDLE_SHAPE, HANDLE_VALUES = HANDLE_SHAPE };
 // NULL unless the value is an array, freed or not.
 Handle *to_handle(Context *c, int index);
 
+// Raises unless the value is an array that has not been freed.
+Handle *check_handle(Context *c, int index, const char *what);
+
 // Pushes the array that the expression, as in RUN, leaves in c->result.
-#define PUSH_ARRAY(c, expression) \
-  do {                            \
-    push_receiver(c);             \
-    RUN(c, expression);           \
+#define PUSH_ARRAY(c, expression) PUSH_RESULT(c, 0, expression)
+// Likewise, but if `out` is the index of an array, the result is that one.
+#define PUSH_RESULT(c, out, expression) \
+  do {                                  \
+    push_receiver(c, out);              \
+    RUN(c, expression);                 \
   } while (0)
 
-void push_receiver(Context *c);
+void push_receiver(Context *c, int out);
 // Gives c->result to c->receiver.
 void receive_result(Context *c);
 // Does nothing to a handle that is freed already.
@@ -40,3 +45,9 @@ void set_labels(Context *c);
 void set_shape(Context *c);
 // Makes the array on top text if the one at that index is, with the same labels.
 void inherit_labels(Context *c, int index);
+
+// Pushes an element of the array at that index as scripts see it: for text, the label.
+void push_element(Context *c, int index, Scalar value);
+// Pushes the list of the array's elements.
+void push_list(Context *c, int index);
+void push_scalar(lua_State *L, Scalar value);

@@ -27,6 +27,8 @@ enum {
   STATE_ARRAY_METATABLE,
   STATE_STREAM_METATABLE,
   STATE_METHODS,
+  STATE_STREAM_METHODS,
+  STATE_FORMATTER,
   STATE_SITES,
   STATE_UNFUSED_PLACES,
   STATE_VALUES = STATE_UNFUSED_PLACES
@@ -44,10 +46,12 @@ typedef struct {
 
 // Pushes the function. Its errors carry `function->name`.
 void push_function(lua_State *L, const Function *function);
-// Into the table on top of the stack.
+// Into the table on top of the stack. Of a name like "pool.trim", the last part is the key.
 void add_functions(lua_State *L, const Function *functions);
 // Likewise, and as methods of arrays.
 void add_methods(lua_State *L, const Function *functions);
+// Sets a field, such as "__add", of the arrays' metatable.
+void add_metamethod(lua_State *L, const char *event, const Function *function);
 
 // Pushes one of the state's user values. Unlike push_state_value, this works outside the module's functions.
 void find_state_value(lua_State *L, int which);
@@ -57,5 +61,8 @@ static inline void push_state_value(lua_State *L, int which) {
 }
 static inline int function_variant(lua_State *L) { return (int)lua_tointeger(L, lua_upvalueindex(UPVALUE_VARIANT)); }
 
-// Makes the state unless it exists, and says whether it did.
-bool create_state(lua_State *L);
+// Pops a value into one of them.
+void set_state_value(lua_State *L, int which);
+
+// Makes the state unless it exists.
+void create_state(lua_State *L);

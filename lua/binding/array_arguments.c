@@ -1,0 +1,62 @@
+// Arguments that are arrays, or lists that stand for them.
+#include "binding/arguments.h"
+
+// The first of the call's arrays, to which lists adapt.
+static const Handle *first_array(Context *c) {
+  for (int index = 1, top = lua_gettop(c->L); index <= top; index++) {
+    const Handle *handle = to_handle(c, index);
+    if (handle && handle->array) return handle;
+  }
+  return NULL;
+}
+
+static bool is_empty_list(Context *c, int index) { return lua_istable(c->L, index) && lua_rawlen(c->L, index) == 0; }
+
+static Handle *read_array(Context *c, int index, const char *what, Dtype list_type) {
+  if (!lua_istable(c->L, index)) return check_handle(c, index, what);
+  const Handle *other = first_array(c);
+  return convert_list(c, index, other ? other->device : current_device(c), list_type);
+}
+
+static Handle *refuse_text(Context *c, Handle *handle, const char *what) {
+  if (handle->text) raise_error(c, "%s is text, which cannot be used here; :cast(\"i32\") gives its codes", what);
+  return handle;
+}
+
+Handle *check_array_or_text(Context *c, int index, const char *what) { return read_array(c, index, what, DTYPE_NONE); }
+
+Handle *check_array_as(Context *c, int index, const char *what, Dtype type) {
+  return refuse_text(c, read_array(c, index, what, type), what);
+}
+
+Handle *check_array(Context *c, int index, const char *what) { return check_array_as(c, index, what, DTYPE_NONE); }
+
+Handle *check_target(Context *c, int index, const char *what) {
+  Handle *handle = check_handle(c, index, what);
+  if (handle->text) raise_unsupported(c, "writing to a text array");
+  return handle;
+}
+
+Array *check_mask(Context *c, int index, const char *what) {
+  if (lua_isboolean(c->L, index))
+    raise_error(c, "%s must be a bool array, not the Lua boolean %s; x == y tests identity, so use x:eq(y) or x:ne(y)",
+                what, lua_toboolean(c->L, index) ? "true" : "false");
+  const Handle *mask = check_array_as(c, index, what, is_empty_list(c, index) ? DTYPE_BOOL : DTYPE_NONE);
+  if (mask->dtype != DTYPE_BOOL)
+    raise_error(c, "%s must be a bool array, not %s; make one with x:ne(0)", what, dtype_name(mask->dtype));
+  return mask->array;
+}
+
+Operand check_operand(Context *c, int index, const char *what) {
+  switch (lua_type(c->L, index)) {
+  case LUA_TNUMBER:
+  case LUA_TBOOLEAN: return (Operand){.scalar = check_scalar(c, index, what)};
+  case LUA_TUSERDATA: return (Operand){.array = check_array(c, index, what)->array};
+  case LUA_TTABLE: {
+    // An empty list has no values to give it a type, and must not change the result's.
+    const Handle *other = is_empty_list(c, index) ? first_array(c) : NULL;
+    return (Operand){.array = check_array_as(c, index, what, other ? other->dtype : DTYPE_NONE)->array};
+  }
+  default: raise_expected(c, index, what, "an array, a number or a boolean");
+  }
+}

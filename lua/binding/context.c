@@ -1,0 +1,102 @@
+#include "binding/context.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "binding/collector.h"
+#include "binding/sites.h"
+
+static void locate(const Call *call, char *place, size_t size) {
+  describe_place(((const Context *)call)->L, place, size);
+}
+
+Context enter(lua_State *L, int arguments) {
+  State *state = lua_touserdata(L, lua_upvalueindex(UPVALUE_STATE));
+  Context c = {
+      .call = {.device = state->device, .locate = locate}, .L = L, .state = state, .releases = state->releases};
+  if (arguments == ANY_ARGUMENTS) return c;
+  int count = lua_gettop(L);
+  if (count > arguments) raise_error(&c, "too many arguments: it takes %d, and got %d", arguments, count);
+  if (count < arguments) lua_settop(L, arguments);
+  return c;
+}
+
+static _Noreturn void raise_top(lua_State *L) {
+  lua_error(L);
+  abort(); // not reached, which lua.h does not declare
+}
+
+void raise_error(Context *c, const char *format, ...) {
+  char place[PLACE_BYTES], message[2 * STATUS_MESSAGE_BYTES];
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  describe_place(c->L, place, sizeof place);
+  lua_pushfstring(c->L, "%s%s: %s", place, lua_tostring(c->L, lua_upvalueindex(UPVALUE_NAME)), message);
+  raise_top(c->L);
+}
+
+void raise_unsupported(Context *c, const char *what) { raise_error(c, "%s is not supported yet", what); }
+
+void check_status(Context *c, Status status) {
+  if (status == STATUS_OK) return;
+  if (status != STATUS_FAULT) raise_error(c, "%s", status_message());
+  lua_pushstring(c->L, status_message());
+  raise_top(c->L);
+}
+
+Device *current_device(Context *c) {
+  if (!c->state->device) {
+    Device *device;
+    check_status(c, device_default(&device));
+    c->state->device = device;
+  }
+  return c->call.device = c->state->device;
+}
+
+static void check_arguments_alive(Context *c) {
+  if (c->releases == c->state->releases) return;
+  c->releases = c->state->releases;
+  for (int index = lua_gettop(c->L); index > 0; index--) {
+    const Handle *handle = to_handle(c, index);
+    if (handle && handle->device && !handle->array) raise_error(c, "an array was freed during the call");
+  }
+}
+
+void begin_run(Context *c) {
+  c->call.collected = collection_is_due(c->state);
+  if (c->call.collected) collect_garbage(c);
+  c->call.unfused = site_is_unfused(c);
+  check_arguments_alive(c);
+}
+
+bool must_repeat(Context *c, Status status) {
+  c->state->fresh_bytes += c->call.allocated_bytes;
+  c->call.allocated_bytes = 0;
+  if ((status == STATUS_OUT_OF_MEMORY || status == STATUS_COLLECT_FIRST) && !c->call.collected) {
+    collect_garbage(c);
+    c->call.collected = true;
+    check_arguments_alive(c);
+    return true;
+  }
+  check_status(c, status);
+  if (c->receiver) receive_result(c);
+  if (c->call.novel_shapes) charge_site(c);
+  c->call.novel_shapes = 0;
+  return false;
+}
+
+static int new_scratch(lua_State *L) {
+  lua_newuserdatauv(L, (size_t)lua_tointeger(L, 1), 0);
+  return 1;
+}
+
+void *push_scratch(Context *c, size_t bytes) {
+  // Protected, because Lua's own "not enough memory" names neither line nor size.
+  lua_pushcfunction(c->L, new_scratch);
+  lua_pushinteger(c->L, (lua_Integer)bytes);
+  if (lua_pcall(c->L, 1, 1, 0) != LUA_OK) raise_error(c, "out of host memory for %zu bytes", bytes);
+  return lua_touserdata(c->L, -1);
+}

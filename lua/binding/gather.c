@@ -1,0 +1,96 @@
+// Gather and scatter.
+#include <inttypes.h>
+
+#include "binding/options.h"
+#include "binding/parts.h"
+
+// The first options of both.
+#define INDEXING_OPTIONS "base", "bounds", "where", "fill"
+enum { BASE, BOUNDS, WHERE, FILL, OWN_OPTIONS };
+
+// All but the fill. The map is the second argument.
+static Indexing read_indexing(Context *c, int at) {
+  static const char *const bounds[] = {
+      [BOUNDS_ERROR] = "error", [BOUNDS_CLAMP] = "clamp", [BOUNDS_WRAP] = "wrap", [BOUNDS_SKIP] = "skip", NULL};
+  int64_t base = given(c, at + BASE) ? check_integer(c, at + BASE, "base") : 1;
+  if (base != 0 && base != 1) raise_error(c, "base must be 0 or 1, not %" PRId64, base);
+  Indexing indexing = {.from_zero = base == 0};
+  if (given(c, at + BOUNDS)) indexing.bounds = check_choice(c, at + BOUNDS, "bounds mode", bounds);
+  indexing.map = check_array(c, 2, "the map")->array;
+  indexing.where = optional_mask(c, at + WHERE, "where");
+  return indexing;
+}
+
+// Pushes a copy of the labels of the array at `index` that has the string at `label`, and returns that one's code.
+static int64_t push_labels_with(lua_State *L, int index, int label) {
+  lua_getiuservalue(L, index, HANDLE_LABELS);
+  lua_newtable(L);
+  int64_t count = (int64_t)lua_rawlen(L, -2), code = count + 1;
+  for (int64_t i = count; i >= 1; i--) {
+    lua_rawgeti(L, -2, i);
+    if (lua_rawequal(L, -1, label)) code = i;
+    lua_rawseti(L, -2, i);
+  }
+  lua_pushvalue(L, label);
+  lua_rawseti(L, -2, code);
+  lua_remove(L, -2);
+  return code;
+}
+
+static int gather_text(Context *c, const Handle *x, Indexing *indexing, int fill) {
+  lua_State *L = c->L;
+  if (!given(c, fill)) {
+    lua_pushliteral(L, "");
+    lua_replace(L, fill);
+  }
+  if (lua_type(L, fill) != LUA_TSTRING) raise_expected(c, fill, "the fill of a text array", "a string");
+  if (indexing->where || indexing->bounds == BOUNDS_SKIP)
+    indexing->fill = scalar_integer(push_labels_with(L, 1, fill));
+  else
+    lua_getiuservalue(L, 1, HANDLE_LABELS);
+  PUSH_ARRAY(c, array_gather(&c->call, x->array, indexing, NULL, &c->result));
+  lua_insert(L, -2);
+  set_labels(c);
+  return 1;
+}
+
+static int gather(lua_State *L) {
+  enum { OUT = OWN_OPTIONS };
+  static const char *const names[] = {INDEXING_OPTIONS, "out", NULL};
+  Context c = enter(L, 3);
+  int at = read_options(&c, 3, names);
+  const Handle *x = check_array_or_text(&c, 1, "the array");
+  Indexing indexing = read_indexing(&c, at);
+  Array *out = optional_target(&c, at + OUT, "out");
+  if (x->text && out) raise_unsupported(&c, "'out' with a text array");
+  if (x->text) return gather_text(&c, x, &indexing, at + FILL);
+  indexing.fill = optional_scalar(&c, at + FILL, "fill");
+  PUSH_RESULT(&c, at + OUT, array_gather(&c.call, x->array, &indexing, out, &c.result));
+  return 1;
+}
+
+static int scatter(lua_State *L) {
+  enum { OP = OWN_OPTIONS, ANY_ORDER, DTYPE };
+  static const char *const names[] = {INDEXING_OPTIONS, "op", "any_order", "dtype", NULL};
+  Context c = enter(L, 4);
+  int at = read_options(&c, 4, names);
+  ScatterOptions options = {.op = optional_operator(&c, at + OP, false)};
+  options.any_order = optional_flag(&c, at + ANY_ORDER, "any_order");
+  options.dtype = optional_dtype(&c, at + DTYPE);
+  if (lua_type(L, 3) == LUA_TNUMBER)
+    options.length = check_count(&c, 3, "the target's length");
+  else if (to_handle(&c, 3))
+    options.target = check_target(&c, 3, "the target")->array;
+  else
+    raise_expected(&c, 3, "the target", "an array or a length");
+  Operand values = check_operand(&c, 1, "the source");
+  Indexing indexing = read_indexing(&c, at);
+  indexing.fill = optional_scalar(&c, at + FILL, "fill");
+  PUSH_RESULT(&c, 3, array_scatter(&c.call, values, &indexing, &options, &c.result));
+  return 1;
+}
+
+void open_gather(lua_State *L) {
+  static const Function methods[] = {{"gather", gather, 0}, {"scatter", scatter, 0}, {0}};
+  add_methods(L, methods);
+}

@@ -1,0 +1,116 @@
+#include "binding/handle.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "binding/arguments.h"
+#include "binding/collector.h"
+
+Handle *to_handle(Context *c, int index) {
+  Handle *handle = lua_touserdata(c->L, index);
+  if (!handle || !lua_getmetatable(c->L, index)) return NULL;
+  bool is_array = lua_topointer(c->L, -1) == c->state->array_metatable;
+  lua_pop(c->L, 1);
+  return is_array ? handle : NULL;
+}
+
+Handle *check_handle(Context *c, int index, const char *what) {
+  Handle *handle = to_handle(c, index);
+  if (!handle) raise_expected(c, index, what, "an array");
+  if (!handle->array) raise_error(c, "%s was freed", what);
+  return handle;
+}
+
+void push_receiver(Context *c, int out) {
+  Handle *existing = out ? to_handle(c, out) : NULL;
+  if (existing) {
+    lua_pushvalue(c->L, out);
+    c->receiver = existing;
+    return;
+  }
+  c->receiver = lua_newuserdatauv(c->L, sizeof(Handle), HANDLE_VALUES);
+  *c->receiver = (Handle){0};
+  push_state_value(c->L, STATE_ARRAY_METATABLE);
+  lua_setmetatable(c->L, -2);
+}
+
+void receive_result(Context *c) {
+  Handle *handle = c->receiver;
+  Array *array = c->result;
+  c->receiver = NULL;
+  if (handle->array) {
+    array_release(array);
+    return;
+  }
+  *handle = (Handle){
+      .array = array, .device = array_device(array), .length = array_length(array), .dtype = array_dtype(array)};
+  count_new_array(c->state, handle);
+}
+
+void release_handle(State *state, Handle *handle) {
+  if (!handle->array) return;
+  array_release(handle->array);
+  handle->array = NULL;
+  state->releases++;
+  count_released_array(state, handle);
+}
+
+void push_elements(Context *c, Device *device, Dtype type, int64_t length, const void *elements) {
+  PUSH_ARRAY(c, array_from_host(&c->call, device, type, length, elements, &c->result));
+}
+
+void *push_download(Context *c, const Handle *handle) {
+  void *elements = push_scratch(c, (size_t)handle->length * (size_t)dtype_size(handle->dtype));
+  RUN(c, array_to_host(&c->call, handle->array, elements));
+  return elements;
+}
+
+void set_labels(Context *c) {
+  to_handle(c, -2)->text = true;
+  lua_setiuservalue(c->L, -2, HANDLE_LABELS);
+}
+
+void set_shape(Context *c) { lua_setiuservalue(c->L, -2, HANDLE_SHAPE); }
+
+void inherit_labels(Context *c, int index) {
+  if (!to_handle(c, index)->text) return;
+  lua_getiuservalue(c->L, index, HANDLE_LABELS);
+  set_labels(c);
+}
+
+void push_scalar(lua_State *L, Scalar value) {
+  switch (value.kind) {
+  case SCALAR_BOOLEAN: lua_pushboolean(L, value.integer != 0); break;
+  case SCALAR_INTEGER: lua_pushinteger(L, value.integer); break;
+  case SCALAR_FLOAT: lua_pushnumber(L, value.real); break;
+  case SCALAR_NONE: lua_pushnil(L); break;
+  }
+}
+
+void push_element(Context *c, int index, Scalar value) {
+  const Handle *handle = lua_touserdata(c->L, index);
+  if (!handle->text) {
+    push_scalar(c->L, value);
+    return;
+  }
+  if (lua_getiuservalue(c->L, index, HANDLE_LABELS) != LUA_TTABLE ||
+      lua_rawgeti(c->L, -1, value.integer) != LUA_TSTRING)
+    raise_error(c, "the labels have no string for code %" PRId64, value.integer);
+  lua_remove(c->L, -2);
+}
+
+void push_list(Context *c, int index) {
+  const Handle *handle = lua_touserdata(c->L, index);
+  if (handle->length > INT_MAX) raise_error(c, "%" PRId64 " elements are too many for a Lua list", handle->length);
+  const char *elements = push_download(c, handle);
+  size_t size = (size_t)dtype_size(handle->dtype);
+  lua_createtable(c->L, (int)handle->length, 0);
+  for (int64_t i = 0; i < handle->length; i++) {
+    Bits bits = 0;
+    memcpy(&bits, elements + (size_t)i * size, size);
+    push_element(c, index, scalar_from_bits(handle->dtype, bits));
+    lua_rawseti(c->L, -2, i + 1);
+  }
+  lua_remove(c->L, -2);
+}

@@ -1,0 +1,30 @@
+#include "binding/module.h"
+
+#include "binding/parts.h"
+#include "binding/sites.h"
+
+int luaopen_gpulua(lua_State *L) {
+  luaL_checkversion(L);
+  create_state(L);
+  // A state has one module, however often it is required, so that all of its arrays go together.
+  find_state_value(L, STATE_MODULE);
+  if (lua_istable(L, -1)) return 1;
+
+  create_sites(L);
+  lua_newtable(L);
+  open_indexing(L);
+  open_printing(L);
+  open_constructors(L);
+  open_storage(L);
+  open_elementwise(L);
+  open_scans(L);
+  open_gather(L);
+  open_reductions(L);
+  open_devices(L);
+  open_streams(L);
+  open_pool(L);
+  open_files(L);
+  lua_pushvalue(L, -1);
+  set_state_value(L, STATE_MODULE);
+  return 1;
+}

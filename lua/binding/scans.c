@@ -1,0 +1,108 @@
+// Operations on elements in their order: scans, differences, shifts, the ends of runs, and joining.
+#include "binding/options.h"
+#include "binding/parts.h"
+
+static int scan(lua_State *L) {
+  enum { EXCLUSIVE, INIT, REVERSE, DTYPE, OUT, WINDOW, CARRY, SEGMENTS };
+  static const char *const names[] = {"exclusive", "init",  "reverse",       "dtype", "out",
+                                      "window",    "carry", SEGMENT_OPTIONS, NULL};
+  Context c = enter(L, 3);
+  place_options(&c);
+  ScanOptions options = {.op = optional_operator(&c, 2, false)};
+  if (given(&c, 3)) {
+    int at = read_options(&c, 3, names);
+    refuse_option(&c, at + WINDOW, "window");
+    refuse_option(&c, at + CARRY, "carry");
+    options.exclusive = optional_flag(&c, at + EXCLUSIVE, "exclusive");
+    options.reverse = optional_flag(&c, at + REVERSE, "reverse");
+    options.dtype = optional_dtype(&c, at + DTYPE);
+    options.out = optional_target(&c, at + OUT, "out");
+    options.segments = read_segments(&c, at + SEGMENTS);
+    if (given(&c, at + INIT)) options.init = check_operand(&c, at + INIT, "init");
+    lua_copy(L, at + OUT, 3);
+  }
+  const Handle *x = check_array(&c, 1, "the array");
+  PUSH_RESULT(&c, 3, array_scan(&c.call, x->array, &options, &c.result));
+  return 1;
+}
+
+static Scalar optional_integer(Context *c, int index, const char *what) {
+  return given(c, index) ? scalar_integer(check_integer(c, index, what)) : (Scalar){.kind = SCALAR_NONE};
+}
+
+static int diff(lua_State *L) {
+  enum { SIDE, LAG, OUTSIDE, EDGE, VALID, DTYPE, OUT, CARRY, SEGMENTS };
+  static const char *const names[] = {"side",  "lag", "outside", "edge",          "valid",
+                                      "dtype", "out", "carry",   SEGMENT_OPTIONS, NULL};
+  static const char *const sides[] = {"left", "right", NULL};
+  Context c = enter(L, 3);
+  place_options(&c);
+  DiffOptions options = {.op = optional_operator(&c, 2, true)};
+  int at = read_options(&c, 3, names);
+  refuse_option(&c, at + CARRY, "carry");
+  options.right = given(&c, at + SIDE) && check_choice(&c, at + SIDE, "side", sides) == 1;
+  options.lag = optional_integer(&c, at + LAG, "lag");
+  options.valid = optional_integer(&c, at + VALID, "valid");
+  options.outside = optional_scalar(&c, at + OUTSIDE, "outside");
+  options.edge = optional_scalar(&c, at + EDGE, "edge");
+  options.dtype = optional_dtype(&c, at + DTYPE);
+  options.out = optional_target(&c, at + OUT, "out");
+  options.segments = read_segments(&c, at + SEGMENTS);
+  const Handle *x = check_array(&c, 1, "the array");
+  PUSH_RESULT(&c, at + OUT, array_diff(&c.call, x->array, &options, &c.result));
+  return 1;
+}
+
+static int shift(lua_State *L) {
+  enum { FILL, SEGMENTS };
+  static const char *const names[] = {"fill", SEGMENT_OPTIONS, NULL};
+  Context c = enter(L, 3);
+  int64_t by = check_integer(&c, 2, "the distance");
+  int at = read_options(&c, 3, names);
+  Segments segments = read_segments(&c, at + SEGMENTS);
+  const Handle *x = check_array(&c, 1, "the array");
+  Scalar fill = optional_scalar(&c, at + FILL, "fill");
+  PUSH_ARRAY(&c, array_shift(&c.call, x->array, by, fill, &segments, &c.result));
+  return 1;
+}
+
+enum { HEADS, TAILS };
+
+static int run_ends(lua_State *L) {
+  Context c = enter(L, 2);
+  if (lua_isfunction(L, 2)) raise_unsupported(&c, "a function as operator");
+  if (given(&c, 2)) raise_expected(&c, 2, "differ", "a function");
+  const Handle *x = check_array_or_text(&c, 1, "the array");
+  PUSH_ARRAY(&c, (function_variant(L) == HEADS ? array_heads : array_tails)(&c.call, x->array, &c.result));
+  return 1;
+}
+
+// The common type of the parts that are arrays already; DTYPE_NONE if all are lists.
+static Dtype type_of_parts(Context *c, int count) {
+  Dtype type = DTYPE_NONE;
+  for (int i = 1; i <= count; i++) {
+    if (lua_istable(c->L, i)) continue;
+    Dtype own = check_array(c, i, "each part")->dtype;
+    check_status(c, dtype_promote(type ? type : own, own, &type));
+  }
+  return type;
+}
+
+static int concat(lua_State *L) {
+  Context c = enter(L, ANY_ARGUMENTS);
+  int count = lua_gettop(L);
+  if (count == 0) raise_error(&c, "it needs at least one array");
+  Dtype type = type_of_parts(&c, count);
+  Array **parts = (Array **)push_scratch(&c, (size_t)count * sizeof(Array *));
+  for (int i = 0; i < count; i++) parts[i] = check_array_as(&c, i + 1, "each part", type)->array;
+  PUSH_ARRAY(&c, array_concat(&c.call, parts, count, &c.result));
+  return 1;
+}
+
+void open_scans(lua_State *L) {
+  static const Function methods[] = {{"scan", scan, 0},          {"diff", diff, 0},          {"shift", shift, 0},
+                                     {"heads", run_ends, HEADS}, {"tails", run_ends, TAILS}, {0}};
+  static const Function functions[] = {{"concat", concat, 0}, {0}};
+  add_methods(L, methods);
+  add_functions(L, functions);
+}

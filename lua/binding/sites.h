@@ -1,0 +1,16 @@
+// Where in the script a call comes from. A site that keeps needing new kernels runs unfused from then on.
+#pragma once
+
+#include "binding/context.h"
+
+enum { PLACE_BYTES = LUA_IDSIZE + 16 };
+
+// Writes "file:line: ", or nothing if no script is calling.
+void describe_place(lua_State *L, char *place, size_t size);
+
+void create_sites(lua_State *L);
+// Counts a call that needed a new kernel against the calling site.
+void charge_site(Context *c);
+bool site_is_unfused(Context *c);
+// Appends, to the string on top of the stack, a line for each place that runs unfused.
+void append_unfused_places(Context *c);

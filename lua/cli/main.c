@@ -1,0 +1,96 @@
+// The gpulua program: Lua 5.4 with the module loaded.
+#include <lualib.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "binding/module.h"
+#include "cli/command_line.h"
+#include "cli/info.h"
+#include "cli/run.h"
+
+// The script's name is at 0, or the program's if there is no script.
+static void set_arg(lua_State *L, const CommandLine *line) {
+  int zero = line->script < line->count ? line->script : 0;
+  lua_newtable(L);
+  for (int i = 0; i < line->count; i++) {
+    lua_pushstring(L, line->words[i]);
+    lua_rawseti(L, -2, i - zero);
+  }
+  lua_setglobal(L, "arg");
+}
+
+static void open_module(lua_State *L, const char *device) {
+  // Preloaded too, so that a script that clears package.loaded still finds this copy.
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+  lua_pushcfunction(L, luaopen_gpulua);
+  lua_setfield(L, -2, "gpulua");
+  luaL_requiref(L, "gpulua", luaopen_gpulua, false);
+  if (device) {
+    lua_getfield(L, -1, "device");
+    lua_pushstring(L, device);
+    lua_call(L, 1, 0);
+  }
+  lua_setglobal(L, "gpu");
+  lua_pop(L, 1);
+}
+
+static bool run_options(lua_State *L, const CommandLine *line) {
+  for (int index = 1; index < line->script;) {
+    Option option = next_option(line, &index);
+    if (option.letter == 'e' && !run_string(L, option.value, "=(command line)")) return false;
+    if (option.letter == 'l' && !run_require(L, option.value)) return false;
+    if (option.letter == 'W') lua_warning(L, "@on", false);
+  }
+  return true;
+}
+
+static bool run_script(lua_State *L, const CommandLine *line) {
+  if (line->script < line->count) {
+    const char *name = line->words[line->script];
+    bool is_stdin = strcmp(name, "-") == 0 && strcmp(line->words[line->script - 1], "--") != 0;
+    return run_file(L, is_stdin ? NULL : name, true);
+  }
+  if (line->has_statements || line->version || line->info) return true;
+  if (!isatty(STDIN_FILENO)) return run_file(L, NULL, false);
+  print_usage(stderr);
+  return false;
+}
+
+static int protected_main(lua_State *L) {
+  const CommandLine *line = lua_touserdata(L, 1);
+  if (line->ignore_environment) {
+    lua_pushboolean(L, true);
+    lua_setfield(L, LUA_REGISTRYINDEX, "LUA_NOENV");
+  }
+  luaL_openlibs(L);
+  set_arg(L, line);
+  open_module(L, line->device);
+  lua_gc(L, LUA_GCGEN, 0, 0); // as lua5.4 does
+  lua_pushboolean(L, (line->ignore_environment || run_init(L)) && run_options(L, line) && run_script(L, line));
+  return 1;
+}
+
+int main(int count, char **words) {
+  CommandLine line;
+  if (!parse_command_line(count, words, &line)) return EXIT_FAILURE;
+  if (line.help) {
+    print_usage(stdout);
+    return EXIT_SUCCESS;
+  }
+  if (line.info)
+    print_info(line.device);
+  else if (line.version)
+    print_version();
+
+  lua_State *L = luaL_newstate();
+  if (!L) {
+    (void)fputs("gpulua: not enough memory for a Lua state\n", stderr);
+    return EXIT_FAILURE;
+  }
+  lua_pushcfunction(L, protected_main);
+  lua_pushlightuserdata(L, &line);
+  bool succeeded = report(L, lua_pcall(L, 1, 1, 0)) && lua_toboolean(L, -1);
+  lua_close(L);
+  return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}
