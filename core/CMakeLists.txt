@@ -17,6 +17,8 @@ gpulua_layer(expr memory)
 gpulua_layer(plan expr)
 gpulua_layer(cpu plan)
 gpulua_layer(array cpu)
+# Nothing reads errno or the floating-point flags, and keeping them would stop loops from vectorising.
+target_compile_options(gpulua_cpu PRIVATE -fno-math-errno -fno-trapping-math)
 
 if(CUDAToolkit_FOUND)
   gpulua_layer(cuda plan)

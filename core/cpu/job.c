@@ -1,0 +1,201 @@
+#include "cpu/job.h"
+
+#include <string.h>
+
+#include "device/cpu_queue.h"
+
+enum { FAULT_INDEX_BITS = 48 };
+
+typedef struct {
+  Job *job;
+  Block block;
+  Frame frame;
+  Scanner scanner;
+  Reducer reducer;
+  uint64_t fault_key;
+  Bits fault_value;
+} Worker;
+
+static void lay_out(Worker *worker, Job *job, Arena *arena) {
+  int64_t width = job->length < job->block_length ? job->length : job->block_length;
+  worker->job = job;
+  worker->fault_key = NO_FAULT;
+  frame_lay_out(&worker->frame, &job->routine, width, arena);
+  if (job->scans) scanner_lay_out(&worker->scanner, &job->scan, width, arena);
+  if (job->sink == SINK_REDUCE) reducer_lay_out(&worker->reducer, &job->reduction, width, arena);
+}
+
+size_t job_worker_bytes(Job *job) {
+  Worker worker;
+  Arena measure = {0};
+  lay_out(&worker, job, &measure);
+  return measure.used;
+}
+
+// The place in an output where a step's values belong, if they may be computed right there; else NULL.
+static void *direct_target(const Worker *worker, const Instruction *instruction) {
+  const Job *job = worker->job;
+  if (job->sink != SINK_STORE || job->in_place || instruction->result < 0) return NULL;
+  const Strand *output = &job->outputs[instruction->result];
+  return output->stride == 1 ? strand_address(output, worker->block.first) : NULL;
+}
+
+static const void *load(const Worker *worker, const Instruction *instruction, void *out) {
+  const Strand *input = &worker->job->inputs[instruction->step.slot];
+  // A value that is stored as it was loaded is copied, because storing another may overwrite its source.
+  bool stored = worker->job->sink == SINK_STORE && instruction->result >= 0;
+  const void *view = stored ? NULL : strand_view(input, worker->block);
+  if (view) return view;
+  strand_read(input, worker->block, out);
+  return out;
+}
+
+static void mark_below(uint8_t *out, int64_t limit, Block block) {
+  int64_t below = limit <= block.first ? 0 : limit - block.first < block.count ? limit - block.first : block.count;
+  memset(out, 1, below);
+  memset(out + below, 0, block.count - below);
+}
+
+static void check(Worker *worker, const Step *step) {
+  const uint8_t *failed = worker->frame.values[step->a];
+  const uint8_t *first = memchr(failed, 1, worker->block.count);
+  if (!first) return;
+  const uint64_t *index = worker->frame.values[step->b];
+  const Bits *value = worker->frame.values[step->c];
+  for (int64_t i = first - failed; i < worker->block.count; i++) {
+    uint64_t key = (uint64_t)step->slot << FAULT_INDEX_BITS | index[i];
+    if (!failed[i] || key >= worker->fault_key) continue;
+    worker->fault_key = key;
+    worker->fault_value = value[i];
+  }
+}
+
+// Runs the scan, which the steps before `first_reader` have fed, and returns where its columns lie.
+static States scan(Worker *worker, int first_reader) {
+  const Routine *routine = &worker->job->routine;
+  States out = worker->scanner.scanned;
+  for (int i = first_reader; i < routine->count; i++) {
+    const Instruction *reader = &routine->instructions[i];
+    void *target = reader->step.kind == STEP_SCANNED ? direct_target(worker, reader) : NULL;
+    if (target) out.columns[reader->step.slot] = target;
+  }
+  scanner_run(&worker->scanner, &worker->frame, worker->block.chunk, worker->block.count, out);
+  return out;
+}
+
+static void evaluate(Worker *worker) {
+  const Job *job = worker->job;
+  Frame *frame = &worker->frame;
+  Block block = worker->block;
+  States scanned = {0};
+  for (int i = 0; i < job->routine.count; i++) {
+    const Instruction *instruction = &job->routine.instructions[i];
+    if (instruction->invariant) continue;
+    const Step *step = &instruction->step;
+    void *out = direct_target(worker, instruction);
+    if (!out) out = frame_register(frame, i);
+    frame->values[i] = out;
+    switch (step->kind) {
+    case STEP_POSITION: vector_loops()->count_from(out, block.first, block.count); break;
+    case STEP_BELOW: mark_below(out, (int64_t)job->parameters[step->slot], block); break;
+    case STEP_LOAD: frame->values[i] = load(worker, instruction, out); break;
+    case STEP_FETCH: {
+      const Strand *input = &job->inputs[step->slot];
+      const uint8_t *guard = frame_optional(frame, step->b);
+      fetch_loops[input->size](out, input->origin, input->stride, frame->values[step->a], guard, block.count);
+      break;
+    }
+    case STEP_CHECK: check(worker, step); break;
+    case STEP_SCANNED:
+      if (!scanned.columns[0]) scanned = scan(worker, i);
+      frame->values[i] = scanned.columns[step->slot];
+      break;
+    default: frame_compute(frame, i, out, block.count);
+    }
+  }
+}
+
+static void store(const Worker *worker) {
+  const Job *job = worker->job;
+  for (int k = 0; k < job->input_count; k++) strand_advance_edge(&job->inputs[k], worker->block);
+  for (int k = 0; k < job->value_count; k++) {
+    const Strand *output = &job->outputs[k];
+    const void *values = worker->frame.values[job->values[k]];
+    void *target = strand_address(output, worker->block.first);
+    if (values != target) copy_elements(target, output->stride, values, 1, worker->block.count, output->size);
+  }
+}
+
+static void scatter(void *data) {
+  const Worker *worker = data;
+  const Job *job = worker->job;
+  const Frame *frame = &worker->frame;
+  job->scatter.loop(job->outputs[0].origin, job->outputs[0].stride, frame->values[job->scatter.index],
+                    frame_optional(frame, job->scatter.guard), frame->values[job->values[0]], worker->block.count);
+}
+
+static void run_chunk(Worker *worker, int64_t chunk) {
+  Job *job = worker->job;
+  int64_t chunk_end = (chunk + 1) * job->chunk_length, end = chunk_end < job->length ? chunk_end : job->length;
+  for (int64_t first = chunk * job->chunk_length; first < end; first += job->block_length) {
+    int64_t count = end - first < job->block_length ? end - first : job->block_length;
+    worker->block = (Block){first, count, chunk, chunk_end};
+    evaluate(worker);
+    switch (job->sink) {
+    case SINK_NONE: break;
+    case SINK_STORE: store(worker); break;
+    case SINK_REDUCE: reducer_add(&worker->reducer, &worker->frame, job->values, count); break;
+    case SINK_SCATTER: turns_take(&job->scatter.turns, chunk, scatter, worker); break;
+    }
+  }
+}
+
+static void report_fault(const Worker *worker) {
+  Job *job = worker->job;
+  pthread_mutex_lock(&job->outcome_lock);
+  if (worker->fault_key < job->outcome->fault_key) {
+    job->outcome->fault_key = worker->fault_key;
+    job->outcome->fault_value = worker->fault_value;
+  }
+  pthread_mutex_unlock(&job->outcome_lock);
+}
+
+static void start(Worker *worker, Job *job, int number) {
+  lay_out(worker, job, &(Arena){.memory = job->memory + number * job->worker_bytes});
+  frame_start(&worker->frame, job->parameters);
+  if (job->scans) frame_start(&worker->scanner.frame, job->parameters);
+  if (job->sink != SINK_REDUCE) return;
+  frame_start(&worker->reducer.frame, job->parameters);
+  reducer_clear(&worker->reducer);
+}
+
+typedef struct {
+  Job *job;
+  Worker first; // outlives the others, to finish a reduction
+} Crew;
+
+static void work(void *data, int number) {
+  Crew *crew = data;
+  Job *job = crew->job;
+  Worker other, *worker = number == 0 ? &crew->first : &other;
+  if (number != 0) start(worker, job, number);
+  bool reduces = job->sink == SINK_REDUCE;
+  for (int64_t chunk; (chunk = atomic_fetch_add_explicit(&job->next_chunk, 1, memory_order_relaxed)) < job->chunks;) {
+    run_chunk(worker, chunk);
+    if (!reduces || !job->reduction.per_chunk) continue;
+    reducer_flush(&worker->reducer, chunk);
+    reducer_clear(&worker->reducer);
+  }
+  if (reduces && !job->reduction.per_chunk) reducer_flush(&worker->reducer, number);
+  if (worker->fault_key != NO_FAULT) report_fault(worker);
+}
+
+void job_run(Job *job) {
+  for (int k = 0; k < job->input_count; k++) strand_save_edges(&job->inputs[k], job->chunks, job->chunk_length);
+  if (job->sink == SINK_REDUCE) reduction_start(&job->reduction);
+  Crew crew;
+  crew.job = job;
+  start(&crew.first, job, 0);
+  cpu_share(job->workers, work, &crew);
+  if (job->sink == SINK_REDUCE) reducer_finish(&crew.first.reducer, job->outcome->reduced);
+}

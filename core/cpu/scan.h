@@ -1,0 +1,32 @@
+// A scan, block by block: a thread scans its block alone, trades the total for the carry, and merges that in.
+// The carry is always the earlier totals combined from left to right, so timing cannot change a float.
+#pragma once
+
+#include "cpu/merge.h"
+#include "cpu/turns.h"
+
+// What the threads share.
+typedef struct {
+  Merger merger;
+  Value inputs[MAX_COLUMNS], head;
+  bool exclusive;
+  Turns turns;
+  Bits carry[MAX_COLUMNS]; // the state after the blocks that have had their turn
+} ScanChain;
+
+// One thread's part.
+typedef struct {
+  ScanChain *chain;
+  Frame frame;
+  States local;          // the block's own scan
+  States scanned;        // room for the result
+  States earlier, later; // a batch of arguments
+  int32_t *reach;        // how many positions before each belong to its segment
+  int64_t count, open;   // the block's length, and how much of it lies before its first head
+  Bits carry[MAX_COLUMNS];
+} Scanner;
+
+void scan_chain_prepare(ScanChain *chain, const Scan *scan);
+void scanner_lay_out(Scanner *scanner, ScanChain *chain, int64_t width, Arena *arena);
+// Scans the n inputs that lie in the frame. Every block before this one must have been claimed by some thread.
+void scanner_run(Scanner *scanner, const Frame *frame, int64_t block_number, int64_t n, States out);

@@ -1,0 +1,84 @@
+// The text of the vector loops. A source file includes it once, having defined LOOP as what declares a function for
+// its instruction set, and LOOP_TABLE as the name of the table.
+#pragma once
+
+#include <string.h>
+
+#include "cpu/formulas.h"
+#include "cpu/loops.h"
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
+
+#define APPLY(ID, T, unused, op, operands, typing)                                                             \
+  LOOP void apply_##op##_##ID(void *restrict out, const void *restrict a, const void *restrict b, int64_t n) { \
+    RESULT_TYPE(typing, T) *results = out;                                                                     \
+    const T *left = a, *right = (operands) == 2 ? b : a;                                                       \
+    for (int64_t i = 0; i < n; i++) results[i] = formula_##op##_##ID(left[i], right[i]);                       \
+  }
+#define OPERATOR(op, name, operands, typing, ...) EACH_TYPE(APPLY, , , , , op, operands, typing)
+#include "base/operators.def"
+#undef OPERATOR
+
+#define ALL_ONES(T) (UINT64_MAX >> (64 - 8 * sizeof(T)))
+#define TO_BOOL(T, a) ((a) != 0)
+#define TO_SIGNED(T, a) (FROM_FLOAT ? SATURATE(T, a, -(int64_t)(ALL_ONES(T) / 2) - 1, ALL_ONES(T) / 2) : (T)(a))
+#define TO_UNSIGNED(T, a) (FROM_FLOAT ? SATURATE(T, a, 0, ALL_ONES(T)) : (T)(a))
+#define TO_FLOAT(T, a) (T)(a)
+#define CAST_CASE(ID, name, T, kind)                                         \
+  case DTYPE_##ID:                                                           \
+    for (int64_t i = 0; i < n; i++) ((T *)out)[i] = TO_##kind(T, values[i]); \
+    break;
+#define CAST(ID, From, is_float, unused)                                                  \
+  LOOP void cast_##ID(void *restrict out, Dtype to, const void *restrict in, int64_t n) { \
+    enum { FROM_FLOAT = (is_float) };                                                     \
+    const From *values = in;                                                              \
+    switch (to) {                                                                         \
+      DTYPES(CAST_CASE)                                                                   \
+    default: break;                                                                       \
+    }                                                                                     \
+  }
+EACH_TYPE(CAST, false, false, false, true, )
+
+#define SELECT(size, T)                                                                                    \
+  LOOP void select_##size(void *restrict out, const uint8_t *restrict condition, const void *restrict yes, \
+                          const void *restrict no, int64_t n) {                                            \
+    for (int64_t i = 0; i < n; i++) {                                                                      \
+      T if_true = ((const T *)yes)[i], if_false = ((const T *)no)[i];                                      \
+      ((T *)out)[i] = condition[i] ? if_true : if_false;                                                   \
+    }                                                                                                      \
+  }
+EACH_SIZE(SELECT)
+
+// The common strides are spelt out, since only constant ones vectorise.
+#define COPY(size, T)                                                                                       \
+  LOOP void copy_##size(void *restrict out, int64_t out_stride, const void *restrict in, int64_t in_stride, \
+                        int64_t n) {                                                                        \
+    T *to = out;                                                                                            \
+    const T *from = in;                                                                                     \
+    if (out_stride == 1 && in_stride == 1)                                                                  \
+      memcpy(to, from, (size_t)n *(size));                                                                  \
+    else if (out_stride == 1 && in_stride == 0)                                                             \
+      for (int64_t i = 0; i < n; i++) to[i] = *from;                                                        \
+    else if (out_stride == 1 && in_stride == -1)                                                            \
+      for (int64_t i = 0; i < n; i++) to[i] = from[-i];                                                     \
+    else if (out_stride == -1 && in_stride == 1)                                                            \
+      for (int64_t i = 0; i < n; i++) to[-i] = from[i];                                                     \
+    else                                                                                                    \
+      for (int64_t i = 0; i < n; i++) to[i * out_stride] = from[i * in_stride];                             \
+  }
+EACH_SIZE(COPY)
+
+// NOLINTEND(bugprone-macro-parentheses)
+
+LOOP void count_from(int64_t *out, int64_t first, int64_t n) {
+  for (int64_t i = 0; i < n; i++) out[i] = first + i;
+}
+
+#define APPLY_ENTRY(ID, T, unused, op) .apply[OP_##op][DTYPE_##ID] = apply_##op##_##ID,
+#define CAST_ENTRY(ID, ...) .cast[DTYPE_##ID] = cast_##ID,
+#define SIZED_ENTRIES(size, T) .select[size] = select_##size, .copy[size] = copy_##size,
+#define OPERATOR(op, ...) EACH_TYPE(APPLY_ENTRY, , , , , op)
+const VectorLoops LOOP_TABLE = {
+#include "base/operators.def"
+    DTYPES(CAST_ENTRY) EACH_SIZE(SIZED_ENTRIES).count_from = count_from};
+#undef OPERATOR
