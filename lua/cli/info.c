@@ -6,9 +6,9 @@
 #include "device/device.h"
 
 #if GPULUA_HAS_CUDA
-#include <cuda.h>
-
 #include "cuda/kernel_cache.h"
+#include "device/cuda_driver.h"
+#include "device/cuda_nvrtc.h"
 #endif
 
 void print_version(void) { puts("gpulua " GPULUA_VERSION " (" LUA_RELEASE ")"); }
@@ -21,15 +21,24 @@ static void print_device(const Device *device) {
     printf("%d threads\n", device->processors);
 }
 
-static void print_cuda(void) {
 #if GPULUA_HAS_CUDA
-  const char *folder = kernel_cache_folder();
-  printf("%-14s %d.%d\n", "CUDA Toolkit", CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
-  printf("%-14s %s\n", "kernel cache", folder ? folder : "none");
-#else
-  printf("%-14s none in this build, and so no kernel cache\n", "CUDA Toolkit");
-#endif
+static void print_cuda_version(const char *of, int version) {
+  printf("%-14s %d.%d\n", of, version / 1000, version % 1000 / 10);
 }
+
+static void print_cuda(void) {
+  int driver, major, minor;
+  print_cuda_version("CUDA Toolkit", CUDA_VERSION);
+  if (!device_why_no_gpu() && cuda.cuDriverGetVersion(&driver) == CUDA_SUCCESS)
+    print_cuda_version("CUDA driver", driver);
+  if (nvrtc_load() == STATUS_OK && nvrtc.nvrtcVersion(&major, &minor) == NVRTC_SUCCESS)
+    printf("%-14s %d.%d\n", "NVRTC", major, minor);
+  const char *folder = kernel_cache_folder();
+  printf("%-14s %s\n", "kernel cache", folder ? folder : "none");
+}
+#else
+static void print_cuda(void) { printf("%-14s none in this build, and so no kernel cache\n", "CUDA Toolkit"); }
+#endif
 
 void print_info(const char *chosen) {
   print_version();
