@@ -31,3 +31,11 @@ bool operator_identity(Operator op, Dtype type, Bits *identity) {
   default: return false;
   }
 }
+
+Status operator_accumulator_type(Operator op, Dtype elements, Dtype chosen, Dtype *accumulator) {
+  bool widens = (op == OP_ADD || op == OP_MUL) && !dtype_is_float(elements) && elements != DTYPE_U64;
+  TRY(operator_operand_type(op, chosen ? chosen : widens ? DTYPE_I64 : elements, accumulator));
+  if (chosen && *accumulator != chosen)
+    return FAIL(STATUS_INVALID, "%s cannot work in %s", operator_table[op].name, dtype_name(chosen));
+  return STATUS_OK;
+}

@@ -5,14 +5,12 @@
 // be compiled; its arguments (lengths, addresses, scalars) never are.
 #pragma once
 
-#include "base/operator.h"
-#include "expr/region.h"
+#include "expr/expr.h"
 
 enum {
   MAX_STEPS = 512,
   MAX_INPUTS = 48,
   MAX_PARAMETERS = 192,
-  MAX_COLUMNS = 8,
   MAX_CHECKS = 128,
   MAX_IN_PLACE_LAG = 32,
 };

@@ -1,0 +1,196 @@
+#include "array/evaluate.h"
+
+#include <string.h>
+
+#include "base/counters.h"
+#include "cpu/backend.h"
+#include "cuda/backend.h"
+
+Status call_stream(const Call *call, Device *device, Stream **stream) {
+  if (!call->stream || stream_device(call->stream) != device) return stream_of_thread(device, stream);
+  *stream = call->stream;
+  return STATUS_OK;
+}
+
+Status evaluator_start(Evaluator *evaluator, Call *call, Device *device) {
+  static _Atomic uint64_t calls;
+  *evaluator = (Evaluator){.call = call, .policy = {.unfused = call->unfused}};
+  evaluator->policy.call = atomic_fetch_add_explicit(&calls, 1, memory_order_relaxed) + 1;
+  return call_stream(call, device, &evaluator->stream);
+}
+
+const Backend *evaluator_backend(const Evaluator *evaluator) {
+#if GPULUA_HAS_CUDA
+  if (stream_device(evaluator->stream)->kind == DEVICE_CUDA) return &cuda_backend;
+#endif
+  (void)evaluator;
+  return &cpu_backend;
+}
+
+Status evaluator_allocate(Evaluator *evaluator, Dtype type, int64_t length, Buffer **buffer) {
+  size_t bytes = (size_t)length * (size_t)dtype_size(type);
+  TRY(buffer_create(evaluator->stream, bytes, buffer));
+  evaluator->call->allocated_bytes += bytes;
+  return STATUS_OK;
+}
+
+static int output_count(const Sink *sink) {
+  return sink->kind == SINK_STORE || sink->kind == SINK_SCATTER ? sink->count : 0;
+}
+
+// Queues the pass after the work that it depends on, and notes it with every buffer that it touches.
+static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *outcome, Mark **mark) {
+  Stream *stream = evaluator->stream;
+  int outputs = output_count(&pass->sink);
+  for (int k = 0; k < pass->input_count; k++) TRY(buffer_acquire(pass->inputs[k].buffer, stream, false));
+  for (int k = 0; k < outputs; k++) TRY(buffer_acquire(pass->outputs[k].buffer, stream, true));
+  bool novel = false;
+  Status status = evaluator_backend(evaluator)->launch(stream, pass, outcome, &novel);
+  evaluator->call->novel_shapes += novel;
+  TRY(status);
+  counter_bump(COUNTER_PASSES);
+  // Without a mark the pass is made to finish, since it cannot be undone.
+  if (stream_mark(stream, mark)) {
+    *mark = NULL;
+    return stream_sync(stream);
+  }
+  for (int k = 0; k < pass->input_count; k++) buffer_used(pass->inputs[k].buffer, stream, *mark, false);
+  for (int k = 0; k < outputs; k++) buffer_used(pass->outputs[k].buffer, stream, *mark, true);
+  return STATUS_OK;
+}
+
+static Status run(Evaluator *evaluator, Plan *plan, Bits *reduced) {
+  const Pass *pass = &plan->pass;
+  Device *device = stream_device(evaluator->stream);
+  Outcome *outcome = NULL;
+  if (pass->check_count || pass->sink.kind == SINK_REDUCE) {
+    void *mailbox;
+    TRY(device_take_mailbox(device, &mailbox));
+    outcome = mailbox;
+    outcome->fault_key = NO_FAULT;
+  }
+  Mark *mark = NULL;
+  Status status = launch(evaluator, pass, outcome, &mark);
+  plan_unpin(plan);
+  if (outcome) {
+    if (mark) status = mark_sync(mark);
+    if (!status && outcome->fault_key != NO_FAULT) status = plan_explain_fault(plan, outcome);
+    if (!status && reduced) memcpy(reduced, outcome->reduced, (size_t)pass->sink.count * sizeof(Bits));
+    device_return_mailbox(device, outcome);
+  }
+  mark_release(mark);
+  return status;
+}
+
+// A plan is large, so it must be off the stack before a prerequisite makes its own.
+static __attribute__((noinline)) Status attempt(Evaluator *evaluator, const Goal *goal, Bits *reduced,
+                                                Prospect *prospect, Expr **first, bool *by_choice) {
+  Plan plan;
+  Status status = plan_goal(goal, &evaluator->policy, &plan);
+  *first = plan.store_first;
+  *by_choice = plan.by_choice;
+  if (!status && !*first) {
+    if (prospect)
+      *prospect = (Prospect){plan.pass.check_count > 0, plan_is_safe_in_place(&plan)};
+    else if (plan.pass.sink.kind != SINK_NONE || plan.pass.check_count)
+      status = run(evaluator, &plan, reduced);
+  }
+  plan_release(&plan);
+  return status;
+}
+
+static Status pursue(Evaluator *evaluator, const Goal *goal, Bits *reduced, Prospect *prospect) {
+  for (;;) {
+    Expr *first;
+    bool by_choice;
+    TRY(attempt(evaluator, goal, reduced, prospect, &first, &by_choice));
+    if (!first) return STATUS_OK;
+    Status status = evaluate_store(evaluator, first);
+    expr_release(first);
+    // Fused, the goal may need neither that memory nor the elements that fault.
+    if (by_choice && (status == STATUS_OUT_OF_MEMORY || status == STATUS_FAULT))
+      evaluator->policy.frugal = true;
+    else
+      TRY(status);
+  }
+}
+
+Status evaluate(Evaluator *evaluator, const Goal *goal, Bits *reduced) {
+  if (goal->length == 0) return STATUS_OK;
+  TRY(pursue(evaluator, goal, reduced, NULL));
+  plan_note_reached(goal, &evaluator->policy);
+  return STATUS_OK;
+}
+
+Status evaluate_prerequisites(Evaluator *evaluator, const Goal *goal, Prospect *prospect) {
+  return pursue(evaluator, goal, NULL, prospect);
+}
+
+void goal_store_packed(Goal *goal, Expr *value, int64_t length, Buffer *buffer) {
+  goal_start(goal, SINK_STORE, length, value);
+  goal->outputs[0] = (Region){buffer, value->type, .stride = 1, .end = length};
+}
+
+static Status fill_new_buffer(Evaluator *evaluator, Expr *expr, bool storing, Buffer **buffer) {
+  TRY(evaluator_allocate(evaluator, expr->type, expr->length, buffer));
+  Goal goal;
+  goal_store_packed(&goal, expr, expr->length, *buffer);
+  if (storing) goal.storing = expr;
+  Status status = evaluate(evaluator, &goal, NULL);
+  if (status) buffer_release(*buffer);
+  return status;
+}
+
+Status evaluate_to_buffer(Evaluator *evaluator, Expr *expr, Buffer **buffer) {
+  return fill_new_buffer(evaluator, expr, false, buffer);
+}
+
+Status evaluate_store(Evaluator *evaluator, Expr *result) {
+  Buffer *buffer = expr_stored_buffer(result);
+  if (!buffer) {
+    TRY(fill_new_buffer(evaluator, result, true, &buffer));
+    expr_mark_stored(result, buffer);
+  }
+  buffer_release(buffer);
+  return STATUS_OK;
+}
+
+static Status download_if_packed(Evaluator *evaluator, Expr *expr, void *elements, bool *done) {
+  Region region;
+  *done = expr_pin_packed(expr, &region);
+  if (!*done) return STATUS_OK;
+  size_t size = (size_t)dtype_size(expr->type);
+  Status status = buffer_download(elements, region.buffer, (size_t)region.offset * size, (size_t)region.end * size,
+                                  evaluator->stream);
+  buffer_unpin(region.buffer);
+  return status;
+}
+
+Status evaluate_to_host(Evaluator *evaluator, Expr *expr, void *elements) {
+  bool done = expr->length == 0;
+  if (!done) TRY(download_if_packed(evaluator, expr, elements, &done));
+  if (done) return STATUS_OK;
+  // The prerequisites may include the very result that is wanted.
+  Goal goal;
+  Prospect ignored;
+  goal_start(&goal, SINK_NONE, expr->length, expr);
+  TRY(evaluate_prerequisites(evaluator, &goal, &ignored));
+  TRY(download_if_packed(evaluator, expr, elements, &done));
+  if (done) return STATUS_OK;
+  Buffer *buffer;
+  TRY(evaluate_to_buffer(evaluator, expr, &buffer));
+  size_t bytes = (size_t)expr->length * (size_t)dtype_size(expr->type);
+  Status status = buffer_download(elements, buffer, 0, bytes, evaluator->stream);
+  buffer_release(buffer);
+  evaluator->call->allocated_bytes -= bytes;
+  return status;
+}
+
+Status evaluate_excess(Evaluator *evaluator, Expr *result) {
+  for (Expr *excess; (excess = plan_find_excess(result));) {
+    Status status = evaluate_store(evaluator, excess);
+    expr_release(excess);
+    TRY(status);
+  }
+  return STATUS_OK;
+}

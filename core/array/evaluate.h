@@ -1,0 +1,36 @@
+// Running goals: storing what must be stored first, then the goal's own pass.
+#pragma once
+
+#include "array/call.h"
+#include "plan/plan.h"
+
+typedef struct {
+  Call *call;
+  Stream *stream;
+  Policy policy;
+} Evaluator;
+
+Status evaluator_start(Evaluator *evaluator, Call *call, Device *device);
+const Backend *evaluator_backend(const Evaluator *evaluator);
+// A new reference.
+Status evaluator_allocate(Evaluator *evaluator, Dtype type, int64_t length, Buffer **buffer);
+
+// The caller has cleared the way for the outputs. `reduced` takes a reduction's values, and is otherwise NULL.
+// A goal that can fault, or that reduces, is waited for.
+Status evaluate(Evaluator *evaluator, const Goal *goal, Bits *reduced);
+
+typedef struct {
+  bool can_fault, safe_in_place;
+} Prospect;
+// Does all but the goal's own pass, and tells what that would be like.
+Status evaluate_prerequisites(Evaluator *evaluator, const Goal *goal, Prospect *prospect);
+
+Status evaluate_store(Evaluator *evaluator, Expr *result);
+// Into new memory, packed. A new reference.
+Status evaluate_to_buffer(Evaluator *evaluator, Expr *expr, Buffer **buffer);
+Status evaluate_to_host(Evaluator *evaluator, Expr *expr, void *elements);
+// Stores operands until a new result is within the limits of a recipe.
+Status evaluate_excess(Evaluator *evaluator, Expr *result);
+
+// Makes the goal store its one value, packed, at the start of a buffer.
+void goal_store_packed(Goal *goal, Expr *value, int64_t length, Buffer *buffer);

@@ -1,0 +1,67 @@
+// A rehearsal of array_eval: the same plans, with results assumed to be stored instead of computed.
+#include "array/storage.h"
+
+enum { MAX_EXPLAINED = 256 };
+
+typedef struct {
+  Policy policy;
+  Text lines;
+  double bytes;
+  Expr *stored[MAX_EXPLAINED];
+} Rehearsal;
+
+static __attribute__((noinline)) Status rehearse_pass(Rehearsal *r, Expr *result, Expr **first) {
+  Goal goal;
+  Plan plan;
+  goal_store_packed(&goal, result, result->length, NULL);
+  goal.storing = result;
+  Status status = plan_goal(&goal, &r->policy, &plan);
+  *first = plan.store_first;
+  if (!status && !*first) {
+    text_printf(&r->lines, "  %d. ", r->policy.assumed_count + 1);
+    r->bytes += plan_describe(&plan, &r->lines);
+  }
+  plan_release(&plan);
+  return status;
+}
+
+static Status rehearse(Rehearsal *r, Expr *result) {
+  for (;;) {
+    Expr *first;
+    TRY(rehearse_pass(r, result, &first));
+    if (!first) break;
+    Status status = rehearse(r, first);
+    expr_release(first);
+    TRY(status);
+  }
+  if (r->policy.assumed_count == MAX_EXPLAINED) return FAIL(STATUS_INVALID, "too many passes to list");
+  r->stored[r->policy.assumed_count++] = expr_retain(result);
+  return STATUS_OK;
+}
+
+Status array_explain(Call *call, Array *array, Text *text) {
+  Storage *storage = array->storage;
+  Evaluator evaluator;
+  TRY(evaluator_start(&evaluator, call, storage->device));
+  pthread_mutex_lock(&storage->lock);
+  storage_settle(storage);
+  Expr *recipe = storage->recipe && storage->length ? expr_retain(storage->recipe) : NULL;
+  pthread_mutex_unlock(&storage->lock);
+
+  Rehearsal r = {.policy = evaluator.policy};
+  r.policy.dry = true;
+  r.policy.assumed = r.stored;
+  Status status = recipe ? rehearse(&r, recipe) : STATUS_OK;
+  int passes = r.policy.assumed_count;
+  text_printf(text, "%d %s, %.0f bytes on %s%s\n%s", passes, passes == 1 ? "pass" : "passes", r.bytes,
+              storage->device->name,
+              !recipe         ? " (stored)"
+              : call->unfused ? " (unfused)"
+                              : "",
+              r.lines.data ? r.lines.data : "");
+  if (!status && (r.lines.failed || text->failed)) status = FAIL_HOST_MEMORY();
+  for (int k = 0; k < passes; k++) expr_release(r.stored[k]);
+  expr_release(recipe);
+  text_free(&r.lines);
+  return status;
+}

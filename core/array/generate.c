@@ -1,0 +1,154 @@
+// Arrays whose elements follow from their positions.
+#include <inttypes.h>
+#include <math.h>
+
+#include "array/operation.h"
+
+static Status open_generator(Operation *o, Call *call, int64_t length) {
+  if (length < 0 || length > MAX_LENGTH) return FAIL(STATUS_INVALID, "length %" PRId64 " is outside 0..2^48", length);
+  operation_start(o, call, NULL);
+  return operation_open(o);
+}
+
+static double real_of(Scalar value) { return value.kind == SCALAR_FLOAT ? value.real : (double)value.integer; }
+
+static Expr *build_real(Builder *b, Dtype type, double value) { return build_scalar(b, type, scalar_float(value)); }
+
+// first + x * step
+static Expr *build_scaled(Builder *b, Expr *x, Scalar first, Scalar step) {
+  if (real_of(step) != 1) x = build_apply(b, OP_MUL, x, build_scalar(b, x->type, step));
+  return build_apply(b, OP_ADD, build_scalar(b, x->type, first), x);
+}
+
+Status array_full(Call *call, int64_t length, Scalar value, Dtype type, Array **result) {
+  Operation o;
+  TRY(open_generator(&o, call, length));
+  return operation_deliver(&o, build_scalar(&o.builder, type ? type : scalar_dtype(value), value), length, result);
+}
+
+// ---- Ranges. A length that is too large to count comes out as INT64_MAX. ----
+
+static int64_t count_integers(int64_t first, Scalar last, int64_t step) {
+  int64_t end = last.integer;
+  if (last.kind == SCALAR_FLOAT) {
+    double whole = step > 0 ? floor(last.real) : ceil(last.real);
+    end = whole >= 0x1p63 ? INT64_MAX : whole < -0x1p63 ? INT64_MIN : (int64_t)whole;
+  }
+  if (step > 0 ? end < first : end > first) return 0;
+  uint64_t steps = step > 0 ? ((uint64_t)end - (uint64_t)first) / (uint64_t)step
+                            : ((uint64_t)first - (uint64_t)end) / (0 - (uint64_t)step);
+  return steps < MAX_LENGTH ? (int64_t)steps + 1 : INT64_MAX;
+}
+
+static int64_t count_floats(double first, double last, double step) {
+  double steps = floor((last - first) / step);
+  if (!(steps < MAX_LENGTH)) return INT64_MAX;
+  // The quotient was rounded, so the elements themselves decide.
+  int64_t count = steps < 0 ? 0 : (int64_t)steps + 2;
+  for (int tries = 0; tries < 2 && count > 0; tries++) {
+    double element = first + (double)(count - 1) * step;
+    count -= step > 0 ? element > last : element < last;
+  }
+  return count;
+}
+
+Status array_range(Call *call, Scalar first, Scalar last, Scalar step, Dtype type, Array **result) {
+  if (step.kind == SCALAR_NONE) step = scalar_integer(1);
+  if (real_of(step) == 0) return FAIL(STATUS_INVALID, "the step is 0");
+  if (!isfinite(real_of(first)) || !isfinite(real_of(step)) || isnan(real_of(last)))
+    return FAIL(STATUS_INVALID, "cannot count from %g to %g by %g", real_of(first), real_of(last), real_of(step));
+  bool whole = first.kind != SCALAR_FLOAT && step.kind != SCALAR_FLOAT;
+  int64_t length = whole ? count_integers(first.integer, last, step.integer)
+                         : count_floats(real_of(first), real_of(last), real_of(step));
+  if (length > MAX_LENGTH) return FAIL(STATUS_INVALID, "the range to %.14g is longer than 2^48", real_of(last));
+
+  Operation o;
+  Builder *b = &o.builder;
+  TRY(open_generator(&o, call, length));
+  Expr *values = build_scaled(b, build_cast(b, build_index(b, length), whole ? DTYPE_I64 : DTYPE_F64), first, step);
+  if (type && !dtype_is_float(type) && length) {
+    // These fail unless every element fits.
+    uint64_t reach = (uint64_t)(length - 1) * (uint64_t)step.integer;
+    build_scalar(b, type, first);
+    build_scalar(b, DTYPE_I64, step);
+    build_scalar(b, type,
+                 whole ? scalar_integer((int64_t)((uint64_t)first.integer + reach))
+                       : scalar_float(real_of(first) + (double)(length - 1) * real_of(step)));
+  }
+  return operation_deliver(&o, build_cast(b, values, type ? type : values->type), length, result);
+}
+
+// ---- Random numbers ----
+
+// Philox keys may be any distinct numbers. This odd factor keeps the draws of nearby seeds apart.
+#define DRAW_SPACING UINT64_C(0x9E3779B97F4A7C15)
+
+static Expr *build_random_bits(Builder *b, int64_t length, uint64_t key, uint64_t first_counter) {
+  Expr *counter = build_cast(b, build_index(b, length), DTYPE_U64);
+  if (first_counter) counter = build_apply(b, OP_ADD, counter, build_constant(b, DTYPE_U64, first_counter));
+  return build_apply(b, OP_PHILOX, counter, build_constant(b, DTYPE_U64, key));
+}
+
+// In [0, 1), with every bit of the type's precision random.
+static Expr *build_fraction(Builder *b, Expr *bits, Dtype type) {
+  int precision = type == DTYPE_F32 ? 24 : 53;
+  Expr *top = build_apply(b, OP_SHR, bits, build_integer(b, DTYPE_U64, 64 - precision));
+  return build_apply(b, OP_MUL, build_cast(b, top, type), build_real(b, type, ldexp(1, -precision)));
+}
+
+// The method of Box and Muller.
+static Expr *build_normal(Builder *b, Expr *bits, Expr *more_bits) {
+  Expr *above_zero = build_apply(b, OP_SUB, build_real(b, DTYPE_F64, 1), build_fraction(b, bits, DTYPE_F64));
+  Expr *squared = build_apply(b, OP_MUL, build_real(b, DTYPE_F64, -2), build_apply(b, OP_LOG, above_zero, NULL));
+  Expr *angle = build_apply(b, OP_MUL, build_real(b, DTYPE_F64, 2 * M_PI), build_fraction(b, more_bits, DTYPE_F64));
+  return build_apply(b, OP_MUL, build_apply(b, OP_SQRT, squared, NULL), build_apply(b, OP_COS, angle, NULL));
+}
+
+static Expr *build_random_floats(Builder *b, Expr *bits, const RandomOptions *options, Dtype type) {
+  Expr *fraction = build_fraction(b, bits, type);
+  if (!options->min.kind && !options->max.kind) return fraction;
+  double low = options->min.kind ? real_of(options->min) : 0, high = options->max.kind ? real_of(options->max) : 1;
+  double width = type == DTYPE_F32 ? (float)(high - low) : high - low;
+  if (!(low <= high && isfinite(width))) return BUILD_FAIL(b, "cannot draw from min %.14g to max %.14g", low, high);
+  // Rounding must not reach the upper bound.
+  double top = type == DTYPE_F32 ? nextafterf((float)high, (float)low) : nextafter(high, low);
+  return build_apply(b, OP_MIN, build_scaled(b, fraction, scalar_float(low), scalar_float(width)),
+                     build_real(b, type, top));
+}
+
+static Expr *build_random_integers(Builder *b, Expr *bits, const RandomOptions *options, Dtype type) {
+  Dtype range = dtype_is_float(type) ? DTYPE_I64 : type;
+  if (!options->min.kind != !options->max.kind) return BUILD_FAIL(b, "random integers need both min and max");
+  Bits ends[2] = {dtype_lowest(range), dtype_highest(range)};
+  if (options->min.kind && !b->status) b->status = scalar_to_bits(options->min, range, &ends[0]);
+  if (options->max.kind && !b->status) b->status = scalar_to_bits(options->max, range, &ends[1]);
+  int64_t low = scalar_from_bits(range, ends[0]).integer, high = scalar_from_bits(range, ends[1]).integer;
+  if (range == DTYPE_U64 ? ends[0] > ends[1] : low > high)
+    return BUILD_FAIL(b, "min %" PRId64 " is above max %" PRId64, low, high);
+  uint64_t choices = (uint64_t)high - (uint64_t)low + 1;
+  if (choices) bits = build_apply(b, OP_MUL_HIGH, bits, build_constant(b, DTYPE_U64, choices));
+  Expr *values = build_apply(b, OP_ADD, bits, build_constant(b, DTYPE_U64, (Bits)low));
+  return build_cast(b, build_cast(b, values, range), type);
+}
+
+Status array_random(Call *call, int64_t length, const RandomOptions *options, Array **result) {
+  bool bounded = options->min.kind || options->max.kind;
+  bool whole = bounded && options->min.kind != SCALAR_FLOAT && options->max.kind != SCALAR_FLOAT;
+  Dtype type = options->dtype ? options->dtype : whole ? DTYPE_I64 : DTYPE_F64;
+  if (options->normal && bounded) return FAIL(STATUS_INVALID, "normal excludes min and max");
+  if (options->normal && !dtype_is_float(type))
+    return FAIL(STATUS_INVALID, "normal needs a float dtype, not %s", dtype_name(type));
+
+  Operation o;
+  Builder *b = &o.builder;
+  TRY(open_generator(&o, call, length));
+  uint64_t key = options->seed + options->draw * DRAW_SPACING;
+  Expr *bits = build_random_bits(b, length, key, 0), *values;
+  if (options->normal)
+    values = build_cast(b, build_normal(b, bits, build_random_bits(b, length, key, MAX_LENGTH)), type);
+  else if (whole || !dtype_is_float(type))
+    values = build_random_integers(b, bits, options, type);
+  else
+    values = build_random_floats(b, bits, options, type);
+  return operation_deliver(&o, values, length, result);
+}

@@ -1,0 +1,73 @@
+// Index maps, and gather.
+#include "array/indexing.h"
+
+void indexing_read(Operation *o, const Indexing *indexing, IndexingOperands *operands) {
+  operands->options = indexing;
+  operation_reads(o, indexing->map, &operands->map);
+  operation_reads(o, indexing->where, &operands->where);
+}
+
+static Expr *apply_integer(Builder *b, Operator op, Expr *x, int64_t value) {
+  return build_apply(b, op, x, build_integer(b, x->type, value));
+}
+
+// Brings a 64-bit map into base .. base + extent - 1, in its own type, so that no value overflows on the way.
+static Expr *force_into_range(Builder *b, Expr *map, bool wrap, int64_t base, int64_t extent) {
+  if (!wrap) return apply_integer(b, OP_MIN, apply_integer(b, OP_MAX, map, base), base + extent - 1);
+  Expr *rest = apply_integer(b, OP_MOD, map, extent);
+  return base ? build_select(b, apply_integer(b, OP_EQ, rest, 0), build_integer(b, map->type, extent), rest) : rest;
+}
+
+Indices indexing_resolve(Operation *o, const IndexingOperands *operands, int64_t extent, const char *operation) {
+  Builder *b = &o->builder;
+  const Indexing *options = operands->options;
+  Expr *map = operands->map;
+  int64_t base = options->from_zero ? 0 : 1, length = map->length;
+  if (!dtype_is_integer(map->type)) BUILD_FAIL(b, "the map must be an integer array, not %s", dtype_name(map->type));
+  operation_expect_mask(o, "where", operands->where, length);
+  map = build_guarded(b, build_cast(b, map, map->type == DTYPE_U64 ? DTYPE_U64 : DTYPE_I64), operands->where);
+
+  bool in_range = line_is_between(map->line, length, base, base + extent - 1);
+  // An empty array has nowhere to clamp or wrap to, so that is an error like any bad index.
+  bool forced = !in_range && extent > 0 && (options->bounds == BOUNDS_CLAMP || options->bounds == BOUNDS_WRAP);
+  if (forced) map = force_into_range(b, map, options->bounds == BOUNDS_WRAP, base, extent);
+  Indices indices = {apply_integer(b, OP_SUB, build_cast(b, map, DTYPE_I64), base), operands->where, {0}};
+  if (in_range) indices.line = indices.index->line;
+  if (in_range || forced) return indices;
+
+  Expr *good = apply_integer(b, OP_LT, build_cast(b, indices.index, DTYPE_U64), extent);
+  indices.used = build_both(b, operands->where, good);
+  if (options->bounds == BOUNDS_SKIP) return indices;
+  Fault fault = operation_fault(o, operation);
+  fault.kind = FAULT_INDEX;
+  fault.lowest = base;
+  fault.highest = base + extent - 1;
+  indices.index = build_checked(b, indices.index, build_both(b, operands->where, build_not(b, good)), map, &fault);
+  return indices;
+}
+
+// A gather this many times shorter than its source is stored, rather than have the source copied for it.
+enum { SAMPLE_RATIO = 4 };
+
+Status array_gather(Call *call, Array *x, const Indexing *indexing, Array *out, Array **result) {
+  Operation o;
+  Builder *b = &o.builder;
+  Expr *source;
+  IndexingOperands operands;
+  int64_t length = indexing->map->length;
+  operation_start(&o, call, out);
+  operation_reads(&o, x, &source);
+  indexing_read(&o, indexing, &operands);
+  TRY(operation_open(&o));
+  Indices indices = indexing_resolve(&o, &operands, x->length, "gather");
+  Expr *values;
+  if (indices.line.known) {
+    values = build_guarded(b, build_view(b, source, indices.line.first, indices.line.step, length), indices.used);
+  } else {
+    values = build_take(b, source, indices.index, indices.used);
+  }
+  Expr *fill = build_scalar(b, source->type, indexing->fill.kind ? indexing->fill : scalar_integer(0));
+  if (indexing->where || indexing->bounds == BOUNDS_SKIP) values = build_select(b, indices.used, values, fill);
+  if (!out && source->kind == EXPR_LOAD && length < x->length / SAMPLE_RATIO) o.sampled = source;
+  return operation_deliver(&o, values, length, result);
+}

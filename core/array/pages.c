@@ -1,0 +1,123 @@
+#include "array/pages.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "array/write.h"
+
+enum { PAGE_BYTES = 32 << 10, MAX_PAGES = 1024 };
+
+typedef struct {
+  int64_t first;
+  int dirty_begin, dirty_end; // in elements; equal when clean
+  char bytes[];
+} Page;
+
+// Each page of the storage has one slot that it may occupy.
+typedef struct Pages {
+  int slot_count, dirty_count;
+  Page *slots[];
+} Pages;
+
+static int64_t page_length(const Storage *storage) { return PAGE_BYTES / dtype_size(storage->type); }
+
+static Status flush_page(Storage *storage, Evaluator *evaluator, Page *page) {
+  if (!page || page->dirty_begin == page->dirty_end) return STATUS_OK;
+  TRY(write_from_host(evaluator, storage, page->first + page->dirty_begin, page->dirty_end - page->dirty_begin,
+                      page->bytes + (size_t)page->dirty_begin * (size_t)dtype_size(storage->type)));
+  page->dirty_begin = page->dirty_end = 0;
+  storage->pages->dirty_count--;
+  return STATUS_OK;
+}
+
+Status pages_flush(Storage *storage, Evaluator *evaluator) {
+  Pages *pages = storage->pages;
+  for (int k = 0; pages && pages->dirty_count; k++) TRY(flush_page(storage, evaluator, pages->slots[k]));
+  return STATUS_OK;
+}
+
+void pages_drop(Storage *storage) {
+  for (int k = 0; storage->pages && k < storage->pages->slot_count; k++) free(storage->pages->slots[k]);
+  free(storage->pages);
+  storage->pages = NULL;
+}
+
+static Status load_page(Storage *storage, Call *call, int64_t first, Page **slot) {
+  Evaluator evaluator;
+  TRY(evaluator_start(&evaluator, call, storage->device));
+  TRY(flush_page(storage, &evaluator, *slot));
+  int64_t length = storage->length - first < page_length(storage) ? storage->length - first : page_length(storage);
+  size_t bytes = (size_t)length * (size_t)dtype_size(storage->type);
+  Page *page = malloc(sizeof *page + bytes);
+  if (!page) return FAIL_HOST_MEMORY();
+  *page = (Page){.first = first};
+  Builder builder = {0};
+  Expr *elements = storage_read(storage, &builder, first, 1, length);
+  Status status = builder.status ? builder.status : evaluate_to_host(&evaluator, elements, page->bytes);
+  builder_finish(&builder);
+  if (status) {
+    free(page);
+    return status;
+  }
+  if (!*slot) call->allocated_bytes += bytes;
+  free(*slot);
+  *slot = page;
+  return STATUS_OK;
+}
+
+static Status find_page(Storage *storage, Call *call, int64_t element, Page **page) {
+  int64_t number = element * dtype_size(storage->type) / PAGE_BYTES, first = number * page_length(storage);
+  if (!storage->pages) {
+    int64_t all = (storage->length - 1) / page_length(storage) + 1;
+    int count = all < MAX_PAGES ? (int)all : MAX_PAGES;
+    storage->pages = calloc(1, sizeof(Pages) + (size_t)count * sizeof(Page *));
+    if (!storage->pages) return FAIL_HOST_MEMORY();
+    storage->pages->slot_count = count;
+  }
+  Page **slot = &storage->pages->slots[number % MAX_PAGES];
+  if (!*slot || (*slot)->first != first) TRY(load_page(storage, call, first, slot));
+  *page = *slot;
+  return STATUS_OK;
+}
+
+Status array_get(Call *call, Array *array, int64_t index, Scalar *value) {
+  Storage *storage = array->storage;
+  int64_t element = array->first + index * array->step;
+  size_t size = (size_t)dtype_size(storage->type);
+  Page *page;
+  Bits bits = 0;
+  pthread_mutex_lock(&storage->lock);
+  Status status = find_page(storage, call, element, &page);
+  if (!status) memcpy(&bits, page->bytes + (size_t)(element - page->first) * size, size);
+  pthread_mutex_unlock(&storage->lock);
+  *value = scalar_from_bits(storage->type, bits);
+  return status;
+}
+
+static Status set_element(Storage *storage, Call *call, int64_t element, Bits bits) {
+  if (storage->recipe) {
+    Evaluator evaluator;
+    TRY(evaluator_start(&evaluator, call, storage->device));
+    TRY(storage_materialise(storage, &evaluator));
+  }
+  Page *page;
+  TRY(find_page(storage, call, element, &page));
+  int at = (int)(element - page->first);
+  size_t size = (size_t)dtype_size(storage->type);
+  memcpy(page->bytes + (size_t)at * size, &bits, size);
+  bool was_clean = page->dirty_begin == page->dirty_end;
+  storage->pages->dirty_count += was_clean;
+  if (was_clean || at < page->dirty_begin) page->dirty_begin = at;
+  if (at >= page->dirty_end) page->dirty_end = at + 1;
+  return STATUS_OK;
+}
+
+Status array_set(Call *call, Array *array, int64_t index, Scalar value) {
+  Storage *storage = array->storage;
+  Bits bits;
+  TRY(scalar_to_bits(value, storage->type, &bits));
+  pthread_mutex_lock(&storage->lock);
+  Status status = set_element(storage, call, array->first + index * array->step, bits);
+  pthread_mutex_unlock(&storage->lock);
+  return status;
+}

@@ -1,0 +1,126 @@
+// Scatter. Where duplicates' order matters and the back end does not keep it, positions first compete for their slots.
+#include <inttypes.h>
+
+#include "array/indexing.h"
+#include "array/write.h"
+
+static void goal_scatter(Goal *goal, Operator op, Expr *values, const Indices *indices) {
+  goal_start(goal, SINK_SCATTER, indices->index->length, values);
+  goal->op = op;
+  goal->index = indices->index;
+  goal->guard = indices->used;
+  // The map may be read by several passes.
+  goal->without_scan = true;
+}
+
+// Leaves in each slot of `claims` that the map names the last position that names it.
+static Status claim_slots(Operation *o, const Indices *indices, Expr *positions, Region claims) {
+  Expr *zero = build_constant(&o->builder, claims.type, 0);
+  TRY(o->builder.status);
+  Goal goal;
+  // Scattered stores cost more each than a sweep's, but a short map must not pay for a long target.
+  if (positions->length < claims.end / 16)
+    goal_scatter(&goal, OP_LAST, zero, indices);
+  else
+    goal_start(&goal, SINK_STORE, claims.end, zero);
+  goal.outputs[0] = claims;
+  goal.checks = CHECKS_DONE;
+  TRY(evaluate(&o->evaluator, &goal, NULL));
+  goal_scatter(&goal, OP_MAX, positions, indices);
+  goal.checks = CHECKS_DONE;
+  return evaluate(&o->evaluator, &goal, NULL);
+}
+
+// Narrows the used positions to the last for each slot.
+static Status keep_last_duplicates(Operation *o, Indices *indices, int64_t extent) {
+  Builder *b = &o->builder;
+  int64_t length = indices->index->length;
+  Region claims = {.type = length <= UINT32_MAX ? DTYPE_U32 : DTYPE_U64, .stride = 1, .end = extent};
+  Expr *positions = build_cast(b, build_index(b, length), claims.type);
+  TRY(buffer_create(o->evaluator.stream, (size_t)extent * (size_t)dtype_size(claims.type), &claims.buffer));
+  Status status = claim_slots(o, indices, positions, claims);
+  Expr *winners = build_take(b, build_load(b, claims), indices->index, indices->used);
+  indices->used = build_both(b, indices->used, build_apply(b, OP_EQ, winners, positions));
+  buffer_release(claims.buffer);
+  return status;
+}
+
+static Status scatter(Operation *o, Term given, const IndexingOperands *operands, Operator op, bool any_order,
+                      bool blank) {
+  Builder *b = &o->builder;
+  Array *target = o->target;
+  int64_t length = operands->map->length;
+  operation_expect_length(o, "the array of values", given.expr, length);
+  Indices indices = indexing_resolve(o, operands, target->length, "scatter");
+  Expr *values = build_guarded(b, typed_convert(b, given, array_dtype(target)), operands->where);
+  bool unique = length < 2 || (indices.line.known && indices.line.step != 0);
+  if (dtype_is_float(values->type) && (op == OP_ADD || op == OP_MUL) && !any_order && !unique)
+    BUILD_FAIL(b, "\"%s\" on %s in a fixed order is not supported yet; any_order = true allows any order",
+               operator_table[op].name, dtype_name(values->type));
+  TRY(b->status);
+  if (length == 0) return STATUS_OK;
+
+  bool keeps_target = op == OP_FIRST && !blank;
+  if (op == OP_FIRST && blank) {
+    values = build_reverse(b, values);
+    indices = (Indices){build_reverse(b, indices.index), build_reverse(b, indices.used), {0}};
+    op = OP_LAST;
+  }
+  bool order_matters = op == OP_LAST && given.expr && !any_order && !unique;
+  if (order_matters && target->length && !evaluator_backend(&o->evaluator)->scatters_in_order)
+    TRY(keep_last_duplicates(o, &indices, target->length));
+  TRY(b->status);
+
+  Goal goal;
+  goal_scatter(&goal, op, values, &indices);
+  if (!keeps_target) return write_goal(&o->evaluator, b, target, &goal);
+  goal.checks = CHECKS_ONLY;
+  return evaluate(&o->evaluator, &goal, NULL);
+}
+
+static Status create_target(Call *call, Operand values, const Indexing *indexing, const ScatterOptions *options,
+                            Operator op, Array **target) {
+  Dtype type;
+  Bits identity = 0;
+  TRY(operator_accumulator_type(op, values.array ? array_dtype(values.array) : scalar_dtype(values.scalar),
+                                options->dtype, &type));
+  operator_identity(op, type, &identity);
+  Call beside_map = *call;
+  beside_map.device = array_device(indexing->map);
+  return array_full(&beside_map, options->length,
+                    indexing->fill.kind ? indexing->fill : scalar_from_bits(type, identity), type, target);
+}
+
+static Status check_target(const Indexing *indexing, const ScatterOptions *options, Operator op) {
+  Dtype type = array_dtype(options->target);
+  if (indexing->fill.kind) return FAIL(STATUS_INVALID, "fill is only for a new target, given by its length");
+  if (options->dtype && options->dtype != type)
+    return FAIL(STATUS_INVALID, "dtype is %s, but the target is %s", dtype_name(options->dtype), dtype_name(type));
+  return operator_accumulator_type(op, type, type, &type);
+}
+
+Status array_scatter(Call *call, Operand values, const Indexing *indexing, const ScatterOptions *options,
+                     Array **result) {
+  Operator op = options->op ? options->op : OP_LAST;
+  Array *target;
+  if (options->target) {
+    TRY(check_target(indexing, options, op));
+    target = array_retain(options->target);
+  } else {
+    TRY(create_target(call, values, indexing, options, op, &target));
+  }
+  Operation o;
+  Term given;
+  IndexingOperands operands;
+  operation_start(&o, call, target);
+  operation_reads_term(&o, values, &given);
+  indexing_read(&o, indexing, &operands);
+  Status status = operation_open(&o);
+  bool blank = !options->target && !indexing->fill.kind;
+  if (!status) status = operation_close(&o, scatter(&o, given, &operands, op, options->any_order, blank));
+  if (status)
+    array_release(target);
+  else
+    *result = target;
+  return status;
+}

@@ -1,0 +1,81 @@
+#include "array/storage.h"
+
+#include <stdlib.h>
+
+#include "array/pages.h"
+
+static Status view_of(Storage *storage, int64_t first, int64_t step, int64_t length, Array **view) {
+  *view = malloc(sizeof **view);
+  if (!*view) return FAIL_HOST_MEMORY();
+  **view = (Array){1, storage, length ? first : 0, length > 1 ? step : 1, length};
+  atomic_fetch_add_explicit(&storage->references, 1, memory_order_relaxed);
+  return STATUS_OK;
+}
+
+Status array_create(Device *device, Dtype type, int64_t length, Expr *recipe, Buffer *buffer, Array **array) {
+  Storage *storage = malloc(sizeof *storage);
+  if (!storage) return FAIL_HOST_MEMORY();
+  *storage = (Storage){.device = device, .type = type, .length = length, .lock = PTHREAD_MUTEX_INITIALIZER};
+  Status status = view_of(storage, 0, 1, length, array);
+  if (status)
+    free(storage);
+  else if (recipe)
+    storage->recipe = expr_retain(recipe);
+  else
+    storage->buffer = buffer_retain(buffer);
+  return status;
+}
+
+Status array_view(Array *array, int64_t first, int64_t step, int64_t length, Array **view) {
+  return view_of(array->storage, length ? array->first + first * array->step : 0, length > 1 ? step * array->step : 1,
+                 length, view);
+}
+
+Array *array_retain(Array *array) {
+  atomic_fetch_add_explicit(&array->references, 1, memory_order_relaxed);
+  return array;
+}
+
+void array_release(Array *array) {
+  if (!array || atomic_fetch_sub_explicit(&array->references, 1, memory_order_acq_rel) > 1) return;
+  Storage *storage = array->storage;
+  free(array);
+  if (atomic_fetch_sub_explicit(&storage->references, 1, memory_order_acq_rel) > 1) return;
+  pages_drop(storage);
+  expr_release(storage->recipe);
+  buffer_release(storage->buffer);
+  pthread_mutex_destroy(&storage->lock);
+  free(storage);
+}
+
+int64_t array_length(const Array *array) { return array->length; }
+Dtype array_dtype(const Array *array) { return array->storage->type; }
+Device *array_device(const Array *array) { return array->storage->device; }
+
+void storage_replace(Storage *storage, Buffer *buffer) {
+  expr_release(storage->recipe);
+  buffer_release(storage->buffer);
+  storage->recipe = NULL;
+  storage->buffer = buffer;
+}
+
+void storage_settle(Storage *storage) {
+  Buffer *buffer = storage->recipe ? expr_stored_buffer(storage->recipe) : NULL;
+  if (buffer) storage_replace(storage, buffer);
+}
+
+Status storage_materialise(Storage *storage, Evaluator *evaluator) {
+  if (storage->recipe) TRY(evaluate_store(evaluator, storage->recipe));
+  storage_settle(storage);
+  return STATUS_OK;
+}
+
+Expr *storage_read(Storage *storage, Builder *b, int64_t first, int64_t step, int64_t length) {
+  storage_settle(storage);
+  if (storage->recipe) return build_view(b, storage->recipe, first, step, length);
+  return build_load(b, (Region){storage->buffer, storage->type, first, step, 0, length});
+}
+
+Region array_region(const Array *array) {
+  return (Region){array->storage->buffer, array->storage->type, array->first, array->step, 0, array->length};
+}

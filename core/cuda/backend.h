@@ -1,0 +1,6 @@
+// Passes as kernels, generated from their shapes.
+#pragma once
+
+#include "plan/pass.h"
+
+extern const Backend cuda_backend;

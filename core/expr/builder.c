@@ -1,0 +1,212 @@
+#include "expr/builder.h"
+
+#include <stdlib.h>
+
+#include "expr/line.h"
+#include "expr/readers.h"
+
+// Never written, counted or lowered.
+static Expr stand_in = {.kind = EXPR_CONSTANT, .type = DTYPE_I64, .length = ANY_LENGTH};
+
+void builder_finish(Builder *b) {
+  for (Expr *expr = b->last, *before; expr; expr = before) {
+    before = expr->built_before;
+    expr_release(expr);
+  }
+  b->last = NULL;
+}
+
+Expr *builder_fail(Builder *b, Status status) {
+  if (!b->status) b->status = status;
+  return &stand_in;
+}
+
+bool builder_made(const Builder *b, const Expr *expr) {
+  for (const Expr *made = b ? b->last : NULL; made; made = made->built_before)
+    if (made == expr) return true;
+  return false;
+}
+
+// A node as long as its operands, or NULL after a failure.
+static Expr *make(Builder *b, ExprKind kind, Dtype type, int cost, int count, Expr *const *operands) {
+  if (b->status) return NULL;
+  Expr *expr = malloc(sizeof *expr + (size_t)count * sizeof(Expr *));
+  if (!expr) {
+    b->status = FAIL_HOST_MEMORY();
+    return NULL;
+  }
+  *expr = (Expr){.references = 1, .kind = kind, .type = type, .length = ANY_LENGTH, .operand_count = count};
+  int weight = cost, inputs = kind == EXPR_LOAD;
+  bool costly = kind == EXPR_TAKE || kind == EXPR_SCAN;
+  for (int k = 0; k < count; k++) {
+    Expr *operand = expr->operands[k] = operands[k];
+    if (!operand) continue;
+    expr_retain(operand);
+    if (operand->length != ANY_LENGTH) expr->length = operand->length;
+    weight += atomic_load_explicit(&operand->weight, memory_order_relaxed);
+    inputs += atomic_load_explicit(&operand->inputs, memory_order_relaxed);
+    costly = costly || atomic_load_explicit(&operand->costly, memory_order_relaxed);
+  }
+  // Shared operands count again for each use, which could overflow. Anything large is measured exactly later.
+  enum { LARGE = 1 << 16 };
+  atomic_init(&expr->weight, weight < LARGE ? weight : LARGE);
+  atomic_init(&expr->inputs, inputs < LARGE ? inputs : LARGE);
+  atomic_init(&expr->costly, costly);
+  expr->built_before = b->last;
+  return b->last = expr;
+}
+
+#define MAKE(kind, type, cost, ...)                                                                                \
+  Expr *operands[] = {__VA_ARGS__}, *expr = make(b, kind, type, cost, sizeof operands / sizeof(Expr *), operands); \
+  if (!expr) return &stand_in
+
+#define MAKE_LEAF(kind, type, cost)                \
+  Expr *expr = make(b, kind, type, cost, 0, NULL); \
+  if (!expr) return &stand_in
+
+Expr *build_constant(Builder *b, Dtype type, Bits bits) {
+  MAKE_LEAF(EXPR_CONSTANT, type, 0);
+  expr->constant = bits;
+  if (dtype_is_integer(type)) expr->line = line_within((Line){true, scalar_from_bits(type, bits).integer, 0}, type, 1);
+  return expr;
+}
+
+Expr *build_scalar(Builder *b, Dtype type, Scalar value) {
+  Bits bits = 0;
+  if (!b->status) b->status = scalar_to_bits(value, type, &bits);
+  return build_constant(b, type, bits);
+}
+
+Expr *build_integer(Builder *b, Dtype type, int64_t value) { return build_scalar(b, type, scalar_integer(value)); }
+
+Expr *build_index(Builder *b, int64_t length) {
+  MAKE_LEAF(EXPR_INDEX, DTYPE_I64, 0);
+  expr->length = length;
+  expr->line = (Line){true, 0, 1};
+  return expr;
+}
+
+Expr *build_below(Builder *b, int64_t length, int64_t bound) {
+  MAKE_LEAF(EXPR_BELOW, DTYPE_BOOL, 0);
+  expr->length = length;
+  expr->bound = bound;
+  return expr;
+}
+
+Expr *build_load(Builder *b, Region region) {
+  MAKE_LEAF(EXPR_LOAD, region.type, 1);
+  expr->length = region.end;
+  expr->load.region = region;
+  expr->load.sampler = NULL;
+  buffer_retain(region.buffer);
+  expr_lock();
+  readers_add(expr);
+  expr_unlock();
+  return expr;
+}
+
+Expr *build_apply(Builder *b, Operator op, Expr *left, Expr *right) {
+  MAKE(EXPR_APPLY, operator_result_type(op, left->type), operator_table[op].cost, left, right);
+  expr->op = op;
+  expr->line = line_within(line_apply(op, left->line, right ? right->line : (Line){0}), expr->type, expr->length);
+  return expr;
+}
+
+Expr *build_not(Builder *b, Expr *mask) { return build_apply(b, OP_NOT, mask, NULL); }
+
+Expr *build_both(Builder *b, Expr *mask, Expr *other) {
+  return mask && other ? build_apply(b, OP_AND, mask, other) : mask ? mask : other;
+}
+
+Expr *build_cast(Builder *b, Expr *x, Dtype type) {
+  if (x->type == type) return x;
+  MAKE(EXPR_CAST, type, 1, x);
+  expr->line = line_within(x->line, type, x->length);
+  return expr;
+}
+
+Expr *build_bitcast(Builder *b, Expr *x, Dtype type) {
+  if (x->type == type || type == DTYPE_BOOL) return build_cast(b, x, type);
+  MAKE(EXPR_BITCAST, type, 1, x);
+  return expr;
+}
+
+Expr *build_select(Builder *b, Expr *mask, Expr *if_true, Expr *if_false) {
+  if (!mask) return if_true;
+  MAKE(EXPR_SELECT, if_true->type, 1, mask, if_true, if_false);
+  return expr;
+}
+
+Expr *build_view(Builder *b, Expr *x, int64_t first, int64_t step, int64_t length) {
+  if (x->length == ANY_LENGTH) return x;
+  MAKE(EXPR_VIEW, x->type, 0, x);
+  expr->length = length;
+  expr->view.first = first;
+  expr->view.step = length > 1 ? step : 1;
+  Line indices = {true, first, expr->view.step};
+  if (line_is_between(indices, length, 0, x->length - 1)) expr->line = line_at(x->line, indices);
+  return expr;
+}
+
+Expr *build_reverse(Builder *b, Expr *x) { return x ? build_view(b, x, x->length - 1, -1, x->length) : NULL; }
+
+Expr *build_take(Builder *b, Expr *x, Expr *index, Expr *guard) {
+  MAKE(EXPR_TAKE, x->type, 1, x, index, guard);
+  expr->length = index->length;
+  return expr;
+}
+
+Expr *build_guarded(Builder *b, Expr *x, Expr *guard) {
+  if (!guard || x->length == ANY_LENGTH) return x;
+  MAKE(EXPR_GUARDED, x->type, 0, x, guard);
+  expr->line = x->line;
+  return expr;
+}
+
+Expr *build_checked(Builder *b, Expr *x, Expr *bad, Expr *culprit, const Fault *fault) {
+  MAKE(EXPR_CHECKED, x->type, 1, x, bad, culprit);
+  expr->fault = malloc(sizeof *fault);
+  if (!expr->fault) return builder_fail(b, FAIL_HOST_MEMORY());
+  *expr->fault = *fault;
+  return expr;
+}
+
+Expr *build_argument(Builder *b, Dtype type, int number) {
+  MAKE_LEAF(EXPR_ARGUMENT, type, 0);
+  expr->column = number;
+  return expr;
+}
+
+Expr *build_combination(Builder *b, Operator op, Dtype type, int column, int columns) {
+  return build_apply(b, op, build_argument(b, type, column), build_argument(b, type, columns + column));
+}
+
+Expr *build_scan(Builder *b, int columns, Expr *const *inputs, Expr *const *combined, Expr *heads, bool exclusive) {
+  Expr *operands[2 * MAX_COLUMNS + 1];
+  int count = 0;
+  for (int k = 0; k < columns; k++) operands[count++] = inputs[k];
+  for (int k = 0; k < columns; k++) operands[count++] = combined[k];
+  operands[count++] = heads;
+  Expr *expr = make(b, EXPR_SCAN, DTYPE_NONE, 0, count, operands);
+  if (!expr) return &stand_in;
+  expr->scan.columns = columns;
+  expr->scan.exclusive = exclusive;
+  return expr;
+}
+
+Expr *build_column(Builder *b, Expr *scan, int column) {
+  if (b->status) return &stand_in;
+  MAKE(EXPR_COLUMN, scan->operands[column]->type, 0, scan);
+  expr->column = column;
+  return expr;
+}
+
+// It weighs something, so that even a chain of plain copies is cut in the end.
+Expr *build_result(Builder *b, Expr *x, int64_t length) {
+  MAKE(EXPR_RESULT, x->type, 1, x);
+  expr->length = length;
+  expr->line = x->line;
+  expr->result.needed_by = 0;
+  expr->result.sampled = NULL;
+  return expr;
+}

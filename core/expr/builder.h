@@ -1,0 +1,55 @@
+// Making recipes. A builder owns the nodes that it makes and remembers its first failure, after which it returns a
+// harmless stand-in, so that formulas nest with one check at the end. Operands have the types that a node needs;
+// typing.h brings them there.
+#pragma once
+
+#include "expr/expr.h"
+
+typedef struct {
+  Status status;
+  Expr *last;
+} Builder;
+
+// Drops the builder's references; retain what should live on.
+void builder_finish(Builder *b);
+// Keeps the status if it is the first failure. Returns the stand-in.
+Expr *builder_fail(Builder *b, Status status);
+// Takes NULL for b.
+bool builder_made(const Builder *b, const Expr *expr);
+
+// A message from a later failure would replace that of the first.
+#define BUILD_FAIL(b, ...) builder_fail(b, (b)->status ? (b)->status : FAIL(STATUS_INVALID, __VA_ARGS__))
+
+Expr *build_constant(Builder *b, Dtype type, Bits bits);
+// Fails if the value does not fit.
+Expr *build_scalar(Builder *b, Dtype type, Scalar value);
+Expr *build_integer(Builder *b, Dtype type, int64_t value);
+Expr *build_index(Builder *b, int64_t length);
+Expr *build_below(Builder *b, int64_t length, int64_t bound);
+// The region begins at 0.
+Expr *build_load(Builder *b, Region region);
+
+// `right` is NULL for an operator with one operand.
+Expr *build_apply(Builder *b, Operator op, Expr *left, Expr *right);
+Expr *build_not(Builder *b, Expr *mask);
+// A NULL mask is true everywhere.
+Expr *build_both(Builder *b, Expr *mask, Expr *other);
+Expr *build_cast(Builder *b, Expr *x, Dtype type);
+Expr *build_bitcast(Builder *b, Expr *x, Dtype type);
+Expr *build_select(Builder *b, Expr *mask, Expr *if_true, Expr *if_false);
+
+Expr *build_view(Builder *b, Expr *x, int64_t first, int64_t step, int64_t length);
+// Takes NULL.
+Expr *build_reverse(Builder *b, Expr *x);
+Expr *build_take(Builder *b, Expr *x, Expr *index, Expr *guard);
+Expr *build_guarded(Builder *b, Expr *x, Expr *guard);
+Expr *build_checked(Builder *b, Expr *x, Expr *bad, Expr *culprit, const Fault *fault);
+
+// Arguments count the earlier state's columns, then the later's.
+Expr *build_argument(Builder *b, Dtype type, int number);
+// The combiner's result for one of `columns` columns that `op` combines on its own.
+Expr *build_combination(Builder *b, Operator op, Dtype type, int column, int columns);
+Expr *build_scan(Builder *b, int columns, Expr *const *inputs, Expr *const *combined, Expr *heads, bool exclusive);
+Expr *build_column(Builder *b, Expr *scan, int column);
+
+Expr *build_result(Builder *b, Expr *x, int64_t length);

@@ -1,0 +1,88 @@
+#include "expr/expr.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "expr/readers.h"
+
+static pthread_mutex_t graph = PTHREAD_MUTEX_INITIALIZER;
+
+void expr_lock(void) { pthread_mutex_lock(&graph); }
+void expr_unlock(void) { pthread_mutex_unlock(&graph); }
+
+// A child of fork still drops its recipes, so it must not inherit the lock from a thread that it lacks.
+__attribute__((constructor)) static void guard_against_fork(void) {
+  pthread_atfork(expr_lock, expr_unlock, expr_unlock);
+}
+
+Expr *expr_retain(Expr *expr) {
+  atomic_fetch_add_explicit(&expr->references, 1, memory_order_relaxed);
+  return expr;
+}
+
+static void forget_sample(Expr *result) {
+  if (result->result.sampled) result->result.sampled->load.sampler = NULL;
+}
+
+void expr_release(Expr *expr) {
+  if (!expr || atomic_fetch_sub_explicit(&expr->references, 1, memory_order_acq_rel) > 1) return;
+  if (expr->kind == EXPR_LOAD) {
+    expr_lock();
+    readers_remove(expr);
+    expr_unlock();
+    buffer_release(expr->load.region.buffer);
+  } else if (expr->kind == EXPR_RESULT && expr->result.sampled) {
+    expr_lock();
+    forget_sample(expr);
+    expr_unlock();
+  } else if (expr->kind == EXPR_CHECKED) {
+    free(expr->fault);
+  }
+  for (int k = 0; k < expr->operand_count; k++) expr_release(expr->operands[k]);
+  free(expr);
+}
+
+void expr_mark_stored(Expr *result, Buffer *buffer) {
+  Expr *recipe = NULL;
+  expr_lock();
+  if (result->kind == EXPR_RESULT) {
+    forget_sample(result);
+    recipe = result->operands[0];
+    result->operand_count = 0;
+    result->kind = EXPR_LOAD;
+    result->load.region = (Region){buffer_retain(buffer), result->type, .stride = 1, .end = result->length};
+    result->load.sampler = NULL;
+    readers_add(result);
+    atomic_store_explicit(&result->weight, 1, memory_order_relaxed);
+    atomic_store_explicit(&result->inputs, 1, memory_order_relaxed);
+    atomic_store_explicit(&result->costly, false, memory_order_relaxed);
+  }
+  expr_unlock();
+  expr_release(recipe);
+}
+
+Buffer *expr_stored_buffer(Expr *result) {
+  expr_lock();
+  Buffer *buffer = result->kind == EXPR_LOAD ? buffer_retain(result->load.region.buffer) : NULL;
+  expr_unlock();
+  return buffer;
+}
+
+bool expr_pin_packed(Expr *expr, Region *region) {
+  int64_t first = 0, length = expr->length;
+  expr_lock();
+  while (expr->kind == EXPR_VIEW && expr->view.step == 1 && expr->view.first >= 0 &&
+         expr->view.first + expr->length <= expr->operands[0]->length) {
+    first += expr->view.first;
+    expr = expr->operands[0];
+  }
+  bool packed = expr->kind == EXPR_LOAD && expr->load.region.stride == 1;
+  if (packed) {
+    *region = expr->load.region;
+    region->offset += first;
+    region->end = length;
+    buffer_pin(region->buffer);
+  }
+  expr_unlock();
+  return packed;
+}

@@ -1,0 +1,95 @@
+// Recipes: typed graphs that say what each element is. Nothing here evaluates.
+//
+// A node's values never change, but the way to them may: a result that gets stored becomes a load, and a load may be
+// moved to a copy of its elements. So type, length and line may be read at any time, and the rest under expr_lock().
+#pragma once
+
+#include <stdatomic.h>
+
+#include "expr/line.h"
+#include "expr/region.h"
+
+typedef enum {
+  EXPR_CONSTANT,
+  EXPR_INDEX,    // i64, from 0
+  EXPR_BELOW,    // bool: index < bound
+  EXPR_LOAD,     // from a region
+  EXPR_APPLY,    // op(a [, b])
+  EXPR_CAST,     // a
+  EXPR_BITCAST,  // a
+  EXPR_SELECT,   // a ? b : c
+  EXPR_VIEW,     // a[first + index * step]; unspecified, and free of faults, where a has no such element
+  EXPR_TAKE,     // a[b] where c (if given) holds, and b is then in range; unspecified elsewhere
+  EXPR_GUARDED,  // a where b holds; unspecified, and free of faults, elsewhere
+  EXPR_CHECKED,  // a, but a fault where b holds, to be blamed on the value c
+  EXPR_SCAN,     // has no value. Operands: the columns, the combiner's results, and the head flags (or NULL)
+  EXPR_COLUMN,   // a column of the scan a
+  EXPR_ARGUMENT, // of a combiner
+  EXPR_RESULT,   // a, as an operation returned it: the only places where a recipe is cut into passes
+} ExprKind;
+
+enum { ANY_LENGTH = -1, MAX_COLUMNS = 8, PLACE_BYTES = 128 };
+
+// What to say about a fault.
+typedef struct {
+  enum { FAULT_DIVISION, FAULT_INDEX } kind;
+  const char *operation;
+  int64_t lowest, highest; // the valid indices
+  char place[PLACE_BYTES]; // "file:line: "
+} Fault;
+
+typedef struct Expr Expr;
+struct Expr {
+  atomic_int references;
+  ExprKind kind;
+  Dtype type;
+  int64_t length; // ANY_LENGTH for what is made of constants and arguments alone
+  Line line;
+
+  // Upper bounds on the size of the recipe, and whether it may hold a scan or a gather.
+  atomic_int weight, inputs;
+  atomic_bool costly;
+
+  union {
+    Bits constant;
+    int64_t bound;
+    Operator op;
+    int column; // also an argument's number
+    Fault *fault;
+    struct {
+      int64_t first, step;
+    } view;
+    struct {
+      Region region;
+      Expr *next, **link; // in the list of the buffer's readers
+      Expr *sampler;      // a much shorter result that is the only user of this load; not counted
+    } load;
+    struct {
+      int columns;
+      bool exclusive;
+    } scan;
+    struct {
+      uint64_t needed_by; // the first call that needed all of it, or 0
+      Expr *sampled;      // the load whose sampler this is
+    } result;
+  };
+
+  Expr *built_before; // the builder's list
+  int operand_count;
+  Expr *operands[]; // optional ones may be NULL
+};
+
+// Held only to read or rewire the graph, never while launching, compiling or waiting. Nothing is released under it.
+void expr_lock(void);
+void expr_unlock(void);
+
+Expr *expr_retain(Expr *expr);
+// Takes NULL.
+void expr_release(Expr *expr);
+
+// Turns a result into a load of the buffer that now holds its values, unless another thread was quicker.
+void expr_mark_stored(Expr *result, Buffer *buffer);
+// A new reference to the buffer that a result was stored in, or NULL.
+Buffer *expr_stored_buffer(Expr *result);
+// If the values lie packed in memory, pins their buffer and gives their place.
+bool expr_pin_packed(Expr *expr, Region *region);

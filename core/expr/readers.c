@@ -1,0 +1,76 @@
+#include "expr/readers.h"
+
+void readers_add(Expr *load) {
+  Expr **head = buffer_readers(load->load.region.buffer);
+  load->load.next = *head;
+  load->load.link = head;
+  if (*head) (*head)->load.link = &load->load.next;
+  *head = load;
+}
+
+void readers_remove(Expr *load) {
+  *load->load.link = load->load.next;
+  if (load->load.next) load->load.next->load.link = load->load.link;
+}
+
+void readers_note_sampler(Expr *load, Expr *result) {
+  expr_lock();
+  if (result->kind == EXPR_RESULT) {
+    load->load.sampler = result;
+    result->result.sampled = load;
+  }
+  expr_unlock();
+}
+
+static bool in_the_way(const Overwrite *overwrite, const Expr *load) {
+  return regions_overlap(&load->load.region, &overwrite->written) &&
+         !(overwrite->in_place && builder_made(overwrite->builder, load));
+}
+
+// Fails for a node that another thread is destroying.
+static bool retain_if_alive(Expr *expr) {
+  int seen = atomic_load(&expr->references);
+  while (seen > 0)
+    if (atomic_compare_exchange_weak(&expr->references, &seen, seen + 1)) return true;
+  return false;
+}
+
+Readers readers_survey(const Overwrite *overwrite) {
+  Readers readers = {.least = INT64_MAX, .greatest = -1};
+  Expr *sampler = NULL;
+  int64_t samples = 0;
+  bool all_sampled = true;
+  expr_lock();
+  for (Expr *load = *buffer_readers(overwrite->written.buffer); load; load = load->load.next) {
+    if (!in_the_way(overwrite, load)) continue;
+    int64_t least, greatest;
+    region_span(&load->load.region, &least, &greatest);
+    if (least < readers.least) readers.least = least;
+    if (greatest > readers.greatest) readers.greatest = greatest;
+    readers.any = true;
+    readers.foreign = readers.foreign || !builder_made(overwrite->builder, load);
+    sampler = load->load.sampler;
+    all_sampled = all_sampled && sampler;
+    samples += sampler ? sampler->length : 0;
+  }
+  if (all_sampled && sampler && samples < readers.greatest - readers.least && retain_if_alive(sampler))
+    readers.sampler = sampler;
+  expr_unlock();
+  return readers;
+}
+
+void readers_move(const Overwrite *overwrite, Buffer *copy, int64_t least) {
+  int64_t moved = 0;
+  expr_lock();
+  for (Expr *load = *buffer_readers(overwrite->written.buffer), *next; load; load = next) {
+    next = load->load.next;
+    if (!in_the_way(overwrite, load)) continue;
+    readers_remove(load);
+    load->load.region.buffer = buffer_retain(copy);
+    load->load.region.offset -= least;
+    readers_add(load);
+    moved++;
+  }
+  expr_unlock();
+  while (moved--) buffer_release(overwrite->written.buffer);
+}

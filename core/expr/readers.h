@@ -1,0 +1,29 @@
+// The loads that still read a buffer, and moving them out of a write's way.
+#pragma once
+
+#include "expr/builder.h"
+
+// Both under expr_lock().
+void readers_add(Expr *load);
+void readers_remove(Expr *load);
+
+// Says that `load` serves only `result`, which is far shorter: storing the result is then the cheap way to drop it.
+void readers_note_sampler(Expr *load, Expr *result);
+
+typedef struct {
+  bool any;
+  bool foreign;            // some were not made by the writer's builder, and so may be garbage
+  int64_t least, greatest; // all that they read lies between these elements
+  Expr *sampler;           // a new reference, if storing samplers would remove them all for less than a copy costs
+} Readers;
+
+typedef struct {
+  Region written;
+  const Builder *builder; // the writer's, or NULL
+  bool in_place;          // the builder's own loads may stay
+} Overwrite;
+
+// Those in the way. No load of the buffer may be made from now until the write is queued.
+Readers readers_survey(const Overwrite *overwrite);
+// Moves them to a copy of the buffer that starts at element `least`.
+void readers_move(const Overwrite *overwrite, Buffer *copy, int64_t least);

@@ -1,0 +1,60 @@
+// Plans and their faults in words.
+#include <inttypes.h>
+
+#include "plan/plan.h"
+
+Status plan_explain_fault(const Plan *plan, const Outcome *outcome) {
+  const Expr *checked = plan->checks[outcome->fault_key >> 48];
+  const Fault *fault = checked->fault;
+  uint64_t position = outcome->fault_key % MAX_LENGTH + 1;
+  if (fault->kind == FAULT_DIVISION)
+    return FAIL(STATUS_FAULT, "%s%s: division by zero at position %" PRIu64, fault->place, fault->operation, position);
+  bool negative = checked->operands[2]->type == DTYPE_I64 && (int64_t)outcome->fault_value < 0;
+  return FAIL(STATUS_FAULT, "%s%s: index %s%" PRIu64 " at position %" PRIu64 " is outside %" PRId64 "..%" PRId64,
+              fault->place, fault->operation, negative ? "-" : "",
+              negative ? 0 - outcome->fault_value : outcome->fault_value, position, fault->lowest, fault->highest);
+}
+
+// Neighbouring loads of one buffer share their memory traffic.
+static bool follows_earlier_input(const Pass *pass, int input) {
+  const Region *region = &pass->inputs[input];
+  for (const Region *earlier = pass->inputs; earlier < region; earlier++) {
+    int64_t distance = region->offset - earlier->offset;
+    if (earlier->buffer == region->buffer && earlier->stride == region->stride && distance >= -MAX_IN_PLACE_LAG &&
+        distance <= MAX_IN_PLACE_LAG)
+      return true;
+  }
+  return false;
+}
+
+static double bytes_read(const Pass *pass, const Step *step) {
+  if (step->kind == STEP_FETCH) return (double)pass->length * dtype_size(step->type);
+  if (step->kind != STEP_LOAD || follows_earlier_input(pass, step->slot)) return 0;
+  return (double)(pass->inputs[step->slot].end - pass->inputs[step->slot].begin) * dtype_size(step->type);
+}
+
+static void describe_step(const Pass *pass, const Step *step, Text *text) {
+  if (step->kind == STEP_LOAD && !follows_earlier_input(pass, step->slot))
+    text_printf(text, "load %s, ", dtype_name(step->type));
+  if (step->kind == STEP_FETCH) text_printf(text, "gather %s, ", dtype_name(step->type));
+  if (step->kind == STEP_APPLY) text_printf(text, "%s, ", operator_table[step->slot].name);
+  if (step->kind == STEP_CHECK) text_printf(text, "check, ");
+  if (step->kind == STEP_SCANNED && step->slot == 0)
+    text_printf(text, "%sscan %s, ", pass->scan.head == NO_VALUE ? "" : "segmented ", dtype_name(step->type));
+}
+
+double plan_describe(const Plan *plan, Text *text) {
+  const Pass *pass = &plan->pass;
+  double read = 0, written = 0;
+  text_printf(text, "%" PRId64 " elements: ", pass->length);
+  for (int k = 0; k < pass->program.count; k++) {
+    describe_step(pass, &pass->program.steps[k], text);
+    read += bytes_read(pass, &pass->program.steps[k]);
+  }
+  for (int k = 0; k < pass->sink.count; k++) {
+    text_printf(text, "%sstore %s", k ? ", " : "", dtype_name(pass->outputs[k].type));
+    written += (double)pass->length * dtype_size(pass->outputs[k].type);
+  }
+  text_printf(text, "; reads %.0f bytes, writes %.0f bytes\n", read, written);
+  return read + written;
+}

@@ -1,0 +1,47 @@
+// Passes that write what they read.
+#include <stdlib.h>
+
+#include "plan/plan.h"
+#include "plan/step_set.h"
+
+_Static_assert(sizeof(Outcome) <= MAILBOX_BYTES, "an outcome must fit a mailbox");
+
+static bool runs_alongside(const Region *read, const Region *written, int64_t *lag) {
+  int64_t distance = read->offset - written->offset;
+  if (read->stride != written->stride || distance % written->stride != 0) return false;
+  *lag = distance / written->stride;
+  return llabs(*lag) <= MAX_IN_PLACE_LAG;
+}
+
+bool pass_input_is_overwritten(const Pass *pass, int input, int64_t *lag) {
+  const Region *read = &pass->inputs[input];
+  for (int k = 0; pass->sink.kind == SINK_STORE && k < pass->sink.count; k++)
+    if (regions_overlap(read, &pass->outputs[k]) && runs_alongside(read, &pass->outputs[k], lag)) return true;
+  return false;
+}
+
+bool plan_is_safe_in_place(const Plan *plan) {
+  const Pass *pass = &plan->pass;
+  const Program *program = &pass->program;
+  if (pass->sink.kind != SINK_STORE) return false;
+  // What is read after the scan, by when other parts of the output may have been written.
+  StepSet late, kept;
+  step_set_clear(&late, program);
+  step_set_clear(&kept, program);
+  step_set_add(&kept, pass->scan.head);
+  if (pass->scan.combiner.columns) step_set_add_sink(&late, &pass->sink);
+  step_set_close(&late, program, &kept);
+
+  for (int k = 0; k < program->count; k++) {
+    const Step *step = &program->steps[k];
+    if (step->kind != STEP_LOAD && step->kind != STEP_FETCH) continue;
+    for (int output = 0; output < pass->sink.count; output++) {
+      const Region *read = &pass->inputs[step->slot], *written = &pass->outputs[output];
+      int64_t lag;
+      if (!regions_overlap(read, written)) continue;
+      if (step->kind == STEP_FETCH || !runs_alongside(read, written, &lag) || (lag && late.has[k] && !kept.has[k]))
+        return false;
+    }
+  }
+  return true;
+}

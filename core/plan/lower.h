@@ -1,0 +1,17 @@
+// Flattening a goal's recipes into one pass. All of it runs under expr_lock().
+#pragma once
+
+#include "plan/plan.h"
+
+typedef struct {
+  bool too_large; // to be a pass at all
+  int weight, inputs;
+  Expr *obstacle; // a result with a scan that cannot be part of this pass
+} Lowered;
+
+// Fills the plan's pass and checks, taking no references.
+Lowered lower_goal(const Goal *goal, const Policy *policy, Plan *plan);
+// Only the size, counting every scan as if it could be fused.
+Lowered lower_to_measure(const Goal *goal, const Policy *policy, Plan *scratch);
+
+bool policy_assumes_stored(const Policy *policy, const Expr *result);

@@ -1,0 +1,191 @@
+// Deciding where to cut: which result, if any, is stored before a goal's own pass.
+#include "plan/plan.h"
+
+#include "plan/lower.h"
+
+enum { MAX_ROOTS = MAX_COLUMNS + 2 };
+
+void goal_start(Goal *goal, SinkKind kind, int64_t length, Expr *value) {
+  goal->kind = kind;
+  goal->length = length;
+  goal->count = 1;
+  goal->values[0] = value;
+  goal->index = goal->guard = goal->storing = NULL;
+  goal->op = OP_NONE;
+  goal->without_scan = false;
+  goal->checks = CHECKS_TOO;
+}
+
+static int list_roots(const Goal *goal, Expr **roots) {
+  int count = 0;
+  for (; count < goal->count; count++) roots[count] = goal->values[count];
+  if (goal->index) roots[count++] = goal->index;
+  if (goal->guard) roots[count++] = goal->guard;
+  return count;
+}
+
+static int weight_of(const Expr *expr) { return atomic_load_explicit(&expr->weight, memory_order_relaxed); }
+static int inputs_of(const Expr *expr) { return atomic_load_explicit(&expr->inputs, memory_order_relaxed); }
+
+// ---- The goal's operands: the nearest results that are not stored ----
+
+typedef struct {
+  const Goal *goal;
+  const Policy *policy;
+  bool skip_generators;
+  Expr *heaviest;
+} OperandSearch;
+
+// Ranges, constants and random numbers have few shapes of their own, and may be too long to store.
+static bool is_generator(const Expr *expr) {
+  for (int k = 0; k < expr->operand_count; k++) {
+    const Expr *operand = expr->operands[k];
+    if (operand && (operand->kind == EXPR_RESULT || operand->kind == EXPR_LOAD || !is_generator(operand))) return false;
+  }
+  return true;
+}
+
+// This meets a shared node once for each use, which is cheap within one operation.
+static void search_operands(OperandSearch *search, Expr *expr) {
+  if (expr->kind == EXPR_RESULT && expr != search->goal->storing) {
+    if (policy_assumes_stored(search->policy, expr) || (search->skip_generators && is_generator(expr))) return;
+    if (!search->heaviest || weight_of(expr) > weight_of(search->heaviest)) search->heaviest = expr;
+    return;
+  }
+  for (int k = 0; k < expr->operand_count; k++)
+    if (expr->operands[k]) search_operands(search, expr->operands[k]);
+}
+
+static Expr *heaviest_operand(const Goal *goal, const Policy *policy, bool skip_generators) {
+  Expr *roots[MAX_ROOTS];
+  OperandSearch search = {goal, policy, skip_generators, NULL};
+  for (int k = list_roots(goal, roots); k--;) search_operands(&search, roots[k]);
+  return search.heaviest;
+}
+
+// ---- The size limit ----
+
+static bool within_limits(int weight, int inputs) { return weight <= MAX_RECIPE_WEIGHT && inputs <= MAX_RECIPE_INPUTS; }
+
+static bool surely_within_limits(const Expr *expr) { return within_limits(weight_of(expr), inputs_of(expr)); }
+
+static __attribute__((noinline)) Expr *measure_for_excess(Expr *result) {
+  static const Policy policy = {.call = 1};
+  Goal goal;
+  Plan scratch;
+  goal_start(&goal, SINK_NONE, result->length, result);
+  goal.storing = result;
+  Lowered size = lower_to_measure(&goal, &policy, &scratch);
+  Expr *excess = NULL;
+  if (size.too_large || !within_limits(size.weight, size.inputs)) excess = heaviest_operand(&goal, &policy, true);
+  if (excess) return expr_retain(excess);
+  atomic_store_explicit(&result->weight, size.weight, memory_order_relaxed);
+  atomic_store_explicit(&result->inputs, size.inputs, memory_order_relaxed);
+  return NULL;
+}
+
+Expr *plan_find_excess(Expr *result) {
+  if (surely_within_limits(result)) return NULL;
+  expr_lock();
+  Expr *excess = measure_for_excess(result);
+  expr_unlock();
+  return excess;
+}
+
+// ---- Costly results that a second call needs ----
+
+typedef struct {
+  const Goal *goal;
+  const Policy *policy;
+  bool noting;
+  int seen_count;
+  const Expr *seen[2 * MAX_RECIPE_WEIGHT]; // shared results would make the walk exponential
+} ReuseSearch;
+
+static bool first_visit(ReuseSearch *search, const Expr *result) {
+  for (int k = 0; k < search->seen_count; k++)
+    if (search->seen[k] == result) return false;
+  if (search->seen_count == sizeof search->seen / sizeof(Expr *)) return false;
+  search->seen[search->seen_count++] = result;
+  return true;
+}
+
+// Walks the costly results that are needed whole. Returns the outermost that an earlier call needed too.
+static Expr *search_reused(ReuseSearch *search, Expr *expr) {
+  if (!expr || !atomic_load_explicit(&expr->costly, memory_order_relaxed)) return NULL;
+  if (expr->kind == EXPR_VIEW && expr->length < expr->operands[0]->length) return NULL;
+  if (expr->kind == EXPR_RESULT) {
+    if (!first_visit(search, expr) || policy_assumes_stored(search->policy, expr)) return NULL;
+    uint64_t *needed_by = &expr->result.needed_by;
+    if (search->noting && !*needed_by) *needed_by = search->policy->call;
+    // What lies inside it was needed only on its behalf.
+    if (*needed_by && *needed_by != search->policy->call)
+      return search->noting || expr == search->goal->storing ? NULL : expr;
+  }
+  // A gather needs only some of its source.
+  for (int k = expr->kind == EXPR_TAKE; k < expr->operand_count; k++) {
+    Expr *reused = search_reused(search, expr->operands[k]);
+    if (reused) return reused;
+  }
+  return NULL;
+}
+
+static Expr *walk_costly(const Goal *goal, const Policy *policy, bool noting) {
+  Expr *roots[MAX_ROOTS], *reused = NULL;
+  ReuseSearch search;
+  search.goal = goal;
+  search.policy = policy;
+  search.noting = noting;
+  search.seen_count = 0;
+  for (int k = list_roots(goal, roots); k-- && !reused;) reused = search_reused(&search, roots[k]);
+  return reused;
+}
+
+void plan_note_reached(const Goal *goal, const Policy *policy) {
+  expr_lock();
+  walk_costly(goal, policy, true);
+  expr_unlock();
+}
+
+// ---- Plans ----
+
+static Status choose(const Goal *goal, const Policy *policy, Plan *plan) {
+  if (!policy->frugal) {
+    plan->store_first = policy->unfused ? heaviest_operand(goal, policy, true) : walk_costly(goal, policy, false);
+    plan->by_choice = plan->store_first != NULL;
+    if (plan->store_first) return STATUS_OK;
+  }
+  // Each operand is within the limits, and a goal may join a few of them.
+  Lowered lowered = lower_goal(goal, policy, plan);
+  plan->store_first = lowered.obstacle;
+  if (lowered.too_large || lowered.weight > 2 * MAX_RECIPE_WEIGHT || lowered.inputs > 2 * MAX_RECIPE_INPUTS)
+    plan->store_first = heaviest_operand(goal, policy, !lowered.too_large);
+  if (!plan->store_first) plan->store_first = lowered.obstacle;
+  if (lowered.too_large && !plan->store_first) return FAIL(STATUS_INVALID, "the operation is too large for one pass");
+  return STATUS_OK;
+}
+
+Status plan_goal(const Goal *goal, const Policy *policy, Plan *plan) {
+  Pass *pass = &plan->pass;
+  plan->store_first = NULL;
+  plan->by_choice = false;
+  expr_lock();
+  Status status = choose(goal, policy, plan);
+  if (status || plan->store_first) pass->input_count = pass->check_count = 0;
+  if (plan->store_first) expr_retain(plan->store_first);
+  plan->pinned = !policy->dry;
+  for (int k = 0; plan->pinned && k < pass->input_count; k++) buffer_pin(pass->inputs[k].buffer);
+  for (int k = 0; k < pass->check_count; k++) expr_retain(plan->checks[k]);
+  expr_unlock();
+  return status;
+}
+
+void plan_unpin(Plan *plan) {
+  for (int k = 0; plan->pinned && k < plan->pass.input_count; k++) buffer_unpin(plan->pass.inputs[k].buffer);
+  plan->pinned = false;
+}
+
+void plan_release(Plan *plan) {
+  plan_unpin(plan);
+  for (int k = 0; k < plan->pass.check_count; k++) expr_release(plan->checks[k]);
+}

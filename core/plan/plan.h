@@ -1,0 +1,65 @@
+// From recipes to passes: given a goal, either the pass that reaches it, or a result that must be stored first.
+#pragma once
+
+#include "base/text.h"
+#include "plan/pass.h"
+
+// A recipe beyond either limit is cut.
+enum { MAX_RECIPE_WEIGHT = 64, MAX_RECIPE_INPUTS = 16 };
+
+// A sink, with recipes where a pass has values. Only the first `count` of each list are read.
+typedef struct {
+  SinkKind kind;
+  int64_t length;
+  int count;
+  Expr *values[MAX_COLUMNS];
+  Region outputs[MAX_COLUMNS];
+  Expr *combined[MAX_COLUMNS];
+  Bits identities[MAX_COLUMNS];
+  Expr *index, *guard;
+  Operator op;
+
+  Expr *storing;     // the result that this goal stores, if any
+  bool without_scan; // scans are stored first
+  enum { CHECKS_TOO, CHECKS_ONLY, CHECKS_DONE } checks;
+} Goal;
+
+// Sets the fields that every goal has, and no lists but the first value.
+void goal_start(Goal *goal, SinkKind kind, int64_t length, Expr *value);
+
+typedef struct {
+  uint64_t call; // tells one call from another; never 0
+  bool unfused;
+  bool frugal;    // store nothing by choice
+  bool dry;       // for `explain`: the pass will not run
+  Expr **assumed; // for `explain`: results to treat as stored
+  int assumed_count;
+} Policy;
+
+typedef struct {
+  // A new reference; if set, nothing else is.
+  Expr *store_first;
+  bool by_choice; // the goal could be reached without it
+
+  // Its inputs are pinned, unless the policy is dry.
+  Pass pass;
+  Expr *checks[MAX_CHECKS];
+  bool pinned;
+} Plan;
+
+Status plan_goal(const Goal *goal, const Policy *policy, Plan *plan);
+// Lets writers go on, once the pass is queued.
+void plan_unpin(Plan *plan);
+void plan_release(Plan *plan);
+
+// Records that a call has reached the goal, so that the next one stores what is costly to compute again.
+void plan_note_reached(const Goal *goal, const Policy *policy);
+// A new reference to the operand to store so that a new result comes within the limits, or NULL if it is.
+Expr *plan_find_excess(Expr *result);
+
+// Whether the pass keeps the promise of pass.h about inputs that overlap its outputs.
+bool plan_is_safe_in_place(const Plan *plan);
+// The error for an outcome with a fault.
+Status plan_explain_fault(const Plan *plan, const Outcome *outcome);
+// Appends a line for `explain`, and returns the bytes that the pass moves.
+double plan_describe(const Plan *plan, Text *text);

@@ -1,0 +1,33 @@
+// Sets of a program's steps, for finding what depends on what.
+#pragma once
+
+#include <string.h>
+
+#include "plan/pass.h"
+
+typedef struct {
+  bool has[MAX_STEPS];
+} StepSet;
+
+static inline void step_set_clear(StepSet *set, const Program *program) { memset(set->has, 0, (size_t)program->count); }
+
+static inline void step_set_add(StepSet *set, Value value) {
+  if (value != NO_VALUE) set->has[value] = true;
+}
+
+static inline bool step_set_has(const StepSet *set, Value value) { return value != NO_VALUE && set->has[value]; }
+
+static inline void step_set_add_operands(StepSet *set, const Step *step) {
+  step_set_add(set, step->a);
+  step_set_add(set, step->b);
+  step_set_add(set, step->c);
+}
+
+static inline bool step_set_has_an_operand(const StepSet *set, const Step *step) {
+  return step_set_has(set, step->a) || step_set_has(set, step->b) || step_set_has(set, step->c);
+}
+
+void step_set_add_sink(StepSet *set, const Sink *sink);
+void step_set_add_scan(StepSet *set, const Scan *scan);
+// Adds all that the members are computed from. Members of `given` (which may be NULL) are added but not followed.
+void step_set_close(StepSet *set, const Program *program, const StepSet *given);
