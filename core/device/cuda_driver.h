@@ -55,9 +55,9 @@ extern CudaDriver cuda;
 Status cuda_status(CUresult result, const char *doing);
 
 // Driver calls stand between these two, which may nest. The first makes the device's primary context current; if it
-// succeeds, the second must follow, and puts back the host's own context. A thread that had none keeps ours, as with
-// the CUDA runtime, so that its next call has nothing to switch.
+// succeeds, the second must follow, and puts back what the host had. Neither switches if ours is current already.
 typedef struct {
+  bool switched;
   CUcontext displaced;
 } CudaScope;
 Status cuda_enter(Device *device, CudaScope *scope);

@@ -35,6 +35,10 @@ int device_list(Device *devices[MAX_DEVICES]);
 // Why the list has no GPU, or NULL if it has one.
 const char *device_why_no_gpu(void);
 
+// Whether this is the child of a fork made after first use. It has none of the threads, and their locks may be held.
+bool device_forked(void);
+Status device_refuse_fork(void);
+
 // Aligned to 256 bytes. Everyone but the pool takes memory from the pool.
 Status device_allocate(Device *device, size_t bytes, void **memory);
 void device_free(Device *device, void *memory, size_t bytes);
@@ -52,7 +56,7 @@ typedef struct Stream Stream;
 Status stream_of_thread(Device *device, Stream **stream);
 Status stream_create(Device *device, Stream **stream);
 Stream *stream_retain(Stream *stream);
-// Queued work still runs. Takes NULL.
+// Queued work still runs; the last release of a CUDA stream with an attachment waits for it. Takes NULL.
 void stream_release(Stream *stream);
 Device *stream_device(const Stream *stream);
 // Never zero, and never shared with another stream of the process, past or future.
@@ -84,5 +88,9 @@ Status stream_await(Stream *stream, Mark *mark);
 Mark *mark_retain(Mark *mark);
 // Takes NULL.
 void mark_release(Mark *mark);
+// The identity of the stream that it was taken on.
+uint64_t mark_identity(const Mark *mark);
+// Of two marks of one stream: whether `mark` comes after all the work that was queued before `other` was asked for.
+bool mark_covers(const Mark *mark, const Mark *other);
 bool mark_reached(Mark *mark);
 Status mark_sync(Mark *mark);

@@ -9,15 +9,16 @@ typedef struct Buffer Buffer;
 // full, the pool empties its cache and tries again before this fails with STATUS_OUT_OF_MEMORY. `bytes` may be 0.
 Status buffer_create(Stream *stream, size_t bytes, Buffer **buffer);
 Buffer *buffer_retain(Buffer *buffer);
-// On any thread; never waits for the device. Takes NULL.
+// On any thread; never waits for the buffer's work. Takes NULL.
 void buffer_release(Buffer *buffer);
 void *buffer_data(const Buffer *buffer);
 size_t buffer_bytes(const Buffer *buffer);
 Device *buffer_device(const Buffer *buffer);
 
 // Work that uses a buffer is queued between these two calls. The first makes the stream wait for other streams'
-// writes and, to write, for their reads too. The second notes a mark taken after the work; it cannot fail, because the
-// first made room. Several threads may be between the two at once, and a failed launch may skip the second.
+// writes and, to write, for their reads too. The second notes a mark taken after the work; it cannot fail, since
+// without room for the note it waits for the mark. Several threads may be between the two at once, and a failed launch
+// may skip the second.
 Status buffer_acquire(Buffer *buffer, Stream *stream, bool write);
 void buffer_used(Buffer *buffer, Stream *stream, Mark *mark, bool write);
 

@@ -1,0 +1,32 @@
+// The pieces that cpu_device.c puts together as the CPU's driver.
+#pragma once
+
+#include "device/cpu_queue.h"
+#include "device/driver.h"
+
+// Detached, and with signals blocked, so that the host's handlers run on the host's threads.
+Status cpu_start_thread(const char *name, void *(*run)(void *), void *data);
+// GPULUA_THREADS, else the number of processors that the process may run on.
+Status cpu_thread_count(int *count);
+
+size_t cpu_memory_bytes(void);
+Status cpu_allocate(Device *device, size_t bytes, void **memory);
+void cpu_free(Device *device, void *memory, size_t bytes);
+
+Status cpu_open(Device *device, Stream **stream);
+void cpu_close(Stream *stream);
+Status cpu_sync(Stream *stream);
+Status cpu_idle(Stream *stream, bool *idle);
+// Like cpu_queue, but returns when the job has run.
+Status cpu_run(Stream *stream, void (*job)(void *data), void *data);
+
+Status cpu_mark(Stream *stream, Mark **mark);
+Status cpu_await(Stream *stream, Mark *mark);
+bool cpu_reached(Mark *mark);
+Status cpu_sync_mark(Mark *mark);
+void cpu_discard_mark(Mark *mark);
+
+Status cpu_upload(Stream *stream, void *to, const void *from, size_t bytes);
+Status cpu_download(Stream *stream, void *to, const void *from, size_t bytes);
+Status cpu_copy(Stream *stream, void *to, const void *from, size_t bytes);
+Status cpu_zero(Stream *stream, void *memory, size_t bytes);

@@ -1,0 +1,114 @@
+// Finding devices by name, choosing the default, and noticing a fork.
+#include <ctype.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "device/driver.h"
+
+#if !GPULUA_HAS_CUDA
+static Status refuse_gpu(void) {
+  return FAIL(STATUS_DEVICE, "this build is CPU only; install the CUDA Toolkit and build again");
+}
+#define cuda_device_count() 0
+#define cuda_device(ordinal, device) ((void)(ordinal), (void)(device), refuse_gpu())
+#define cuda_device_start(device) refuse_gpu()
+#endif
+
+// Set only in a child, while it has one thread.
+static bool forked;
+
+static void note_fork(void) { forked = true; }
+static void watch_for_fork(void) { (void)pthread_atfork(NULL, NULL, note_fork); }
+
+bool device_forked(void) { return forked; }
+
+Status device_refuse_fork(void) {
+  if (!forked) return STATUS_OK;
+  return FAIL(STATUS_DEVICE, "gpulua cannot be used in the child of a fork; fork before its first use, or exec");
+}
+
+static Status begin_use(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  TRY(device_refuse_fork());
+  pthread_once(&once, watch_for_fork);
+  return STATUS_OK;
+}
+
+// N for "cuda:N", 0 for "cuda", else -1.
+static int gpu_ordinal(const char *name) {
+  if (strcmp(name, "cuda") == 0) return 0;
+  if (strncmp(name, "cuda:", 5) != 0 || !isdigit((unsigned char)name[5])) return -1;
+  char *end;
+  long ordinal = strtol(name + 5, &end, 10);
+  if (*end) return -1;
+  return ordinal < MAX_GPUS ? (int)ordinal : MAX_GPUS;
+}
+
+Status device_find(const char *name, Device **device) {
+  TRY(begin_use());
+  if (strcmp(name, "cpu") == 0) return cpu_device(device);
+  int ordinal = gpu_ordinal(name);
+  if (ordinal < 0) return FAIL(STATUS_INVALID, "unknown device '%s' (expected 'cpu', 'cuda' or 'cuda:N')", name);
+  Device *gpu = NULL;
+  if (cuda_device(ordinal, &gpu) || cuda_device_start(gpu))
+    return FAIL(STATUS_DEVICE, "device '%s' is not available: %s", name, status_message());
+  *device = gpu;
+  return STATUS_OK;
+}
+
+// The kernel's device file shows a card that the driver's library, or this build, cannot. An empty or
+// negative CUDA_VISIBLE_DEVICES hides every card on purpose.
+static bool has_gpu(void) {
+  if (cuda_device_count() > 0) return true;
+  const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+  bool hidden = visible && (*visible == '\0' || *visible == '-');
+  return !hidden && access("/dev/nvidiactl", F_OK) == 0;
+}
+
+Status device_default(Device **device) {
+  static atomic_bool gpu_failed;
+  TRY(begin_use());
+  const char *chosen = getenv("GPULUA_DEVICE");
+  if (chosen && *chosen) {
+    Status status = device_find(chosen, device);
+    return status ? FAIL(status, "GPULUA_DEVICE=%s: %s", chosen, status_message()) : STATUS_OK;
+  }
+  if (!gpu_failed) {
+    if (device_find("cuda:0", device) == STATUS_OK) return STATUS_OK;
+    if (!atomic_exchange(&gpu_failed, true) && has_gpu())
+      (void)fprintf(stderr, "gpulua: warning: using the CPU, because %s\n", status_message());
+  }
+  return cpu_device(device);
+}
+
+int device_list(Device *devices[MAX_DEVICES]) {
+  if (begin_use()) return 0;
+  int count = cpu_device(&devices[0]) == STATUS_OK;
+  for (int ordinal = 0; ordinal < cuda_device_count(); ordinal++)
+    count += cuda_device(ordinal, &devices[count]) == STATUS_OK;
+  return count;
+}
+
+const char *device_why_no_gpu(void) {
+  static _Thread_local char reason[STATUS_MESSAGE_BYTES];
+  if (begin_use() == STATUS_OK) {
+    Device *gpu;
+    // Downwards, so that the reason which remains is that of the first GPU.
+    for (int ordinal = cuda_device_count(); ordinal >= 0; ordinal--)
+      if (cuda_device(ordinal, &gpu) == STATUS_OK) return NULL;
+  }
+  (void)snprintf(reason, sizeof reason, "%s", status_message());
+  return reason;
+}
+
+Status device_allocate(Device *device, size_t bytes, void **memory) {
+  TRY(device_refuse_fork());
+  return device->driver->allocate(device, bytes ? bytes : 1, memory);
+}
+
+void device_free(Device *device, void *memory, size_t bytes) {
+  if (!forked) device->driver->free(device, memory, bytes ? bytes : 1);
+}

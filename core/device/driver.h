@@ -1,0 +1,61 @@
+// What each kind of device implements. Forks, reference counts and identities are dealt with before it is called.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "device/device.h"
+
+// A driver makes these two as the first member of its own structs, and leaves them for its caller to fill.
+struct Stream {
+  Device *device;
+  uint64_t identity;
+  atomic_size_t references;
+  _Atomic uint64_t marks_taken;
+  void *_Atomic attachment;
+  void (*destroy_attachment)(Device *, void *);
+};
+
+struct Mark {
+  Device *device;
+  uint64_t identity, number;
+  atomic_size_t references;
+  atomic_bool reached;
+};
+
+typedef struct DeviceDriver {
+  Status (*allocate)(Device *device, size_t bytes, void **memory);
+  void (*free)(Device *device, void *memory, size_t bytes);
+  // Host memory that the device can write. It is never freed.
+  Status (*allocate_mapped)(Device *device, size_t bytes, void **memory);
+
+  Status (*open)(Device *device, Stream **stream);
+  // Calls stream_detach once the work is finished.
+  void (*close)(Stream *stream);
+  Status (*sync)(Stream *stream);
+  Status (*idle)(Stream *stream, bool *idle);
+
+  Status (*upload)(Stream *stream, void *to, const void *from, size_t bytes);
+  Status (*download)(Stream *stream, void *to, const void *from, size_t bytes);
+  Status (*copy)(Stream *stream, void *to, const void *from, size_t bytes);
+  Status (*zero)(Stream *stream, void *memory, size_t bytes);
+
+  Status (*mark)(Stream *stream, Mark **mark);
+  Status (*await)(Stream *stream, Mark *mark);
+  bool (*reached)(Mark *mark);
+  Status (*sync_mark)(Mark *mark);
+  void (*discard_mark)(Mark *mark);
+} DeviceDriver;
+
+// Destroys the attachment, if there is one.
+void stream_detach(Stream *stream);
+
+Status cpu_device(Device **device);
+
+// The CPU has slot 0, and GPU N has slot N + 1.
+enum { MAX_GPUS = MAX_DEVICES - 1 };
+// The number of GPUs that the driver sees, working or not.
+int cuda_device_count(void);
+// Makes no context. The message says what is missing, and what to do about it.
+Status cuda_device(int ordinal, Device **device);
+// Makes the context, which is the last thing that can keep a GPU from working.
+Status cuda_device_start(Device *device);

@@ -1,0 +1,108 @@
+// The part of streams that all devices share: lifetime, identity, and each thread's own.
+#include <pthread.h>
+
+#include "device/driver.h"
+
+Status stream_create(Device *device, Stream **stream) {
+  static _Atomic uint64_t streams_made;
+  TRY(device_refuse_fork());
+  TRY(device->driver->open(device, stream));
+  **stream = (Stream){.device = device, .identity = ++streams_made, .references = 1};
+  return STATUS_OK;
+}
+
+Stream *stream_retain(Stream *stream) {
+  stream->references++;
+  return stream;
+}
+
+void stream_release(Stream *stream) {
+  if (stream && !device_forked() && --stream->references == 0) stream->device->driver->close(stream);
+}
+
+Device *stream_device(const Stream *stream) { return stream->device; }
+uint64_t stream_identity(const Stream *stream) { return stream->identity; }
+
+static _Thread_local Stream *own_streams[MAX_DEVICES];
+static pthread_key_t thread_end;
+static int thread_end_error;
+
+static void release_own_streams(void *table) {
+  Stream **streams = table;
+  for (int slot = 0; slot < MAX_DEVICES; slot++) {
+    Stream *stream = streams[slot];
+    streams[slot] = NULL;
+    stream_release(stream);
+  }
+}
+
+static void make_thread_end(void) { thread_end_error = pthread_key_create(&thread_end, release_own_streams); }
+
+Status stream_of_thread(Device *device, Stream **stream) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  TRY(device_refuse_fork());
+  Stream **own = &own_streams[device->slot];
+  if (!*own) {
+    pthread_once(&once, make_thread_end);
+    if (thread_end_error || pthread_setspecific(thread_end, (void *)own_streams))
+      return FAIL(STATUS_SYSTEM, "cannot give this thread a stream: out of thread-specific storage");
+    TRY(stream_create(device, own));
+  }
+  *stream = *own;
+  return STATUS_OK;
+}
+
+Status stream_sync(Stream *stream) {
+  TRY(device_refuse_fork());
+  return stream->device->driver->sync(stream);
+}
+
+Status stream_idle(Stream *stream, bool *idle) {
+  TRY(device_refuse_fork());
+  return stream->device->driver->idle(stream, idle);
+}
+
+Status stream_upload(Stream *stream, void *to, const void *from, size_t bytes) {
+  TRY(device_refuse_fork());
+  return bytes ? stream->device->driver->upload(stream, to, from, bytes) : STATUS_OK;
+}
+
+Status stream_download(Stream *stream, void *to, const void *from, size_t bytes) {
+  TRY(device_refuse_fork());
+  return bytes ? stream->device->driver->download(stream, to, from, bytes) : STATUS_OK;
+}
+
+Status stream_copy(Stream *stream, void *to, const void *from, size_t bytes) {
+  TRY(device_refuse_fork());
+  return bytes ? stream->device->driver->copy(stream, to, from, bytes) : STATUS_OK;
+}
+
+Status stream_zero(Stream *stream, void *memory, size_t bytes) {
+  TRY(device_refuse_fork());
+  return bytes ? stream->device->driver->zero(stream, memory, bytes) : STATUS_OK;
+}
+
+Status stream_attachment(Stream *stream, Status (*make)(Stream *, void **), void (*destroy)(Device *, void *),
+                         void **attachment) {
+  TRY(device_refuse_fork());
+  void *present = stream->attachment;
+  if (!present) {
+    // Making one may wait, so threads race for the place rather than lock it.
+    void *made;
+    TRY(make(stream, &made));
+    if (atomic_compare_exchange_strong(&stream->attachment, &present, made)) {
+      stream->destroy_attachment = destroy;
+      present = made;
+    } else {
+      // It may have queued work of its own. A stream that cannot be waited for runs no more.
+      (void)stream_sync(stream);
+      destroy(stream->device, made);
+    }
+  }
+  *attachment = present;
+  return STATUS_OK;
+}
+
+void stream_detach(Stream *stream) {
+  if (stream->attachment) stream->destroy_attachment(stream->device, stream->attachment);
+}

@@ -1,0 +1,21 @@
+// The pool as its users see it: blocks, taken for a stream's identity and given back with their record of work.
+#pragma once
+
+#include <sys/queue.h>
+
+#include "memory/pool.h"
+#include "memory/usage.h"
+
+typedef struct Block {
+  void *memory;
+  size_t bytes;      // as rounded
+  uint64_t identity; // of the stream that it was last taken for
+  // Kept from one holder to the next, so that a third stream also waits for what the earlier holder queued.
+  Usage usage;
+  TAILQ_ENTRY(Block) by_stream, by_size, by_age;
+} Block;
+
+// No stream but the given one has unfinished work on the block.
+Status pool_take(Pool *pool, uint64_t identity, size_t bytes, Block **block);
+// On any thread. All work on the block is noted in its usage.
+void pool_give(Pool *pool, Block *block);

@@ -1,0 +1,232 @@
+// A block is live, cached, or retired: on its way back to the system once its work is finished.
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "memory/bins.h"
+#include "memory/block_cache.h"
+
+// Other threads may fill the cache again between emptying it and allocating.
+enum { EMPTYING_ATTEMPTS = 3 };
+
+struct Pool {
+  Device *_Atomic device; // set last, once the pool is ready
+  pthread_mutex_t lock;
+  pthread_cond_t returned;
+  PoolSettings settings;
+  PoolStats stats; // but for the cache's own counts
+  BlockCache cache;
+  BlockList retired;
+  size_t returning;  // blocks that some thread is returning, outside the lock
+  size_t held_bytes; // all that was taken from the system, or is about to be
+};
+
+static void init_pool(Pool *pool, Device *device) {
+  const char *log = getenv("GPULUA_POOL_LOG");
+  pool->settings = (PoolSettings){
+      .max_bin = 63,
+      // The host's memory also serves Lua, files and other programs.
+      .max_cached_bytes = device->memory_bytes / (device->kind == DEVICE_CPU ? 4 : 2),
+      .limit_bytes = SIZE_MAX,
+      .log = log && *log && strcmp(log, "0") != 0,
+  };
+  pthread_mutex_init(&pool->lock, NULL);
+  pthread_cond_init(&pool->returned, NULL);
+  block_cache_init(&pool->cache);
+  TAILQ_INIT(&pool->retired);
+  pool->device = device;
+}
+
+Pool *pool_of(Device *device) {
+  static Pool pools[MAX_DEVICES];
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  Pool *pool = &pools[device->slot];
+  if (pool->device || device_forked()) return pool;
+  pthread_mutex_lock(&lock);
+  if (!pool->device) init_pool(pool, device);
+  pthread_mutex_unlock(&lock);
+  return pool;
+}
+
+// ---- Called with the lock ----
+
+static void log_event(const Pool *pool, const char *event, const Block *block) {
+  if (!pool->settings.log) return;
+  (void)fprintf(stderr, "gpulua pool %s: %s %zu bytes at %p, stream %" PRIu64 "\n", pool->device->name, event,
+                block->bytes, block->memory, block->identity);
+}
+
+static bool fits_cache(const Pool *pool, const Block *block) {
+  return block->bytes <= pool->settings.max_cached_bytes && bins_round(&pool->settings, block->bytes) == block->bytes;
+}
+
+static void evict(Pool *pool, Block *block) {
+  block_cache_remove(&pool->cache, block);
+  TAILQ_INSERT_TAIL(&pool->retired, block, by_age);
+}
+
+// The oldest go first, so that the cache follows a program whose sizes change.
+static void shrink_cache(Pool *pool, size_t bytes) {
+  while (pool->cache.bytes > bytes) evict(pool, TAILQ_FIRST(&pool->cache.by_age));
+}
+
+// Drops the lock around each block. Unless told to wait, it stops at the first one that is busy.
+static Status return_retired(Pool *pool, bool wait) {
+  Status status = STATUS_OK;
+  for (Block *block; (block = TAILQ_FIRST(&pool->retired)) && (wait || usage_settled(&block->usage, NO_STREAM));) {
+    TAILQ_REMOVE(&pool->retired, block, by_age);
+    pool->returning++;
+    pthread_mutex_unlock(&pool->lock);
+    // A device that fails a wait has stopped for good, so the block goes back either way.
+    Status finished = usage_finish(&block->usage);
+    if (finished) status = finished;
+    device_free(pool->device, block->memory, block->bytes);
+    pthread_mutex_lock(&pool->lock);
+    log_event(pool, "return", block);
+    pool->held_bytes -= block->bytes;
+    free(block);
+    if (--pool->returning == 0) pthread_cond_broadcast(&pool->returned);
+  }
+  return status;
+}
+
+static Status empty_cache(Pool *pool) {
+  shrink_cache(pool, 0);
+  Status status = return_retired(pool, true);
+  while (pool->returning) pthread_cond_wait(&pool->returned, &pool->lock);
+  return status;
+}
+
+// Drops the lock while the system works.
+static Status allocate(Pool *pool, size_t bytes, Block **block) {
+  size_t limit = pool->settings.limit_bytes;
+  if (bytes > limit || pool->held_bytes > limit - bytes) return STATUS_OUT_OF_MEMORY;
+  Block *made = calloc(1, sizeof *made);
+  if (!made) return STATUS_OUT_OF_MEMORY;
+  made->bytes = bytes;
+  pool->held_bytes += bytes;
+  pthread_mutex_unlock(&pool->lock);
+  Status status = device_allocate(pool->device, bytes, &made->memory);
+  pthread_mutex_lock(&pool->lock);
+  if (status) {
+    pool->held_bytes -= bytes;
+    free(made);
+    return status;
+  }
+  *block = made;
+  return STATUS_OK;
+}
+
+static Status exhausted(const Pool *pool, size_t bytes) {
+  bool limited = pool->settings.limit_bytes < pool->device->memory_bytes;
+  return FAIL(STATUS_OUT_OF_MEMORY, "out of memory on %s: %zu bytes wanted, %zu in use, and %s %zu", pool->device->name,
+              bytes, pool->stats.live_bytes, limited ? "the pool's limit_bytes is" : "the device has",
+              limited ? pool->settings.limit_bytes : pool->device->memory_bytes);
+}
+
+static Status take_from_system(Pool *pool, size_t bytes, size_t rounded, Block **block) {
+  if (bytes > pool->device->memory_bytes || bytes > pool->settings.limit_bytes) return exhausted(pool, bytes);
+  // Waiting here keeps a producer that outruns the device from piling up retired blocks.
+  TRY(return_retired(pool, true));
+  Status status = allocate(pool, rounded, block);
+  for (int attempt = 0; status == STATUS_OUT_OF_MEMORY && attempt < EMPTYING_ATTEMPTS; attempt++) {
+    TRY(empty_cache(pool));
+    status = allocate(pool, rounded, block);
+    // Rounding must not refuse what would fit.
+    if (status == STATUS_OUT_OF_MEMORY && bytes < rounded) status = allocate(pool, bytes, block);
+  }
+  return status == STATUS_OUT_OF_MEMORY ? exhausted(pool, bytes) : status;
+}
+
+static Status take(Pool *pool, uint64_t identity, size_t bytes, Block **taken) {
+  size_t rounded = bins_round(&pool->settings, bytes);
+  Block *block = block_cache_find(&pool->cache, identity, rounded);
+  bool hit = block != NULL;
+  if (hit)
+    block_cache_remove(&pool->cache, block);
+  else
+    TRY(take_from_system(pool, bytes, rounded ? rounded : bytes, &block));
+  block->identity = identity;
+  PoolStats *stats = &pool->stats;
+  stats->hits += hit;
+  stats->misses += !hit;
+  stats->live_blocks++;
+  stats->live_bytes += block->bytes;
+  if (stats->peak_bytes < stats->live_bytes) stats->peak_bytes = stats->live_bytes;
+  log_event(pool, hit ? "reuse" : "allocate", block);
+  *taken = block;
+  return STATUS_OK;
+}
+
+// ---- Entry points ----
+
+Status pool_take(Pool *pool, uint64_t identity, size_t bytes, Block **block) {
+  TRY(device_refuse_fork());
+  pthread_mutex_lock(&pool->lock);
+  Status status = take(pool, identity, bytes ? bytes : 1, block);
+  pthread_mutex_unlock(&pool->lock);
+  return status;
+}
+
+void pool_give(Pool *pool, Block *block) {
+  if (device_forked()) return;
+  pthread_mutex_lock(&pool->lock);
+  log_event(pool, "free", block);
+  pool->stats.live_blocks--;
+  pool->stats.live_bytes -= block->bytes;
+  if (fits_cache(pool, block) &&
+      pool->stats.live_bytes + pool->cache.bytes + block->bytes <= pool->settings.limit_bytes)
+    block_cache_add(&pool->cache, block);
+  else
+    TAILQ_INSERT_TAIL(&pool->retired, block, by_age);
+  shrink_cache(pool, pool->settings.max_cached_bytes);
+  (void)return_retired(pool, false);
+  pthread_mutex_unlock(&pool->lock);
+}
+
+PoolStats pool_stats(Pool *pool) {
+  if (device_forked()) return (PoolStats){0};
+  pthread_mutex_lock(&pool->lock);
+  PoolStats stats = pool->stats;
+  stats.cached_bytes = pool->cache.bytes;
+  stats.cached_blocks = pool->cache.blocks;
+  pthread_mutex_unlock(&pool->lock);
+  return stats;
+}
+
+PoolSettings pool_settings(Pool *pool) {
+  if (device_forked()) return pool->settings;
+  pthread_mutex_lock(&pool->lock);
+  PoolSettings settings = pool->settings;
+  pthread_mutex_unlock(&pool->lock);
+  return settings;
+}
+
+Status pool_configure(Pool *pool, const PoolSettings *settings) {
+  TRY(device_refuse_fork());
+  TRY(bins_check(settings));
+  pthread_mutex_lock(&pool->lock);
+  pool->settings = *settings;
+  for (Block *block = TAILQ_FIRST(&pool->cache.by_age), *next; block; block = next) {
+    next = TAILQ_NEXT(block, by_age);
+    if (!fits_cache(pool, block)) evict(pool, block);
+  }
+  size_t live = pool->stats.live_bytes;
+  shrink_cache(pool, settings->limit_bytes > live ? settings->limit_bytes - live : 0);
+  shrink_cache(pool, settings->max_cached_bytes);
+  Status status = return_retired(pool, false);
+  pthread_mutex_unlock(&pool->lock);
+  return status;
+}
+
+Status pool_trim(Pool *pool) {
+  TRY(device_refuse_fork());
+  pthread_mutex_lock(&pool->lock);
+  Status status = empty_cache(pool);
+  pool->stats.peak_bytes = pool->stats.live_bytes;
+  pthread_mutex_unlock(&pool->lock);
+  return status;
+}
