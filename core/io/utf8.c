@@ -1,0 +1,26 @@
+#include "io/utf8.h"
+
+size_t utf8_decode(const char *text, size_t length, uint32_t *code) {
+  static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+  const unsigned char *bytes = (const unsigned char *)text;
+  *code = bytes[0];
+  if (*code < 0x80) return 1;
+  size_t size = *code >= 0xF0 ? 4 : *code >= 0xE0 ? 3 : 2;
+  if (*code < 0xC0 || *code >= 0xF8 || size > length) return 0;
+  *code &= 0x7FU >> size;
+  for (size_t i = 1; i < size; i++) {
+    if ((bytes[i] & 0xC0) != 0x80) return 0;
+    *code = *code << 6 | (bytes[i] & 0x3FU);
+  }
+  bool surrogate = *code >= 0xD800 && *code <= 0xDFFF;
+  return *code < least[size] || *code > 0x10FFFF || surrogate ? 0 : size;
+}
+
+bool utf8_is_text(const char *text, size_t length) {
+  for (size_t at = 0, size; at < length; at += size) {
+    uint32_t code;
+    size = utf8_decode(text + at, length - at, &code);
+    if (size == 0 || code == 0) return false;
+  }
+  return true;
+}

@@ -1,0 +1,238 @@
+-- gpu.read_csv: the form of its result, the types of columns, and what it refuses.
+local support = require "spec.support"
+local gpu, fails = support.gpu, support.fails
+
+local function read(text, options) return gpu.read_csv(support.file("data.csv", text), options) end
+
+local function refuses(text, options, ...) fails(function() read(text, options) end, ...) end
+
+-- The type and the values, with "nan" for NaN so that they compare.
+local function contents(x)
+  local values = x:totable()
+  for i, value in ipairs(values) do
+    if value ~= value then values[i] = "nan" end
+  end
+  return {x.labels and "text" or x.dtype, values}
+end
+
+-- A file whose column x has these cells, from line 2 on.
+local function file_of(cells) return "row,x\n1," .. table.concat(cells, "\n1,") .. "\n" end
+
+describe("gpu.read_csv", function()
+  it("gives the columns by name, and the names in order", function()
+    local t = read "city,1,rain\nOslo,4,0.5\nRome,5,0\nOslo,6,2\n"
+    assert.are.same({"city", "1", "rain"}, {table.unpack(t)})
+    assert.are.same({"i64", {4, 5, 6}}, contents(t["1"]))
+    assert.are.same({"f64", {0.5, 0, 2}}, contents(t.rain))
+    assert.are.same({"Oslo", "Rome"}, t.city.labels)
+    assert.are.same({1, 2, 1}, t.city:cast "i32":totable())
+    assert.are.equal("Rome", t.city[2])
+    assert.are.equal(support.device, t.rain.device)
+  end)
+
+  for name, text in pairs {
+    ["CRLF"] = "a,b\r\n1,x\r\n2,y\r\n",
+    ["CR"] = "a,b\r1,x\r2,y\r",
+    ["a byte-order mark"] = '\xEF\xBB\xBF"a",b\n1,x\n2,y\n',
+    ["no last line end"] = 'a,b\n1,x\n2,"y"',
+    ["blank rows"] = "\n \na,b\n\n1,x\n,\n2,y\n\n",
+    ["quotes throughout"] = '"a","b"\n"1","x"\n" 2 ","y"\n',
+    ["padded cells"] = 'a , b\n 1,\tx \n2 , "y" \n',
+  } do
+    it("reads a file with " .. name, function()
+      local t = read(text)
+      assert.are.same({{"i64", {1, 2}}, {"text", {"x", "y"}}}, {contents(t.a), contents(t.b)})
+    end)
+  end
+
+  it("keeps what is within quotes", function()
+    local t = read(file_of {'"a,b"', '"say ""hi"""', '"two\nlines"', '" é "', '5" disk', '"5"" disk"', '""'})
+    assert.are.same({"a,b", 'say "hi"', "two\nlines", " é ", '5" disk', ""}, t.x.labels)
+  end)
+
+  it("reads a header alone, and a first column without a name", function()
+    local t = read ",a\n"
+    assert.are.same({"", "a", 0}, {t[1], t[2], #t.a})
+  end)
+
+  it("reads standard input", function()
+    local input = "n\n" .. ("7\n"):rep(100000) .. "8"
+    assert.are.equal("100001\t8\n", support.output {"-e", "n = gpu.read_csv('-').n print(#n, n[#n])", input = input})
+  end)
+
+  it("reads back random numbers and many labels exactly", function()
+    math.randomseed(7)
+    local lines, integers, floats, words = {"i,f,w"}, {}, {}, {}
+    for row = 1, 20000 do
+      integers[row], floats[row] = math.random(0), (math.random() - 0.5) * 10 ^ math.random(-300, 300)
+      words[row] = "w" .. math.random(5000)
+      lines[row + 1] = ("%d,%.17g,%s"):format(integers[row], floats[row], words[row])
+    end
+    local t = read(table.concat(lines, "\n"))
+    assert.are.same({integers, floats, words}, {t.i:totable(), t.f:totable(), t.w:totable()})
+  end)
+
+  it("ignores a locale with a decimal comma", function()
+    local definition = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n'
+    local characters = '<escape_char> /\nCHARMAP\n<U002C> /x2c\n<U002E> /x2e\nEND CHARMAP\n'
+    local folder = support.folder()
+    support.execute {"localedef", "-c", "-f", support.file("map", characters), folder .. "/comma", input = definition}
+    local output = support.output {
+      "-e", "if os.setlocale('comma', 'numeric') then print(3 / 2, gpu.read_csv('-').x[1] == 1 / 3) end",
+      env = {LOCPATH = folder}, input = "x\n0.333333333333333314829616256247\n",
+    }
+    if output == "" then return pending "localedef could not make a locale with a decimal comma" end
+    assert.are.equal("1,5\ttrue\n", output)
+  end)
+end)
+
+describe("a CSV column", function()
+  local day = 1640908800 -- 2021-12-31
+  for name, case in pairs {
+    ["whole numbers is i64"] = {
+      {"-9223372036854775808", "+1", "-0", "9223372036854775807"}, "i64", {math.mininteger, 1, 0, math.maxinteger},
+    },
+    ["larger ones is u64"] = {{"1", "18446744073709551615"}, "u64", {1, -1}},
+    ["other numbers is f64"] = {{"1", "-.5", "2E3", "-inf", "NaN"}, "f64", {1, -0.5, 2000, -math.huge, "nan"}},
+    ["numbers with gaps is f64"] = {{"", "NA", "9007199254740992", '""'}, "f64", {"nan", "nan", 2 ^ 53, "nan"}},
+    ["gaps alone is f64"] = {{"", "NA"}, "f64", {"nan", "nan"}},
+    ["booleans is bool"] = {{"true", "FALSE", "True"}, "bool", {true, false, true}},
+    ["dates and times is i64"] = {
+      {"2021-12-31", "2021-12-31 00:01", "2021-12-31T00:00:05.0Z", "2021-12-31T01:30:00+01:30", "1969-12-31T23:00-01"},
+      "i64", {day, day + 60, day + 5, day, 0},
+    },
+    ["times with fractions is f64"] = {{"2021-12-31T00:00:00.25", "2021-12-31"}, "f64", {day + 0.25, day}},
+    ["dates with gaps is f64"] = {{"2021-12-31", ""}, "f64", {day, "nan"}},
+  } do
+    it("of " .. name, function() assert.are.same({case[2], case[3]}, contents(read(file_of(case[1])).x)) end)
+  end
+
+  for name, cells in pairs {
+    ["codes that partly look like numbers"] = {"0E8", "1.50", "00M"},
+    ["digits with leading zeros"] = {"45678", "00123"},
+    ["a number too large for f64"] = {"1", "12E345"},
+    ["words and gaps"] = {"NA", "", "ZA"},
+    ["booleans and gaps"] = {"true", ""},
+    ["booleans and numbers"] = {"true", "1"},
+    ["dates and numbers"] = {"2021-12-31", "2021"},
+    ["versions and addresses"] = {"1.2.3", "192.168.100.1"},
+  } do
+    it("of " .. name .. " is text, as written", function()
+      assert.are.same({"text", cells}, contents(read(file_of(cells)).x))
+    end)
+  end
+
+  for name, cells in pairs {
+    ["a gap"] = {"", "9007199254740993"},
+    ["a float"] = {"0.5", "-9007199254740993"},
+    ["a negative number"] = {"-1", "18446744073709551615"},
+    ["its own size"] = {"1", "18446744073709551616"},
+  } do
+    it("does not let " .. name .. " cost an integer its digits", function()
+      refuses(file_of(cells), nil, "data.csv, line 3, column 2 ('x')", cells[2], "lose digits", "types")
+      assert.are.same({"text", cells}, contents(read(file_of(cells), {types = {x = "text"}}).x))
+    end)
+  end
+
+  it("takes the type that it is given", function()
+    for _, case in ipairs {
+      {"u8", {"007", "255", "3.0"}, {"u8", {7, 255, 3}}},
+      {"f32", {"0.5", ""}, {"f32", {0.5, "nan"}}},
+      {"f64", {"9007199254740993"}, {"f64", {2 ^ 53}}},
+      {"bool", {"1", "false"}, {"bool", {true, false}}},
+      {"date", {"2021-12-31"}, {"i64", {day}}},
+    } do
+      assert.are.same(case[3], contents(read(file_of(case[2]), {types = {x = case[1]}}).x))
+    end
+  end)
+
+  it("refuses a cell that does not fit the type that it is given", function()
+    for dtype, cell in pairs {
+      u8 = "256", u64 = "-1", i64 = "9223372036854775808", i32 = "1.5", i16 = "NA", f32 = "1e39", f64 = "x",
+      bool = "2", date = "20211231",
+    } do
+      refuses(file_of {cell}, {types = {x = dtype}}, "line 2, column 2 ('x')", "'" .. cell .. "'", dtype)
+    end
+  end)
+end)
+
+describe("gpu.read_csv refuses", function()
+  for name, case in pairs {
+    ["an empty file"] = {"\n\n", "empty"},
+    ["a long row"] = {"a,b\n1,2,3\n", "line 2, column 3", "3 cells", "2 names"},
+    ["a short row, counting lines within quotes"] = {'a,b\r\n"x\r\ny",2\r\n\r\n1\r\n', "line 5, column 2 ('b')"},
+    ["a repeated name"] = {"a,b,a\n", "line 1, column 3", "'a'", "column 1"},
+    ["a title row"] = {"Rainfall,\na,b\n", "line 1, column 2", "no name"},
+    ["a file without a header"] = {"1,2.5\n3,4\n", "line 1", "header"},
+    ["an open quote"] = {'a,b\n1,"x\n2,y\n', "line 2, column 2", "never closed"},
+    ["text after a quote"] = {'a,b\n"x"y,2\n', "line 2, column 1", "closing quote"},
+    ["semicolons"] = {"a;b\n1,5;2\n", "line 1", "semicolons", "not supported yet"},
+    ["tabs"] = {'\n"a,b"\tc\n1\t2\n', "line 2", "tabs", "not supported yet"},
+    ["a sep= line"] = {"sep=,\na,b\n", "sep=", "not supported yet"},
+    ["UTF-16"] = {"\xFF\xFEa\0\n\0", "UTF-16", "not supported yet"},
+    ["UTF-16 without its mark"] = {"a\0\n\0", "UTF-16"},
+    ["Windows-1252"] = {"a\ncaf\xE9\27[0m\n", "line 2, column 1 ('a')", "'caf??[0m'", "UTF-8"},
+    ["gzip"] = {"\x1F\x8B\8\0", "gzip", "not supported yet"},
+    ["thousands marks"] = {'a\n5\n"1,234"\n', "line 3, column 1", "'1,234'", "not supported yet"},
+    ["dates in a local form"] = {"a\n03/04/2021\n", "line 2, column 1", "ISO"},
+    ["a day that does not exist"] = {"a\n2021-02-28\n2021-02-30\n", "line 3", "2021-02-30"},
+  } do
+    it(name, function() refuses(case[1], nil, "csv_spec.lua:", "data.csv", table.unpack(case, 2)) end)
+  end
+
+  it("a cell over 1 MiB", function()
+    assert.are.equal(1 << 20, #read("a\n" .. ("x"):rep(1 << 20)).a[1])
+    refuses("a\n" .. ("x"):rep((1 << 20) + 1), nil, "line 2, column 1", "1 MiB")
+  end)
+
+  it("more than 65,536 columns", function()
+    local names = {}
+    for i = 1, 65536 do names[i] = "c" .. i end
+    assert.are.equal(65536, #read(table.concat(names, ",")))
+    refuses(table.concat(names, ",") .. ",more", nil, "line 1", "65536")
+  end)
+
+  it("numbers as names, unless it is told", function()
+    refuses("2020,2021\n1,2\n", nil, "header = true")
+    assert.are.same({2}, read("2020,2021\n1,2\n", {header = true})["2021"]:totable())
+  end)
+
+  it("bad options, and those that are not supported yet", function()
+    refuses("a\n1\n", {type = {}}, "type", "types")
+    refuses("a\n1\n", {types = {b = "i8"}}, "'b'", "no such column")
+    refuses("a\n1\n", {types = {a = "float"}}, "'float'", "'a'")
+    refuses("a\n1\n", {types = {"i8"}}, "key of 'types'")
+    for name, value in pairs {
+      sep = ";", decimal = ",", dayfirst = true, skip = 1, header = false, names = {"b"}, columns = {"a"},
+    } do
+      refuses("a\n1\n", {[name] = value}, name, "not supported yet")
+    end
+  end)
+
+  it("a missing file", function()
+    fails(function() gpu.read_csv(support.folder() .. "/none.csv") end, "read_csv", "none.csv", "No such file")
+  end)
+end)
+
+describe("gpu.read_csv on public data", function()
+  local function with_data(name, file, test)
+    if not support.data_folder then return pending(name .. " (DATA is not set)") end
+    it(name, function() test(support.data_folder .. "/" .. file) end)
+  end
+
+  with_data("keeps airport codes and quoted names", "airports.csv", function(path)
+    local t = gpu.read_csv(path)
+    assert.are.equal(select(2, support.read(path):gsub("\n", "")) - 1, #t.iata.labels)
+    assert.are.same({"00M", "Thigpen", 31.95376472}, {t.iata[1], t.name[1], t.latitude[1]})
+    support.contains(table.concat(t.iata.labels, " "), " 0E8 ")
+  end)
+
+  with_data("steps over a blank row", "co2-gr-mlo.csv", function(path)
+    local t = gpu.read_csv(path)
+    assert.are.same({"i64", 1959, 0.94}, {t.Year.dtype, t.Year[1], t["Annual Increase"][1]})
+  end)
+
+  with_data("refuses six names over seven cells", "co2-mm-mlo.csv", function(path)
+    fails(function() gpu.read_csv(path) end, "line 2, column 7", "7 cells", "6 names")
+  end)
+end)
