@@ -7,7 +7,7 @@ scratch=$(mktemp -d)
 trap 'jobs -p | xargs -r kill 2>/dev/null; wait; rm -rf "$scratch"' EXIT
 
 job_names=() job_kinds=()
-passed=0 failed=0 skipped=0 skip_reason=
+passed=0 failed=0 skipped=0 part_note=
 
 start_job() {
   local log=$scratch/${#job_names[@]}.log
@@ -28,10 +28,13 @@ check() { start_job check "$@"; }
 # suite NAME COMMAND...: many tests, which the command reports in the Test Anything Protocol.
 suite() { start_job suite "$@"; }
 
+# note TEXT: for the current part's line.
+note() { part_note=$1; }
+
 # skip REASON: the current part cannot run.
 skip() {
   skipped=$((skipped + 1))
-  skip_reason=$1
+  note "$1"
 }
 
 # Prints how many tests a TAP log passed, failed, skipped and planned.
@@ -67,16 +70,16 @@ collect_job() {
 # run_part NAME COMMAND...: the command starts jobs or skips; this waits for them and prints the part's line.
 run_part() {
   local index start=$SECONDS before=("$passed" "$failed" "$skipped")
-  job_names=() job_kinds=() skip_reason=
+  job_names=() job_kinds=() part_note=
   "${@:2}"
   wait
   for index in "${!job_names[@]}"; do collect_job "$index"; done
-  if ((${#job_names[@]} == 0)) && [[ -z $skip_reason ]]; then
+  if ((${#job_names[@]} == 0)) && [[ -z $part_note ]]; then
     echo "--- FAILED $1: found nothing to run"
     failed=$((failed + 1))
   fi
   printf '%-10s %4d s  passed %d, failed %d, skipped %d%s\n' "$1" $((SECONDS - start)) $((passed - before[0])) \
-    $((failed - before[1])) $((skipped - before[2])) "${skip_reason:+: $skip_reason}"
+    $((failed - before[1])) $((skipped - before[2])) "${part_note:+: $part_note}"
 }
 
 finish() {
