@@ -1,0 +1,18 @@
+// Takes the place of core/cuda/kernels/ptx.cuh.
+#pragma once
+
+inline unsigned char *shared_memory() { return emulator_dynamic_shared; }
+
+inline void store_relaxed(unsigned long long *to, unsigned long long word) {
+  emulator_publish();
+  __atomic_store_n(to, word, __ATOMIC_RELAXED);
+}
+
+inline unsigned long long load_relaxed(const unsigned long long *from) {
+  emulator_poll();
+  return __atomic_load_n(from, __ATOMIC_RELAXED);
+}
+
+inline void prefetch_to_l2(const void *) {}
+inline void copy_async(void *to, const void *from) { emulator_copy_async(to, from); }
+inline void copies_wait() { emulator_copies_wait(); }

@@ -1,0 +1,190 @@
+// The stand-in NVRTC: the host's compiler turns a program into a shared object, whose bytes pass for the cubin.
+#include <cuda.h>
+#include <fcntl.h>
+#include <nvrtc.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/embedded.h"
+#include "program.h"
+
+extern "C" const EmbeddedFile prelude_files[];
+
+struct _nvrtcProgram : Program {
+  std::string log, image;
+};
+
+namespace {
+
+const int ARCHITECTURES[] = {75, 80, 86, 89, 90};
+
+// One to a line. Most kernels run for less time than they take to compile.
+const char FLAGS[] = "-O0\n-std=c++17\n-pipe\n-w\n-fmax-errors=5\n-shared\n-fPIC\n-nostdinc\n-nostdlib\n-s\n"
+                     "-ffp-contract=off\n-fno-strict-aliasing\n-fsigned-char\n-fno-math-errno\n-fvisibility=hidden\n"
+                     "-fno-exceptions\n-fno-rtti\n-fno-asynchronous-unwind-tables\n-fno-stack-protector\n"
+                     "-fno-extern-tls-init\n-fno-use-linker-plugin\n"
+                     "-fsanitize=alignment\n-fsanitize-undefined-trap-on-error\n";
+
+// EMULATOR_CXXFLAGS adds to them: -O1 for long arrays, say.
+std::vector<std::string> compiler_command() {
+  std::vector<std::string> command = lines_of(HOST_COMPILER "\n" + std::string(FLAGS));
+  const char *more = getenv("EMULATOR_CXXFLAGS");
+  std::istringstream words(more ? more : "");
+  for (std::string word; words >> word;) command.push_back(word);
+  return command;
+}
+
+struct TemporaryFolder {
+  fs::path path;
+
+  explicit TemporaryFolder(const fs::path &parent) {
+    std::string name = parent / ".emulator-XXXXXX";
+    if (!mkdtemp(name.data())) throw std::system_error(errno, std::generic_category(), name);
+    path = name;
+  }
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+};
+
+// In a process group of its own, so that Ctrl-C at the terminal does not end it.
+bool run_command(std::vector<std::string> command, const fs::path &folder, const char *log) {
+  std::vector<char *> words;
+  words.reserve(command.size() + 1);
+  for (std::string &word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT, 0600);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  pid_t child;
+  int error = posix_spawn(&child, words[0], &actions, &attributes, words.data(), environ), status = -1;
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error) throw std::system_error(error, std::generic_category(), command[0]);
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  return status == 0;
+}
+
+// Named by content, and renamed into place, so that many processes can share the folder.
+void keep_source(const Program &program, const fs::path &folder) {
+  std::string content = program.source;
+  for (const auto &header : program.headers) content += header.second;
+  fs::create_directories(folder);
+  TemporaryFolder draft(folder);
+  program.save(draft.path);
+  std::error_code already_there;
+  fs::rename(draft.path, folder / std::to_string(std::hash<std::string>()(content)), already_there);
+}
+
+nvrtcResult compile(_nvrtcProgram &program) {
+  int capability = 0;
+  for (const std::string &option : program.options)
+    if (starts_with(option, ARCHITECTURE_OPTION)) capability = std::stoi(option.substr(ARCHITECTURE_OPTION.size()));
+  if (!std::count(std::begin(ARCHITECTURES), std::end(ARCHITECTURES), capability)) return NVRTC_ERROR_INVALID_OPTION;
+
+  Program host = program;
+  for (const EmbeddedFile *file = prelude_files; file->name; file++) host.headers[file->name] = file->text;
+  host.source = "#define __CUDA_ARCH__ " + std::to_string(capability * 10) + "\n#include \"builtins.cuh\"\n#line 1\n" +
+                program.source +
+                "\nEMULATOR_ENTRY(run)\nEMULATOR_EXPORT const int emulator_capability = __CUDA_ARCH__ / 10;\n";
+  TemporaryFolder folder(fs::temp_directory_path());
+  host.save(folder.path);
+  std::vector<std::string> command = compiler_command();
+  command.insert(command.end(), {"-Iinclude", "-o", "image", "-x", "c++", "program.cu"});
+  bool compiled = run_command(command, folder.path, "log");
+  program.log = read_file(folder.path / "log");
+  program.image = read_file(folder.path / "image");
+  // A program that fails may be meant to; its caller has the log.
+  if (!compiled) return NVRTC_ERROR_COMPILATION;
+  if (const char *kept = getenv("EMULATOR_SOURCE_DIR"); kept && *kept) keep_source(program, kept);
+  return NVRTC_SUCCESS;
+}
+
+} // namespace
+
+// No real release has such a minor version. It changes with the emulator, so that cached kernels do not go stale.
+nvrtcResult nvrtcVersion(int *major, int *minor) {
+  std::string identity;
+  for (const std::string &word : compiler_command()) identity += word;
+  for (const EmbeddedFile *file = prelude_files; file->name; file++) identity += file->text;
+  *major = CUDA_VERSION / 1000;
+  *minor = 1000000 + std::hash<std::string>()(identity) % 9000000;
+  return NVRTC_SUCCESS;
+}
+
+const char *nvrtcGetErrorString(nvrtcResult result) {
+  switch (result) {
+  case NVRTC_SUCCESS: return "NVRTC_SUCCESS";
+  case NVRTC_ERROR_INVALID_OPTION: return "NVRTC_ERROR_INVALID_OPTION";
+  case NVRTC_ERROR_INVALID_PROGRAM: return "NVRTC_ERROR_INVALID_PROGRAM";
+  case NVRTC_ERROR_COMPILATION: return "NVRTC_ERROR_COMPILATION";
+  default: return "NVRTC_ERROR_INTERNAL_ERROR";
+  }
+}
+
+nvrtcResult nvrtcGetNumSupportedArchs(int *count) {
+  *count = std::size(ARCHITECTURES);
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int *architectures) {
+  memcpy(architectures, ARCHITECTURES, sizeof ARCHITECTURES);
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const char *, int header_count,
+                               const char *const *headers, const char *const *names) {
+  *program = new _nvrtcProgram;
+  (*program)->source = source;
+  for (int i = 0; i < header_count; i++) (*program)->headers[names[i]] = headers[i];
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program) {
+  delete *program;
+  *program = nullptr;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const char *const *options) {
+  program->options.assign(options, options + option_count);
+  try {
+    return compile(*program);
+  } catch (const std::exception &error) {
+    program->log = error.what();
+    return NVRTC_ERROR_INTERNAL_ERROR;
+  }
+}
+
+nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t *bytes) {
+  *bytes = program->log.size() + 1;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char *log) {
+  memcpy(log, program->log.c_str(), program->log.size() + 1);
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t *bytes) {
+  *bytes = program->image.size();
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char *image) {
+  program->image.copy(image, program->image.size());
+  return NVRTC_SUCCESS;
+}
+
+// No emulated device is newer than this compiler, so none needs PTX.
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram, size_t *) { return NVRTC_ERROR_INVALID_PROGRAM; }
+nvrtcResult nvrtcGetPTX(nvrtcProgram, char *) { return NVRTC_ERROR_INVALID_PROGRAM; }
