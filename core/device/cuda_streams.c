@@ -42,7 +42,7 @@ static CUresult answer(CUresult result, bool *ready) {
 static Status allocate(Device *device, size_t bytes, void **memory) {
   CUdeviceptr address = 0;
   TRY(CALL(device, cuda.cuMemAlloc(&address, bytes), "allocate memory"));
-  *memory = (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): the driver's pointers are integers
+  *memory = (void *)(uintptr_t)address;
   return STATUS_OK;
 }
 

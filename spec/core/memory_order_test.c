@@ -9,12 +9,16 @@ static Gate gate;
 
 static int make_streams(void **state) {
   (void)state;
+  sem_init(&gate, 0, 0);
   one = new_stream(cpu());
   two = new_stream(cpu());
   return 0;
 }
 
 static int release_streams(void **state) {
+  // A test that failed may have left it shut.
+  open_gate(&gate);
+  require(stream_sync(one) == STATUS_OK && stream_sync(two) == STATUS_OK);
   stream_release(one);
   stream_release(two);
   return leave_no_block(state);
@@ -182,7 +186,6 @@ TEST(a_writer_waits_for_every_pin) {
   buffer_wait_for_pins(buffer);
   buffer_pin(buffer);
   buffer_pin(buffer);
-  sem_init(&gate, 0, 0);
   pthread_t writer = start_thread(wait_for_pins, buffer);
   wait_at_gate(&gate);
   buffer_unpin(buffer);
