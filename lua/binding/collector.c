@@ -3,7 +3,7 @@
 #include "memory/pool.h"
 
 // About what the core keeps on the host for an array, stored or not.
-enum { RECIPE_BYTES = 512 };
+enum { RECIPE_BYTES = 1024 };
 
 static uint64_t element_bytes(const Handle *handle) {
   return (uint64_t)handle->length * (uint64_t)dtype_size(handle->dtype);

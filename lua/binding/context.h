@@ -2,7 +2,7 @@
 //
 //   static int copy(lua_State *L) {
 //     Context c = enter(L, 1);
-//     Handle *x = check_array(&c, 1, "the array");
+//     Handle *x = check_array(&c, 1, "the input");
 //     PUSH_ARRAY(&c, array_to_device(&c.call, x->array, x->device, &c.result));
 //     return 1;
 //   }

@@ -44,7 +44,7 @@ static int where(lua_State *L) {
 
 static int clamp(lua_State *L) {
   Context c = enter(L, 3);
-  const Handle *x = check_array(&c, 1, "the array");
+  const Handle *x = check_array(&c, 1, "the input");
   Operand low = check_operand(&c, 2, "the lower bound"), high = check_operand(&c, 3, "the upper bound");
   PUSH_ARRAY(&c, array_clamp(&c.call, x->array, low, high, &c.result));
   return 1;
@@ -53,14 +53,14 @@ static int clamp(lua_State *L) {
 static int cast(lua_State *L) {
   Context c = enter(L, 2);
   Dtype type = check_dtype(&c, 2);
-  const Handle *x = type == DTYPE_I32 ? check_array_or_text(&c, 1, "the array") : check_array(&c, 1, "the array");
+  const Handle *x = type == DTYPE_I32 ? check_array_or_text(&c, 1, "the input") : check_array(&c, 1, "the input");
   PUSH_ARRAY(&c, array_cast(&c.call, x->array, type, &c.result));
   return 1;
 }
 
 static int bitcast(lua_State *L) {
   Context c = enter(L, 2);
-  const Handle *x = check_array(&c, 1, "the array");
+  const Handle *x = check_array(&c, 1, "the input");
   Dtype type = check_dtype(&c, 2);
   PUSH_ARRAY(&c, array_bitcast(&c.call, x->array, type, &c.result));
   return 1;

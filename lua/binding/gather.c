@@ -59,7 +59,7 @@ static int gather(lua_State *L) {
   static const char *const names[] = {INDEXING_OPTIONS, "out", NULL};
   Context c = enter(L, 3);
   int at = read_options(&c, 3, names);
-  const Handle *x = check_array_or_text(&c, 1, "the array");
+  const Handle *x = check_array_or_text(&c, 1, "the input");
   Indexing indexing = read_indexing(&c, at);
   Array *out = optional_target(&c, at + OUT, "out");
   if (x->text && out) raise_unsupported(&c, "'out' with a text array");

@@ -74,7 +74,7 @@ static int64_t check_position(Context *c, int index, const char *what, const Han
 
 static int slice(lua_State *L) {
   Context c = enter(L, 4);
-  const Handle *x = check_array_or_text(&c, 1, "the array");
+  const Handle *x = check_array_or_text(&c, 1, "the input");
   int64_t step = given(&c, 4) ? check_integer(&c, 4, "the step") : 1;
   if (step == 0) raise_error(&c, "the step must not be 0");
   int64_t from = check_position(&c, 2, "the first position", x);
@@ -84,7 +84,7 @@ static int slice(lua_State *L) {
 
 static int reverse(lua_State *L) {
   Context c = enter(L, 1);
-  const Handle *x = check_array_or_text(&c, 1, "the array");
+  const Handle *x = check_array_or_text(&c, 1, "the input");
   return push_view(&c, x, 1, x->length, -1);
 }
 

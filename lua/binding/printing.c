@@ -55,7 +55,7 @@ static Status push_explanation(Context *c, Array *array) {
 
 static int explain(lua_State *L) {
   Context c = enter(L, 1);
-  const Handle *x = check_array_or_text(&c, 1, "the array");
+  const Handle *x = check_array_or_text(&c, 1, "the input");
   RUN(&c, push_explanation(&c, x->array));
   append_unfused_places(&c);
   return 1;

@@ -7,7 +7,7 @@ static int push_reduction(Context *c, ReduceOptions options, int options_index) 
   static const char *const names[] = {"init", "dtype", "where", SEGMENT_OPTIONS, NULL};
   int at = read_options(c, options_index, names);
   if (has_segments(c, at + SEGMENTS)) raise_unsupported(c, "a reduction with segments");
-  const Handle *x = check_array(c, 1, "the array");
+  const Handle *x = check_array(c, 1, "the input");
   options.init = optional_scalar(c, at + INIT, "init");
   options.dtype = optional_dtype(c, at + DTYPE);
   options.where = optional_mask(c, at + WHERE, "where");
@@ -35,7 +35,7 @@ static int reduce_by_kind(lua_State *L) {
 
 static int equals(lua_State *L) {
   Context c = enter(L, 2);
-  const Handle *x = check_array(&c, 1, "the array");
+  const Handle *x = check_array(&c, 1, "the input");
   Operand y = check_operand(&c, 2, "the other array");
   if (!y.array) raise_expected(&c, 2, "the other array", "an array");
   bool equal;
@@ -58,7 +58,7 @@ static int allclose(lua_State *L) {
   int at = read_options(&c, 3, names);
   // The defaults are NumPy's.
   double rtol = optional_tolerance(&c, at + RTOL, "rtol", 1e-5), atol = optional_tolerance(&c, at + ATOL, "atol", 1e-8);
-  const Handle *x = check_array(&c, 1, "the array");
+  const Handle *x = check_array(&c, 1, "the input");
   Operand y = check_operand(&c, 2, "the other array");
   bool close;
   RUN(&c, array_allclose(&c.call, x->array, y, rtol, atol, &close));

@@ -21,7 +21,7 @@ static int scan(lua_State *L) {
     if (given(&c, at + INIT)) options.init = check_operand(&c, at + INIT, "init");
     lua_copy(L, at + OUT, 3);
   }
-  const Handle *x = check_array(&c, 1, "the array");
+  const Handle *x = check_array(&c, 1, "the input");
   PUSH_RESULT(&c, 3, array_scan(&c.call, x->array, &options, &c.result));
   return 1;
 }
@@ -48,7 +48,7 @@ static int diff(lua_State *L) {
   options.dtype = optional_dtype(&c, at + DTYPE);
   options.out = optional_target(&c, at + OUT, "out");
   options.segments = read_segments(&c, at + SEGMENTS);
-  const Handle *x = check_array(&c, 1, "the array");
+  const Handle *x = check_array(&c, 1, "the input");
   PUSH_RESULT(&c, at + OUT, array_diff(&c.call, x->array, &options, &c.result));
   return 1;
 }
@@ -60,7 +60,7 @@ static int shift(lua_State *L) {
   int64_t by = check_integer(&c, 2, "the distance");
   int at = read_options(&c, 3, names);
   Segments segments = read_segments(&c, at + SEGMENTS);
-  const Handle *x = check_array(&c, 1, "the array");
+  const Handle *x = check_array(&c, 1, "the input");
   Scalar fill = optional_scalar(&c, at + FILL, "fill");
   PUSH_ARRAY(&c, array_shift(&c.call, x->array, by, fill, &segments, &c.result));
   return 1;
@@ -72,7 +72,7 @@ static int run_ends(lua_State *L) {
   Context c = enter(L, 2);
   if (lua_isfunction(L, 2)) raise_unsupported(&c, "a function as operator");
   if (given(&c, 2)) raise_expected(&c, 2, "differ", "a function");
-  const Handle *x = check_array_or_text(&c, 1, "the array");
+  const Handle *x = check_array_or_text(&c, 1, "the input");
   PUSH_ARRAY(&c, (function_variant(L) == HEADS ? array_heads : array_tails)(&c.call, x->array, &c.result));
   return 1;
 }
@@ -82,7 +82,7 @@ static Dtype type_of_parts(Context *c, int count) {
   Dtype type = DTYPE_NONE;
   for (int i = 1; i <= count; i++) {
     if (lua_istable(c->L, i)) continue;
-    Dtype own = check_array(c, i, "each part")->dtype;
+    Dtype own = check_array(c, i, "a part")->dtype;
     check_status(c, dtype_promote(type ? type : own, own, &type));
   }
   return type;
@@ -94,7 +94,7 @@ static int concat(lua_State *L) {
   if (count == 0) raise_error(&c, "it needs at least one array");
   Dtype type = type_of_parts(&c, count);
   Array **parts = (Array **)push_scratch(&c, (size_t)count * sizeof(Array *));
-  for (int i = 0; i < count; i++) parts[i] = check_array_as(&c, i + 1, "each part", type)->array;
+  for (int i = 0; i < count; i++) parts[i] = check_array_as(&c, i + 1, "a part", type)->array;
   PUSH_ARRAY(&c, array_concat(&c.call, parts, count, &c.result));
   return 1;
 }

@@ -26,7 +26,8 @@ static _Noreturn void raise_unknown(Context *c, const char *name, const char *ki
   const char *nearest = names[0];
   int distance = INT_MAX;
   for (int i = 0; names[i]; i++) {
-    int candidate = edit_distance(name, names[i]);
+    bool abbreviates = name[0] && strncmp(name, names[i], strlen(name)) == 0;
+    int candidate = abbreviates ? 1 : edit_distance(name, names[i]);
     if (candidate < distance) nearest = names[i];
     distance = least(distance, candidate);
   }

@@ -4,7 +4,7 @@
 
 static int eval(lua_State *L) {
   Context c = enter(L, 1);
-  const Handle *x = check_array_or_text(&c, 1, "the array");
+  const Handle *x = check_array_or_text(&c, 1, "the input");
   RUN(&c, array_eval(&c.call, x->array));
   return 1;
 }
@@ -20,7 +20,7 @@ static int assign(lua_State *L) {
 
 static int copy(lua_State *L) {
   Context c = enter(L, 1);
-  Operand x = {.array = check_array_or_text(&c, 1, "the array")->array};
+  Operand x = {.array = check_array_or_text(&c, 1, "the input")->array};
   PUSH_ARRAY(&c, array_apply(&c.call, OP_COPY, &x, &c.result));
   inherit_labels(&c, 1);
   return 1;
@@ -28,7 +28,7 @@ static int copy(lua_State *L) {
 
 static int to(lua_State *L) {
   Context c = enter(L, 2);
-  const Handle *x = check_array_or_text(&c, 1, "the array");
+  const Handle *x = check_array_or_text(&c, 1, "the input");
   Device *device;
   check_status(&c, device_find(check_string(&c, 2, "the device"), &device));
   PUSH_ARRAY(&c, array_to_device(&c.call, x->array, device, &c.result));
@@ -38,14 +38,14 @@ static int to(lua_State *L) {
 
 static int totable(lua_State *L) {
   Context c = enter(L, 1);
-  check_array_or_text(&c, 1, "the array");
+  check_array_or_text(&c, 1, "the input");
   push_list(&c, 1);
   return 1;
 }
 
 static int tobytes(lua_State *L) {
   Context c = enter(L, 1);
-  const char *bytes = push_download(&c, check_array(&c, 1, "the array"));
+  const char *bytes = push_download(&c, check_array(&c, 1, "the input"));
   lua_pushlstring(L, bytes, lua_rawlen(L, -1));
   return 1;
 }
