@@ -18,7 +18,9 @@ gpulua_layer(plan expr)
 gpulua_layer(cpu plan)
 gpulua_layer(array cpu)
 # Nothing reads errno or the floating-point flags, and keeping them would stop loops from vectorising.
-target_compile_options(gpulua_cpu PRIVATE -fno-math-errno -fno-trapping-math)
+# So would GCC's usual limit on branches, for the minimum and maximum of floats.
+target_compile_options(gpulua_cpu PRIVATE -fno-math-errno -fno-trapping-math
+                                          $<$<C_COMPILER_ID:GNU>:--param=max-tree-if-conversion-phi-args=8>)
 
 if(CUDAToolkit_FOUND)
   gpulua_layer(cuda plan)

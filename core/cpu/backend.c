@@ -37,7 +37,10 @@ static void prepare_inputs(Job *job, const Pass *pass) {
   job->in_place = false;
   for (int k = 0; k < pass->input_count; k++) {
     job->inputs[k] = strand_of(&pass->inputs[k]);
-    job->in_place |= pass_input_is_overwritten(pass, k, &job->inputs[k].lag);
+    int64_t lag;
+    if (!pass_input_is_overwritten(pass, k, &lag)) continue;
+    job->inputs[k].lag = lag;
+    job->in_place = true;
   }
 }
 
@@ -53,6 +56,13 @@ static void prepare_sink(Job *job, const Pass *pass) {
   job->scatter.loop = scatter_loops[sink->op][pass->program.steps[sink->values[0]].type];
   job->scatter.index = sink->index;
   job->scatter.guard = sink->guard;
+}
+
+static void find_sweeps(Job *job, const Program *program) {
+  job->sweeps.count = 0;
+  for (int i = 0; i < program->count; i++)
+    if (program->steps[i].kind == STEP_LOAD) sweeps_add(&job->sweeps, &job->inputs[program->steps[i].slot]);
+  for (int k = 0; job->sink == SINK_STORE && k < job->value_count; k++) sweeps_add(&job->sweeps, &job->outputs[k]);
 }
 
 // A job has room for the largest pass, so it is filled in field by field and never cleared.
@@ -71,6 +81,7 @@ static void prepare(Job *job, const Pass *pass, Outcome *outcome, int processors
   routine_prepare(&job->routine, &pass->program, readers);
   if (job->scans) scan_chain_prepare(&job->scan, &pass->scan);
   prepare_sink(job, pass);
+  find_sweeps(job, &pass->program);
 }
 
 static size_t lay_out_scratch(Job *job, char *memory) {

@@ -10,6 +10,7 @@ typedef struct {
   Job *job;
   Block block;
   Frame frame;
+  Lookahead lookahead;
   Scanner scanner;
   Reducer reducer;
   uint64_t fault_key;
@@ -21,7 +22,7 @@ static void lay_out(Worker *worker, Job *job, Arena *arena) {
   worker->job = job;
   worker->fault_key = NO_FAULT;
   frame_lay_out(&worker->frame, &job->routine, width, arena);
-  if (job->scans) scanner_lay_out(&worker->scanner, &job->scan, width, arena);
+  if (job->scans) scanner_lay_out(&worker->scanner, &job->scan, &worker->lookahead, width, arena);
   if (job->sink == SINK_REDUCE) reducer_lay_out(&worker->reducer, &job->reduction, width, arena);
 }
 
@@ -40,14 +41,18 @@ static void *direct_target(const Worker *worker, const Instruction *instruction)
   return output->stride == 1 ? strand_address(output, worker->block.first) : NULL;
 }
 
-static const void *load(const Worker *worker, const Instruction *instruction, void *out) {
-  const Strand *input = &worker->job->inputs[instruction->step.slot];
-  // A value that is stored as it was loaded is copied, because storing another may overwrite its source.
-  bool stored = worker->job->sink == SINK_STORE && instruction->result >= 0;
-  const void *view = stored ? NULL : strand_view(input, worker->block);
-  if (view) return view;
-  strand_read(input, worker->block, out);
-  return out;
+// Where the values of a load or a select lie already, or NULL if they have to be made.
+static const void *existing_values(const Worker *worker, const Instruction *instruction) {
+  const Job *job = worker->job;
+  const Step *step = &instruction->step;
+  // What is stored is always copied, because storing one output may overwrite the source of the next.
+  if (job->sink == SINK_STORE && instruction->result >= 0) return NULL;
+  if (step->kind == STEP_LOAD) return strand_view(&job->inputs[step->slot], worker->block);
+  if (step->kind != STEP_SELECT || job->routine.instructions[step->a].step.kind != STEP_BELOW) return NULL;
+  // Such a condition changes in one block at most.
+  const uint8_t *below = worker->frame.values[step->a];
+  if (below[0] != below[worker->block.count - 1]) return NULL;
+  return worker->frame.values[below[0] ? step->b : step->c];
 }
 
 static void mark_below(uint8_t *out, int64_t limit, Block block) {
@@ -92,13 +97,16 @@ static void evaluate(Worker *worker) {
     const Instruction *instruction = &job->routine.instructions[i];
     if (instruction->invariant) continue;
     const Step *step = &instruction->step;
+    frame->values[i] = existing_values(worker, instruction);
+    if (frame->values[i]) continue;
     void *out = direct_target(worker, instruction);
     if (!out) out = frame_register(frame, i);
     frame->values[i] = out;
+    lookahead_advance(&worker->lookahead);
     switch (step->kind) {
     case STEP_POSITION: vector_loops()->count_from(out, block.first, block.count); break;
     case STEP_BELOW: mark_below(out, (int64_t)job->parameters[step->slot], block); break;
-    case STEP_LOAD: frame->values[i] = load(worker, instruction, out); break;
+    case STEP_LOAD: strand_read(&job->inputs[step->slot], block, out); break;
     case STEP_FETCH: {
       const Strand *input = &job->inputs[step->slot];
       const uint8_t *guard = frame_optional(frame, step->b);
@@ -134,12 +142,22 @@ static void scatter(void *data) {
                     frame_optional(frame, job->scatter.guard), frame->values[job->values[0]], worker->block.count);
 }
 
+static void aim_lookahead(Worker *worker) {
+  const Job *job = worker->job;
+  Block block = worker->block;
+  // Which chunk comes next is a guess, but a good one: threads that take turns fall into a round.
+  int64_t next = block.first + block.count;
+  if (next == block.chunk_end) next += (job->workers - 1) * job->chunk_length;
+  worker->lookahead = (Lookahead){&job->sweeps, next, next < job->length ? next + job->block_length : next};
+}
+
 static void run_chunk(Worker *worker, int64_t chunk) {
   Job *job = worker->job;
   int64_t chunk_end = (chunk + 1) * job->chunk_length, end = chunk_end < job->length ? chunk_end : job->length;
   for (int64_t first = chunk * job->chunk_length; first < end; first += job->block_length) {
     int64_t count = end - first < job->block_length ? end - first : job->block_length;
     worker->block = (Block){first, count, chunk, chunk_end};
+    aim_lookahead(worker);
     evaluate(worker);
     switch (job->sink) {
     case SINK_NONE: break;

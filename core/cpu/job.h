@@ -23,6 +23,8 @@ typedef struct {
   int input_count;
   Strand inputs[MAX_INPUTS];
 
+  Sweeps sweeps;
+
   bool scans;
   ScanChain scan;
 

@@ -39,6 +39,7 @@ static inline void *element_address(const void *origin, int64_t index, int64_t s
 }
 
 // The loops that go element by element. `heads` and `guard` may be NULL.
+// A scan goes on from the state in out[-1].
 typedef void ScanLoop(void *out, const void *in, const uint8_t *heads, int64_t n);
 typedef void ScatterLoop(void *origin, int64_t stride, const int64_t *index, const uint8_t *guard, const void *in,
                          int64_t n);

@@ -15,12 +15,12 @@ enum { PREFETCH_DISTANCE = 32 };
 #define SCAN(ID, T, unused, op)                                                                                \
   static void scan_##op##_##ID(void *restrict out, const void *restrict in, const uint8_t *heads, int64_t n) { \
     const T *values = in;                                                                                      \
-    T *states = out, state = states[0] = values[0];                                                            \
+    T *states = out, state = states[-1];                                                                       \
     if (heads) {                                                                                               \
-      for (int64_t i = 1; i < n; i++)                                                                          \
+      for (int64_t i = 0; i < n; i++)                                                                          \
         states[i] = state = heads[i] ? values[i] : formula_##op##_##ID(state, values[i]);                      \
     } else {                                                                                                   \
-      _Pragma("GCC unroll 4") for (int64_t i = 1; i < n; i++) states[i] = state =                              \
+      _Pragma("GCC unroll 4") for (int64_t i = 0; i < n; i++) states[i] = state =                              \
           formula_##op##_##ID(state, values[i]);                                                               \
     }                                                                                                          \
   }

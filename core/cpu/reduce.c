@@ -28,6 +28,7 @@ void reducer_lay_out(Reducer *reducer, Reduction *reduction, int64_t width, Aren
   reducer->width = width;
   merger_lay_out(&reduction->merger, &reducer->frame, width, arena);
   reducer->lanes = states_take(&reduction->merger, width, arena);
+  reducer->spare = states_take(&reduction->merger, width, arena);
 }
 
 void reducer_clear(Reducer *reducer) {
@@ -37,7 +38,12 @@ void reducer_clear(Reducer *reducer) {
 
 void reducer_add(Reducer *reducer, const Frame *frame, const Value *values, int64_t n) {
   const Merger *merger = &reducer->reduction->merger;
-  merge(merger, &reducer->frame, reducer->lanes, reducer->lanes, states_of_values(merger, frame, values), n);
+  States before = reducer->lanes;
+  if (n == reducer->width) {
+    reducer->lanes = reducer->spare;
+    reducer->spare = before;
+  }
+  merge(merger, &reducer->frame, reducer->lanes, before, states_of_values(merger, frame, values), n);
 }
 
 static void fold(Reducer *reducer, States states, int64_t n, States out) {

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
   Reduction *reduction;
   Frame frame;
-  States lanes;
+  States lanes, spare; // these swap, since merging in place costs a copy
   int64_t width;
 } Reducer;
 

@@ -22,9 +22,17 @@ static void find_last_reads(int *last_read, const Program *program, Readers read
     scan = NULL;
   }
   for (int k = 0; k < readers.result_count; k++) note_read(last_read, readers.results[k], program->count);
-  if (!readers.sink || readers.sink->kind != SINK_SCATTER) return;
-  note_read(last_read, readers.sink->index, program->count);
-  note_read(last_read, readers.sink->guard, program->count);
+  if (readers.sink && readers.sink->kind == SINK_SCATTER) {
+    note_read(last_read, readers.sink->index, program->count);
+    note_read(last_read, readers.sink->guard, program->count);
+  }
+  // A select by position may hand on an operand where it lies.
+  for (int i = program->count - 1; i >= 0; i--) {
+    const Step *step = &program->steps[i];
+    if (step->kind != STEP_SELECT || program->steps[step->a].kind != STEP_BELOW) continue;
+    note_read(last_read, step->b, last_read[i]);
+    note_read(last_read, step->c, last_read[i]);
+  }
 }
 
 static bool varies(const Routine *routine, Value value) {

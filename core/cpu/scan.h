@@ -2,6 +2,7 @@
 // The carry is always the earlier totals combined from left to right, so timing cannot change a float.
 #pragma once
 
+#include "cpu/lookahead.h"
 #include "cpu/merge.h"
 #include "cpu/turns.h"
 
@@ -17,6 +18,7 @@ typedef struct {
 // One thread's part.
 typedef struct {
   ScanChain *chain;
+  Lookahead *lookahead;
   Frame frame;
   States local;          // the block's own scan
   States scanned;        // room for the result
@@ -27,6 +29,6 @@ typedef struct {
 } Scanner;
 
 void scan_chain_prepare(ScanChain *chain, const Scan *scan);
-void scanner_lay_out(Scanner *scanner, ScanChain *chain, int64_t width, Arena *arena);
+void scanner_lay_out(Scanner *scanner, ScanChain *chain, Lookahead *lookahead, int64_t width, Arena *arena);
 // Scans the n inputs that lie in the frame. Every block before this one must have been claimed by some thread.
 void scanner_run(Scanner *scanner, const Frame *frame, int64_t block_number, int64_t n, States out);

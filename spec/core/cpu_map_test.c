@@ -37,8 +37,9 @@ static void loads_stay_within_their_region(void **state) {
     Region front = new_array(DTYPE_U32, n), back = new_array(DTYPE_U32, n), expected = new_array(DTYPE_U32, 2 * n);
     for (int64_t i = 0; i < 2 * n; i++) set_element(expected, i, i < n ? element(front, i) : element(back, i - n));
     Value below = leaf(&pass.program, STEP_BELOW, DTYPE_BOOL, add_parameter(n)), early = load(front);
+    Value late = apply(OP_COPY, load((Region){back.buffer, back.type, -n, 1, n, 2 * n}), NO_VALUE);
     Region out =
-        store_new(select_in(&pass.program, below, early, load((Region){back.buffer, back.type, -n, 1, n, 2 * n})));
+        store_new(apply(OP_NOT, apply(OP_NOT, select_in(&pass.program, below, early, late), NO_VALUE), NO_VALUE));
     run();
     assert_same(out, expected);
   }
