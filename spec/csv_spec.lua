@@ -174,6 +174,9 @@ describe("gpu.read_csv refuses", function()
     ["Windows-1252"] = {"a\ncaf\xE9\27[0m\n", "line 2, column 1 ('a')", "'caf??[0m'", "UTF-8"},
     ["gzip"] = {"\x1F\x8B\8\0", "gzip", "not supported yet"},
     ["thousands marks"] = {'a\n5\n"1,234"\n', "line 3, column 1", "'1,234'", "not supported yet"},
+    ["a typeset minus"] = {"a\n5\n\u{2212}1.5\n", "line 3, column 1", "sign"},
+    ["a negative number in brackets"] = {"a\n5\n(1.5)\n", "line 3, column 1", "sign"},
+    ["a trailing minus"] = {"a\n5\n15-\n", "line 3, column 1", "sign"},
     ["dates in a local form"] = {"a\n03/04/2021\n", "line 2, column 1", "ISO"},
     ["a day that does not exist"] = {"a\n2021-02-28\n2021-02-30\n", "line 3", "2021-02-30"},
   } do

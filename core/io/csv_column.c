@@ -107,8 +107,9 @@ static Status check_doubt(const Column *column) {
     return refuse(&column->doubt, "is not a valid ISO date such as 2021-12-31, and other forms are not supported yet; "
                                   "the option 'types' can keep the column as \"text\"");
   if (forms_of(&column->doubt) & UNREADABLE)
-    return refuse(&column->doubt, "has a decimal comma or thousands marks, which are not supported yet; "
-                                  "the option 'types' can keep the column as \"text\"");
+    return refuse(&column->doubt,
+                  "has a decimal comma, thousands marks or an unusual sign, which are not supported yet; "
+                  "the option 'types' can keep the column as \"text\"");
   return refuse(&column->doubt, "would lose digits: no integer type holds the whole column, and f64 rounds it; "
                                 "choose \"text\" or \"f64\" with the option 'types'");
 }

@@ -80,8 +80,18 @@ bool number_overflows(const Number *number) {
   return may_overflow && isinf(number_value(number));
 }
 
+// Narrows to what is inside a sign: an ordinary one, a typesetter's minus, or an accountant's (5) or 5-.
+static const char *skip_any_sign(const char *text, const char **end) {
+  static const char minus[] = "\xE2\x88\x92";
+  size_t length = *end - text;
+  if (length > strlen(minus) && memcmp(text, minus, strlen(minus)) == 0) return text + strlen(minus);
+  if (length < 2 || (*end)[-1] != (*text == '(' ? ')' : '-')) return skip_sign(text, *end);
+  --*end;
+  return text + (*text == '(');
+}
+
 bool resembles_number(const char *text, const char *end) {
-  const char *at = skip_sign(text, end), *group = at;
+  const char *at = skip_any_sign(text, &end), *group = at;
   while (is_digit(*at)) at++;
   if (at == group) return false;
   bool may_group = at - group <= 3;

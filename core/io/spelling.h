@@ -27,7 +27,7 @@ bool scan_number(const char *text, const char *end, Number *number);
 double number_value(const Number *number);
 // Whether it is finite, but too large for f64.
 bool number_overflows(const Number *number);
-// Digits with a decimal comma or thousands marks.
+// Digits with a decimal comma, thousands marks or an unusual sign.
 bool resembles_number(const char *text, const char *end);
 
 typedef struct {
