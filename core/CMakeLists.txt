@@ -18,9 +18,11 @@ gpulua_layer(plan expr)
 gpulua_layer(cpu plan)
 gpulua_layer(array cpu)
 # Nothing reads errno or the floating-point flags, and keeping them would stop loops from vectorising.
-# So would GCC's usual limit on branches, for the minimum and maximum of floats.
-target_compile_options(gpulua_cpu PRIVATE -fno-math-errno -fno-trapping-math
-                                          $<$<C_COMPILER_ID:GNU>:--param=max-tree-if-conversion-phi-args=8>)
+target_compile_options(gpulua_cpu PRIVATE -fno-math-errno -fno-trapping-math)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  # So would GCC's limit on branches, for the minimum and maximum of floats. The second option is for clang-tidy.
+  target_compile_options(gpulua_cpu PRIVATE --param=max-tree-if-conversion-phi-args=8 -Wno-unused-command-line-argument)
+endif()
 
 if(CUDAToolkit_FOUND)
   gpulua_layer(cuda plan)

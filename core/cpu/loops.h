@@ -35,7 +35,7 @@ static inline void fill_elements(void *out, const void *element, int64_t n, int 
 
 // Computed as an integer, because element 0 of a region, or an index that a guard rules out, may lie anywhere.
 static inline void *element_address(const void *origin, int64_t index, int64_t stride_bytes) {
-  return (void *)((uintptr_t)origin + (uintptr_t)index * (uintptr_t)stride_bytes); // NOLINT(performance-no-int-to-ptr)
+  return (void *)((uintptr_t)origin + (uintptr_t)index * (uintptr_t)stride_bytes);
 }
 
 // The loops that go element by element. `heads` and `guard` may be NULL.

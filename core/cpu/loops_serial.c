@@ -10,8 +10,6 @@ enum { PREFETCH_DISTANCE = 32 };
   NAMED(X, MUL) NAMED(X, MIN) NAMED(X, MAX) NAMED(X, AND) NAMED(X, OR) NAMED(X, XOR) NAMED(X, FIRST) NAMED(X, LAST)
 #define NAMED(X, op) EACH_TYPE(X, , , , , op)
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-
 #define SCAN(ID, T, unused, op)                                                                                \
   static void scan_##op##_##ID(void *restrict out, const void *restrict in, const uint8_t *heads, int64_t n) { \
     const T *values = in;                                                                                      \
@@ -49,8 +47,6 @@ EACH_NAMED(SCATTER)
     }                                                                                                                  \
   }
 EACH_SIZE(FETCH)
-
-// NOLINTEND(bugprone-macro-parentheses)
 
 #define SCAN_ENTRY(ID, T, unused, op) [OP_##op][DTYPE_##ID] = scan_##op##_##ID,
 #define SCATTER_ENTRY(ID, T, unused, op) [OP_##op][DTYPE_##ID] = scatter_##op##_##ID,

@@ -51,7 +51,7 @@ static bool is_invariant(const Routine *routine, const Step *step) {
 }
 
 void routine_prepare(Routine *routine, const Program *program, Readers readers) {
-  int last_read[MAX_STEPS];
+  int last_read[MAX_STEPS] = {0};
   find_last_reads(last_read, program, readers);
 
   int busy_until[MAX_STEPS];

@@ -7,8 +7,6 @@
 #include "cpu/formulas.h"
 #include "cpu/loops.h"
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-
 #define APPLY(ID, T, unused, op, operands, typing)                                                             \
   LOOP void apply_##op##_##ID(void *restrict out, const void *restrict a, const void *restrict b, int64_t n) { \
     RESULT_TYPE(typing, T) *results = out;                                                                     \
@@ -21,7 +19,7 @@
 
 #define ALL_ONES(T) (UINT64_MAX >> (64 - 8 * sizeof(T)))
 #define TO_BOOL(T, a) ((a) != 0)
-#define TO_SIGNED(T, a) (FROM_FLOAT ? SATURATE(T, a, -(int64_t)(ALL_ONES(T) / 2) - 1, ALL_ONES(T) / 2) : (T)(a))
+#define TO_SIGNED(T, a) (FROM_FLOAT ? SATURATE(T, a, -(int64_t)(ALL_ONES(T) >> 1) - 1, ALL_ONES(T) >> 1) : (T)(a))
 #define TO_UNSIGNED(T, a) (FROM_FLOAT ? SATURATE(T, a, 0, ALL_ONES(T)) : (T)(a))
 #define TO_FLOAT(T, a) (T)(a)
 #define CAST_CASE(ID, name, T, kind)                                         \
@@ -67,8 +65,6 @@ EACH_SIZE(SELECT)
       for (int64_t i = 0; i < n; i++) to[i * out_stride] = from[i * in_stride];                             \
   }
 EACH_SIZE(COPY)
-
-// NOLINTEND(bugprone-macro-parentheses)
 
 LOOP void count_from(int64_t *out, int64_t first, int64_t n) {
   for (int64_t i = 0; i < n; i++) out[i] = first + i;
