@@ -34,14 +34,10 @@ Status evaluator_allocate(Evaluator *evaluator, Dtype type, int64_t length, Buff
   return STATUS_OK;
 }
 
-static int output_count(const Sink *sink) {
-  return sink->kind == SINK_STORE || sink->kind == SINK_SCATTER ? sink->count : 0;
-}
-
 // Queues the pass after the work that it depends on, and notes it with every buffer that it touches.
 static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *outcome, Mark **mark) {
   Stream *stream = evaluator->stream;
-  int outputs = output_count(&pass->sink);
+  int outputs = sink_output_count(&pass->sink);
   for (int k = 0; k < pass->input_count; k++) TRY(buffer_acquire(pass->inputs[k].buffer, stream, false));
   for (int k = 0; k < outputs; k++) TRY(buffer_acquire(pass->outputs[k].buffer, stream, true));
   bool novel = false;

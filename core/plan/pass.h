@@ -86,6 +86,8 @@ typedef struct {
   Operator op;
 } Sink;
 
+static inline int sink_output_count(const Sink *sink) { return sink->kind == SINK_REDUCE ? 0 : sink->count; }
+
 typedef struct {
   // The shape.
   Program program;

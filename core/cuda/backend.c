@@ -1,0 +1,189 @@
+// Launching a pass: find its kernel, lay out its arguments, and give it the memory that it needs on the side.
+#include "cuda/backend.h"
+
+#include <stdlib.h>
+
+#include "cuda/kernel_cache.h"
+#include "cuda/key.h"
+#include "cuda/source.h"
+#include "cuda/workspace.h"
+
+enum { REDUCING_BLOCKS = 8 }; // for each multiprocessor
+
+typedef struct {
+  Stream *stream;
+  Device *device;
+  const Pass *pass;
+  Layout layout;
+  unsigned blocks;
+  // The kernel's Arguments: the launch, as many places as it has, and then its parameters.
+  struct {
+    Launch launch;
+    Place places[MAX_INPUTS + MAX_COLUMNS];
+    Bits room_for_parameters[MAX_PARAMETERS];
+  } arguments;
+  size_t argument_bytes;
+} Job;
+
+_Static_assert(sizeof((Job *)0)->arguments <= 4096, "a kernel's parameters may take 4 KiB");
+
+static void write_job_source(const void *context, Text *source) {
+  const Job *job = context;
+  write_kernel_source(source, job->pass, &job->layout);
+}
+
+static Status find_kernel(Job *job, Kernel **kernel, bool *novel) {
+  const Tile *tile = &job->layout.tile;
+  Key key;
+  key_of_pass(job->pass, &job->layout, &key);
+  KernelRequest request = {key.bytes, key.length, write_job_source, job,
+                           (size_t)tile->threads * (size_t)tile->shelf_bytes};
+  return kernel_find(job->device, &request, kernel, novel);
+}
+
+static Place place_of(const Region *region) {
+  return (Place){region_address(region, 0), region->stride * dtype_size(region->type), region->begin, region->end,
+                 NULL};
+}
+
+// A map starts its tiles where the output's vectors are aligned, since loose loads cost far less than loose stores.
+static int64_t choose_origin(const Job *job) {
+  const Pass *pass = job->pass;
+  if (pass_scans(pass) || pass->sink.kind != SINK_STORE) return 0;
+  int64_t vector = job->layout.tile.vector, direction = (int64_t)job->layout.output_directions[0];
+  int64_t element =
+      (int64_t)((uintptr_t)region_address(&pass->outputs[0], 0) / (size_t)dtype_size(pass->outputs[0].type));
+  return direction > 0 ? -(element % vector) : direction < 0 ? element % vector + 1 - vector : 0;
+}
+
+// Prefetched lines must survive in L2 until they are used, against all the traffic in between. On an H100 the best
+// distance is where that traffic comes to 3/8 of the cache.
+static unsigned prefetch_distance(const Job *job) {
+  int64_t loaded = 0, stored = 0;
+  for (int k = 0; k < job->layout.window_count; k++)
+    if (job->layout.windows[k].direction) loaded += job->layout.windows[k].size;
+  for (int k = 0; job->pass->sink.kind == SINK_STORE && k < job->pass->sink.count; k++)
+    stored += dtype_size(job->pass->outputs[k].type);
+  if (!loaded) return 0;
+  // Without stores, going that far ahead gains nothing.
+  int64_t tile_bytes = tile_length(&job->layout.tile) * (loaded + (stored > loaded / 2 ? stored : (loaded + 1) / 2));
+  const char *t = getenv("T_AHEAD");
+  return (unsigned)((int64_t)job->device->l2_bytes * (t ? atoi(t) : 24) / 64 / tile_bytes);
+}
+
+static void lay_out_arguments(Job *job, Outcome *outcome) {
+  const Pass *pass = job->pass;
+  const Layout *layout = &job->layout;
+  Launch *launch = &job->arguments.launch;
+  *launch = (Launch){.length = pass->length, .origin = choose_origin(job), .outcome = (unsigned long long *)outcome};
+  launch->tiles = (pass->length - launch->origin - 1) / tile_length(&layout->tile) + 1;
+  if (pass_scans(pass)) launch->ahead = prefetch_distance(job);
+  // A reduction's blocks each take many tiles, so that few totals are left to merge.
+  int64_t most =
+      pass->sink.kind == SINK_REDUCE && !pass_scans(pass) ? job->device->processors * REDUCING_BLOCKS : INT32_MAX;
+  job->blocks = (unsigned)(launch->tiles < most ? launch->tiles : most);
+
+  Place *places = job->arguments.places;
+  int count = place_count(pass, layout);
+  for (int k = 0; k < layout->window_count; k++) places[k] = place_of(&layout->regions[k]);
+  for (int k = 0; k < sink_output_count(&pass->sink); k++)
+    places[layout->window_count + k] = place_of(&pass->outputs[k]);
+  size_t used = sizeof(Launch) + (size_t)count * sizeof(Place),
+         parameter_bytes = (size_t)pass->parameter_count * sizeof(Bits);
+  memcpy((char *)&job->arguments + used, pass->parameters, parameter_bytes);
+  job->argument_bytes = used + (parameter_bytes ? parameter_bytes : sizeof(Bits));
+}
+
+static size_t edge_bytes(const Job *job, int window) {
+  const Window *shape = &job->layout.windows[window];
+  int64_t tiles = job->arguments.launch.tiles;
+  if (tiles == 1 || !window_needs_edges(shape)) return 0;
+  return ((size_t)tiles * (size_t)((shape->before + shape->after) * shape->size) + 7) / 8 * 8;
+}
+
+static size_t scratch_bytes(const Job *job) {
+  const Sink *sink = &job->pass->sink;
+  if (sink->kind == SINK_REDUCE) return (size_t)job->blocks * 4 * (size_t)column_words(&sink->combiner);
+  size_t bytes = 0;
+  for (int k = 0; k < job->layout.window_count; k++) bytes += edge_bytes(job, k);
+  return bytes;
+}
+
+static void write_edges_source(const void *context, Text *source) {
+  (void)context;
+  text_printf(source, "#include \"edges.cu\"\n");
+}
+
+static Status copy_edges(Job *job, int window, char *edges) {
+  enum { THREADS = 256 };
+  static const KernelRequest request = {"edges", sizeof "edges", write_edges_source, NULL, 0};
+  const Window *shape = &job->layout.windows[window];
+  const Launch *launch = &job->arguments.launch;
+  job->arguments.places[window].edges = edges;
+  EdgeCopy copy = {job->arguments.places[window],
+                   launch->origin,
+                   tile_length(&job->layout.tile),
+                   launch->tiles * (shape->before + shape->after),
+                   shape->size,
+                   shape->before,
+                   shape->after};
+  Kernel *kernel;
+  bool novel;
+  TRY(kernel_find(job->device, &request, &kernel, &novel));
+  Status status =
+      kernel_launch(kernel, job->stream, (unsigned)((copy.count - 1) / THREADS + 1), THREADS, &copy, sizeof copy);
+  kernel_release(kernel);
+  return status;
+}
+
+static Status queue(Job *job, Kernel *kernel, char *scratch) {
+  const Pass *pass = job->pass;
+  Launch *launch = &job->arguments.launch;
+  launch->partials = (unsigned *)scratch;
+  for (int k = 0; k < job->layout.window_count; k++) {
+    if (!edge_bytes(job, k)) continue;
+    TRY(copy_edges(job, k, scratch));
+    scratch += edge_bytes(job, k);
+  }
+  size_t state_words = (size_t)column_words(&pass->scan.combiner) + (pass->scan.head != NO_VALUE);
+  size_t tree_bytes = pass_scans(pass) ? 2 * (size_t)launch->tiles * state_words * sizeof *launch->tree : 0;
+  Workspace *workspace;
+  TRY(workspace_open(job->stream, tree_bytes, pass->check_count > 0, launch, &workspace));
+  Status status = kernel_launch(kernel, job->stream, job->blocks, (unsigned)job->layout.tile.threads, &job->arguments,
+                                job->argument_bytes);
+  workspace_close(workspace);
+  return status;
+}
+
+static Status queue_with_scratch(Job *job, Kernel *kernel) {
+  size_t bytes = scratch_bytes(job);
+  if (!bytes) return queue(job, kernel, NULL);
+  Buffer *scratch;
+  Mark *mark;
+  TRY(buffer_create(job->stream, bytes, &scratch));
+  Status status = queue(job, kernel, buffer_data(scratch));
+  if (stream_mark(job->stream, &mark) == STATUS_OK) {
+    buffer_used(scratch, job->stream, mark, true);
+    mark_release(mark);
+  } else {
+    (void)stream_sync(job->stream);
+  }
+  buffer_release(scratch);
+  return status;
+}
+
+static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, bool *novel) {
+  Job job; // large, and filled only as far as it is used
+  Kernel *kernel;
+  job.stream = stream;
+  job.device = stream_device(stream);
+  job.pass = pass;
+  TRY(layout_pass(pass, job.device, &job.layout));
+  TRY(find_kernel(&job, &kernel, novel));
+  lay_out_arguments(&job, outcome);
+  Status status = queue_with_scratch(&job, kernel);
+  kernel_release(kernel);
+  return status;
+}
+
+const Backend cuda_backend = {.launch = launch_pass, .scatters_in_order = false};

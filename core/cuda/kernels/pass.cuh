@@ -1,0 +1,47 @@
+// What a generated pass is written in. Its source defines the shape, includes this, defines its own functions, and
+// then includes map.cuh or scan.cuh.
+//
+// The shape: a block of THREADS threads takes a tile. Each warp takes a stretch of it, as ROWS rows of 32 vectors of
+// VECTOR adjacent elements, BATCH rows at a time. Windows are described in window.cuh.
+#pragma once
+
+#include "arguments.h"
+#include "words.cuh"
+
+#define NAN __uint_as_float(0x7FC00000U)
+#define SCALAR_FUNCTION DEVICE
+#include "scalar_math.h"
+
+enum { WARPS = THREADS / 32, ROW = 32 * VECTOR, STRETCH = ROWS * ROW, TILE = WARPS * STRETCH };
+
+typedef struct {
+  Launch launch;
+  Place places[PLACES];
+  u64 parameters[PARAMETERS];
+} Arguments;
+
+// The element in hand: number `index` of the thread's vector in a row. All but `first` are constants.
+typedef struct {
+  i64 first;
+  int offset; // its position is first + offset
+  int row, index;
+} Spot;
+
+DEVICE Spot spot_in_rows(i64 first, int row, int index) {
+  Spot spot = {first + LANE * VECTOR, row * ROW + index, row, index};
+  return spot;
+}
+
+DEVICE bool is_below(Spot spot, i64 bound) { return spot.offset < nearby(bound - spot.first); }
+
+// Whether the position is one of the pass's; tiles at the ends have others too.
+DEVICE bool is_live(const Arguments *arguments, Spot spot) {
+  return is_below(spot, arguments->launch.length) && !(SHIFTED && is_below(spot, 0));
+}
+
+DEVICE u64 fetch(const Place *place, i64 index, int size, bool wanted) {
+  return wanted ? read_element(place->data + index * place->stride, size) : 0;
+}
+
+#include "faults.cuh"
+#include "window.cuh"

@@ -1,0 +1,122 @@
+// A pass with a scan, in one launch. The source defines, each for one element:
+//   feed()    computes the values to hold (HELD_WORDS for a vector), and returns the head flag;
+//   lift()    makes the scan's columns of the held values;
+//   finish()  computes the results (RESULT_WORDS for a vector) from the scanned columns, or reduces or scatters them.
+// If finish() needs more from memory (FINISHES_IN_ROWS), the columns go back on the shelf and it runs row by row.
+#pragma once
+
+#include "shelf.cuh"
+#include "tree.cuh"
+
+DEVICE void feed_batch(const Arguments *arguments, Tally *tally, u32 tile, i64 first, int first_row) {
+  u32 windows[WINDOW_WORDS] = {0};
+  load_for_feed(arguments, windows, tile, first);
+  UNROLL
+  for (int row = 0; row < BATCH; row++) {
+    u32 held[RECORD_WORDS] = {0}, heads = 0;
+    UNROLL
+    for (int index = 0; index < VECTOR; index++) {
+      heads |= (u32)feed(arguments, tally, spot_in_rows(first, row, index), windows, held) << index;
+    }
+    Slot slot = slot_in_rows(first_row + row);
+    write_record(slot, held, HELD_WORDS);
+    if (SEGMENTED) write_element(flags_address(slot), FLAG_BYTES, heads);
+  }
+}
+
+DEVICE Spot spot_of_thread(i64 first, int row, int index) {
+  Spot spot = {first + (LANE * ROWS + row) * VECTOR, index, 0, index};
+  return spot;
+}
+
+DEVICE State state_at(const Arguments *arguments, Spot spot, const u32 *held, u32 heads) {
+  u32 head = heads >> spot.index & 1;
+  State state = {lift(arguments, spot, held, head), head};
+  return state;
+}
+
+DEVICE State total_of_thread(const Arguments *arguments, i64 first) {
+  State total = {};
+  WALK for (int row = 0; row < ROWS; row++) {
+    u32 held[RECORD_WORDS], heads = read_heads(slot_of_thread(row));
+    read_record(held, slot_of_thread(row), HELD_WORDS);
+    UNROLL
+    for (int index = 0; index < VECTOR; index++) {
+      State state = state_at(arguments, spot_of_thread(first, row, index), held, heads);
+      total = join(arguments, row > 0 || index > 0, total, state);
+    }
+  }
+  return total;
+}
+
+DEVICE void scan_thread(const Arguments *arguments, Tally *tally, i64 first, bool preceded, State prefix) {
+  State running = prefix, previous = prefix;
+  WALK for (int row = 0; row < ROWS; row++) {
+    Slot slot = slot_of_thread(row);
+    u32 held[RECORD_WORDS], out[RECORD_WORDS] = {0}, heads = read_heads(slot);
+    read_record(held, slot, HELD_WORDS);
+    UNROLL
+    for (int index = 0; index < VECTOR; index++) {
+      Spot spot = spot_of_thread(first, row, index);
+      // Floats take the prefix last: added one by one to a large sum, small terms would be lost.
+      running = join(arguments, row > 0 || index > 0 || (preceded && !ROUNDS), running,
+                     state_at(arguments, spot, held, heads));
+      State inclusive = join(arguments, ROUNDS && preceded, prefix, running);
+      StateWords scanned = {EXCLUSIVE ? previous : inclusive};
+      previous = inclusive;
+#if FINISHES_IN_ROWS
+      UNROLL
+      for (int k = 0; k < COLUMN_WORDS; k++) out[index * COLUMN_WORDS + k] = scanned.words[k];
+#else
+      finish(arguments, tally, spot, held, out, heads >> index & 1, scanned.state.columns);
+#endif
+    }
+    write_record(slot, out, FINISHES_IN_ROWS ? VECTOR * COLUMN_WORDS : STORES * RESULT_WORDS);
+  }
+}
+
+#if FINISHES_IN_ROWS
+DEVICE void finish_batch(const Arguments *arguments, Tally *tally, u32 tile, i64 first, int first_row) {
+  u32 windows[WINDOW_WORDS] = {0};
+  load_for_finish(arguments, windows, tile, first);
+  UNROLL
+  for (int row = 0; row < BATCH; row++) {
+    Slot slot = slot_in_rows(first_row + row);
+    u32 record[RECORD_WORDS], results[RECORD_WORDS] = {0}, heads = read_heads(slot);
+    read_record(record, slot, VECTOR * COLUMN_WORDS);
+    UNROLL
+    for (int index = 0; index < VECTOR; index++) {
+      StateWords scanned = {};
+      UNROLL
+      for (int k = 0; k < COLUMN_WORDS; k++) scanned.words[k] = record[index * COLUMN_WORDS + k];
+      finish(arguments, tally, spot_in_rows(first, row, index), windows, results, heads >> index & 1,
+             scanned.state.columns);
+    }
+    write_record(slot, results, STORES * RESULT_WORDS);
+  }
+}
+#endif
+
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Arguments given) {
+  const Arguments *arguments = &given;
+  Tally tally;
+  start_tally(arguments, &tally);
+  u32 tile = take_ticket(&given.launch);
+  i64 first = (i64)tile * TILE + WARP * STRETCH;
+
+  ROLLED
+  for (int row = 0; row < ROWS; row += BATCH) feed_batch(arguments, &tally, tile, first + row * ROW, row);
+  __syncwarp();
+  // The barriers in here also keep every load of the tile ahead of its first store.
+  State prefix = look_back(arguments, tile, total_of_thread(arguments, first));
+  scan_thread(arguments, &tally, first, tile > 0 || threadIdx.x > 0, prefix);
+  __syncwarp();
+#if FINISHES_IN_ROWS
+  ROLLED
+  for (int row = 0; row < ROWS; row += BATCH) finish_batch(arguments, &tally, tile, first + row * ROW, row);
+  __syncwarp();
+#endif
+#define STORE(place, word, size, direction) store_stretch(&given.places[place], first, word, size, direction);
+  OUTPUTS(STORE)
+  finish_tally(arguments, &tally);
+}

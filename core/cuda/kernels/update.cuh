@@ -1,0 +1,29 @@
+// Atomic updates that the hardware lacks. The source defines update(old, value) on the elements' bits.
+#pragma once
+
+DEVICE void update_by_swapping(char *address, int size, u64 value) {
+  if (size == 8) {
+    u64 seen = load_relaxed((u64 *)address), expected;
+    do {
+      expected = seen;
+      seen = atomicCAS((u64 *)address, expected, update(expected, value));
+    } while (seen != expected);
+    return;
+  }
+  // A narrow element is swapped within its word.
+  int shift = 8 * (int)((u64)address % 4);
+  u32 *word = (u32 *)(address - shift / 8), mask = 0xFFFFFFFFU >> (32 - 8 * size) << shift;
+  u32 seen = *(volatile u32 *)word, expected;
+  do {
+    expected = seen;
+    seen = atomicCAS(word, expected, (expected & ~mask) | ((u32)update(expected >> shift, value) << shift & mask));
+  } while (seen != expected);
+}
+
+// The hardware's f32 sum flushes subnormals, which cannot matter once the addend is this large.
+DEVICE void add_f32(char *address, f32 value) {
+  if (fabs(value) >= 0x1p-100F)
+    atomicAdd((f32 *)address, value);
+  else
+    update_by_swapping(address, 4, __float_as_uint(value));
+}

@@ -1,0 +1,117 @@
+// A window is a batch of rows of one input, held in a warp's registers, with the few elements before and after it.
+// Loads that differ only by a small lag share a window, and take their neighbours from other lanes.
+//
+// `direction` is 1 or -1 for packed elements, which move as whole vectors where they happen to be aligned, and 0 for
+// any other stride. A vector's elements lie in its words as they do in memory.
+#pragma once
+
+// Row -1 and row BATCH hold the neighbours.
+DEVICE int window_row(int row, int size) { return (row + 1) * WORDS(VECTOR * size); }
+
+DEVICE int in_memory_order(int index, int count, int direction) { return direction < 0 ? count - 1 - index : index; }
+
+DEVICE i64 stride_of(const Place *place, int size, int direction) {
+  return direction ? direction * size : place->stride;
+}
+
+// The lowest address of `count` packed elements.
+DEVICE char *packed_address(const Place *place, i64 first, int count, int size, int direction) {
+  return place->data + (direction < 0 ? -(first + count - 1) : first) * size;
+}
+
+// Whether `span` elements from `first` on all exist, and can move in aligned pieces of `count` elements.
+DEVICE bool moves_in_pieces(const Place *place, i64 first, int span, int count, int size, int direction) {
+  return direction && first >= place->begin && first + span <= place->end &&
+         (u64)packed_address(place, first, count, size, direction) % piece_bytes(count * size) == 0;
+}
+
+DEVICE void load_rows(u32 *window, const Place *place, i64 first, int size, int direction) {
+  i64 mine = first + LANE * VECTOR;
+  int bytes = VECTOR * size;
+  if (moves_in_pieces(place, first, BATCH * ROW, VECTOR, size, direction)) {
+    const char *from = packed_address(place, mine, VECTOR, size, direction);
+    UNROLL
+    for (int row = 0; row < BATCH; row++) {
+      UNROLL
+      for (int at = 0; at < bytes; at += 16) {
+        read_piece(window + window_row(row, size) + at / 4, from + direction * row * ROW * size + at,
+                   piece_bytes(bytes));
+      }
+    }
+    return;
+  }
+  i64 stride = stride_of(place, size, direction);
+  const char *from = place->data + mine * stride;
+  int begin = nearby(place->begin - mine), end = nearby(place->end - mine);
+  UNROLL
+  for (int row = 0; row < BATCH; row++) {
+    UNROLL
+    for (int index = 0; index < VECTOR; index++) {
+      int offset = row * ROW + index;
+      u64 bits = offset >= begin && offset < end ? read_element(from + offset * stride, size) : 0;
+      put_bits(window + window_row(row, size), in_memory_order(index, VECTOR, direction), size, bits);
+    }
+  }
+}
+
+// Another tile may already have overwritten its elements; those come from the copies of the edges.
+DEVICE u64 load_neighbour(const Launch *launch, const Place *place, i64 tile, i64 position, int size, int before,
+                          int after, bool overwritten) {
+  if (position < place->begin || position >= place->end) return 0;
+  const char *from = place->data + position * place->stride;
+  int offset = (int)(position - launch->origin - tile * TILE);
+  if (overwritten && place->edges && (offset < 0 || offset >= TILE))
+    from = place->edges + (tile * (before + after) + before + (offset < 0 ? offset : offset - TILE)) * size;
+  return read_element(from, size);
+}
+
+// The window starts as zeros.
+DEVICE void load_window(u32 *window, const Launch *launch, const Place *place, i64 tile, i64 first, int size,
+                        int direction, int before, int after, bool overwritten) {
+  load_rows(window, place, first, size, direction);
+  UNROLL
+  for (int index = 0; index < VECTOR; index++) {
+    int offset = LANE * VECTOR + index, slot = in_memory_order(index, VECTOR, direction);
+    if (VECTOR - index <= before && ROW - offset <= before)
+      put_bits(window + window_row(-1, size), slot, size,
+               load_neighbour(launch, place, tile, first - ROW + offset, size, before, after, overwritten));
+    if (index < after && offset < after)
+      put_bits(window + window_row(BATCH, size), slot, size,
+               load_neighbour(launch, place, tile, first + BATCH * ROW + offset, size, before, after, overwritten));
+  }
+}
+
+// The element `lag` positions after the spot's. The whole warp calls this together.
+DEVICE u64 window_element(const u32 *window, Spot spot, int lag, int size, int direction) {
+  int index = (spot.index + lag + ROW) % VECTOR, lanes = (spot.index + lag - index) / VECTOR;
+  int slot = in_memory_order(index, VECTOR, direction);
+  u64 bits = get_bits(window + window_row(spot.row, size), slot, size);
+  if (lanes == 0) return bits;
+  // Lanes at one end of the row serve those at the other end, from the adjacent row.
+  u64 wrapped = get_bits(window + window_row(spot.row + (lanes < 0 ? -1 : 1), size), slot, size);
+  if (lanes < 0 ? LANE >= 32 + lanes : LANE < lanes) bits = wrapped;
+  int source = (LANE + lanes) & 31;
+  u64 low = __shfl_sync(ALL_LANES, (u32)bits, source);
+  return size < 8 ? low : low | (u64)__shfl_sync(ALL_LANES, (u32)(bits >> 32), source) << 32;
+}
+
+// `count` adjacent elements, whose words are in the order of their positions.
+DEVICE void store_piece(const Place *place, i64 first, const u32 *words, int count, int size, int direction) {
+  u32 turned[4] = {0};
+  UNROLL
+  for (int index = 0; index < count; index++) {
+    put_bits(turned, count - 1 - index, size, get_bits(words, index, size));
+  }
+  char *to = packed_address(place, first, count, size, direction);
+  if (direction < 0)
+    write_piece(to, turned, count * size);
+  else
+    write_piece(to, words, count * size);
+}
+
+DEVICE void prefetch_tile(const Place *place, i64 first, int size, int direction) {
+  enum { LINE = 128 };
+  if (!direction || first < place->begin || first + TILE > place->end) return;
+  const char *from = packed_address(place, first, TILE, size, direction);
+  for (int at = threadIdx.x * LINE; at < TILE * size; at += THREADS * LINE) prefetch_to_l2(from + at);
+}

@@ -1,0 +1,159 @@
+#include "cuda/layout.h"
+
+#include <stdlib.h>
+
+// A shared window bakes the lag into the kernel, so only the commonest lags get one unless the pass works in place.
+enum { MAX_SHARED_LAG = 2 };
+
+static int8_t direction_of(const Region *region) { return (int8_t)(llabs(region->stride) == 1 ? region->stride : 0); }
+
+static bool can_share(const Region *anchor, const Region *region, int64_t reach, int64_t *lag) {
+  if (anchor->buffer != region->buffer || anchor->stride != region->stride || anchor->type != region->type ||
+      region->stride == 0 || region->begin >= region->end || anchor->begin >= anchor->end)
+    return false;
+  int64_t distance = region->offset - anchor->offset;
+  *lag = distance / region->stride;
+  return distance % region->stride == 0 && llabs(*lag) <= reach;
+}
+
+static int open_window(Layout *layout, Region region, int64_t lag, bool overwritten) {
+  region.offset -= lag * region.stride;
+  region.begin += lag;
+  region.end += lag;
+  layout->regions[layout->window_count] = region;
+  layout->windows[layout->window_count] =
+      (Window){.size = (int8_t)dtype_size(region.type), .direction = direction_of(&region), .overwritten = overwritten};
+  return layout->window_count++;
+}
+
+// The window of an overwritten input is centred on the output, so that only neighbours come from other tiles.
+static void place_load(const Pass *pass, int input, const bool *gathered, Layout *layout) {
+  const Region *region = &pass->inputs[input];
+  int64_t lag = 0, shared_lag = 0;
+  bool overwritten = pass_input_is_overwritten(pass, input, &lag);
+  if (!overwritten) lag = 0;
+  int k = 0;
+  while (k < layout->window_count &&
+         (gathered[k] || layout->windows[k].overwritten != overwritten ||
+          !can_share(&layout->regions[k], region, overwritten ? MAX_IN_PLACE_LAG : MAX_SHARED_LAG, &shared_lag) ||
+          (overwritten && shared_lag != lag)))
+    k++;
+  if (k < layout->window_count)
+    lag = shared_lag;
+  else
+    open_window(layout, *region, lag, overwritten);
+
+  Window *window = &layout->windows[k];
+  Region *all = &layout->regions[k];
+  if (region->begin + lag < all->begin) all->begin = region->begin + lag;
+  if (region->end + lag > all->end) all->end = region->end + lag;
+  if (-lag > window->before) window->before = (int8_t)-lag;
+  if (lag > window->after) window->after = (int8_t)lag;
+  layout->taps[input] = (Tap){(int8_t)k, (int8_t)lag};
+}
+
+static void place_inputs(const Pass *pass, Layout *layout) {
+  bool gathered[MAX_INPUTS] = {0}, placed[MAX_INPUTS] = {0};
+  memset(layout->taps, 0, (size_t)pass->input_count * sizeof(Tap));
+  layout->window_count = 0;
+  for (const Step *step = pass->program.steps; step < pass->program.steps + pass->program.count; step++) {
+    if ((step->kind != STEP_LOAD && step->kind != STEP_FETCH) || placed[step->slot]) continue;
+    placed[step->slot] = true;
+    if (step->kind == STEP_LOAD) {
+      place_load(pass, step->slot, gathered, layout);
+    } else {
+      int k = open_window(layout, pass->inputs[step->slot], 0, false);
+      layout->windows[k].direction = 0;
+      layout->taps[step->slot].window = (int8_t)k;
+      gathered[k] = true;
+    }
+  }
+}
+
+// For each value, the narrowest one from which it is cheap to compute again; NO_VALUE if it needs none.
+static void find_narrowest(const Pass *pass, Value *narrowest) {
+  for (int k = 0; k < pass->program.count; k++) {
+    const Step *step = &pass->program.steps[k];
+    bool cheap = step->kind == STEP_APPLY ? operator_table[step->slot].cost <= 1
+                                          : step->kind != STEP_LOAD && step->kind != STEP_FETCH;
+    Value source = NO_VALUE, operands[] = {step->a, step->b, step->c};
+    for (int i = 0; i < 3; i++) {
+      if (operands[i] == NO_VALUE || narrowest[operands[i]] == NO_VALUE) continue;
+      cheap = cheap && (source == NO_VALUE || source == narrowest[operands[i]]);
+      source = narrowest[operands[i]];
+    }
+    bool smaller = source == NO_VALUE || value_size(pass, source) < dtype_size(step->type);
+    narrowest[k] = (Value)(k == pass->scan.head ? NO_VALUE : cheap && smaller ? source : k);
+  }
+}
+
+static bool reads_memory(const Program *program, const StepSet *stage, const StepSet *given) {
+  for (int k = 0; k < program->count; k++)
+    if (stage->has[k] && !given->has[k] &&
+        (program->steps[k].kind == STEP_LOAD || program->steps[k].kind == STEP_FETCH))
+      return true;
+  return false;
+}
+
+// A check goes with the stage that has its operands.
+static void assign_checks(const Program *program, Layout *layout) {
+  StepSet late;
+  for (int k = 0; k < program->count; k++) {
+    const Step *step = &program->steps[k];
+    late.has[k] = step->kind == STEP_SCANNED || step_set_has_an_operand(&late, step);
+    if (step->kind == STEP_CHECK) step_set_add(late.has[k] ? &layout->finish : &layout->feed, (Value)k);
+  }
+}
+
+static void split_around_scan(const Pass *pass, Layout *layout) {
+  const Program *program = &pass->program;
+  Value narrowest[MAX_STEPS];
+  find_narrowest(pass, narrowest);
+  for (int k = 0; k < pass->scan.combiner.columns; k++) {
+    step_set_add(&layout->held, narrowest[pass->scan.inputs[k]]);
+    step_set_add(&layout->feed, narrowest[pass->scan.inputs[k]]);
+    step_set_add(&layout->lift, pass->scan.inputs[k]);
+  }
+  step_set_add(&layout->feed, pass->scan.head);
+  step_set_add_sink(&layout->finish, &pass->sink);
+  assign_checks(program, layout);
+  step_set_close(&layout->feed, program, NULL);
+
+  StepSet given, roots;
+  memcpy(given.has, layout->held.has, (size_t)program->count);
+  memcpy(roots.has, layout->finish.has, (size_t)program->count);
+  step_set_add(&given, pass->scan.head);
+  step_set_close(&layout->lift, program, &given);
+  step_set_close(&layout->finish, program, &given);
+  layout->finishes_in_rows = pass->sink.kind == SINK_SCATTER || reads_memory(program, &layout->finish, &given);
+  if (!layout->finishes_in_rows) return;
+  // The scanned columns take the place of the held values, so only the head flags are left.
+  step_set_clear(&given, program);
+  step_set_add(&given, pass->scan.head);
+  memcpy(layout->finish.has, roots.has, (size_t)program->count);
+  step_set_close(&layout->finish, program, &given);
+}
+
+bool combiner_rounds(const Combiner *combiner) {
+  for (int k = 0; combiner->columns && k < combiner->program.count; k++) {
+    const Step *step = &combiner->program.steps[k];
+    if (step->kind == STEP_APPLY && dtype_is_float(step->type) && operator_table[step->slot].typing != TYPING_SAME)
+      return true;
+  }
+  return false;
+}
+
+Status layout_pass(const Pass *pass, const Device *device, Layout *layout) {
+  const Program *program = &pass->program;
+  place_inputs(pass, layout);
+  memset(layout->output_directions, 0, sizeof layout->output_directions);
+  for (int k = 0; pass->sink.kind == SINK_STORE && k < pass->sink.count; k++)
+    layout->output_directions[k] = direction_of(&pass->outputs[k]);
+  step_set_clear(&layout->held, program);
+  step_set_clear(&layout->feed, program);
+  step_set_clear(&layout->lift, program);
+  memset(layout->finish.has, !pass_scans(pass), (size_t)program->count);
+  layout->finishes_in_rows = true;
+  if (pass_scans(pass)) split_around_scan(pass, layout);
+  return choose_tile(pass, device, layout);
+}

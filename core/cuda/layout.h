@@ -1,0 +1,55 @@
+// How a pass is laid on the GPU: which loads share registers, what a scan holds, and the size of a tile.
+// It is worked out at every launch, so it must be quick. With the pass's shape, it settles the kernel's source.
+#pragma once
+
+#include "plan/step_set.h"
+
+// See kernels/window.cuh.
+typedef struct {
+  int8_t size, direction;
+  int8_t before, after;
+  bool overwritten; // by the pass itself
+} Window;
+
+// Where an input is found. One that is gathered from has a window to itself, which is never loaded.
+typedef struct {
+  int8_t window, lag;
+} Tap;
+
+// See kernels/pass.cuh and kernels/shelf.cuh.
+typedef struct {
+  int threads, blocks; // the latter for each multiprocessor
+  int vector, rows, batch;
+  int walk;                // rows of a thread's scan that are unrolled
+  int chunks, shelf_bytes; // 0 without a scan
+} Tile;
+
+typedef struct {
+  Tile tile;
+  int window_count;
+  Window windows[MAX_INPUTS];
+  Region regions[MAX_INPUTS]; // of the windows
+  Tap taps[MAX_INPUTS];
+  int8_t output_directions[MAX_COLUMNS];
+
+  // Of a scan; see kernels/scan.cuh. A value that is held is computed by feed() and given to the other stages.
+  StepSet held, feed, lift, finish;
+  bool finishes_in_rows;
+} Layout;
+
+Status layout_pass(const Pass *pass, const Device *device, Layout *layout);
+
+static inline bool pass_scans(const Pass *pass) { return pass->scan.combiner.columns > 0; }
+static inline int64_t tile_length(const Tile *tile) { return (int64_t)tile->threads * tile->rows * tile->vector; }
+static inline int value_size(const Pass *pass, Value value) { return dtype_size(pass->program.steps[value].type); }
+static inline bool window_needs_edges(const Window *window) {
+  return window->overwritten && window->before + window->after > 0;
+}
+// Whether the order of combining can change the result's bits.
+bool combiner_rounds(const Combiner *combiner);
+
+// In tile.c. The rest of the layout is known.
+Status choose_tile(const Pass *pass, const Device *device, Layout *layout);
+// The words that a vector of these values takes, and those of the scan's columns for one element.
+int field_words(const Tile *tile, int size);
+int column_words(const Combiner *combiner);

@@ -1,0 +1,233 @@
+#include "cuda/source.h"
+
+#include "cuda/steps.h"
+
+typedef enum { STAGE_FEED, STAGE_LIFT, STAGE_FINISH } Stage;
+
+typedef struct {
+  Text *out;
+  const Pass *pass;
+  const Layout *layout;
+  // Where things lie in their arrays of words.
+  int window_at[MAX_INPUTS], held_at[MAX_STEPS], result_at[MAX_COLUMNS];
+  int window_words, held_words, result_words;
+} Writer;
+
+// C has no empty arrays.
+static int at_least_one(int count) { return count ? count : 1; }
+
+int place_count(const Pass *pass, const Layout *layout) {
+  return at_least_one(layout->window_count + sink_output_count(&pass->sink));
+}
+
+// Wider fields come first, so that each is aligned to its own size.
+static void allot_words(Writer *w) {
+  const Pass *pass = w->pass;
+  const Layout *layout = w->layout;
+  for (int k = 0; k < layout->window_count; k++) {
+    w->window_at[k] = w->window_words;
+    w->window_words += (layout->tile.batch + 2) * field_words(&layout->tile, layout->windows[k].size);
+  }
+  for (int size = 8; size; size /= 2) {
+    int words = field_words(&layout->tile, size);
+    for (int k = 0; k < pass->program.count; k++) {
+      if (!layout->held.has[k] || value_size(pass, (Value)k) != size) continue;
+      w->held_at[k] = w->held_words;
+      w->held_words += words;
+    }
+    for (int k = 0; pass->sink.kind == SINK_STORE && k < pass->sink.count; k++) {
+      if (value_size(pass, pass->sink.values[k]) != size) continue;
+      w->result_at[k] = w->result_words;
+      w->result_words += words;
+    }
+  }
+}
+
+static void define(Text *out, const char *name, int value) { text_printf(out, "#define %s %d\n", name, value); }
+
+static void write_shape(const Writer *w) {
+  const Pass *pass = w->pass;
+  const Layout *layout = w->layout;
+  const Tile *tile = &layout->tile;
+  Text *out = w->out;
+  bool stores = pass->sink.kind == SINK_STORE, overwrites_neighbours = false;
+  for (int k = 0; k < layout->window_count; k++) overwrites_neighbours |= window_needs_edges(&layout->windows[k]);
+  define(out, "THREADS", tile->threads);
+  define(out, "BLOCKS", tile->blocks);
+  define(out, "VECTOR", tile->vector);
+  define(out, "ROWS", tile->rows);
+  define(out, "BATCH", tile->batch);
+  define(out, "PLACES", place_count(pass, layout));
+  define(out, "PARAMETERS", at_least_one(pass->parameter_count));
+  define(out, "WINDOW_WORDS", at_least_one(w->window_words));
+  define(out, "RESULT_WORDS", at_least_one(w->result_words));
+  define(out, "STORES", stores);
+  define(out, "REDUCES", pass->sink.kind == SINK_REDUCE);
+  define(out, "CHECKS", pass->check_count > 0);
+  define(out, "SHIFTED", stores && !pass_scans(pass));
+  define(out, "OVERWRITES_NEIGHBOURS", overwrites_neighbours);
+  text_printf(out, "#define OUTPUTS(X)");
+  for (int k = 0; stores && k < pass->sink.count; k++)
+    text_printf(out, " X(%d, %d, %d, %d)", layout->window_count + k, w->result_at[k],
+                value_size(pass, pass->sink.values[k]), layout->output_directions[k]);
+  text_printf(out, "\n");
+  if (!pass_scans(pass)) return;
+  define(out, "CHUNKS", tile->chunks);
+  define(out, "SHELF_BYTES", tile->shelf_bytes);
+  define(out, "HELD_WORDS", w->held_words);
+  define(out, "SEGMENTED", pass->scan.head != NO_VALUE);
+  define(out, "EXCLUSIVE", pass->scan.exclusive);
+  define(out, "ROUNDS", combiner_rounds(&pass->scan.combiner));
+  define(out, "FINISHES_IN_ROWS", layout->finishes_in_rows);
+  text_printf(out, "#define WALK _Pragma(\"unroll %d\")\n", tile->walk);
+}
+
+static const StepSet *steps_of(const Layout *layout, Stage stage) {
+  return stage == STAGE_FEED ? &layout->feed : stage == STAGE_LIFT ? &layout->lift : &layout->finish;
+}
+
+static bool is_given_head(const Writer *w, Stage stage, int value) {
+  return stage != STAGE_FEED && value == w->pass->scan.head;
+}
+
+static bool is_given_held(const Writer *w, Stage stage, int value) {
+  return w->layout->held.has[value] && (stage == STAGE_LIFT || (stage == STAGE_FINISH && !w->layout->finishes_in_rows));
+}
+
+static bool stage_loads(const Writer *w, Stage stage, int window) {
+  for (int k = 0; k < w->pass->program.count; k++) {
+    const Step *step = &w->pass->program.steps[k];
+    if (steps_of(w->layout, stage)->has[k] && step->kind == STEP_LOAD && !is_given_head(w, stage, k) &&
+        !is_given_held(w, stage, k) && w->layout->taps[step->slot].window == window)
+      return true;
+  }
+  return false;
+}
+
+static void write_loader(const Writer *w, Stage stage, const char *name) {
+  text_printf(w->out, "DEVICE void %s(const Arguments *arguments, u32 *words, i64 tile, i64 first) {\n", name);
+  for (int k = 0; k < w->layout->window_count; k++) {
+    const Window *window = &w->layout->windows[k];
+    if (!stage_loads(w, stage, k)) continue;
+    text_printf(w->out, "  load_window(words + %d, &arguments->launch, &arguments->places[%d], tile, first, ",
+                w->window_at[k], k);
+    text_printf(w->out, "%d, %d, %d, %d, %d);\n", window->size, window->direction, window->before, window->after,
+                window->overwritten);
+  }
+  text_printf(w->out, "}\n");
+}
+
+static void write_prefetcher(const Writer *w) {
+  text_printf(w->out, "DEVICE void prefetch_inputs(const Arguments *arguments, i64 first) {\n");
+  for (int k = 0; k < w->layout->window_count; k++) {
+    const Window *window = &w->layout->windows[k];
+    text_printf(w->out, "  prefetch_tile(&arguments->places[%d], first, %d, %d);\n", k, window->size,
+                window->direction);
+  }
+  text_printf(w->out, "}\n");
+}
+
+static void write_memory_read(const Writer *w, const Step *step) {
+  Tap tap = w->layout->taps[step->slot];
+  int size = dtype_size(step->type);
+  write_from_bits(w->out, step->type);
+  if (step->kind == STEP_LOAD) {
+    text_printf(w->out, "window_element(words + %d, spot, %d, %d, %d))", w->window_at[tap.window], tap.lag, size,
+                w->layout->windows[tap.window].direction);
+    return;
+  }
+  text_printf(w->out, "fetch(&arguments->places[%d], v%d, %d, is_live(arguments, spot)", tap.window, step->a, size);
+  if (step->b != NO_VALUE) text_printf(w->out, " && v%d", step->b);
+  text_printf(w->out, "))");
+}
+
+static void write_value(const Writer *w, Stage stage, int value) {
+  const Step *step = &w->pass->program.steps[value];
+  Text *out = w->out;
+  write_declaration(out, &w->pass->program, value);
+  if (is_given_head(w, stage, value)) {
+    text_printf(out, "head");
+  } else if (is_given_held(w, stage, value)) {
+    write_from_bits(out, step->type);
+    text_printf(out, "get_bits(words + %d, spot.index, %d))", w->held_at[value], dtype_size(step->type));
+  } else if (step->kind == STEP_LOAD || step->kind == STEP_FETCH) {
+    write_memory_read(w, step);
+  } else if (step->kind == STEP_POSITION) {
+    text_printf(out, "spot.first + spot.offset");
+  } else if (step->kind == STEP_BELOW) {
+    text_printf(out, "is_below(spot, (i64)arguments->parameters[%d])", step->slot);
+  } else if (step->kind == STEP_SCANNED) {
+    text_printf(out, "scanned.c%d", step->slot);
+  } else {
+    write_pure_step(out, &w->pass->program, step);
+  }
+  text_printf(out, ";\n");
+}
+
+static void write_steps(const Writer *w, Stage stage) {
+  for (int k = 0; k < w->pass->program.count; k++) {
+    const Step *step = &w->pass->program.steps[k];
+    if (!steps_of(w->layout, stage)->has[k]) continue;
+    if (step->kind != STEP_CHECK)
+      write_value(w, stage, k);
+    else
+      text_printf(w->out, "  if (v%d && is_live(arguments, spot)) note_fault(&tally->fault, %d, v%d, (u64)v%d);\n",
+                  step->a, step->slot, step->b, step->c);
+  }
+}
+
+static void write_put(const Writer *w, int word, Value value) {
+  Dtype type = w->pass->program.steps[value].type;
+  text_printf(w->out, "  put_bits(out + %d, spot.index, %d, ", word, dtype_size(type));
+  write_to_bits(w->out, type);
+  text_printf(w->out, "v%d));\n", value);
+}
+
+// In every stage, `words` are what it reads (windows, or held values) and `out` what it writes.
+#define STAGE_PARAMETERS "const Arguments *arguments, Tally *tally, Spot spot, const u32 *words, u32 *out"
+
+static void write_scan_stages(const Writer *w) {
+  const Scan *scan = &w->pass->scan;
+  Text *out = w->out;
+  write_combiner(out, &scan->combiner, "Columns", "combine");
+  write_prefetcher(w);
+  write_loader(w, STAGE_FEED, "load_for_feed");
+  text_printf(out, "DEVICE bool feed(" STAGE_PARAMETERS ") {\n");
+  write_steps(w, STAGE_FEED);
+  for (int k = 0; k < w->pass->program.count; k++)
+    if (w->layout->held.has[k]) write_put(w, w->held_at[k], (Value)k);
+  if (scan->head == NO_VALUE)
+    text_printf(out, "  return false;\n}\n");
+  else
+    text_printf(out, "  return v%d;\n}\n", scan->head);
+
+  text_printf(out, "DEVICE Columns lift(const Arguments *arguments, Spot spot, const u32 *words, bool head) {\n");
+  write_steps(w, STAGE_LIFT);
+  text_printf(out, "  const Columns columns = {");
+  for (int k = 0; k < scan->combiner.columns; k++) text_printf(out, "v%d, ", scan->inputs[k]);
+  text_printf(out, "};\n  return columns;\n}\n");
+}
+
+static void write_finish(const Writer *w) {
+  const Sink *sink = &w->pass->sink;
+  if (w->layout->finishes_in_rows) write_loader(w, STAGE_FINISH, "load_for_finish");
+  text_printf(w->out, "DEVICE void finish(" STAGE_PARAMETERS "%s) {\n",
+              pass_scans(w->pass) ? ", bool head, Columns scanned" : "");
+  write_steps(w, STAGE_FINISH);
+  for (int k = 0; sink->kind == SINK_STORE && k < sink->count; k++) write_put(w, w->result_at[k], sink->values[k]);
+  write_sink_statement(w->out, w->pass, w->layout);
+  text_printf(w->out, "}\n");
+}
+
+void write_kernel_source(Text *out, const Pass *pass, const Layout *layout) {
+  Writer w = {.out = out, .pass = pass, .layout = layout};
+  allot_words(&w);
+  write_shape(&w);
+  text_printf(out, "#include \"pass.cuh\"\n");
+  write_operators(out, pass);
+  write_sink_definitions(out, pass);
+  text_printf(out, "#include \"tally.cuh\"\n");
+  if (pass_scans(pass)) write_scan_stages(&w);
+  write_finish(&w);
+  text_printf(out, "#include \"%s.cuh\"\n", pass_scans(pass) ? "scan" : "map");
+}

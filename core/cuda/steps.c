@@ -1,0 +1,79 @@
+#include "cuda/steps.h"
+
+#include <inttypes.h>
+
+const char *type_text(Dtype type) { return dtype_name(type == DTYPE_BOOL ? DTYPE_U8 : type); }
+
+void write_from_bits(Text *out, Dtype type) {
+  if (dtype_is_float(type))
+    text_printf(out, "%s_from_bits(", dtype_name(type));
+  else
+    text_printf(out, "(%s)(", type_text(type));
+}
+
+void write_to_bits(Text *out, Dtype type) {
+  if (dtype_is_float(type))
+    text_printf(out, "%s_to_bits(", dtype_name(type));
+  else
+    text_printf(out, "(u64)(");
+}
+
+typedef bool Written[OP_COUNT][DTYPE_COUNT];
+
+static void write_operator(Text *out, Written written, Operator op, Dtype type) {
+  if (written[op][type]) return;
+  written[op][type] = true;
+  const OperatorInfo *info = &operator_table[op];
+  const char *operand = type_text(type), *result = type_text(operator_result_type(op, type));
+  text_printf(out, "DEVICE %s apply_%s_%s(%s a, %s b) {\n", result, info->name, dtype_name(type), operand, operand);
+  text_printf(out, "  typedef %s T;\n  typedef %s U;\n  enum { BITS = %d };\n  return (%s)(%s);\n}\n", operand,
+              dtype_size(type) == 8 ? "u64" : "u32", 8 * dtype_size(type), result, info->formulas[dtype_kind(type)]);
+}
+
+static void write_operators_of(Text *out, Written written, const Program *program) {
+  for (const Step *step = program->steps; step < program->steps + program->count; step++)
+    if (step->kind == STEP_APPLY) write_operator(out, written, (Operator)step->slot, program->steps[step->a].type);
+}
+
+void write_operators(Text *out, const Pass *pass) {
+  Written written = {0};
+  write_operators_of(out, written, &pass->program);
+  if (pass->scan.combiner.columns) write_operators_of(out, written, &pass->scan.combiner.program);
+  if (pass->sink.kind == SINK_REDUCE) write_operators_of(out, written, &pass->sink.combiner.program);
+  if (pass->sink.kind == SINK_SCATTER) write_operator(out, written, pass->sink.op, pass->outputs[0].type);
+}
+
+void write_declaration(Text *out, const Program *program, int value) {
+  text_printf(out, "  const %s v%d = ", type_text(program->steps[value].type), value);
+}
+
+static void write_cast(Text *out, Dtype from, Dtype to, Value value) {
+  if (to == DTYPE_BOOL)
+    text_printf(out, "v%d != 0", value);
+  else if (dtype_is_float(from) && !dtype_is_float(to))
+    text_printf(out, "SATURATE(%s, v%d, (%s)0x%" PRIx64 "ULL, (%s)0x%" PRIx64 "ULL)", type_text(to), value,
+                type_text(to), dtype_lowest(to), type_text(to), dtype_highest(to));
+  else
+    text_printf(out, "(%s)v%d", type_text(to), value);
+}
+
+void write_pure_step(Text *out, const Program *program, const Step *step) {
+  Dtype operand = step->a == NO_VALUE ? DTYPE_NONE : program->steps[step->a].type;
+  switch (step->kind) {
+  case STEP_PARAMETER:
+    write_from_bits(out, step->type);
+    text_printf(out, "arguments->parameters[%d])", step->slot);
+    break;
+  case STEP_APPLY:
+    text_printf(out, "apply_%s_%s(v%d, v%d)", operator_table[step->slot].name, dtype_name(operand), step->a,
+                step->b == NO_VALUE ? step->a : step->b);
+    break;
+  case STEP_CAST: write_cast(out, operand, step->type, step->a); break;
+  case STEP_BITCAST:
+    write_from_bits(out, step->type);
+    write_to_bits(out, operand);
+    text_printf(out, "v%d))", step->a);
+    break;
+  default: text_printf(out, "v%d ? v%d : v%d", step->a, step->b, step->c); break;
+  }
+}
