@@ -100,7 +100,8 @@ function support.execute(command)
   end
   for _, word in ipairs(command) do words[#words + 1] = quote(word) end
   local errors = input .. ".err"
-  local pipe = assert(io.popen(("timeout 300 %s <%s 2>%s"):format(table.concat(words, " "), quote(input), quote(errors))))
+  local line = ("timeout 300 %s <%s 2>%s"):format(table.concat(words, " "), quote(input), quote(errors))
+  local pipe = assert(io.popen(line))
   local out = pipe:read "a"
   local _, how, code = pipe:close()
   return {status = how == "exit" and code or 128 + code, out = out, err = support.read(errors)}

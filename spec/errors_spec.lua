@@ -1,0 +1,151 @@
+local check = require "spec.support.check"
+local support = require "spec.support"
+local gpu = support.gpu
+
+-- Each case is a call, then what its message must hold besides the line.
+local function refuses(cases)
+  for _, case in ipairs(cases) do
+    it(case[1], function()
+      local variables = {gpu = gpu, math = math, x = gpu.array({1, 2, 3}, "i32"), floats = gpu.array {0.5, 1.5, 2.5},
+                         mask = gpu.array {true, false, true}, out = gpu.array({7, 8, 9}, "u8")}
+      local source = "\n\n" .. (case[1]:find "^[%w%[%].-]+ = " and "" or "local _ = ") .. case[1]
+      local message = support.fails(assert(load(source, "@x.lua", "t", variables)), table.unpack(case, 2))
+      assert.matches("^x%.lua:3: ", message)
+      check.holds(variables.out, "u8", {7, 8, 9})
+      check.holds(variables.x:scan {out = variables.out}, "u8", {1, 3, 6})
+    end)
+  end
+end
+
+describe("a bad value is refused:", function()
+  refuses {
+    {[[gpu.array({1, 256}, "u8")]], "array", "256", "u8"},
+    {[[gpu.array({-1}, "u32")]], "-1", "u32"},
+    {[[gpu.array({1.5}, "i32")]], "1.5", "i32"},
+    {[[gpu.array {1, "a"}]], "array"},
+    {[[gpu.array {1, {}}]], "table"},
+    {[[gpu.full(2, 300, "i8")]], "full", "300"},
+    {[[gpu.range(1, 5, 0)]], "range", "step"},
+    {[[gpu.range(1, 0 / 0)]], "range"},
+    {[[gpu.range(1, 300, "u8")]], "range", "300"},
+    {[[gpu.random(3, {min = 5, max = 1})]], "random", "5"},
+    {[[out + 300]], "300", "u8"},
+    {[[out[1] = 300]], "300"},
+    {[[out[1] = 0.5]], "0.5"},
+    {[[out[0] = 1]], "0"},
+    {[[out[4] = 1]], "4"},
+    {[[out[-1] = 1]], "-1"},
+    {[[out:assign(256)]], "assign", "256"},
+    {[[out:shift(1, {fill = -1})]], "shift", "-1"},
+    {[[out:scan("max", {init = 256, out = out})]], "scan", "256"},
+    {[[x:scan {init = 0.5}]], "scan", "0.5"},
+    {[[x:slice(1, 3, 0)]], "slice", "step"},
+    {[[x:slice(1.5)]], "slice", "1.5"},
+    {[[gpu.zeros(0):max()]], "max"},
+    {[[gpu.zeros(0):argmin()]], "argmin"},
+    {[[gpu.zeros(0):reduce "first"]], "reduce"},
+    {[[x:min {where = {false, false, false}}]], "min"},
+    {[[gpu.device "tpu"]], "tpu"},
+    {[[x:to "cuda:99"]], "cuda:99"},
+  }
+end)
+
+describe("a bad length is refused:", function()
+  refuses {
+    {[[gpu.zeros(-1)]], "zeros", "-1"},
+    {[[gpu.zeros(2.5)]], "zeros", "2.5"},
+    {[[gpu.zeros((1 << 48) + 1)]], "zeros", "281474976710657"},
+    {[[gpu.range(math.mininteger, math.maxinteger)]], "range"},
+    {[[gpu.range(0, math.huge)]], "range"},
+    {[[gpu.concat(gpu.range(1, 1 << 48), {1})]], "concat"},
+    {[[gpu.frombytes("12345", "i32")]], "frombytes", "5"},
+    {[[x + gpu.zeros(14)]], "3", "14"},
+    {[[x + {1}]], "3", "1"},
+    {[[gpu.where(mask, x, gpu.zeros(14))]], "where", "14"},
+    {[[out:assign(gpu.range(1, 14))]], "assign", "14"},
+    {[[gpu.range(1, 14):scan {out = out}]], "scan", "14"},
+    {[[x:scan {runs = gpu.zeros(14), out = out}]], "scan", "14"},
+    {[[x:diff {heads = gpu.zeros(14, "bool"), out = out}]], "diff", "14"},
+    {[[x:gather(gpu.full(14, 1), {out = out})]], "gather", "14"},
+    {[[x:gather(x, {where = gpu.zeros(14, "bool")})]], "gather", "14"},
+    {[[x:scatter(gpu.full(14, 1), out)]], "scatter", "14"},
+    {[[x:scatter(x, -4)]], "scatter", "-4"},
+  }
+end)
+
+describe("a bad type is refused:", function()
+  refuses {
+    {[[gpu.zeros(1, "int")]], "int"},
+    {[[x:cast "f16"]], "cast", "f16"},
+    {[[x:bitcast "f64"]], "bitcast", "i32", "f64"},
+    {[[x + x:cast "u64"]], "u64", "cast"},
+    {[[gpu.concat(x, x:cast "u64")]], "u64", "cast"},
+    {[[floats & 1]], "f64"},
+    {[[floats << 1]], "f64"},
+    {[[x + "one"]], "add"},
+    {[[x + nil]], "nil"},
+    {[[x < x]], ":lt("},
+    {[[x <= 2]], ":le("},
+    {[[gpu.where(x == 0, 1, 2)]], "where", ":eq("},
+    {[[gpu.where(x, 1, 2)]], "where", "bool"},
+    {[[gpu.scan(5)]], "scan"},
+    {[[out:assign(floats)]], "assign", "f64", "u8"},
+    {[[floats:scan {out = out}]], "scan", "f64", "u8"},
+    {[[floats:diff {out = out}]], "diff", "f64", "u8"},
+    {[[floats:gather(x, {out = out})]], "gather", "f64", "u8"},
+    {[[floats:scatter(x, out)]], "scatter", "f64", "u8"},
+    {[[floats:scan "xor"]], "scan", "f64"},
+    {[[x:scan {heads = x}]], "scan", "bool"},
+    {[[x:scan {out = {1, 2, 3}}]], "scan", "out"},
+    {[[x:gather(floats)]], "gather", "f64"},
+    {[[x:gather(mask)]], "gather", "bool"},
+    {[[x:scatter(x, out, {where = x})]], "scatter", "bool"},
+    {[[x:any()]], "any", "bool"},
+    {[[x:all()]], "all", "bool"},
+  }
+end)
+
+describe("a bad option is refused:", function()
+  refuses {
+    {[[x:scan {exclusiv = true, out = out}]], "scan", "exclusiv", "exclusive"},
+    {[[x:scan {revers = true}]], "reverse"},
+    {[[x:diff {egde = 0}]], "diff", "egde", "edge"},
+    {[[x:gather(x, {bound = "wrap"})]], "gather", "bounds"},
+    {[[x:scatter(x, out, {anyorder = true})]], "scatter", "any_order"},
+    {[[x:shift(1, {fil = 1})]], "shift", "fill"},
+    {[[x:sum {inti = 1}]], "sum", "init"},
+    {[[gpu.random(1, {sead = 1})]], "random", "seed"},
+    {[[x:allclose(x, {rtoll = 1})]], "allclose", "rtol"},
+    {[[x:scan "sum"]], "scan", "sum"},
+    {[[x:scan "sub"]], "scan", "sub"},
+    {[[x:scan {exclusive = "yes"}]], "scan", "exclusive"},
+    {[[x:scan("first", {exclusive = true, out = out})]], "scan", "init"},
+    {[[x:scan {runs = x, every = 2}]], "runs", "every"},
+    {[[x:scan {every = 0}]], "every", "0"},
+    {[[x:scan {runs = {x, x, x, x, x, x, x, x, x}}]], "scan", "8"},
+    {[[x:diff {side = "up"}]], "diff", "up"},
+    {[[x:diff {lag = -2, out = out}]], "lag", "-2"},
+    {[[x:diff {valid = -2}]], "valid", "-2"},
+    {[[x:diff {valid = 14}]], "valid", "14"},
+    {[[x:gather(x, {bounds = "mirror"})]], "gather", "mirror"},
+    {[[x:gather(x, {base = 2})]], "base", "2"},
+    {[[x:scatter(x, out, {op = "avg"})]], "scatter", "avg"},
+  }
+end)
+
+describe("what is not built is refused clearly:", function()
+  refuses {
+    {[[x:scan(function(a, b) return a + b end)]], "not supported yet"},
+    {[[x:diff(function(a, b) return a - b end)]], "not supported yet"},
+    {[[x:reduce(function(a, b) return a + b end)]], "not supported yet"},
+    {[[x:heads(function(a, b) return a ~= b end)]], "not supported yet"},
+    {[[x:scatter(x, out, {op = function(a) return a end})]], "not supported yet"},
+    {[[x:scan {window = 2}]], "window", "not supported yet"},
+    {[[x:scan {carry = {}}]], "carry", "not supported yet"},
+    {[[x:scan {by = x}]], "by", "not supported yet"},
+    {[[x:scan {offsets = {0, 3}}]], "offsets", "not supported yet"},
+    {[[x:sum {runs = x}]], "not supported yet"},
+    {[[floats:scatter(x, 3, {op = "add"})]], "scatter", "any_order"},
+    {[[floats:scatter(x, floats, {op = "mul"})]], "scatter", "any_order"},
+  }
+end)

@@ -1,0 +1,69 @@
+local check = require "spec.support.check"
+local support = require "spec.support"
+local gpu = support.gpu
+
+-- A scan's tree gains a level at 32, 1,024 and 32,768 tiles. The emulator's second device has the smallest tiles.
+local POWERS = support.scale {cpu = {17, 18, 19, 20, 21, 22}, emulator = {14, 19}, quick = {19},
+                              gpu = {17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29}}
+
+-- Each formula is Lua for one position, and a recipe for all of them.
+local function follows(array, formula)
+  array:eval()
+  check.samples(array, formula)
+  assert.is_true(array:equals(formula(gpu.range(1, #array))))
+  array:free()
+end
+
+local function triangle(i) return i * (i + 1) // 2 end
+
+describe("a long array", function()
+  before_each(function()
+    if support.emulator then gpu.device "cuda:1" end
+  end)
+
+  for _, k in ipairs(POWERS) do
+    for n = (1 << k) - 1, (1 << k) + 1 do
+      it(("of %d elements is scanned and reduced right"):format(n), function()
+        local x <close> = gpu.range(1, n, "i32"):eval()
+        local period = n // 3 + 1
+        follows(x:scan(), triangle)
+        follows(x:scan {reverse = true, exclusive = true}, function(i) return triangle(n) - triangle(i) end)
+        follows(x:scan("first", {every = period}), function(i) return (i - 1) // period * period + 1 end)
+        follows(x:scan "last", function(i) return i end)
+        follows((x & 1):scan {dtype = "i32"}, function(i) return (i + 1) // 2 end)
+        follows((x & 1):scan {dtype = "f64"}, function(i) return (i + 1) // 2 * 1.0 end)
+        assert.are.equal(triangle(n), x:sum())
+        assert.are.equal(1, x:reduce "first")
+        assert.are.equal(n, x:argmax())
+      end)
+    end
+  end
+
+  local unless_quick = support.quick and pending or it
+  unless_quick("of over 2^24 elements is scanned right", function()
+    follows(gpu.range(1, (1 << 24) + 777):scan(), triangle)
+  end)
+end)
+
+describe("on a real GPU, a u8 array", function()
+  local on_real_gpu = support.real_gpu and not support.quick and it or pending
+
+  for _, n in ipairs {(1 << 31) - 1, (1 << 31) + 1, (1 << 32) + 1, (1 << 32) + 100003} do
+    on_real_gpu(("of %d elements is scanned and differenced in place"):format(n), function()
+      finally(gpu.pool.trim)
+      -- A period that does not divide 2^32, so that a position cut to 32 bits shows.
+      local function element(i) return i % 251 end
+      local function total(i) return (i // 251 * triangle(250) + triangle(i % 251)) & 255 end
+      local x <close> = element(gpu.range(1, n)):cast "u8":eval()
+
+      support.allocates(support.measure(function() x:scan {out = x} end), n)
+      check.samples(x, total)
+      assert.is_true(x:equals(total(gpu.range(1, n))))
+
+      support.allocates(support.measure(function() x:diff {out = x} end), n)
+      check.samples(x, element)
+      assert.is_true(x:equals(element(gpu.range(1, n))))
+      assert.are.equal(n, x:ge(0):sum())
+    end)
+  end
+end)

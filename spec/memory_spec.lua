@@ -1,0 +1,77 @@
+local check = require "spec.support.check"
+local support = require "spec.support"
+local gpu, pool = support.gpu, support.gpu.pool
+
+local function block(bytes) return gpu.frombytes(("\1"):rep(bytes), "u8") end
+
+describe("the pool", function()
+  it("counts a block as live, then as cached, then not at all", function()
+    pool.trim()
+    local start = pool.stats()
+    local x = block(5000000)
+    local held = pool.stats()
+    assert.are.equal(start.live_blocks + 1, held.live_blocks)
+    local size = held.live_bytes - start.live_bytes
+    assert.is_true(size >= #x and size <= #x * 1.125)
+
+    x:free()
+    gpu.sync()
+    local freed = pool.stats()
+    assert.are.equal(start.live_bytes, freed.live_bytes)
+    assert.is_true(freed.cached_bytes >= size and freed.cached_blocks >= 1 and freed.peak_bytes >= held.live_bytes)
+
+    pool.trim()
+    local trimmed = pool.stats()
+    assert.are.same({0, 0, start.live_bytes}, {trimmed.cached_bytes, trimmed.cached_blocks, trimmed.peak_bytes})
+  end)
+
+  it("hands a freed block straight back to the same stream", function()
+    block(1 << 20):free()
+    local before = pool.stats()
+    for _ = 1, 10 do block(1 << 20):free() end
+    assert.are.equal(before.misses, pool.stats().misses)
+    assert.is_true(pool.stats().hits >= before.hits + 10)
+  end)
+
+  it("refuses more than the machine has, and works on", function()
+    support.fails(function() gpu.zeros(1 << 47):eval() end, "memory_spec.lua:", "memory")
+    check.holds(gpu.range(1, 3):scan(), "i64", {1, 3, 6})
+  end)
+
+  it("collects dropped arrays before it gives up at limit_bytes", function()
+    assert.are.equal("false\ttrue\n", support.output {"-e", [[
+      gpu.pool.configure {limit_bytes = 8 << 20}
+      collectgarbage "stop"
+      local bytes = ("x"):rep(1 << 20)
+      for _ = 1, 100 do gpu.frombytes(bytes, "u8") end
+      print(pcall(gpu.frombytes, bytes:rep(9), "u8") == true, gpu.pool.stats().peak_bytes <= 8 << 20)]]})
+  end)
+
+  it("logs its events when GPULUA_POOL_LOG is set", function()
+    local result = support.run {"-e", "gpu.array {1}:free()", env = {GPULUA_POOL_LOG = "1"}}
+    assert.are.equal(0, result.status)
+    support.contains(result.err, "stream")
+  end)
+end)
+
+describe("dropped arrays", function()
+  for _, mode in ipairs {"incremental", "generational"} do
+    local unless_quick = support.quick and pending or it
+    unless_quick("stay within a bound under the " .. mode .. " collector", function()
+      local previous = collectgarbage(mode)
+      finally(function()
+        collectgarbage(previous)
+        pool.trim()
+      end)
+      local size, rounds = table.unpack(support.scale {cpu = {16 << 20, 200}, gpu = {1 << 30, 1000}})
+      local bytes = not support.real_gpu and ("\1"):rep(size)
+      local cost = support.measure(function()
+        for _ = 1, rounds do
+          local x = bytes and gpu.frombytes(bytes, "u8") or gpu.full(size, 1, "u8"):eval()
+          assert(#x == size)
+        end
+      end)
+      assert.is_true(cost.bytes <= (512 << 20) + 4 * size, cost.bytes .. " bytes")
+    end)
+  end
+end)

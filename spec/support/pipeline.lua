@@ -1,0 +1,114 @@
+-- Random programs, run on the library and the oracle side by side.
+--
+-- All variables of a program have one length, so that any can be an operand of any step. A variable holds an array,
+-- and for the oracle the `positions` that it covers in a model, `memory`, which its views share.
+local check = require "spec.support.check"
+local data = require "spec.support.data"
+local oracle = require "spec.support.oracle"
+local gpu = require("spec.support").gpu
+
+local Pipeline = {}
+Pipeline.__index = Pipeline
+
+local Variable = {}
+
+-- Steps have a generator of their own, so that a seed gives one program, and one set of kernels, at any length.
+function Pipeline:random(count)
+  self.state = self.state * 6364136223846793005 + 1442695040888963407
+  return (self.state >> 33) % count + 1
+end
+
+function Pipeline:pick(list) return list[self:random(#list)] end
+
+function Pipeline:maybe(value)
+  if self:random(2) == 1 then return value end
+end
+
+function Pipeline:note(format, ...) self.lines[#self.lines + 1] = format:format(...) end
+
+function Pipeline.values(variable) return oracle.gather(variable.memory, variable.positions) end
+
+local function array_of(variable) return variable.array end
+
+local function translate(v, side)
+  if getmetatable(v) == Variable then return side(v) end
+  if type(v) ~= "table" then return v end
+  local copy = {}
+  for key, value in pairs(v) do copy[key] = translate(value, side) end
+  return copy
+end
+
+function Pipeline:variable(array, memory, positions)
+  local variable = {label = "v" .. #self.lines, array = array, dtype = memory.dtype, memory = memory}
+  variable.positions = positions or oracle.build("i64", #memory, function(i) return i end)
+  return setmetatable(variable, Variable)
+end
+
+local function describe(name, arguments)
+  local words = {}
+  for i, v in ipairs(arguments) do words[i] = check.describe(v) end
+  return ("%s(%s)"):format(name, table.concat(words, ", "))
+end
+
+-- The library's result and the oracle's.
+function Pipeline:run(name, ...)
+  self:note("v%d = %s", #self.lines + 1, describe(name, {...}))
+  local run, expect = check.functions(name)
+  local expected = expect(table.unpack(translate({...}, self.values)))
+  return run(table.unpack(translate({...}, array_of))), expected
+end
+
+function Pipeline:call(name, ...) return self:variable(self:run(name, ...)) end
+
+function Pipeline:view(name, x, ...)
+  self:note("v%d = %s", #self.lines + 1, describe(name, {x, ...}))
+  return self:variable(gpu[name](x.array, ...), x.memory, oracle[name](x.positions, ...))
+end
+
+-- Tells the oracle of a write that the library has made.
+function Pipeline.store(target, model)
+  for i, v in ipairs(oracle.cast(model, target.dtype)) do target.memory[target.positions[i]] = v end
+end
+
+function Pipeline:keep(variable)
+  self.variables[#self.variables + 1] = variable
+  return variable
+end
+
+-- Half of the time the newest variable, so that chains grow deep.
+function Pipeline:any() return self:maybe(self.variables[#self.variables]) or self:pick(self.variables) end
+
+function Pipeline:verify(variable)
+  self:note("read %s", variable.label)
+  check.same(variable.array, self.values(variable))
+end
+
+function Pipeline:upload(model)
+  self:note("v%d = %s", #self.lines + 1, check.describe(model))
+  return self:variable(check.upload(model), model)
+end
+
+-- Stored inputs, and overlapping views of one that is longer.
+function Pipeline:add_inputs()
+  local n = self.length
+  self.keys = self:keep(self:upload(data.keys(self:pick {"u8", "i32", "i64"}, n, self:pick {2, 40, 3000})))
+  local long = self:upload(data.random(self:pick(data.types), 2 * n + 3))
+  self:keep(self:view("slice", long, 2, n + 1))
+  self:keep(self:view("slice", long, 3, 2 * n + 2, 2))
+  self:keep(self:view("reverse", self:view("slice", long, 4, n + 3)))
+  self:keep(self:upload(data.random(self:pick(data.types), n)))
+end
+
+-- Runs `program(pipeline)`; a failure shows the seed, the length and the steps so far.
+return function(seed, length, program)
+  math.randomseed(seed, length)
+  local state = seed * 0x9E3779B97F4A7C15
+  local pipeline = setmetatable({state = state, length = length, lines = {}, variables = {}}, Pipeline)
+  local ok, message = pcall(function()
+    pipeline:add_inputs()
+    program(pipeline)
+  end)
+  if not ok then
+    error(("seed %d, length %d: %s\n  %s"):format(seed, length, message, table.concat(pipeline.lines, "\n  ")), 0)
+  end
+end
