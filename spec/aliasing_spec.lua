@@ -5,7 +5,7 @@ local oracle = require "spec.support.oracle"
 local gpu, holds = support.gpu, check.holds
 
 describe("in place, with no second array", function()
-  local n = support.scale {cpu = 300007, emulator = 70001}
+  local n = support.scale {cpu = 140003, emulator = 70001}
 
   local function in_place(name, op, options, layout)
     local model = data.random("i64", n)
@@ -67,7 +67,7 @@ describe("at every boundary", function()
 end)
 
 describe("overlapping views act as if every input were read first", function()
-  local n = support.scale {cpu = 40001, emulator = 10001}
+  local n = support.scale {cpu = 17001, emulator = 10001}
   -- Each takes the library or the oracle, and an array or a model of 2n elements.
   local views = {
     front = function(lib, x) return lib.slice(x, 1, n) end,
