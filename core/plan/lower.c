@@ -243,7 +243,7 @@ static Lowered lower_pass(const Goal *goal, const Policy *policy, Plan *plan, bo
     l.scan = l.result = l.scan_result = l.obstacle = NULL;
     l.visits = l.remembered = 0;
     pass->length = goal->length;
-    pass->program.count = pass->input_count = pass->parameter_count = pass->check_count = 0;
+    pass->program.count = pass->input_count = pass->parameter_count = pass->literal_count = pass->check_count = 0;
     pass->scan.combiner.columns = pass->sink.combiner.columns = 0;
     pass->scan.head = NO_VALUE;
     pass->scan.exclusive = false;

@@ -8,10 +8,11 @@
 #include "expr/expr.h"
 
 enum {
-  MAX_STEPS = 512,
+  MAX_STEPS = 12288,
   MAX_INPUTS = 48,
   MAX_PARAMETERS = 192,
-  MAX_CHECKS = 128,
+  MAX_LITERALS = 4096,
+  MAX_CHECKS = 1024,
   MAX_IN_PLACE_LAG = 32,
 };
 
@@ -22,6 +23,7 @@ enum { NO_VALUE = -1 };
 typedef enum {
   STEP_POSITION,  // i64
   STEP_PARAMETER, // parameters[slot]
+  STEP_LITERAL,   // literals[slot], which unlike a parameter is part of the shape
   STEP_BELOW,     // bool: position < parameters[slot], an i64
   STEP_LOAD,      // inputs[slot] at the position if that is in begin .. end - 1; elsewhere any valid element or zero
   STEP_FETCH,     // inputs[slot] at index a (i64) if b (bool; always, if NO_VALUE), else zero without a memory access
@@ -48,8 +50,9 @@ typedef struct {
   Step steps[MAX_STEPS];
 } Program;
 
-// An associative function of two states. Its program has arguments, parameters and pure steps, and starts with all
-// the arguments in order, used or not. So a named operator is two arguments and one STEP_APPLY.
+// An associative function of two states. Its program has arguments, parameters, literals and pure steps, and starts
+// with all the arguments in order, used or not. So a named operator is two arguments and one STEP_APPLY.
+// A scan's may also fetch and check (at index 0), and so must only ever be run on real states that are adjacent.
 typedef struct {
   int columns; // 0 if the pass has no such combiner
   Value results[MAX_COLUMNS];
@@ -93,7 +96,8 @@ typedef struct {
   Program program;
   Scan scan;
   Sink sink;
-  int input_count, parameter_count, check_count;
+  int input_count, parameter_count, literal_count, check_count;
+  Bits literals[MAX_LITERALS];
 
   // The arguments.
   int64_t length; // at least 1
