@@ -15,15 +15,20 @@ enum {
   SMALL_SCRATCH_BYTES = 1 << 16,
 };
 
+static int count_steps(const Pass *pass) {
+  return pass->program.count + (pass->scan.combiner.columns > 0 ? pass->scan.combiner.program.count : 0) +
+         (pass->sink.kind == SINK_REDUCE ? pass->sink.combiner.program.count : 0);
+}
+
 static int64_t threads_worth_waking(const Pass *pass) {
-  return pass->length * (pass->program.count + 1) / WORK_WORTH_A_THREAD;
+  return pass->length * (count_steps(pass) + 1) / WORK_WORTH_A_THREAD;
 }
 
 static void divide(Job *job, const Pass *pass, int processors) {
   bool ordered = job->scans || job->sink == SINK_SCATTER;
   job->length = pass->length;
-  job->block_length = ordered ? ORDERED_BLOCK_LENGTH : BLOCK_LENGTH;
-  job->chunk_length = ordered ? ORDERED_BLOCK_LENGTH : CHUNK_LENGTH;
+  job->block_length = routine_width(&job->routine, ordered ? ORDERED_BLOCK_LENGTH : BLOCK_LENGTH);
+  job->chunk_length = ordered ? job->block_length : CHUNK_LENGTH;
   job->chunks = (job->length + job->chunk_length - 1) / job->chunk_length;
   atomic_init(&job->next_chunk, 0);
   int64_t useful = 1 + threads_worth_waking(pass);
@@ -32,7 +37,6 @@ static void divide(Job *job, const Pass *pass, int processors) {
 }
 
 static void prepare_inputs(Job *job, const Pass *pass) {
-  memcpy(job->parameters, pass->parameters, pass->parameter_count * sizeof(Bits));
   job->input_count = pass->input_count;
   job->in_place = false;
   for (int k = 0; k < pass->input_count; k++) {
@@ -44,12 +48,12 @@ static void prepare_inputs(Job *job, const Pass *pass) {
   }
 }
 
-static void prepare_sink(Job *job, const Pass *pass) {
+static void prepare_sink(Job *job, const Pass *pass, PlacedStep **room) {
   const Sink *sink = &pass->sink;
   memcpy(job->values, sink->values, sizeof job->values);
   job->value_count = sink->count;
   if (sink->kind == SINK_REDUCE)
-    reduction_prepare(&job->reduction, pass, job->chunks, job->workers);
+    reduction_prepare(&job->reduction, pass, job->chunks, job->workers, room);
   else
     for (int k = 0; k < sink->count; k++) job->outputs[k] = strand_of(&pass->outputs[k]);
   if (sink->kind != SINK_SCATTER) return;
@@ -65,7 +69,7 @@ static void find_sweeps(Job *job, const Program *program) {
   for (int k = 0; job->sink == SINK_STORE && k < job->value_count; k++) sweeps_add(&job->sweeps, &job->outputs[k]);
 }
 
-// A job has room for the largest pass, so it is filled in field by field and never cleared.
+// A job has room for the most inputs, so it is filled in field by field and never cleared.
 static void prepare(Job *job, const Pass *pass, Outcome *outcome, int processors) {
   job->scans = pass->scan.combiner.columns > 0;
   job->sink = pass->sink.kind;
@@ -75,12 +79,13 @@ static void prepare(Job *job, const Pass *pass, Outcome *outcome, int processors
   job->outcome_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   job->scan.turns = TURNS_INITIALIZER;
   job->scatter.turns = TURNS_INITIALIZER;
+  PlacedStep *room = job->steps;
+  Readers readers = {pass->sink.values, pass->sink.count, &pass->sink, job->scans ? &pass->scan : NULL};
+  routine_prepare(&job->routine, pass, &pass->program, readers, &room);
   divide(job, pass, processors);
   prepare_inputs(job, pass);
-  Readers readers = {pass->sink.values, pass->sink.count, &pass->sink, &pass->scan};
-  routine_prepare(&job->routine, &pass->program, readers);
-  if (job->scans) scan_chain_prepare(&job->scan, &pass->scan);
-  prepare_sink(job, pass);
+  if (job->scans) scan_chain_prepare(&job->scan, pass, &room);
+  prepare_sink(job, pass, &room);
   find_sweeps(job, &pass->program);
 }
 
@@ -118,7 +123,7 @@ static void run_and_destroy(void *job) {
 
 static Status launch(Stream *stream, const Pass *pass, Outcome *outcome, bool *novel) {
   *novel = false;
-  Job *job = malloc(sizeof *job);
+  Job *job = malloc(sizeof *job + count_steps(pass) * sizeof(PlacedStep));
   if (!job) return FAIL_HOST_MEMORY();
   prepare(job, pass, outcome, stream_device(stream)->processors);
   Status status = allocate(job, stream);

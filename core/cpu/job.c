@@ -4,8 +4,6 @@
 
 #include "device/cpu_queue.h"
 
-enum { FAULT_INDEX_BITS = 48 };
-
 typedef struct {
   Job *job;
   Block block;
@@ -13,17 +11,15 @@ typedef struct {
   Lookahead lookahead;
   Scanner scanner;
   Reducer reducer;
-  uint64_t fault_key;
-  Bits fault_value;
 } Worker;
 
 static void lay_out(Worker *worker, Job *job, Arena *arena) {
   int64_t width = job->length < job->block_length ? job->length : job->block_length;
+  int64_t lanes = width > BLOCK_LENGTH ? width : job->length < BLOCK_LENGTH ? job->length : BLOCK_LENGTH;
   worker->job = job;
-  worker->fault_key = NO_FAULT;
   frame_lay_out(&worker->frame, &job->routine, width, arena);
   if (job->scans) scanner_lay_out(&worker->scanner, &job->scan, &worker->lookahead, width, arena);
-  if (job->sink == SINK_REDUCE) reducer_lay_out(&worker->reducer, &job->reduction, width, arena);
+  if (job->sink == SINK_REDUCE) reducer_lay_out(&worker->reducer, &job->reduction, lanes, arena);
 }
 
 size_t job_worker_bytes(Job *job) {
@@ -34,21 +30,21 @@ size_t job_worker_bytes(Job *job) {
 }
 
 // The place in an output where a step's values belong, if they may be computed right there; else NULL.
-static void *direct_target(const Worker *worker, const Instruction *instruction) {
+static void *direct_target(const Worker *worker, const PlacedStep *placed) {
   const Job *job = worker->job;
-  if (job->sink != SINK_STORE || job->in_place || instruction->result < 0) return NULL;
-  const Strand *output = &job->outputs[instruction->result];
+  if (job->sink != SINK_STORE || job->in_place || placed->result < 0) return NULL;
+  const Strand *output = &job->outputs[placed->result];
   return output->stride == 1 ? strand_address(output, worker->block.first) : NULL;
 }
 
 // Where the values of a load or a select lie already, or NULL if they have to be made.
-static const void *existing_values(const Worker *worker, const Instruction *instruction) {
+static const void *existing_values(const Worker *worker, const PlacedStep *placed) {
   const Job *job = worker->job;
-  const Step *step = &instruction->step;
+  const Step *step = &placed->step;
   // What is stored is always copied, because storing one output may overwrite the source of the next.
-  if (job->sink == SINK_STORE && instruction->result >= 0) return NULL;
+  if (job->sink == SINK_STORE && placed->result >= 0) return NULL;
   if (step->kind == STEP_LOAD) return strand_view(&job->inputs[step->slot], worker->block);
-  if (step->kind != STEP_SELECT || job->routine.instructions[step->a].step.kind != STEP_BELOW) return NULL;
+  if (step->kind != STEP_SELECT || job->routine.steps[step->a].step.kind != STEP_BELOW) return NULL;
   // Such a condition changes in one block at most.
   const uint8_t *below = worker->frame.values[step->a];
   if (below[0] != below[worker->block.count - 1]) return NULL;
@@ -61,26 +57,12 @@ static void mark_below(uint8_t *out, int64_t limit, Block block) {
   memset(out + below, 0, block.count - below);
 }
 
-static void check(Worker *worker, const Step *step) {
-  const uint8_t *failed = worker->frame.values[step->a];
-  const uint8_t *first = memchr(failed, 1, worker->block.count);
-  if (!first) return;
-  const uint64_t *index = worker->frame.values[step->b];
-  const Bits *value = worker->frame.values[step->c];
-  for (int64_t i = first - failed; i < worker->block.count; i++) {
-    uint64_t key = (uint64_t)step->slot << FAULT_INDEX_BITS | index[i];
-    if (!failed[i] || key >= worker->fault_key) continue;
-    worker->fault_key = key;
-    worker->fault_value = value[i];
-  }
-}
-
 // Runs the scan, which the steps before `first_reader` have fed, and returns where its columns lie.
 static States scan(Worker *worker, int first_reader) {
   const Routine *routine = &worker->job->routine;
   States out = worker->scanner.scanned;
   for (int i = first_reader; i < routine->count; i++) {
-    const Instruction *reader = &routine->instructions[i];
+    const PlacedStep *reader = &routine->steps[i];
     void *target = reader->step.kind == STEP_SCANNED ? direct_target(worker, reader) : NULL;
     if (target) out.columns[reader->step.slot] = target;
   }
@@ -94,26 +76,19 @@ static void evaluate(Worker *worker) {
   Block block = worker->block;
   States scanned = {0};
   for (int i = 0; i < job->routine.count; i++) {
-    const Instruction *instruction = &job->routine.instructions[i];
-    if (instruction->invariant) continue;
-    const Step *step = &instruction->step;
-    frame->values[i] = existing_values(worker, instruction);
+    const PlacedStep *placed = &job->routine.steps[i];
+    if (placed->invariant) continue;
+    const Step *step = &placed->step;
+    frame->values[i] = existing_values(worker, placed);
     if (frame->values[i]) continue;
-    void *out = direct_target(worker, instruction);
+    void *out = direct_target(worker, placed);
     if (!out) out = frame_register(frame, i);
     frame->values[i] = out;
     lookahead_advance(&worker->lookahead);
     switch (step->kind) {
     case STEP_POSITION: vector_loops()->count_from(out, block.first, block.count); break;
-    case STEP_BELOW: mark_below(out, (int64_t)job->parameters[step->slot], block); break;
+    case STEP_BELOW: mark_below(out, (int64_t)placed->constant, block); break;
     case STEP_LOAD: strand_read(&job->inputs[step->slot], block, out); break;
-    case STEP_FETCH: {
-      const Strand *input = &job->inputs[step->slot];
-      const uint8_t *guard = frame_optional(frame, step->b);
-      fetch_loops[input->size](out, input->origin, input->stride, frame->values[step->a], guard, block.count);
-      break;
-    }
-    case STEP_CHECK: check(worker, step); break;
     case STEP_SCANNED:
       if (!scanned.columns[0]) scanned = scan(worker, i);
       frame->values[i] = scanned.columns[step->slot];
@@ -121,6 +96,8 @@ static void evaluate(Worker *worker) {
     default: frame_compute(frame, i, out, block.count);
     }
   }
+  // For the sake of its checks.
+  if (job->scans && !scanned.columns[0]) scan(worker, job->routine.count);
 }
 
 static void store(const Worker *worker) {
@@ -162,28 +139,28 @@ static void run_chunk(Worker *worker, int64_t chunk) {
     switch (job->sink) {
     case SINK_NONE: break;
     case SINK_STORE: store(worker); break;
-    case SINK_REDUCE: reducer_add(&worker->reducer, &worker->frame, job->values, count); break;
+    case SINK_REDUCE: reducer_add(&worker->reducer, &worker->frame, job->values, first, count); break;
     case SINK_SCATTER: turns_take(&job->scatter.turns, chunk, scatter, worker); break;
     }
   }
 }
 
-static void report_fault(const Worker *worker) {
-  Job *job = worker->job;
+static void report_fault(Job *job, const Frame *frame) {
+  if (frame->fault_key == NO_FAULT) return;
   pthread_mutex_lock(&job->outcome_lock);
-  if (worker->fault_key < job->outcome->fault_key) {
-    job->outcome->fault_key = worker->fault_key;
-    job->outcome->fault_value = worker->fault_value;
+  if (frame->fault_key < job->outcome->fault_key) {
+    job->outcome->fault_key = frame->fault_key;
+    job->outcome->fault_value = frame->fault_value;
   }
   pthread_mutex_unlock(&job->outcome_lock);
 }
 
 static void start(Worker *worker, Job *job, int number) {
   lay_out(worker, job, &(Arena){.memory = job->memory + number * job->worker_bytes});
-  frame_start(&worker->frame, job->parameters);
-  if (job->scans) frame_start(&worker->scanner.frame, job->parameters);
+  frame_start(&worker->frame, job->inputs);
+  if (job->scans) frame_start(&worker->scanner.frame, job->inputs);
   if (job->sink != SINK_REDUCE) return;
-  frame_start(&worker->reducer.frame, job->parameters);
+  frame_start(&worker->reducer.frame, job->inputs);
   reducer_clear(&worker->reducer);
 }
 
@@ -205,7 +182,8 @@ static void work(void *data, int number) {
     reducer_clear(&worker->reducer);
   }
   if (reduces && !job->reduction.per_chunk) reducer_flush(&worker->reducer, number);
-  if (worker->fault_key != NO_FAULT) report_fault(worker);
+  report_fault(job, &worker->frame);
+  if (job->scans) report_fault(job, &worker->scanner.frame);
 }
 
 void job_run(Job *job) {

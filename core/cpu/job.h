@@ -1,7 +1,8 @@
 // A launched pass, with all that it needs to run.
 //
 // Threads claim chunks of positions in order, and take each through the program a block at a time. The sizes of both
-// depend on nothing but the kind of pass, so that floats are always combined in the same order.
+// depend on nothing but the kind of pass, so that floats are always combined in the same order. Only a program with
+// hundreds of registers gets shorter blocks, which a reduction's order does not follow.
 #pragma once
 
 #include <stdatomic.h>
@@ -19,7 +20,6 @@ enum {
 
 typedef struct {
   Routine routine;
-  Bits parameters[MAX_PARAMETERS];
   int input_count;
   Strand inputs[MAX_INPUTS];
 
@@ -50,6 +50,8 @@ typedef struct {
   size_t worker_bytes;
   char *memory;    // that many bytes for each worker, and then the scratch if it is small
   Buffer *scratch; // or else this
+
+  PlacedStep steps[]; // of all its routines
 } Job;
 
 // How much memory each of the job's workers needs.

@@ -11,7 +11,7 @@ typedef void CastLoop(void *out, Dtype to, const void *in, int64_t n);
 typedef void SelectLoop(void *out, const uint8_t *condition, const void *yes, const void *no, int64_t n);
 typedef void CopyLoop(void *out, int64_t out_stride, const void *in, int64_t in_stride, int64_t n);
 
-// The loops that vectorise, compiled once for each instruction set. All sets give the same results.
+// The loops that vectorise, compiled once for each placed set. All sets give the same results.
 typedef struct {
   ApplyLoop *apply[OP_COUNT][DTYPE_COUNT];
   CastLoop *cast[DTYPE_COUNT]; // by the type read

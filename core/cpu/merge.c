@@ -12,16 +12,17 @@ static Operator named_operator(const Combiner *combiner) {
   return step->kind == STEP_APPLY && step->a == 0 && step->b == 1 ? (Operator)step->slot : OP_NONE;
 }
 
-void merger_prepare(Merger *merger, const Combiner *combiner) {
+void merger_prepare(Merger *merger, const Pass *pass, const Combiner *combiner, PlacedStep **room) {
   merger->columns = combiner->columns;
   memcpy(merger->results, combiner->results, sizeof merger->results);
   merger->named = named_operator(combiner);
   Readers readers = {.results = combiner->results, .result_count = combiner->columns};
-  routine_prepare(&merger->routine, &combiner->program, readers);
+  routine_prepare(&merger->routine, pass, &combiner->program, readers, room);
 }
 
 void merger_lay_out(const Merger *merger, Frame *frame, int64_t most, Arena *arena) {
-  frame_lay_out(frame, &merger->routine, most < MERGE_BATCH ? most : MERGE_BATCH, arena);
+  int64_t batch = routine_width(&merger->routine, MERGE_BATCH);
+  frame_lay_out(frame, &merger->routine, most < batch ? most : batch, arena);
 }
 
 static void merge_batch(const Merger *merger, Frame *frame, const States *out, const States *earlier,
@@ -29,12 +30,12 @@ static void merge_batch(const Merger *merger, Frame *frame, const States *out, c
   // In place, results wait in registers until every argument has been read.
   bool in_place = out->columns[0] == earlier->columns[0] || out->columns[0] == later->columns[0];
   for (int i = 0; i < merger->routine.count; i++) {
-    const Instruction *instruction = &merger->routine.instructions[i];
-    if (instruction->invariant) continue;
-    size_t size = dtype_size(instruction->step.type);
-    bool is_result = instruction->result >= 0;
-    void *to = is_result && !in_place ? out->columns[instruction->result] + first * size : frame_register(frame, i);
-    if (instruction->step.kind == STEP_ARGUMENT) {
+    const PlacedStep *placed = &merger->routine.steps[i];
+    if (placed->invariant) continue;
+    size_t size = dtype_size(placed->step.type);
+    bool is_result = placed->result >= 0;
+    void *to = is_result && !in_place ? out->columns[placed->result] + first * size : frame_register(frame, i);
+    if (placed->step.kind == STEP_ARGUMENT) {
       const char *from =
           (i < merger->columns ? earlier->columns[i] : later->columns[i - merger->columns]) + first * size;
       frame->values[i] = is_result ? memcpy(to, from, n * size) : from;
@@ -50,8 +51,8 @@ static void merge_batch(const Merger *merger, Frame *frame, const States *out, c
 }
 
 void merge(const Merger *merger, Frame *frame, States out, States earlier, States later, int64_t n) {
-  for (int64_t first = 0; first < n; first += MERGE_BATCH)
-    merge_batch(merger, frame, &out, &earlier, &later, first, n - first < MERGE_BATCH ? n - first : MERGE_BATCH);
+  for (int64_t first = 0; first < n; first += frame->width)
+    merge_batch(merger, frame, &out, &earlier, &later, first, n - first < frame->width ? n - first : frame->width);
 }
 
 States states_take(const Merger *merger, int64_t n, Arena *arena) {

@@ -3,7 +3,7 @@
 
 #include "cpu/routine.h"
 
-// Pairs go through the combiner this many at a time, so that its registers stay in the nearest cache.
+// Pairs go through the combiner at most this many at a time, so that its registers stay in the nearest cache.
 enum { MERGE_BATCH = 512 };
 
 typedef struct {
@@ -18,8 +18,8 @@ typedef struct {
   char *columns[MAX_COLUMNS];
 } States;
 
-void merger_prepare(Merger *merger, const Combiner *combiner);
-// A frame for merging at most `most` pairs in one call, or any number if that is MERGE_BATCH or more.
+void merger_prepare(Merger *merger, const Pass *pass, const Combiner *combiner, PlacedStep **room);
+// A frame for merging any number of pairs, in batches of at most `most`.
 void merger_lay_out(const Merger *merger, Frame *frame, int64_t most, Arena *arena);
 // out[i] = combiner(earlier[i], later[i]). `out` may be either of the others, but may not overlap them otherwise.
 void merge(const Merger *merger, Frame *frame, States out, States earlier, States later, int64_t n);

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-void reduction_prepare(Reduction *reduction, const Pass *pass, int64_t chunks, int workers) {
+void reduction_prepare(Reduction *reduction, const Pass *pass, int64_t chunks, int workers, PlacedStep **room) {
   const Merger *merger = &reduction->merger;
-  merger_prepare(&reduction->merger, &pass->sink.combiner);
+  merger_prepare(&reduction->merger, pass, &pass->sink.combiner, room);
   bool has_floats = false;
   for (int k = 0; k < merger->columns; k++) {
     reduction->identity[k] = pass->parameters[pass->sink.identities[k]];
@@ -36,14 +36,14 @@ void reducer_clear(Reducer *reducer) {
   states_fill(&reduction->merger, reducer->lanes, states_of_bits(reduction->identity), reducer->width);
 }
 
-void reducer_add(Reducer *reducer, const Frame *frame, const Value *values, int64_t n) {
+void reducer_add(Reducer *reducer, const Frame *frame, const Value *values, int64_t first, int64_t n) {
   const Merger *merger = &reducer->reduction->merger;
-  States before = reducer->lanes;
+  States before = states_from(merger, reducer->lanes, first % reducer->width), after = before;
   if (n == reducer->width) {
-    reducer->lanes = reducer->spare;
+    after = reducer->lanes = reducer->spare;
     reducer->spare = before;
   }
-  merge(merger, &reducer->frame, reducer->lanes, before, states_of_values(merger, frame, values), n);
+  merge(merger, &reducer->frame, after, before, states_of_values(merger, frame, values), n);
 }
 
 static void fold(Reducer *reducer, States states, int64_t n, States out) {

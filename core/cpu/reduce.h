@@ -21,14 +21,15 @@ typedef struct {
   int64_t width;
 } Reducer;
 
-void reduction_prepare(Reduction *reduction, const Pass *pass, int64_t chunks, int workers);
+void reduction_prepare(Reduction *reduction, const Pass *pass, int64_t chunks, int workers, PlacedStep **room);
 void reduction_lay_out(Reduction *reduction, Arena *arena);
 // Before any worker starts, since some may never do.
 void reduction_start(Reduction *reduction);
 
 void reducer_lay_out(Reducer *reducer, Reduction *reduction, int64_t width, Arena *arena);
 void reducer_clear(Reducer *reducer);
-void reducer_add(Reducer *reducer, const Frame *frame, const Value *values, int64_t n);
+// The values of n positions from `first` on, which do not go past a multiple of the width.
+void reducer_add(Reducer *reducer, const Frame *frame, const Value *values, int64_t first, int64_t n);
 // Leaves what was added since the clearing as the partial state of that number.
 void reducer_flush(Reducer *reducer, int64_t partial);
 // After all workers are done.

@@ -6,8 +6,9 @@
 
 static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
-void scan_chain_prepare(ScanChain *chain, const Scan *scan) {
-  merger_prepare(&chain->merger, &scan->combiner);
+void scan_chain_prepare(ScanChain *chain, const Pass *pass, PlacedStep **room) {
+  const Scan *scan = &pass->scan;
+  merger_prepare(&chain->merger, pass, &scan->combiner, room);
   memcpy(chain->inputs, scan->inputs, sizeof chain->inputs);
   memset(chain->carry, 0, sizeof chain->carry);
   chain->head = scan->head;
@@ -21,8 +22,8 @@ void scanner_lay_out(Scanner *scanner, ScanChain *chain, Lookahead *lookahead, i
   merger_lay_out(merger, &scanner->frame, width, arena);
   scanner->local = states_take(merger, width, arena);
   scanner->scanned = states_take(merger, width, arena);
-  scanner->earlier = states_take(merger, scanner->frame.width, arena);
-  scanner->later = states_take(merger, scanner->frame.width, arena);
+  scanner->earlier = states_take(merger, lesser(width, MERGE_BATCH), arena);
+  scanner->later = states_take(merger, lesser(width, MERGE_BATCH), arena);
   scanner->reach = arena_take(arena, width, sizeof *scanner->reach);
 }
 

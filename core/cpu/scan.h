@@ -28,7 +28,7 @@ typedef struct {
   Bits carry[MAX_COLUMNS];
 } Scanner;
 
-void scan_chain_prepare(ScanChain *chain, const Scan *scan);
+void scan_chain_prepare(ScanChain *chain, const Pass *pass, PlacedStep **room);
 void scanner_lay_out(Scanner *scanner, ScanChain *chain, Lookahead *lookahead, int64_t width, Arena *arena);
 // Scans the n inputs that lie in the frame. Every block before this one must have been claimed by some thread.
 void scanner_run(Scanner *scanner, const Frame *frame, int64_t block_number, int64_t n, States out);

@@ -137,6 +137,11 @@ static inline Value constant(Dtype type, Bits bits) {
   return leaf(&pass.program, STEP_PARAMETER, type, add_parameter(bits));
 }
 
+static inline Value literal_in(Program *program, Dtype type, Bits bits) {
+  pass.literals[pass.literal_count] = bits;
+  return leaf(program, STEP_LITERAL, type, pass.literal_count++);
+}
+
 static inline Value scanned(int column) {
   return leaf(&pass.program, STEP_SCANNED, pass.scan.combiner.program.steps[column].type, column);
 }
