@@ -34,7 +34,7 @@ void raise_error(Context *c, const char *format, ...) {
   (void)vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
   describe_place(c->L, place, sizeof place);
-  lua_pushfstring(c->L, "%s%s: %s", place, lua_tostring(c->L, lua_upvalueindex(UPVALUE_NAME)), message);
+  lua_pushfstring(c->L, "%s%s: %s", place, push_operation_name(c->L), message);
   raise_top(c->L);
 }
 

@@ -1,5 +1,6 @@
 #include "binding/module.h"
 
+#include "binding/embedded_lua.h"
 #include "binding/parts.h"
 #include "binding/sites.h"
 
@@ -24,6 +25,8 @@ int luaopen_gpulua(lua_State *L) {
   open_streams(L);
   open_pool(L);
   open_files(L);
+  preload_embedded(L, "gpulua.check", open_checks);
+  share_with_embedded(L);
   lua_pushvalue(L, -1);
   set_state_value(L, STATE_MODULE);
   return 1;

@@ -15,3 +15,6 @@ void open_devices(lua_State *L);
 void open_streams(lua_State *L);
 void open_pool(lua_State *L);
 void open_files(lua_State *L);
+
+// Pushes "gpulua.check", which only the module's own Lua sees.
+int open_checks(lua_State *L);

@@ -16,6 +16,34 @@ static bool find_script_frame(lua_State *L, lua_Debug *frame) {
   return false;
 }
 
+// The level of the outermost frame of the module's own Lua that runs for the script's current call, or 0.
+static int find_layer_level(lua_State *L) {
+  lua_Debug frame;
+  int found = 0;
+  for (int level = 1; lua_getstack(L, level, &frame); level++) {
+    lua_getinfo(L, "S", &frame);
+    if (is_embedded(frame.source))
+      found = level;
+    else if (strcmp(frame.what, "C") != 0)
+      break;
+  }
+  return found;
+}
+
+const char *push_operation_name(lua_State *L) {
+  lua_Debug frame;
+  int top = lua_gettop(L), level = find_layer_level(L);
+  bool is_ours = level > 0 && lua_getstack(L, level + 1, &frame) && lua_getinfo(L, "f", &frame) &&
+                 lua_getupvalue(L, top + 1, UPVALUE_STATE) && lua_rawequal(L, -1, lua_upvalueindex(UPVALUE_STATE));
+  if (is_ours)
+    lua_getupvalue(L, top + 1, UPVALUE_NAME);
+  else
+    lua_pushvalue(L, lua_upvalueindex(UPVALUE_NAME));
+  lua_copy(L, -1, top + 1);
+  lua_settop(L, top + 1);
+  return lua_tostring(L, -1);
+}
+
 void describe_place(lua_State *L, char *place, size_t size) {
   lua_Debug frame;
   place[0] = '\0';
@@ -91,9 +119,17 @@ void create_sites(lua_State *L) {
   set_state_value(L, STATE_UNFUSED_PLACES);
 }
 
+void begin_layer(Context *c) {
+  if (find_layer_level(c->L) == 0) c->state->layer_was_charged = false;
+}
+
 void charge_site(Context *c) {
   lua_Debug frame;
   if (c->state->always_fuse || !find_script_frame(c->L, &frame)) return;
+  if (find_layer_level(c->L) > 0) {
+    if (c->state->layer_was_charged) return;
+    c->state->layer_was_charged = true;
+  }
   lua_Integer count = read_count(c->L, &frame) + 1;
   write_count(c->L, &frame, count);
   if (count != MAX_NOVEL_CALLS) return;

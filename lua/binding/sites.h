@@ -8,9 +8,14 @@ enum { PLACE_BYTES = LUA_IDSIZE + 16 };
 // Writes "file:line: ", or nothing if no script is calling.
 void describe_place(lua_State *L, char *place, size_t size);
 
+// Pushes the name of the running function or, inside the module's own Lua, of the one that the script called.
+const char *push_operation_name(lua_State *L);
+
 void create_sites(lua_State *L);
 // Counts a call that needed a new kernel against the calling site.
 void charge_site(Context *c);
+// Comes before a call into a layer. All that one call of the script does there counts once.
+void begin_layer(Context *c);
 bool site_is_unfused(Context *c);
 // Appends, to the string on top of the stack, a line for each place that runs unfused.
 void append_unfused_places(Context *c);

@@ -19,6 +19,7 @@ typedef struct {
   uint64_t surviving_bytes; // live after it
 
   bool always_fuse, has_unfused_sites;
+  bool layer_was_charged; // since the script last called into a layer
 } State;
 
 // The user values of the state's userdata.
@@ -29,6 +30,7 @@ enum {
   STATE_METHODS,
   STATE_STREAM_METHODS,
   STATE_FORMATTER,
+  STATE_EMBEDDED, // the modules that require_embedded knows
   STATE_SITES,
   STATE_UNFUSED_PLACES,
   STATE_VALUES = STATE_UNFUSED_PLACES
