@@ -2,7 +2,7 @@
 #include "array/operation.h"
 
 // More parts than this would outgrow a recipe, so they are joined at once.
-enum { MAX_LAZY_PARTS = 8 };
+enum { MAX_LAZY_PARTS = MAX_RECIPE_INPUTS };
 
 static Status join_lazily(Call *call, Array *const *parts, int count, Dtype type, int64_t length, Array **result) {
   Operation o;

@@ -1,22 +1,29 @@
 // Operations whose every element depends on the operands' elements at the same position.
-#include <inttypes.h>
+#include "array/closure.h"
 
-#include "array/operation.h"
-
-// Opens an operation on arrays of one length, and scalars.
 static Status open_elementwise(Operation *o, Call *call, const Operand *operands, int count, Term *terms,
                                int64_t *length) {
-  *length = ANY_LENGTH;
   operation_start(o, call, NULL);
-  for (int k = 0; k < count; k++) {
-    const Array *array = operands[k].array;
-    if (array && *length != ANY_LENGTH && array->length != *length)
-      return FAIL(STATUS_INVALID, "the lengths differ: %" PRId64 " and %" PRId64, *length, array->length);
-    if (array) *length = array->length;
-    operation_reads_term(o, operands[k], &terms[k]);
-  }
-  if (*length == ANY_LENGTH) return FAIL(STATUS_INVALID, "at least one operand must be an array");
+  TRY(operation_reads_alike(o, operands, count, terms, length));
   return operation_open(o);
+}
+
+Status array_map(Call *call, const Closure *closure, const Operand *operands, Array *const *out, Array **results) {
+  const ScalarFunction *function = closure->function;
+  Operation o;
+  ClosureOperands captured;
+  Term terms[MAX_ARGUMENTS];
+  Expr *arguments[MAX_ARGUMENTS], *values[MAX_RESULTS];
+  int64_t length;
+  operation_start_columns(&o, call, out, function->code.result_count);
+  TRY(operation_reads_alike(&o, operands, function->argument_count, terms, &length));
+  TRY(closure_read(&o, closure, function->argument_count, &captured));
+  TRY(operation_open(&o));
+  for (int k = 0; k < function->argument_count; k++)
+    arguments[k] =
+        terms[k].expr ? terms[k].expr : build_scalar(&o.builder, function_argument_type(function, k), terms[k].scalar);
+  closure_call(&o, &captured, "map", arguments, NULL, values);
+  return operation_deliver_columns(&o, values, length, results);
 }
 
 Status array_apply(Call *call, Operator op, const Operand *operands, Array **result) {

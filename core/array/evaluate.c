@@ -34,25 +34,56 @@ Status evaluator_allocate(Evaluator *evaluator, Dtype type, int64_t length, Buff
   return STATUS_OK;
 }
 
-// Queues the pass after the work that it depends on, and notes it with every buffer that it touches.
-static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *outcome, Mark **mark) {
-  Stream *stream = evaluator->stream;
-  int outputs = sink_output_count(&pass->sink);
-  for (int k = 0; k < pass->input_count; k++) TRY(buffer_acquire(pass->inputs[k].buffer, stream, false));
-  for (int k = 0; k < outputs; k++) TRY(buffer_acquire(pass->outputs[k].buffer, stream, true));
-  bool novel = false;
-  Status status = evaluator_backend(evaluator)->launch(stream, pass, outcome, &novel);
-  evaluator->call->novel_shapes += novel;
-  TRY(status);
+// What some work reads and writes. A region may lack a buffer.
+typedef struct {
+  const Region *regions;
+  int count;
+} Touched;
+
+// Before the work is queued: puts it after the work that it depends on.
+static Status order_work(Stream *stream, Touched read, Touched written) {
+  for (int k = 0; k < read.count; k++)
+    if (read.regions[k].buffer) TRY(buffer_acquire(read.regions[k].buffer, stream, false));
+  for (int k = 0; k < written.count; k++)
+    if (written.regions[k].buffer) TRY(buffer_acquire(written.regions[k].buffer, stream, true));
+  return STATUS_OK;
+}
+
+// After it is queued: notes it with every buffer that it touches.
+static Status note_work(Stream *stream, Touched read, Touched written, Mark **mark) {
   counter_bump(COUNTER_PASSES);
-  // Without a mark the pass is made to finish, since it cannot be undone.
+  // Without a mark the work is made to finish, since it cannot be undone.
   if (stream_mark(stream, mark)) {
     *mark = NULL;
     return stream_sync(stream);
   }
-  for (int k = 0; k < pass->input_count; k++) buffer_used(pass->inputs[k].buffer, stream, *mark, false);
-  for (int k = 0; k < outputs; k++) buffer_used(pass->outputs[k].buffer, stream, *mark, true);
+  for (int k = 0; k < read.count; k++)
+    if (read.regions[k].buffer) buffer_used(read.regions[k].buffer, stream, *mark, false);
+  for (int k = 0; k < written.count; k++)
+    if (written.regions[k].buffer) buffer_used(written.regions[k].buffer, stream, *mark, true);
   return STATUS_OK;
+}
+
+static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *outcome, Mark **mark) {
+  Touched read = {pass->inputs, pass->input_count}, written = {pass->outputs, sink_output_count(&pass->sink)};
+  TRY(order_work(evaluator->stream, read, written));
+  bool novel = false;
+  Status status = evaluator_backend(evaluator)->launch(evaluator->stream, pass, outcome, &novel);
+  evaluator->call->novel_shapes += novel;
+  TRY(status);
+  return note_work(evaluator->stream, read, written, mark);
+}
+
+Status evaluate_partition(Evaluator *evaluator, const Partition *partition) {
+  Touched read = {(Region[]){partition->keys, partition->payloads}, 2};
+  Touched written = {(Region[]){partition->moved_keys, partition->moved_payloads, partition->tallies}, 3};
+  TRY(order_work(evaluator->stream, read, written));
+  Status status = evaluator_backend(evaluator)->partition(evaluator->stream, partition);
+  // One that failed may still have queued some of its kernels.
+  Mark *mark;
+  Status noted = note_work(evaluator->stream, read, written, &mark);
+  mark_release(mark);
+  return status ? status : noted;
 }
 
 static Status run(Evaluator *evaluator, Plan *plan, Bits *reduced) {
@@ -78,9 +109,25 @@ static Status run(Evaluator *evaluator, Plan *plan, Bits *reduced) {
   return status;
 }
 
+static Status allocate_outputs(Evaluator *evaluator, Goal *goal, Pass *pass) {
+  for (int k = 0; k < sink_output_count(&pass->sink); k++) {
+    Region *output = &goal->outputs[k];
+    Buffer *buffer = output->buffer;
+    if (!buffer) TRY(evaluator_allocate(evaluator, output->type, output->end, &buffer));
+    output->buffer = pass->outputs[k].buffer = buffer;
+  }
+  return STATUS_OK;
+}
+
+static Status carry_out(Evaluator *evaluator, Goal *goal, Plan *plan, Bits *reduced) {
+  if (plan->pass.sink.kind == SINK_NONE && !plan->pass.check_count) return STATUS_OK;
+  TRY(allocate_outputs(evaluator, goal, &plan->pass));
+  return run(evaluator, plan, reduced);
+}
+
 // A plan is large, so it must be off the stack before a prerequisite makes its own.
-static __attribute__((noinline)) Status attempt(Evaluator *evaluator, const Goal *goal, Bits *reduced,
-                                                Prospect *prospect, Expr **first, bool *by_choice) {
+static __attribute__((noinline)) Status attempt(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect *prospect,
+                                                Expr **first, bool *by_choice) {
   Plan plan;
   Status status = plan_goal(goal, &evaluator->policy, &plan);
   *first = plan.store_first;
@@ -88,14 +135,14 @@ static __attribute__((noinline)) Status attempt(Evaluator *evaluator, const Goal
   if (!status && !*first) {
     if (prospect)
       *prospect = (Prospect){plan.pass.check_count > 0, plan_is_safe_in_place(&plan)};
-    else if (plan.pass.sink.kind != SINK_NONE || plan.pass.check_count)
-      status = run(evaluator, &plan, reduced);
+    else
+      status = carry_out(evaluator, goal, &plan, reduced);
   }
   plan_release(&plan);
   return status;
 }
 
-static Status pursue(Evaluator *evaluator, const Goal *goal, Bits *reduced, Prospect *prospect) {
+static Status pursue(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect *prospect) {
   for (;;) {
     Expr *first;
     bool by_choice;
@@ -111,14 +158,14 @@ static Status pursue(Evaluator *evaluator, const Goal *goal, Bits *reduced, Pros
   }
 }
 
-Status evaluate(Evaluator *evaluator, const Goal *goal, Bits *reduced) {
+Status evaluate(Evaluator *evaluator, Goal *goal, Bits *reduced) {
   if (goal->length == 0) return STATUS_OK;
   TRY(pursue(evaluator, goal, reduced, NULL));
   plan_note_reached(goal, &evaluator->policy);
   return STATUS_OK;
 }
 
-Status evaluate_prerequisites(Evaluator *evaluator, const Goal *goal, Prospect *prospect) {
+Status evaluate_prerequisites(Evaluator *evaluator, Goal *goal, Prospect *prospect) {
   return pursue(evaluator, goal, NULL, prospect);
 }
 
@@ -128,11 +175,12 @@ void goal_store_packed(Goal *goal, Expr *value, int64_t length, Buffer *buffer) 
 }
 
 static Status fill_new_buffer(Evaluator *evaluator, Expr *expr, bool storing, Buffer **buffer) {
-  TRY(evaluator_allocate(evaluator, expr->type, expr->length, buffer));
+  if (expr->length == 0) return evaluator_allocate(evaluator, expr->type, 0, buffer);
   Goal goal;
-  goal_store_packed(&goal, expr, expr->length, *buffer);
+  goal_store_packed(&goal, expr, expr->length, NULL);
   if (storing) goal.storing = expr;
   Status status = evaluate(evaluator, &goal, NULL);
+  *buffer = goal.outputs[0].buffer;
   if (status) buffer_release(*buffer);
   return status;
 }
@@ -183,9 +231,12 @@ Status evaluate_to_host(Evaluator *evaluator, Expr *expr, void *elements) {
 }
 
 Status evaluate_excess(Evaluator *evaluator, Expr *result) {
-  for (Expr *excess; (excess = plan_find_excess(result));) {
+  bool by_choice;
+  for (Expr *excess; (excess = plan_find_excess(result, &by_choice));) {
     Status status = evaluate_store(evaluator, excess);
     expr_release(excess);
+    // While one pass can still hold the recipe, its users may yet need neither that memory nor the elements that fault.
+    if (by_choice && (status == STATUS_FAULT || (status == STATUS_OUT_OF_MEMORY && evaluator->call->collected))) break;
     TRY(status);
   }
   return STATUS_OK;

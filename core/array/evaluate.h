@@ -16,14 +16,17 @@ const Backend *evaluator_backend(const Evaluator *evaluator);
 Status evaluator_allocate(Evaluator *evaluator, Dtype type, int64_t length, Buffer **buffer);
 
 // The caller has cleared the way for the outputs. `reduced` takes a reduction's values, and is otherwise NULL.
-// A goal that can fault, or that reduces, is waited for.
-Status evaluate(Evaluator *evaluator, const Goal *goal, Bits *reduced);
+// An output without a buffer gets a new one, which the caller releases even after a failure; it is taken as late as
+// possible, so that a chain of prerequisites holds two at a time. A goal that can fault, or reduces, is waited for.
+Status evaluate(Evaluator *evaluator, Goal *goal, Bits *reduced);
+// Queues it. The caller has pinned what it reads of any array.
+Status evaluate_partition(Evaluator *evaluator, const Partition *partition);
 
 typedef struct {
   bool can_fault, safe_in_place;
 } Prospect;
 // Does all but the goal's own pass, and tells what that would be like.
-Status evaluate_prerequisites(Evaluator *evaluator, const Goal *goal, Prospect *prospect);
+Status evaluate_prerequisites(Evaluator *evaluator, Goal *goal, Prospect *prospect);
 
 Status evaluate_store(Evaluator *evaluator, Expr *result);
 // Into new memory, packed. A new reference.

@@ -44,12 +44,10 @@ static int64_t count_floats(double first, double last, double step) {
   double steps = floor((last - first) / step);
   if (!(steps < MAX_LENGTH)) return INT64_MAX;
   // The quotient was rounded, so the elements themselves decide.
-  int64_t count = steps < 0 ? 0 : (int64_t)steps + 2;
-  for (int tries = 0; tries < 2 && count > 0; tries++) {
-    double element = first + (double)(count - 1) * step;
-    count -= step > 0 ? element > last : element < last;
-  }
-  return count;
+  if (steps < 0) return 0;
+  double final = first + steps * step, next = first + (steps + 1) * step;
+  if (step > 0 ? final > last : final < last) return (int64_t)steps;
+  return (int64_t)steps + 1 + (next != final && (step > 0 ? next <= last : next >= last));
 }
 
 Status array_range(Call *call, Scalar first, Scalar last, Scalar step, Dtype type, Array **result) {

@@ -5,13 +5,16 @@
 #include "array/pages.h"
 #include "array/write.h"
 
-void operation_start(Operation *o, Call *call, Array *target) {
+void operation_start_columns(Operation *o, Call *call, Array *const *targets, int columns) {
   o->call = call;
   o->builder = (Builder){0};
-  o->target = target;
+  o->columns = columns;
+  for (int k = 0; k < columns; k++) o->targets[k] = targets ? targets[k] : NULL;
   o->sampled = NULL;
   o->count = 0;
 }
+
+void operation_start(Operation *o, Call *call, Array *target) { operation_start_columns(o, call, &target, 1); }
 
 void operation_reads(Operation *o, Array *array, Expr **recipe) {
   *recipe = NULL;
@@ -25,6 +28,18 @@ void operation_reads_term(Operation *o, Operand operand, Term *term) {
   operation_reads(o, operand.array, &term->expr);
 }
 
+Status operation_reads_alike(Operation *o, const Operand *operands, int count, Term *terms, int64_t *length) {
+  *length = ANY_LENGTH;
+  for (int k = 0; k < count; k++) {
+    const Array *array = operands[k].array;
+    if (array && *length != ANY_LENGTH && array->length != *length)
+      return FAIL(STATUS_INVALID, "the lengths differ: %" PRId64 " and %" PRId64, *length, array->length);
+    if (array) *length = array->length;
+    operation_reads_term(o, operands[k], &terms[k]);
+  }
+  return *length == ANY_LENGTH ? FAIL(STATUS_INVALID, "at least one operand must be an array") : STATUS_OK;
+}
+
 // Keeps the list in the order of locking, without repeats.
 static int insert_storage(Storage **storages, int count, Storage *storage) {
   int at = 0;
@@ -35,11 +50,24 @@ static int insert_storage(Storage **storages, int count, Storage *storage) {
   return count + 1;
 }
 
+static int list_written(const Operation *o, Storage **storages) {
+  int count = 0;
+  for (int k = 0; k < o->columns; k++)
+    if (o->targets[k]) count = insert_storage(storages, count, o->targets[k]->storage);
+  return count;
+}
+
+static bool is_written(const Operation *o, const Storage *storage) {
+  for (int k = 0; k < o->columns; k++)
+    if (o->targets[k] && o->targets[k]->storage == storage) return true;
+  return false;
+}
+
 Status operation_open(Operation *o) {
-  Storage *storages[MAX_OPERANDS + 1], *written = o->target ? o->target->storage : NULL;
-  int count = written ? insert_storage(storages, 0, written) : 0;
+  Storage *storages[MAX_OPERANDS + MAX_COLUMNS];
+  int count = list_written(o, storages);
   for (int k = 0; k < o->count; k++) count = insert_storage(storages, count, o->arrays[k]->storage);
-  o->device = o->count ? array_device(o->arrays[0]) : written ? written->device : o->call->device;
+  o->device = o->count ? array_device(o->arrays[0]) : count ? storages[0]->device : o->call->device;
   for (int k = 0; k < count; k++)
     if (storages[k]->device != o->device)
       return FAIL(STATUS_INVALID, "the arrays are on different devices, %s and %s; move one with :to()",
@@ -49,13 +77,13 @@ Status operation_open(Operation *o) {
   Builder *b = &o->builder;
   for (int k = 0; k < count; k++) pthread_mutex_lock(&storages[k]->lock);
   for (int k = 0; k < count && !b->status; k++) b->status = pages_flush(storages[k], &o->evaluator);
-  if (written) storage_settle(written);
+
   for (int k = 0; k < o->count; k++) {
     Array *array = o->arrays[k];
     *o->recipes[k] = storage_read(array->storage, b, array->first, array->step, array->length);
   }
   for (int k = 0; k < count; k++)
-    if (storages[k] != written) pthread_mutex_unlock(&storages[k]->lock);
+    if (!is_written(o, storages[k])) pthread_mutex_unlock(&storages[k]->lock);
   return b->status ? operation_close(o, b->status) : STATUS_OK;
 }
 
@@ -78,20 +106,29 @@ Fault operation_fault(const Operation *o, const char *operation) {
 
 Status operation_close(Operation *o, Status status) {
   builder_finish(&o->builder);
-  if (o->target) pthread_mutex_unlock(&o->target->storage->lock);
+  Storage *written[MAX_COLUMNS];
+  for (int k = list_written(o, written); k--;) pthread_mutex_unlock(&written[k]->lock);
   return o->builder.status ? o->builder.status : status;
 }
 
-static Status store_in_target(Operation *o, Expr *value, int64_t length, Array **result) {
+static Status store_in_targets(Operation *o, Expr *const *values, int64_t length, Array **results) {
   Builder *b = &o->builder;
-  if (o->target->length != length)
-    BUILD_FAIL(b, "the array to be written has length %" PRId64 ", but %" PRId64 " is needed", o->target->length,
-               length);
+  Array *targets[MAX_COLUMNS];
   Goal goal;
-  goal_start(&goal, SINK_STORE, length, typed_convert(b, term_of(value), array_dtype(o->target)));
+  goal_start(&goal, SINK_STORE, length, NULL);
+  goal.count = 0;
+  for (int k = 0; k < o->columns; k++) {
+    Array *target = o->targets[k];
+    if (!target) continue;
+    if (target->length != length)
+      BUILD_FAIL(b, "the array to be written has length %" PRId64 ", but %" PRId64 " is needed", target->length,
+                 length);
+    targets[goal.count] = target;
+    goal.values[goal.count++] = typed_convert(b, term_of(values[k]), array_dtype(target));
+  }
   TRY(b->status);
-  TRY(write_goal(&o->evaluator, b, o->target, &goal));
-  *result = array_retain(o->target);
+  TRY(write_goal(&o->evaluator, b, targets, &goal));
+  for (int k = 0; k < o->columns; k++) results[k] = o->targets[k] ? array_retain(o->targets[k]) : NULL;
   return STATUS_OK;
 }
 
@@ -103,6 +140,23 @@ static Status keep_as_recipe(Operation *o, Expr *value, int64_t length, Array **
   return array_create(o->device, recipe->type, length, recipe, NULL, result);
 }
 
+static Status keep_as_recipes(Operation *o, Expr *const *values, int64_t length, Array **results) {
+  Array *made[MAX_COLUMNS];
+  for (int k = 0; k < o->columns; k++) {
+    Status status = keep_as_recipe(o, values[k], length, &made[k]);
+    while (status && k--) array_release(made[k]);
+    TRY(status);
+  }
+  for (int k = 0; k < o->columns; k++) results[k] = made[k];
+  return STATUS_OK;
+}
+
+Status operation_deliver_columns(Operation *o, Expr *const *values, int64_t length, Array **results) {
+  bool writes = false;
+  for (int k = 0; k < o->columns; k++) writes = writes || o->targets[k];
+  return operation_close(o, (writes ? store_in_targets : keep_as_recipes)(o, values, length, results));
+}
+
 Status operation_deliver(Operation *o, Expr *value, int64_t length, Array **result) {
-  return operation_close(o, (o->target ? store_in_target : keep_as_recipe)(o, value, length, result));
+  return operation_deliver_columns(o, &value, length, result);
 }

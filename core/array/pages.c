@@ -5,26 +5,30 @@
 
 #include "array/write.h"
 
-enum { PAGE_BYTES = 32 << 10, MAX_PAGES = 1024 };
+enum { PAGE_BYTES = 32 << 10, MAX_PAGES = 1024, HINTS = 1021 };
 
 typedef struct {
-  int64_t first;
+  int64_t first, length;
   int dirty_begin, dirty_end; // in elements; equal when clean
   char bytes[];
 } Page;
 
-// Each page of the storage has one slot that it may occupy.
+// Any page may take any slot, and the oldest gives way. A hint remembers where a page was last found.
 typedef struct Pages {
-  int slot_count, dirty_count;
-  Page *slots[];
+  int slot_count, next_slot, dirty_count;
+  struct {
+    Page *page;
+    int hint;
+  } slots[];
 } Pages;
 
 static int64_t page_length(const Storage *storage) { return PAGE_BYTES / dtype_size(storage->type); }
 
 static Status flush_page(Storage *storage, Evaluator *evaluator, Page *page) {
   if (!page || page->dirty_begin == page->dirty_end) return STATUS_OK;
-  TRY(write_from_host(evaluator, storage, page->first + page->dirty_begin, page->dirty_end - page->dirty_begin,
-                      page->bytes + (size_t)page->dirty_begin * (size_t)dtype_size(storage->type)));
+  size_t size = (size_t)dtype_size(storage->type), begin = (size_t)page->dirty_begin * size;
+  TRY(buffer_upload(storage->buffer, (size_t)page->first * size + begin, page->bytes + begin,
+                    (size_t)page->dirty_end * size - begin, evaluator->stream));
   page->dirty_begin = page->dirty_end = 0;
   storage->pages->dirty_count--;
   return STATUS_OK;
@@ -32,12 +36,12 @@ static Status flush_page(Storage *storage, Evaluator *evaluator, Page *page) {
 
 Status pages_flush(Storage *storage, Evaluator *evaluator) {
   Pages *pages = storage->pages;
-  for (int k = 0; pages && pages->dirty_count; k++) TRY(flush_page(storage, evaluator, pages->slots[k]));
+  for (int k = 0; pages && pages->dirty_count; k++) TRY(flush_page(storage, evaluator, pages->slots[k].page));
   return STATUS_OK;
 }
 
 void pages_drop(Storage *storage) {
-  for (int k = 0; storage->pages && k < storage->pages->slot_count; k++) free(storage->pages->slots[k]);
+  for (int k = 0; storage->pages && k < storage->pages->slot_count; k++) free(storage->pages->slots[k].page);
   free(storage->pages);
   storage->pages = NULL;
 }
@@ -50,7 +54,7 @@ static Status load_page(Storage *storage, Call *call, int64_t first, Page **slot
   size_t bytes = (size_t)length * (size_t)dtype_size(storage->type);
   Page *page = malloc(sizeof *page + bytes);
   if (!page) return FAIL_HOST_MEMORY();
-  *page = (Page){.first = first};
+  *page = (Page){.first = first, .length = length};
   Builder builder = {0};
   Expr *elements = storage_read(storage, &builder, first, 1, length);
   Status status = builder.status ? builder.status : evaluate_to_host(&evaluator, elements, page->bytes);
@@ -65,18 +69,37 @@ static Status load_page(Storage *storage, Call *call, int64_t first, Page **slot
   return STATUS_OK;
 }
 
+static bool slot_holds(const Pages *pages, int slot, int64_t first) {
+  return pages->slots[slot].page && pages->slots[slot].page->first == first;
+}
+
+static Status find_slot(Storage *storage, Call *call, int64_t first, int *found) {
+  Pages *pages = storage->pages;
+  int slot = 0;
+  while (slot < pages->slot_count && !slot_holds(pages, slot, first)) slot++;
+  if (slot == pages->slot_count) {
+    slot = pages->next_slot;
+    TRY(load_page(storage, call, first, &pages->slots[slot].page));
+    pages->next_slot = (slot + 1) % pages->slot_count;
+  }
+  *found = slot;
+  return STATUS_OK;
+}
+
 static Status find_page(Storage *storage, Call *call, int64_t element, Page **page) {
   int64_t number = element * dtype_size(storage->type) / PAGE_BYTES, first = number * page_length(storage);
   if (!storage->pages) {
     int64_t all = (storage->length - 1) / page_length(storage) + 1;
     int count = all < MAX_PAGES ? (int)all : MAX_PAGES;
-    storage->pages = calloc(1, sizeof(Pages) + (size_t)count * sizeof(Page *));
+    storage->pages = calloc(1, sizeof(Pages) + (size_t)count * sizeof *storage->pages->slots);
     if (!storage->pages) return FAIL_HOST_MEMORY();
     storage->pages->slot_count = count;
   }
-  Page **slot = &storage->pages->slots[number % MAX_PAGES];
-  if (!*slot || (*slot)->first != first) TRY(load_page(storage, call, first, slot));
-  *page = *slot;
+  // The prime keeps pages apart whose distance is a power of two.
+  Pages *pages = storage->pages;
+  int *hint = &pages->slots[number % HINTS].hint;
+  if (!slot_holds(pages, *hint, first)) TRY(find_slot(storage, call, first, hint));
+  *page = pages->slots[*hint].page;
   return STATUS_OK;
 }
 
@@ -94,19 +117,24 @@ Status array_get(Call *call, Array *array, int64_t index, Scalar *value) {
   return status;
 }
 
+// All that can fail happens here, so that it is the assignment that fails, and not some later use.
+static Status open_for_writing(Storage *storage, Call *call, Page *page) {
+  Evaluator evaluator;
+  TRY(evaluator_start(&evaluator, call, storage->device));
+  TRY(storage_materialise(storage, &evaluator));
+  TRY(write_make_way(&evaluator, storage, page->first, page->length));
+  storage->pages->dirty_count++;
+  return STATUS_OK;
+}
+
 static Status set_element(Storage *storage, Call *call, int64_t element, Bits bits) {
-  if (storage->recipe) {
-    Evaluator evaluator;
-    TRY(evaluator_start(&evaluator, call, storage->device));
-    TRY(storage_materialise(storage, &evaluator));
-  }
   Page *page;
   TRY(find_page(storage, call, element, &page));
+  bool was_clean = page->dirty_begin == page->dirty_end;
+  if (was_clean) TRY(open_for_writing(storage, call, page));
   int at = (int)(element - page->first);
   size_t size = (size_t)dtype_size(storage->type);
   memcpy(page->bytes + (size_t)at * size, &bits, size);
-  bool was_clean = page->dirty_begin == page->dirty_end;
-  storage->pages->dirty_count += was_clean;
   if (was_clean || at < page->dirty_begin) page->dirty_begin = at;
   if (at >= page->dirty_end) page->dirty_end = at + 1;
   return STATUS_OK;

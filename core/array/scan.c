@@ -1,5 +1,57 @@
-// Scans with named operators.
+// Scans, by a named operator on one column or by a script's function on several.
+#include "array/closure.h"
 #include "array/segments.h"
+
+typedef struct {
+  Operation o;
+  int columns;
+  Operator op;
+  ClosureOperands *function; // in its place
+  Term values[MAX_COLUMNS], init[MAX_COLUMNS];
+  bool has_init, exclusive, reverse;
+  SegmentOperands segments;
+} Scanning;
+
+// `states` are the earlier one's columns and then the later one's.
+static void combine(Scanning *s, Expr *const *states, Expr *guard, Expr **results) {
+  if (s->function)
+    closure_call(&s->o, s->function, "scan", states, guard, results);
+  else
+    results[0] = build_apply(&s->o.builder, s->op, states[0], states[1]);
+}
+
+static Expr *build_identity(Builder *b, Operator op, Dtype type) {
+  Bits identity;
+  if (op && operator_identity(op, type, &identity)) return build_constant(b, type, identity);
+  return BUILD_FAIL(b, "an exclusive scan needs init, for \"%s\" has no identity",
+                    op ? operator_table[op].name : "a function");
+}
+
+// The terms are recipes of the state's types by now, and the values have that length.
+static void build_columns(Scanning *s, int64_t length, Expr **results) {
+  Builder *b = &s->o.builder;
+  int columns = s->columns;
+  Expr *states[2 * MAX_COLUMNS], **init = states, **values = states + columns;
+  Expr *arguments[2 * MAX_COLUMNS], *inputs[MAX_COLUMNS], *combined[MAX_COLUMNS];
+  for (int k = 0; k < columns; k++) {
+    init[k] = s->reverse ? build_reverse(b, s->init[k].expr) : s->init[k].expr;
+    values[k] = s->reverse ? build_reverse(b, s->values[k].expr) : s->values[k].expr;
+    arguments[k] = build_argument(b, values[k]->type, k);
+    arguments[columns + k] = build_argument(b, values[k]->type, columns + k);
+  }
+  Expr *heads = segments_heads(&s->o, &s->segments, length, s->reverse);
+  Expr *starts = heads || !(s->has_init || s->exclusive) ? heads : build_below(b, length, 1);
+  if (s->has_init) combine(s, states, starts, inputs);
+  for (int k = 0; k < columns; k++) inputs[k] = s->has_init ? build_select(b, starts, inputs[k], values[k]) : values[k];
+  combine(s, arguments, NULL, combined);
+  Expr *scan = build_scan(b, columns, inputs, combined, heads, s->exclusive);
+  for (int k = 0; k < columns; k++) {
+    Expr *result = build_column(b, scan, k);
+    if (s->exclusive)
+      result = build_select(b, starts, init[k] ? init[k] : build_identity(b, s->op, result->type), result);
+    results[k] = s->reverse ? build_reverse(b, result) : result;
+  }
+}
 
 // The low bits of these operators' results depend only on the low bits of their operands. So if the target will wrap
 // them anyway, the scan may as well run in its type, which is faster.
@@ -9,48 +61,65 @@ static Dtype narrowest_state(Operator op, Dtype type, const Array *out) {
   return dtype_size(array_dtype(out)) < dtype_size(type) ? array_dtype(out) : type;
 }
 
-static Expr *build_identity(Builder *b, Operator op, Dtype type) {
-  Bits identity;
-  if (operator_identity(op, type, &identity)) return build_constant(b, type, identity);
-  return BUILD_FAIL(b, "an exclusive scan with \"%s\" needs init, for the operator has no identity",
-                    operator_table[op].name);
-}
-
-// Everything is in the order of the walk. `heads` and `init` may be NULL.
-static Expr *build_forward_scan(Builder *b, Operator op, Expr *values, Expr *heads, Expr *init, bool exclusive) {
-  Dtype type = values->type;
-  Expr *starts = heads || !(init || exclusive) ? heads : build_below(b, values->length, 1);
-  if (init) values = build_select(b, starts, build_apply(b, op, init, values), values);
-  Expr *combined = build_combination(b, op, type, 0, 1);
-  Expr *scanned = build_column(b, build_scan(b, 1, &values, &combined, heads, exclusive), 0);
-  return exclusive ? build_select(b, starts, init ? init : build_identity(b, op, type), scanned) : scanned;
-}
-
 Status array_scan(Call *call, Array *x, const ScanOptions *options, Array **result) {
-  Operator op = options->op ? options->op : OP_ADD;
+  Scanning s; // large, and filled only as far as it is used
+  Builder *b = &s.o.builder;
   Dtype type;
-  TRY(operator_accumulator_type(op, array_dtype(x), options->dtype, &type));
-  Dtype state = narrowest_state(op, type, options->out);
+  s.columns = 1;
+  s.op = options->op ? options->op : OP_ADD;
+  s.function = NULL;
+  s.has_init = operand_given(options->init);
+  s.exclusive = options->exclusive;
+  s.reverse = options->reverse;
+  TRY(operator_accumulator_type(s.op, array_dtype(x), options->dtype, &type));
+  Dtype state = narrowest_state(s.op, type, options->out);
 
-  Operation o;
-  Builder *b = &o.builder;
-  Expr *values, *init = NULL;
-  Term given_init;
-  SegmentOperands operands;
-  operation_start(&o, call, options->out);
-  operation_reads(&o, x, &values);
-  operation_reads_term(&o, options->init, &given_init);
-  segments_read(&o, &options->segments, &operands);
-  TRY(operation_open(&o));
-  operation_expect_length(&o, "init", given_init.expr, x->length);
-  if (operand_given(options->init)) init = build_cast(b, typed_convert(b, given_init, type), state);
+  operation_start(&s.o, call, options->out);
+  operation_reads(&s.o, x, &s.values[0].expr);
+  operation_reads_term(&s.o, options->init, &s.init[0]);
+  segments_read(&s.o, &options->segments, &s.segments);
+  TRY(operation_open(&s.o));
+  operation_expect_length(&s.o, "init", s.init[0].expr, x->length);
+  if (s.has_init) s.init[0].expr = build_cast(b, typed_convert(b, s.init[0], type), state);
   // Only a float needs to pass through the wide type on its way to the state.
-  values = build_cast(b, dtype_is_float(values->type) ? build_cast(b, values, type) : values, state);
-  if (options->reverse) {
-    values = build_reverse(b, values);
-    init = build_reverse(b, init);
+  Expr *values = s.values[0].expr, *scanned;
+  s.values[0].expr = build_cast(b, dtype_is_float(values->type) ? build_cast(b, values, type) : values, state);
+  build_columns(&s, x->length, &scanned);
+  return operation_deliver(&s.o, scanned, x->length, result);
+}
+
+static Status check_state(const ScalarFunction *function, int columns) {
+  for (int k = 0; k < 2 * columns; k++)
+    if (function_argument_type(function, k) != function_result_type(function, k % columns))
+      return FAIL(STATUS_INVALID, "the function must return the types that it takes");
+  return STATUS_OK;
+}
+
+Status array_scan_columns(Call *call, const Closure *closure, const Operand *columns, const ColumnScanOptions *options,
+                          Array **results) {
+  ClosureOperands function;
+  Scanning s = {.columns = closure->function->code.result_count,
+                .function = &function,
+                .has_init = options->init != NULL,
+                .exclusive = options->exclusive,
+                .reverse = options->reverse};
+  Builder *b = &s.o.builder;
+  int64_t length;
+  operation_start_columns(&s.o, call, options->out, s.columns);
+  TRY(operation_reads_alike(&s.o, columns, s.columns, s.values, &length));
+  for (int k = 0; options->init && k < s.columns; k++) operation_reads_term(&s.o, options->init[k], &s.init[k]);
+  segments_read(&s.o, &options->segments, &s.segments);
+  TRY(closure_read(&s.o, closure, 2 * s.columns, &function));
+  TRY(check_state(closure->function, s.columns));
+  TRY(operation_open(&s.o));
+  for (int k = 0; k < s.columns; k++) {
+    Dtype type = function_result_type(closure->function, k);
+    s.values[k].expr =
+        s.values[k].expr ? build_cast(b, s.values[k].expr, type) : build_scalar(b, type, s.values[k].scalar);
+    operation_expect_length(&s.o, "init", s.init[k].expr, length);
+    if (s.has_init) s.init[k].expr = typed_convert(b, s.init[k], type);
   }
-  Expr *heads = segments_heads(&o, &operands, x->length, options->reverse);
-  Expr *scanned = build_forward_scan(b, op, values, heads, init, options->exclusive);
-  return operation_deliver(&o, options->reverse ? build_reverse(b, scanned) : scanned, x->length, result);
+  Expr *scanned[MAX_COLUMNS];
+  build_columns(&s, length, scanned);
+  return operation_deliver_columns(&s.o, scanned, length, results);
 }

@@ -9,8 +9,6 @@ static void goal_scatter(Goal *goal, Operator op, Expr *values, const Indices *i
   goal->op = op;
   goal->index = indices->index;
   goal->guard = indices->used;
-  // The map may be read by several passes.
-  goal->without_scan = true;
 }
 
 // Leaves in each slot of `claims` that the map names the last position that names it.
@@ -25,9 +23,12 @@ static Status claim_slots(Operation *o, const Indices *indices, Expr *positions,
     goal_start(&goal, SINK_STORE, claims.end, zero);
   goal.outputs[0] = claims;
   goal.checks = CHECKS_DONE;
+  // A scan in the map would otherwise run in each of the passes.
+  goal.without_scan = true;
   TRY(evaluate(&o->evaluator, &goal, NULL));
   goal_scatter(&goal, OP_MAX, positions, indices);
   goal.checks = CHECKS_DONE;
+  goal.without_scan = true;
   return evaluate(&o->evaluator, &goal, NULL);
 }
 
@@ -45,10 +46,11 @@ static Status keep_last_duplicates(Operation *o, Indices *indices, int64_t exten
   return status;
 }
 
-static Status scatter(Operation *o, Term given, const IndexingOperands *operands, Operator op, bool any_order,
-                      bool blank) {
+static Status scatter(Operation *o, Term given, const IndexingOperands *operands, Operator op,
+                      const ScatterOptions *options) {
   Builder *b = &o->builder;
-  Array *target = o->target;
+  Array *target = o->targets[0];
+  bool any_order = options->any_order, blank = !options->target && !operands->options->fill.kind;
   int64_t length = operands->map->length;
   operation_expect_length(o, "the array of values", given.expr, length);
   Indices indices = indexing_resolve(o, operands, target->length, "scatter");
@@ -73,8 +75,11 @@ static Status scatter(Operation *o, Term given, const IndexingOperands *operands
 
   Goal goal;
   goal_scatter(&goal, op, values, &indices);
-  if (!keeps_target) return write_goal(&o->evaluator, b, target, &goal);
-  goal.checks = CHECKS_ONLY;
+  if (keeps_target) goal.checks = CHECKS_ONLY;
+  if (options->target && !keeps_target) return write_goal(&o->evaluator, b, &target, &goal);
+  // Nobody has seen a new target, so a fault may spoil it.
+  if (!keeps_target) TRY(storage_materialise(target->storage, &o->evaluator));
+  goal.outputs[0] = array_region(target);
   return evaluate(&o->evaluator, &goal, NULL);
 }
 
@@ -116,8 +121,8 @@ Status array_scatter(Call *call, Operand values, const Indexing *indexing, const
   operation_reads_term(&o, values, &given);
   indexing_read(&o, indexing, &operands);
   Status status = operation_open(&o);
-  bool blank = !options->target && !indexing->fill.kind;
-  if (!status) status = operation_close(&o, scatter(&o, given, &operands, op, options->any_order, blank));
+
+  if (!status) status = operation_close(&o, scatter(&o, given, &operands, op, options));
   if (status)
     array_release(target);
   else

@@ -69,17 +69,3 @@ Neighbour segments_neighbour(Operation *o, const SegmentOperands *operands, Expr
   if (right && valid < length) neighbour.absent = build_apply(b, OP_OR, neighbour.absent, neighbour.beyond);
   return neighbour;
 }
-
-static Status flag_runs(Call *call, Array *x, bool ends, Array **result) {
-  Operation o;
-  Segments runs = {.kind = SEGMENTS_RUNS, .arrays = {x}, .count = 1};
-  SegmentOperands operands;
-  operation_start(&o, call, NULL);
-  segments_read(&o, &runs, &operands);
-  TRY(operation_open(&o));
-  Expr *flags = segments_heads(&o, &operands, x->length, ends);
-  return operation_deliver(&o, ends ? build_reverse(&o.builder, flags) : flags, x->length, result);
-}
-
-Status array_heads(Call *call, Array *x, Array **result) { return flag_runs(call, x, false, result); }
-Status array_tails(Call *call, Array *x, Array **result) { return flag_runs(call, x, true, result); }

@@ -5,14 +5,23 @@
 // From this size on, a copy costs more than finding out whether its readers are garbage.
 #define COLLECT_FIRST_BYTES (INT64_C(64) << 20)
 
-// Finds the readers in the way, after storing those for which that is cheaper than a copy.
+static Status set_aside(Evaluator *evaluator, Expr *sample, bool is_load) {
+  if (!is_load) return evaluate_store(evaluator, sample);
+  Buffer *packed;
+  TRY(evaluate_to_buffer(evaluator, sample, &packed));
+  readers_move_one(sample, packed);
+  buffer_release(packed);
+  return STATUS_OK;
+}
+
+// Finds the readers in the way, after storing what they need if that is cheaper than a copy of all between them.
 static Readers survey(Evaluator *evaluator, const Overwrite *overwrite) {
   for (;;) {
     Readers readers = readers_survey(overwrite);
-    // A result that cannot be stored, say for a bad index, is moved like any other reader.
-    bool stored = readers.sampler && evaluate_store(evaluator, readers.sampler) == STATUS_OK;
-    expr_release(readers.sampler);
-    if (!stored) return readers;
+    // One that cannot be stored, say for a bad index, is moved like any other reader.
+    bool gone = readers.sample && set_aside(evaluator, readers.sample, readers.sample_is_load) == STATUS_OK;
+    expr_release(readers.sample);
+    if (!gone) return readers;
   }
 }
 
@@ -43,56 +52,82 @@ static Status clear_the_way(Evaluator *evaluator, const Overwrite *overwrite, co
   return STATUS_OK;
 }
 
-// The old values stay where they are for their readers, and a fault needs no pass of its own.
-static Status write_to_new_buffer(Evaluator *evaluator, const Array *target, Goal *goal) {
-  Storage *storage = target->storage;
-  Buffer *buffer;
-  TRY(evaluator_allocate(evaluator, storage->type, storage->length, &buffer));
-  goal->outputs[0] = array_region(target);
-  goal->outputs[0].buffer = buffer;
-  Status status = evaluate(evaluator, goal, NULL);
-  if (status)
-    buffer_release(buffer);
-  else
-    storage_replace(storage, buffer);
-  return status;
+typedef struct {
+  Evaluator *evaluator;
+  const Builder *builder;
+  Array *const *targets;
+  Goal *goal;
+  // A target that is overwritten whole may get a new buffer. The old values then stay where they are for their
+  // readers, and a fault needs no pass of its own.
+  bool fresh[MAX_COLUMNS];
+  int fresh_count;
+} Write;
+
+static bool is_whole(const Write *w, int k) {
+  return w->goal->kind == SINK_STORE && w->targets[k]->length == w->targets[k]->storage->length;
 }
 
-static Status write_pass(Evaluator *evaluator, const Builder *builder, const Array *target, Goal *goal) {
-  Storage *storage = target->storage;
-  bool whole = goal->kind == SINK_STORE && target->length == storage->length;
-  if (whole && storage->recipe) return write_to_new_buffer(evaluator, target, goal);
-  TRY(storage_materialise(storage, evaluator));
-
-  Prospect prospect;
-  goal->outputs[0] = array_region(target);
-  TRY(evaluate_prerequisites(evaluator, goal, &prospect));
-  Overwrite overwrite = {goal->outputs[0], builder, prospect.safe_in_place};
-  Readers readers = survey(evaluator, &overwrite);
-  if (whole && readers.any) {
-    TRY(allow_copy(evaluator, &readers, storage->type, storage->length));
-    return write_to_new_buffer(evaluator, target, goal);
-  }
-  TRY(clear_the_way(evaluator, &overwrite, &readers));
-  if (prospect.can_fault) {
-    goal->checks = CHECKS_ONLY;
-    TRY(evaluate(evaluator, goal, NULL));
-    goal->checks = CHECKS_DONE;
-  }
-  return evaluate(evaluator, goal, NULL);
+static void ask_for_fresh_buffer(Write *w, int k) {
+  w->goal->outputs[k].buffer = NULL;
+  w->fresh[k] = true;
+  w->fresh_count++;
 }
 
-Status write_goal(Evaluator *evaluator, const Builder *builder, Array *target, Goal *goal) {
-  if (goal->length == 0) return STATUS_OK;
-  TRY(write_pass(evaluator, builder, target, goal));
-  pages_drop(target->storage);
+static Status find_output(Write *w, int k) {
+  Storage *storage = w->targets[k]->storage;
+  storage_settle(storage);
+  bool replaced = storage->recipe && is_whole(w, k);
+  if (!replaced) TRY(storage_materialise(storage, w->evaluator));
+  w->goal->outputs[k] = array_region(w->targets[k]);
+  for (int other = 0; other < k; other++) {
+    Region earlier = array_region(w->targets[other]);
+    if (w->targets[other]->storage == storage &&
+        (is_whole(w, other) || regions_overlap(&earlier, &w->goal->outputs[k])))
+      return FAIL(STATUS_INVALID, "outputs %d and %d overlap", other + 1, k + 1);
+  }
+  if (replaced) ask_for_fresh_buffer(w, k);
   return STATUS_OK;
 }
 
-Status write_from_host(Evaluator *evaluator, Storage *storage, int64_t first, int64_t length, const void *elements) {
+static Status spare_readers(Write *w, int k, bool in_place) {
+  const Storage *storage = w->targets[k]->storage;
+  Overwrite overwrite = {w->goal->outputs[k], w->builder, in_place};
+  Readers readers = survey(w->evaluator, &overwrite);
+  if (!readers.any || !is_whole(w, k)) return clear_the_way(w->evaluator, &overwrite, &readers);
+  TRY(allow_copy(w->evaluator, &readers, storage->type, storage->length));
+  ask_for_fresh_buffer(w, k);
+  return STATUS_OK;
+}
+
+static Status write_passes(Write *w) {
+  Goal *goal = w->goal;
+  Prospect prospect = {0};
+  for (int k = 0; k < goal->count; k++) TRY(find_output(w, k));
+  if (w->fresh_count < goal->count) TRY(evaluate_prerequisites(w->evaluator, goal, &prospect));
+  for (int k = 0; k < goal->count; k++)
+    if (!w->fresh[k]) TRY(spare_readers(w, k, prospect.safe_in_place));
+  if (prospect.can_fault && w->fresh_count < goal->count) {
+    goal->checks = CHECKS_ONLY;
+    TRY(evaluate(w->evaluator, goal, NULL));
+    goal->checks = CHECKS_DONE;
+  }
+  return evaluate(w->evaluator, goal, NULL);
+}
+
+Status write_goal(Evaluator *evaluator, const Builder *builder, Array *const *targets, Goal *goal) {
+  if (goal->length == 0) return STATUS_OK;
+  Write w = {evaluator, builder, targets, goal, {0}, 0};
+  Status status = write_passes(&w);
+  for (int k = 0; k < goal->count; k++) {
+    if (w.fresh[k] && status) buffer_release(goal->outputs[k].buffer);
+    if (w.fresh[k] && !status) storage_replace(targets[k]->storage, goal->outputs[k].buffer);
+    if (!status) pages_drop(targets[k]->storage);
+  }
+  return status;
+}
+
+Status write_make_way(Evaluator *evaluator, Storage *storage, int64_t first, int64_t length) {
   Overwrite overwrite = {.written = {storage->buffer, storage->type, first, 1, 0, length}};
   Readers readers = survey(evaluator, &overwrite);
-  TRY(clear_the_way(evaluator, &overwrite, &readers));
-  size_t size = (size_t)dtype_size(storage->type);
-  return buffer_upload(storage->buffer, (size_t)first * size, elements, (size_t)length * size, evaluator->stream);
+  return clear_the_way(evaluator, &overwrite, &readers);
 }

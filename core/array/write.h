@@ -5,7 +5,7 @@
 #include "array/storage.h"
 #include "expr/readers.h"
 
-// Reaches a goal that stores or scatters one value, with the target as its output. `builder` made the goal's recipes.
-Status write_goal(Evaluator *evaluator, const Builder *builder, Array *target, Goal *goal);
-// Packed elements from the host, into a storage that has a buffer.
-Status write_from_host(Evaluator *evaluator, Storage *storage, int64_t first, int64_t length, const void *elements);
+// Reaches a goal that stores or scatters, with a target for each value. `builder` made the goal's recipes.
+Status write_goal(Evaluator *evaluator, const Builder *builder, Array *const *targets, Goal *goal);
+// For packed elements of a storage with a buffer, which the caller uploads before any recipe reads the storage again.
+Status write_make_way(Evaluator *evaluator, Storage *storage, int64_t first, int64_t length);

@@ -1,10 +1,9 @@
 // Launching a pass: find its kernel, lay out its arguments, and give it the memory that it needs on the side.
 #include "cuda/backend.h"
 
-#include <stdlib.h>
-
 #include "cuda/kernel_cache.h"
 #include "cuda/key.h"
+#include "cuda/partition.h"
 #include "cuda/source.h"
 #include "cuda/workspace.h"
 
@@ -67,8 +66,7 @@ static unsigned prefetch_distance(const Job *job) {
   if (!loaded) return 0;
   // Without stores, going that far ahead gains nothing.
   int64_t tile_bytes = tile_length(&job->layout.tile) * (loaded + (stored > loaded / 2 ? stored : (loaded + 1) / 2));
-  const char *t = getenv("T_AHEAD");
-  return (unsigned)((int64_t)job->device->l2_bytes * (t ? atoi(t) : 24) / 64 / tile_bytes);
+  return (unsigned)((int64_t)job->device->l2_bytes * 3 / 8 / tile_bytes);
 }
 
 static void lay_out_arguments(Job *job, Outcome *outcome) {
@@ -145,7 +143,7 @@ static Status queue(Job *job, Kernel *kernel, char *scratch) {
     TRY(copy_edges(job, k, scratch));
     scratch += edge_bytes(job, k);
   }
-  size_t state_words = (size_t)column_words(&pass->scan.combiner) + (pass->scan.head != NO_VALUE);
+  size_t state_words = (size_t)column_words(&pass->scan.combiner) + job->layout.keeps_heads;
   size_t tree_bytes = pass_scans(pass) ? 2 * (size_t)launch->tiles * state_words * sizeof *launch->tree : 0;
   Workspace *workspace;
   TRY(workspace_open(job->stream, tree_bytes, pass->check_count > 0, launch, &workspace));
@@ -186,4 +184,4 @@ static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, bo
   return status;
 }
 
-const Backend cuda_backend = {.launch = launch_pass, .scatters_in_order = false};
+const Backend cuda_backend = {.launch = launch_pass, .partition = cuda_partition, .scatters_in_order = false};

@@ -25,6 +25,7 @@ void key_of_pass(const Pass *pass, const Layout *layout, Key *key) {
   APPEND(key, layout->windows, layout->window_count);
   APPEND(key, layout->taps, pass->input_count);
   APPEND(key, layout->output_directions, sink->count);
+  APPEND(key, pass->literals, pass->literal_count);
   APPEND(key, pass->program.steps, pass->program.count);
   APPEND(key, scan->inputs, scan->combiner.columns);
   APPEND(key, sink->values, sink->count);

@@ -5,7 +5,7 @@
 
 typedef struct {
   size_t length;
-  unsigned char bytes[3 * sizeof(Program) + 1024];
+  unsigned char bytes[3 * sizeof(Program) + MAX_LITERALS * sizeof(Bits) + 1024];
 } Key;
 
 void key_of_pass(const Pass *pass, const Layout *layout, Key *key);

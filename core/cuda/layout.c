@@ -52,11 +52,8 @@ static void place_load(const Pass *pass, int input, const bool *gathered, Layout
   layout->taps[input] = (Tap){(int8_t)k, (int8_t)lag};
 }
 
-static void place_inputs(const Pass *pass, Layout *layout) {
-  bool gathered[MAX_INPUTS] = {0}, placed[MAX_INPUTS] = {0};
-  memset(layout->taps, 0, (size_t)pass->input_count * sizeof(Tap));
-  layout->window_count = 0;
-  for (const Step *step = pass->program.steps; step < pass->program.steps + pass->program.count; step++) {
+static void place_inputs_of(const Pass *pass, const Program *program, bool *gathered, bool *placed, Layout *layout) {
+  for (const Step *step = program->steps; step < program->steps + program->count; step++) {
     if ((step->kind != STEP_LOAD && step->kind != STEP_FETCH) || placed[step->slot]) continue;
     placed[step->slot] = true;
     if (step->kind == STEP_LOAD) {
@@ -68,6 +65,14 @@ static void place_inputs(const Pass *pass, Layout *layout) {
       gathered[k] = true;
     }
   }
+}
+
+static void place_inputs(const Pass *pass, Layout *layout) {
+  bool gathered[MAX_INPUTS] = {0}, placed[MAX_INPUTS] = {0};
+  memset(layout->taps, 0, (size_t)pass->input_count * sizeof(Tap));
+  layout->window_count = 0;
+  place_inputs_of(pass, &pass->program, gathered, placed, layout);
+  if (pass_scans(pass)) place_inputs_of(pass, &pass->scan.combiner.program, gathered, placed, layout);
 }
 
 // For each value, the narrowest one from which it is cheap to compute again; NO_VALUE if it needs none.
@@ -134,11 +139,12 @@ static void split_around_scan(const Pass *pass, Layout *layout) {
   step_set_close(&layout->finish, program, &given);
 }
 
+// It may err toward true: a function of floats need not be associative even if it only compares them.
 bool combiner_rounds(const Combiner *combiner) {
   for (int k = 0; combiner->columns && k < combiner->program.count; k++) {
     const Step *step = &combiner->program.steps[k];
-    if (step->kind == STEP_APPLY && dtype_is_float(step->type) && operator_table[step->slot].typing != TYPING_SAME)
-      return true;
+    if (step->kind != STEP_APPLY || operator_table[step->slot].typing == TYPING_SAME) continue;
+    if (dtype_is_float(combiner->program.steps[step->a].type)) return true;
   }
   return false;
 }
@@ -154,6 +160,7 @@ Status layout_pass(const Pass *pass, const Device *device, Layout *layout) {
   step_set_clear(&layout->lift, program);
   memset(layout->finish.has, !pass_scans(pass), (size_t)program->count);
   layout->finishes_in_rows = true;
+  layout->keeps_heads = pass->scan.head != NO_VALUE || combiner_has(&pass->scan.combiner, STEP_CHECK);
   if (pass_scans(pass)) split_around_scan(pass, layout);
   return choose_tile(pass, device, layout);
 }

@@ -35,6 +35,7 @@ typedef struct {
   // Of a scan; see kernels/scan.cuh. A value that is held is computed by feed() and given to the other stages.
   StepSet held, feed, lift, finish;
   bool finishes_in_rows;
+  bool keeps_heads; // for segments, or to keep an operator that checks from the padding
 } Layout;
 
 Status layout_pass(const Pass *pass, const Device *device, Layout *layout);
@@ -50,6 +51,8 @@ bool combiner_rounds(const Combiner *combiner);
 
 // In tile.c. The rest of the layout is known.
 Status choose_tile(const Pass *pass, const Device *device, Layout *layout);
+// Of some of a program's steps, or with NULL of all: roughly, the length of their code.
+int code_weight(const Program *program, const StepSet *steps);
 // The words that a vector of these values takes, and those of the scan's columns for one element.
 int field_words(const Tile *tile, int size);
 int column_words(const Combiner *combiner);

@@ -2,28 +2,45 @@
 #include "cuda/source.h"
 #include "cuda/steps.h"
 
-void write_combiner(Text *out, const Combiner *combiner, const char *state, const char *function) {
+// A kernel combines in dozens of places, so a longer combiner is called rather than copied.
+enum { MAX_INLINED_WEIGHT = 96 };
+
+static void write_combiner_step(Text *out, const Pass *pass, const Layout *layout, const Combiner *combiner,
+                                int value) {
+  const Step *step = &combiner->program.steps[value];
+  if (step->kind == STEP_CHECK) {
+    text_printf(out,
+                "  if (v%d) report_fault_now(arguments->launch.control, arguments->launch.outcome, %d, (u64)v%d);\n",
+                step->a, step->slot, step->c);
+    return;
+  }
+  write_declaration(out, &combiner->program, value);
+  if (step->kind == STEP_ARGUMENT)
+    text_printf(out, "%s.c%d", value < combiner->columns ? "earlier" : "later", value % combiner->columns);
+  else if (step->kind == STEP_FETCH)
+    write_fetch(out, step, layout->taps[step->slot].window, "true");
+  else
+    write_pure_step(out, pass, &combiner->program, step);
+  text_printf(out, ";\n  (void)v%d;\n", value);
+}
+
+void write_combiner(Text *out, const Pass *pass, const Layout *layout, const Combiner *combiner, const char *state,
+                    const char *function) {
   const Program *program = &combiner->program;
   int columns = combiner->columns;
   text_printf(out, "typedef struct {\n");
   for (int k = 0; k < columns; k++) text_printf(out, "  %s c%d;\n", type_text(program->steps[k].type), k);
-  text_printf(out, "} %s;\nDEVICE %s %s(const Arguments *arguments, %s earlier, %s later) {\n", state, state, function,
-              state, state);
-  for (int k = 0; k < program->count; k++) {
-    write_declaration(out, program, k);
-    if (k < 2 * columns)
-      text_printf(out, "%s.c%d", k < columns ? "earlier" : "later", k % columns);
-    else
-      write_pure_step(out, program, &program->steps[k]);
-    text_printf(out, ";\n");
-  }
+  text_printf(out, "} %s;\n%s %s %s(const Arguments *arguments, %s earlier, %s later) {\n", state,
+              code_weight(program, NULL) > MAX_INLINED_WEIGHT ? "APART" : "DEVICE", state, function, state, state);
+  for (int k = 0; k < program->count; k++) write_combiner_step(out, pass, layout, combiner, k);
   for (int k = 0; k < columns; k++) text_printf(out, "  later.c%d = v%d;\n", k, combiner->results[k]);
   text_printf(out, "  return later;\n}\n");
 }
 
-static void write_reduction(Text *out, const Sink *sink) {
+static void write_reduction(Text *out, const Pass *pass, const Layout *layout) {
+  const Sink *sink = &pass->sink;
   const Step *columns = sink->combiner.program.steps;
-  write_combiner(out, &sink->combiner, "Totals", "merge");
+  write_combiner(out, pass, layout, &sink->combiner, "Totals", "merge");
   text_printf(out, "DEVICE Totals no_totals(const Arguments *arguments) {\n  Totals totals;\n");
   for (int k = 0; k < sink->count; k++) {
     text_printf(out, "  totals.c%d = ", k);
@@ -49,8 +66,8 @@ static void write_update(Text *out, Operator op, Dtype type) {
   text_printf(out, "value)));\n}\n#include \"update.cuh\"\n");
 }
 
-void write_sink_definitions(Text *out, const Pass *pass) {
-  if (pass->sink.kind == SINK_REDUCE) write_reduction(out, &pass->sink);
+void write_sink_definitions(Text *out, const Pass *pass, const Layout *layout) {
+  if (pass->sink.kind == SINK_REDUCE) write_reduction(out, pass, layout);
   if (pass->sink.kind == SINK_SCATTER) write_update(out, pass->sink.op, pass->outputs[0].type);
 }
 

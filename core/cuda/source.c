@@ -75,7 +75,8 @@ static void write_shape(const Writer *w) {
   define(out, "CHUNKS", tile->chunks);
   define(out, "SHELF_BYTES", tile->shelf_bytes);
   define(out, "HELD_WORDS", w->held_words);
-  define(out, "SEGMENTED", pass->scan.head != NO_VALUE);
+  define(out, "SEGMENTED", layout->keeps_heads);
+  define(out, "OPERATOR_CHECKS", combiner_has(&pass->scan.combiner, STEP_CHECK));
   define(out, "EXCLUSIVE", pass->scan.exclusive);
   define(out, "ROUNDS", combiner_rounds(&pass->scan.combiner));
   define(out, "FINISHES_IN_ROWS", layout->finishes_in_rows);
@@ -127,18 +128,11 @@ static void write_prefetcher(const Writer *w) {
   text_printf(w->out, "}\n");
 }
 
-static void write_memory_read(const Writer *w, const Step *step) {
+static void write_load(const Writer *w, const Step *step) {
   Tap tap = w->layout->taps[step->slot];
-  int size = dtype_size(step->type);
   write_from_bits(w->out, step->type);
-  if (step->kind == STEP_LOAD) {
-    text_printf(w->out, "window_element(words + %d, spot, %d, %d, %d))", w->window_at[tap.window], tap.lag, size,
-                w->layout->windows[tap.window].direction);
-    return;
-  }
-  text_printf(w->out, "fetch(&arguments->places[%d], v%d, %d, is_live(arguments, spot)", tap.window, step->a, size);
-  if (step->b != NO_VALUE) text_printf(w->out, " && v%d", step->b);
-  text_printf(w->out, "))");
+  text_printf(w->out, "window_element(words + %d, spot, %d, %d, %d))", w->window_at[tap.window], tap.lag,
+              dtype_size(step->type), w->layout->windows[tap.window].direction);
 }
 
 static void write_value(const Writer *w, Stage stage, int value) {
@@ -150,8 +144,10 @@ static void write_value(const Writer *w, Stage stage, int value) {
   } else if (is_given_held(w, stage, value)) {
     write_from_bits(out, step->type);
     text_printf(out, "get_bits(words + %d, spot.index, %d))", w->held_at[value], dtype_size(step->type));
-  } else if (step->kind == STEP_LOAD || step->kind == STEP_FETCH) {
-    write_memory_read(w, step);
+  } else if (step->kind == STEP_LOAD) {
+    write_load(w, step);
+  } else if (step->kind == STEP_FETCH) {
+    write_fetch(out, step, w->layout->taps[step->slot].window, "is_live(arguments, spot)");
   } else if (step->kind == STEP_POSITION) {
     text_printf(out, "spot.first + spot.offset");
   } else if (step->kind == STEP_BELOW) {
@@ -159,7 +155,7 @@ static void write_value(const Writer *w, Stage stage, int value) {
   } else if (step->kind == STEP_SCANNED) {
     text_printf(out, "scanned.c%d", step->slot);
   } else {
-    write_pure_step(out, &w->pass->program, step);
+    write_pure_step(out, w->pass, &w->pass->program, step);
   }
   text_printf(out, ";\n");
 }
@@ -189,7 +185,7 @@ static void write_put(const Writer *w, int word, Value value) {
 static void write_scan_stages(const Writer *w) {
   const Scan *scan = &w->pass->scan;
   Text *out = w->out;
-  write_combiner(out, &scan->combiner, "Columns", "combine");
+  write_combiner(out, w->pass, w->layout, &scan->combiner, "Columns", "combine");
   write_prefetcher(w);
   write_loader(w, STAGE_FEED, "load_for_feed");
   text_printf(out, "DEVICE bool feed(" STAGE_PARAMETERS ") {\n");
@@ -225,7 +221,7 @@ void write_kernel_source(Text *out, const Pass *pass, const Layout *layout) {
   write_shape(&w);
   text_printf(out, "#include \"pass.cuh\"\n");
   write_operators(out, pass);
-  write_sink_definitions(out, pass);
+  write_sink_definitions(out, pass, layout);
   text_printf(out, "#include \"tally.cuh\"\n");
   if (pass_scans(pass)) write_scan_stages(&w);
   write_finish(&w);

@@ -9,6 +9,7 @@ int place_count(const Pass *pass, const Layout *layout);
 void write_kernel_source(Text *out, const Pass *pass, const Layout *layout);
 
 // In sinks.c: what a reduction or a scatter needs defined, and the statement that feeds it one element.
-void write_combiner(Text *out, const Combiner *combiner, const char *state, const char *function);
-void write_sink_definitions(Text *out, const Pass *pass);
+void write_combiner(Text *out, const Pass *pass, const Layout *layout, const Combiner *combiner, const char *state,
+                    const char *function);
+void write_sink_definitions(Text *out, const Pass *pass, const Layout *layout);
 void write_sink_statement(Text *out, const Pass *pass, const Layout *layout);

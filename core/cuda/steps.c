@@ -57,12 +57,23 @@ static void write_cast(Text *out, Dtype from, Dtype to, Value value) {
     text_printf(out, "(%s)v%d", type_text(to), value);
 }
 
-void write_pure_step(Text *out, const Program *program, const Step *step) {
+void write_fetch(Text *out, const Step *step, int place, const char *condition) {
+  write_from_bits(out, step->type);
+  text_printf(out, "fetch(&arguments->places[%d], v%d, %d, %s", place, step->a, dtype_size(step->type), condition);
+  if (step->b != NO_VALUE) text_printf(out, " && v%d", step->b);
+  text_printf(out, "))");
+}
+
+void write_pure_step(Text *out, const Pass *pass, const Program *program, const Step *step) {
   Dtype operand = step->a == NO_VALUE ? DTYPE_NONE : program->steps[step->a].type;
   switch (step->kind) {
   case STEP_PARAMETER:
     write_from_bits(out, step->type);
     text_printf(out, "arguments->parameters[%d])", step->slot);
+    break;
+  case STEP_LITERAL:
+    write_from_bits(out, step->type);
+    text_printf(out, "0x%" PRIx64 "ULL)", pass->literals[step->slot]);
     break;
   case STEP_APPLY:
     text_printf(out, "apply_%s_%s(v%d, v%d)", operator_table[step->slot].name, dtype_name(operand), step->a,

@@ -13,5 +13,7 @@ void write_to_bits(Text *out, Dtype type);
 void write_operators(Text *out, const Pass *pass);
 // Starts the definition of a value: "  const i32 v3 = ".
 void write_declaration(Text *out, const Program *program, int value);
-// The expression of a step that depends only on its operands and the parameters.
-void write_pure_step(Text *out, const Program *program, const Step *step);
+// The expression of a step that depends only on its operands, the parameters and the literals.
+void write_pure_step(Text *out, const Pass *pass, const Program *program, const Step *step);
+// That of a fetch from a place, made only if `condition` holds too.
+void write_fetch(Text *out, const Step *step, int place, const char *condition);

@@ -1,7 +1,5 @@
 // The size of a tile. Where the order of combining changes the bits, it may follow only from the length, the combined
 // types and the device; otherwise it follows from what the pass loads and stores.
-#include <stdlib.h>
-
 #include "cuda/layout.h"
 
 enum {
@@ -9,24 +7,22 @@ enum {
   // A map keeps 64 bytes in flight for each thread, which fills the memory pipeline at half occupancy.
   MAP_ROWS = 4,
   MAP_BLOCKS = 4,
-  // A long scan is fastest with three tiles of 64 KiB on each multiprocessor.
-  SCAN_BLOCKS = 3,
-  LONG_SCAN_CHUNKS = 16,
-  // A short one needs more and smaller tiles to occupy the device.
-  SHORT_SCAN_CHUNKS = 4,
-  SHORT_SCAN_BLOCKS = 4,
   // What the driver and the kernel's own variables take of a block's shared memory.
   STATIC_SHARED_BYTES = 1536,
   // Bounds on a batch: its registers, and its unrolled code, which is what compile time follows.
   BATCH_WORDS = 32,
   BATCH_WEIGHT = 512,
+  WALK_ROWS = 4,
 };
 
+// A scan takes the first shape of which its length fills that many waves of resident blocks. Large tiles wait less for
+// each other, and small ones occupy the device sooner. With segments, loading is the slow part, and wants more blocks.
+static const struct {
+  int chunks, blocks, waves; // 16-byte chunks for each thread; blocks for each multiprocessor
+  bool with_segments;
+} scan_shapes[] = {{16, 3, 4, false}, {8, 4, 1, true}, {4, 4, 0, true}};
+
 static int larger(int a, int b) { return a > b ? a : b; }
-static int tune(const char *name, int value) {
-  const char *text = getenv(name);
-  return text ? atoi(text) : value;
-}
 
 int field_words(const Tile *tile, int size) { return (tile->vector * size + 3) / 4; }
 
@@ -40,22 +36,28 @@ int column_words(const Combiner *combiner) {
   return (bytes + widest - 1) / widest * widest / 4;
 }
 
-static int stage_weight(const Pass *pass, const StepSet *stage) {
+int code_weight(const Program *program, const StepSet *steps) {
   int weight = 1;
-  for (int k = 0; k < pass->program.count; k++) {
-    const Step *step = &pass->program.steps[k];
-    int cost = step->kind == STEP_APPLY ? operator_table[step->slot].cost : step->kind != STEP_PARAMETER;
-    if (stage->has[k]) weight += cost * cost; // slow functions are long ones too
+  for (int k = 0; k < program->count; k++) {
+    const Step *step = &program->steps[k];
+    bool is_free = step->kind == STEP_PARAMETER || step->kind == STEP_LITERAL || step->kind == STEP_ARGUMENT;
+    int cost = step->kind == STEP_APPLY ? operator_table[step->slot].cost : !is_free;
+    if (!steps || steps->has[k]) weight += cost * cost; // slow functions are long ones too
   }
   return weight;
 }
 
 // The most rows, up to `rows`, whose registers and code stay within bounds.
 static int rows_at_once(const Tile *tile, int rows, int words, int weight) {
-  while (rows > 1 &&
-         (rows * words > tune("T_WORDS", BATCH_WORDS) || rows * tile->vector * weight > tune("T_WEIGHT", BATCH_WEIGHT)))
-    rows /= 2;
+  while (rows > 1 && (rows * words > BATCH_WORDS || rows * tile->vector * weight > BATCH_WEIGHT)) rows /= 2;
   return rows;
+}
+
+// A long program gains nothing from wide loads, and would be compiled once for each of their elements.
+static int vector_for(int widest, int least, int weight) {
+  int vector = larger(least, 16 / widest);
+  while (vector > least && vector * weight > BATCH_WEIGHT) vector /= 2;
+  return vector;
 }
 
 typedef struct {
@@ -84,65 +86,74 @@ static Traffic measure_traffic(const Pass *pass, const Layout *layout) {
   return traffic;
 }
 
-static void choose_for_map(const Pass *pass, const Layout *layout, const Traffic *traffic, Tile *tile) {
+static void choose_for_map(const Pass *pass, const Traffic *traffic, Tile *tile) {
   bool rounds = combiner_rounds(&pass->sink.combiner);
-  int rows = tune("T_MAP_ROWS", MAP_ROWS);
-  *tile = (Tile){.threads = tune("T_MAP_THREADS", THREADS), .vector = rounds ? 4 : 16 / traffic->widest};
+  int weight = code_weight(&pass->program, NULL);
+  *tile = (Tile){.threads = THREADS, .vector = rounds ? 4 : vector_for(traffic->widest, 2, weight)};
   int words = field_words(tile, larger(traffic->loaded + traffic->fetched, traffic->stored));
-  tile->batch = rows_at_once(tile, rows, words, stage_weight(pass, &layout->finish));
-  tile->rows = rounds ? rows : tile->batch;
-  tile->blocks = words > BATCH_WORDS ? 1 : tune("T_MAP_BLOCKS", MAP_BLOCKS);
+  tile->batch = rows_at_once(tile, MAP_ROWS, words, weight);
+  tile->rows = rounds ? MAP_ROWS : tile->batch;
+  tile->blocks = words > BATCH_WORDS || weight > BATCH_WEIGHT ? 1 : MAP_BLOCKS;
 }
 
-static int shelf_bytes(const Pass *pass, const Tile *tile, int chunks) {
-  int flag_bytes = pass->scan.head == NO_VALUE ? 0 : tile->rows * ((tile->vector + 7) / 8);
+// The last chunk is padding, and has room for the head flags of 16 short vectors.
+static int shelf_bytes(const Tile *tile, int chunks) {
+  int flag_bytes = tile->rows * ((tile->vector + 7) / 8);
   return ((tile->rows * chunks + (flag_bytes + 15) / 16) | 1) * 16;
 }
 
-static Status choose_for_scan(const Pass *pass, const Device *device, const Layout *layout, const Traffic *traffic,
-                              Tile *tile) {
-  bool rounds = combiner_rounds(&pass->scan.combiner);
-  int state_bytes = 4 * column_words(&pass->scan.combiner);
-  *tile = (Tile){.vector = rounds || layout->finishes_in_rows ? 4 : larger(4, 16 / traffic->widest)};
-  int record = larger(larger(traffic->held, traffic->stored), layout->finishes_in_rows ? state_bytes : 1);
-  tile->chunks = (tile->vector * record + 15) / 16;
-  // A float scan's record is at most twice its state, whatever is fused with it.
-  int planned = rounds ? tile->vector * state_bytes / 16 : tile->chunks, worst = rounds ? 2 * planned : planned;
+static bool fits(const Tile *tile, int chunks, size_t room) {
+  return (size_t)tile->threads * (size_t)shelf_bytes(tile, chunks) + STATIC_SHARED_BYTES <= room;
+}
 
-  int64_t all_chunks = pass->length / tile->vector * planned;
-  bool is_long =
-      all_chunks >= (int64_t)device->processors * SCAN_BLOCKS * THREADS * LONG_SCAN_CHUNKS * tune("T_LONG", 1);
-  tile->threads = is_long ? tune("T_THREADS", THREADS) : tune("T_SHORT_THREADS", THREADS);
-  tile->blocks = is_long ? tune("T_BLOCKS", SCAN_BLOCKS) : tune("T_SHORT_BLOCKS", SHORT_SCAN_BLOCKS);
-  tile->rows = is_long ? tune("T_CHUNKS", LONG_SCAN_CHUNKS) : tune("T_SHORT_CHUNKS", SHORT_SCAN_CHUNKS);
-  for (int chunks = 1; chunks < planned && tile->rows > 1; chunks *= 2) tile->rows /= 2;
+// For records of `chunks`, which must still fit if they turn out to be `most`.
+static void choose_scan_shape(const Pass *pass, const Device *device, int chunks, int most, Tile *tile) {
+  int64_t each = pass->length / tile->vector * chunks / device->processors / THREADS;
+  int k = 0;
+  while (each < (int64_t)scan_shapes[k].chunks * scan_shapes[k].blocks * scan_shapes[k].waves ||
+         (pass->scan.head != NO_VALUE && !scan_shapes[k].with_segments))
+    k++;
+  tile->threads = THREADS;
+  tile->blocks = scan_shapes[k].blocks;
+  tile->rows = scan_shapes[k].chunks;
+  for (int taken = 1; taken < chunks && tile->rows > 1; taken *= 2) tile->rows /= 2;
   // Devices with less shared memory get fewer rows, then fewer threads.
-  size_t share = device->shared_per_processor / (size_t)tile->blocks;
-  while (tile->threads > 32 &&
-         ((size_t)tile->threads * (size_t)shelf_bytes(pass, tile, planned) + STATIC_SHARED_BYTES > share ||
-          (size_t)tile->threads * (size_t)shelf_bytes(pass, tile, worst) + STATIC_SHARED_BYTES >
-              device->shared_per_block)) {
+  while (tile->threads > 32 && !(fits(tile, chunks, device->shared_per_processor / (size_t)tile->blocks) &&
+                                 fits(tile, most, device->shared_per_block))) {
     if (tile->rows > 2)
       tile->rows /= 2;
     else
       tile->threads /= 2;
   }
-  tile->shelf_bytes = shelf_bytes(pass, tile, tile->chunks);
-  if ((pass->length - 1) / tile_length(tile) >= INT32_MAX)
-    return FAIL(STATUS_INVALID, "the scan is too long for this device");
+}
 
-  int finish_weight = stage_weight(pass, &layout->finish),
-      words = field_words(tile, traffic->loaded + traffic->fetched);
-  int row_weight = larger(stage_weight(pass, &layout->feed), layout->finishes_in_rows ? finish_weight : 0);
-  tile->batch = rows_at_once(tile, tile->rows, words, row_weight);
-  int walk_weight = stage_weight(pass, &layout->lift) + (layout->finishes_in_rows ? 0 : finish_weight);
-  tile->walk = rows_at_once(tile, tile->rows < tune("T_WALK", 4) ? tile->rows : tune("T_WALK", 4), 0, 2 * walk_weight);
+static Status choose_for_scan(const Pass *pass, const Device *device, const Layout *layout, const Traffic *traffic,
+                              Tile *tile) {
+  const Program *program = &pass->program;
+  bool rounds = combiner_rounds(&pass->scan.combiner), in_rows = layout->finishes_in_rows;
+  int finish_weight = code_weight(program, &layout->finish), state_bytes = 4 * column_words(&pass->scan.combiner);
+  int row_weight = larger(code_weight(program, &layout->feed), in_rows ? finish_weight : 0);
+  int walk_weight = 2 * (code_weight(program, &layout->lift) + code_weight(&pass->scan.combiner.program, NULL)) +
+                    (in_rows ? 0 : finish_weight);
+  *tile = (Tile){.vector = rounds || in_rows ? 4 : vector_for(traffic->widest, 4, larger(row_weight, walk_weight))};
+  int record = larger(larger(traffic->held, traffic->stored), in_rows ? state_bytes : 1);
+  tile->chunks = (tile->vector * record + 15) / 16;
+  // Whatever is fused with a scan of floats, its record is at most twice its state.
+  int planned = rounds ? tile->vector * state_bytes / 16 : tile->chunks;
+  choose_scan_shape(pass, device, planned, rounds ? 2 * planned : planned, tile);
+  if ((pass->length - 1) / tile_length(tile) >= INT32_MAX)
+    return FAIL(STATUS_INVALID, "the scan is too long for %s", device->name);
+  tile->shelf_bytes = shelf_bytes(tile, tile->chunks);
+  tile->batch = rows_at_once(tile, tile->rows, field_words(tile, traffic->loaded + traffic->fetched), row_weight);
+  tile->walk = rows_at_once(tile, tile->rows < WALK_ROWS ? tile->rows : WALK_ROWS, 0, walk_weight);
+  // A wide state needs the registers more than the company.
+  if (state_bytes > 16) tile->blocks = 1;
   return STATUS_OK;
 }
 
 Status choose_tile(const Pass *pass, const Device *device, Layout *layout) {
   Traffic traffic = measure_traffic(pass, layout);
   if (pass_scans(pass)) return choose_for_scan(pass, device, layout, &traffic, &layout->tile);
-  choose_for_map(pass, layout, &traffic, &layout->tile);
+  choose_for_map(pass, &traffic, &layout->tile);
   return STATUS_OK;
 }

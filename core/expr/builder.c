@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "expr/line.h"
+#include "expr/function.h"
 #include "expr/readers.h"
 
 // Never written, counted or lowered.
@@ -37,7 +37,7 @@ static Expr *make(Builder *b, ExprKind kind, Dtype type, int cost, int count, Ex
   }
   *expr = (Expr){.references = 1, .kind = kind, .type = type, .length = ANY_LENGTH, .operand_count = count};
   int weight = cost, inputs = kind == EXPR_LOAD;
-  bool costly = kind == EXPR_TAKE || kind == EXPR_SCAN;
+  bool costly = kind == EXPR_TAKE || kind == EXPR_SCAN || kind == EXPR_CALL;
   for (int k = 0; k < count; k++) {
     Expr *operand = expr->operands[k] = operands[k];
     if (!operand) continue;
@@ -163,11 +163,18 @@ Expr *build_guarded(Builder *b, Expr *x, Expr *guard) {
   return expr;
 }
 
+static Fault *copy_fault(Builder *b, const Fault *fault) {
+  Fault *copy = malloc(sizeof *copy);
+  if (copy)
+    *copy = *fault;
+  else
+    b->status = FAIL_HOST_MEMORY();
+  return copy;
+}
+
 Expr *build_checked(Builder *b, Expr *x, Expr *bad, Expr *culprit, const Fault *fault) {
   MAKE(EXPR_CHECKED, x->type, 1, x, bad, culprit);
-  expr->fault = malloc(sizeof *fault);
-  if (!expr->fault) return builder_fail(b, FAIL_HOST_MEMORY());
-  *expr->fault = *fault;
+  expr->fault = copy_fault(b, fault);
   return expr;
 }
 
@@ -194,9 +201,30 @@ Expr *build_scan(Builder *b, int columns, Expr *const *inputs, Expr *const *comb
   return expr;
 }
 
-Expr *build_column(Builder *b, Expr *scan, int column) {
+Expr *build_call(Builder *b, ScalarFunction *function, Expr *const *arguments, Expr *const *captures, int capture_count,
+                 Expr *guard, const Fault *fault) {
+  Expr *operands[MAX_ARGUMENTS + MAX_CAPTURES + 1];
+  int count = 0;
+  int64_t length = guard ? guard->length : ANY_LENGTH;
+  for (int k = 0; k < function->argument_count; k++) {
+    operands[count++] = arguments[k];
+    if (arguments[k]->length != ANY_LENGTH) length = arguments[k]->length;
+  }
+  for (int k = 0; k < capture_count; k++) operands[count++] = captures[k];
+  operands[count++] = guard;
+  Expr *expr = make(b, EXPR_CALL, DTYPE_NONE, function->weight, count, operands);
+  if (!expr) return &stand_in;
+  expr->length = length;
+  expr->call.function = function_retain(function);
+  expr->call.fault = function->can_fault ? copy_fault(b, fault) : NULL;
+  return expr;
+}
+
+Expr *build_column(Builder *b, Expr *source, int column) {
   if (b->status) return &stand_in;
-  MAKE(EXPR_COLUMN, scan->operands[column]->type, 0, scan);
+  bool called = source->kind == EXPR_CALL;
+  MAKE(EXPR_COLUMN, called ? function_result_type(source->call.function, column) : source->operands[column]->type, 0,
+       source);
   expr->column = column;
   return expr;
 }

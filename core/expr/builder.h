@@ -50,6 +50,10 @@ Expr *build_argument(Builder *b, Dtype type, int number);
 // The combiner's result for one of `columns` columns that `op` combines on its own.
 Expr *build_combination(Builder *b, Operator op, Dtype type, int column, int columns);
 Expr *build_scan(Builder *b, int columns, Expr *const *inputs, Expr *const *combined, Expr *heads, bool exclusive);
-Expr *build_column(Builder *b, Expr *scan, int column);
+// Unused captures are NULL. The fault is read only if the function can fault.
+Expr *build_call(Builder *b, struct ScalarFunction *function, Expr *const *arguments, Expr *const *captures,
+                 int capture_count, Expr *guard, const Fault *fault);
+// Of a scan or a call.
+Expr *build_column(Builder *b, Expr *source, int column);
 
 Expr *build_result(Builder *b, Expr *x, int64_t length);

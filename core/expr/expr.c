@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "expr/function.h"
 #include "expr/readers.h"
 
 static pthread_mutex_t graph = PTHREAD_MUTEX_INITIALIZER;
@@ -37,6 +38,9 @@ void expr_release(Expr *expr) {
     expr_unlock();
   } else if (expr->kind == EXPR_CHECKED) {
     free(expr->fault);
+  } else if (expr->kind == EXPR_CALL) {
+    function_release(expr->call.function);
+    free(expr->call.fault);
   }
   for (int k = 0; k < expr->operand_count; k++) expr_release(expr->operands[k]);
   free(expr);

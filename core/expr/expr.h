@@ -23,7 +23,8 @@ typedef enum {
   EXPR_GUARDED,  // a where b holds; unspecified, and free of faults, elsewhere
   EXPR_CHECKED,  // a, but a fault where b holds, to be blamed on the value c
   EXPR_SCAN,     // has no value. Operands: the columns, the combiner's results, and the head flags (or NULL)
-  EXPR_COLUMN,   // a column of the scan a
+  EXPR_CALL,     // has no value. Operands: a function's arguments, its captures, and a guard (or NULL)
+  EXPR_COLUMN,   // a column of the scan a, or a result of the call a
   EXPR_ARGUMENT, // of a combiner
   EXPR_RESULT,   // a, as an operation returned it: the only places where a recipe is cut into passes
 } ExprKind;
@@ -46,7 +47,7 @@ struct Expr {
   int64_t length; // ANY_LENGTH for what is made of constants and arguments alone
   Line line;
 
-  // Upper bounds on the size of the recipe, and whether it may hold a scan or a gather.
+  // Upper bounds on the size of the recipe, and whether it may hold a scan, a gather or a function.
   atomic_int weight, inputs;
   atomic_bool costly;
 
@@ -56,6 +57,10 @@ struct Expr {
     Operator op;
     int column; // also an argument's number
     Fault *fault;
+    struct {
+      struct ScalarFunction *function;
+      Fault *fault; // if it can
+    } call;
     struct {
       int64_t first, step;
     } view;

@@ -37,9 +37,10 @@ static bool retain_if_alive(Expr *expr) {
 
 Readers readers_survey(const Overwrite *overwrite) {
   Readers readers = {.least = INT64_MAX, .greatest = -1};
-  Expr *sampler = NULL;
-  int64_t samples = 0;
-  bool all_sampled = true;
+  // Each sample takes a pass of its own.
+  enum { MAX_SAMPLES = 8 };
+  Expr *sample = NULL;
+  int64_t count = 0, needed = 0;
   expr_lock();
   for (Expr *load = *buffer_readers(overwrite->written.buffer); load; load = load->load.next) {
     if (!in_the_way(overwrite, load)) continue;
@@ -49,12 +50,12 @@ Readers readers_survey(const Overwrite *overwrite) {
     if (greatest > readers.greatest) readers.greatest = greatest;
     readers.any = true;
     readers.foreign = readers.foreign || !builder_made(overwrite->builder, load);
-    sampler = load->load.sampler;
-    all_sampled = all_sampled && sampler;
-    samples += sampler ? sampler->length : 0;
+    readers.sample_is_load = !load->load.sampler;
+    sample = readers.sample_is_load ? load : load->load.sampler;
+    if (++count <= MAX_SAMPLES) needed += sample->length;
   }
-  if (all_sampled && sampler && samples < readers.greatest - readers.least && retain_if_alive(sampler))
-    readers.sampler = sampler;
+  if (sample && count <= MAX_SAMPLES && needed < (readers.greatest - readers.least) / 2 && retain_if_alive(sample))
+    readers.sample = sample;
   expr_unlock();
   return readers;
 }
@@ -73,4 +74,14 @@ void readers_move(const Overwrite *overwrite, Buffer *copy, int64_t least) {
   }
   expr_unlock();
   while (moved--) buffer_release(overwrite->written.buffer);
+}
+
+void readers_move_one(Expr *load, Buffer *packed) {
+  expr_lock();
+  Buffer *old = load->load.region.buffer;
+  readers_remove(load);
+  load->load.region = (Region){buffer_retain(packed), load->type, .stride = 1, .end = load->length};
+  readers_add(load);
+  expr_unlock();
+  buffer_release(old);
 }

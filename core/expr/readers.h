@@ -14,7 +14,9 @@ typedef struct {
   bool any;
   bool foreign;            // some were not made by the writer's builder, and so may be garbage
   int64_t least, greatest; // all that they read lies between these elements
-  Expr *sampler;           // a new reference, if storing samplers would remove them all for less than a copy costs
+  // If they are few and need little: a new reference to one such load, or to the sampler that it serves.
+  Expr *sample;
+  bool sample_is_load;
 } Readers;
 
 typedef struct {
@@ -27,3 +29,5 @@ typedef struct {
 Readers readers_survey(const Overwrite *overwrite);
 // Moves them to a copy of the buffer that starts at element `least`.
 void readers_move(const Overwrite *overwrite, Buffer *copy, int64_t least);
+// Moves a load to a buffer that holds its elements, packed.
+void readers_move_one(Expr *load, Buffer *packed);

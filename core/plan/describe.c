@@ -1,12 +1,28 @@
 // Plans and their faults in words.
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 
+#include "expr/function.h"
 #include "plan/plan.h"
 
+static Status explain_call(const Check *check, uint64_t position, Bits culprit) {
+  const Fault *fault = check->source->call.fault;
+  const char *message = check->source->call.function->code.messages[check->message], *hole = strstr(message, "{}");
+  char value[32] = "", place[48] = "";
+  if (hole && check->real) (void)snprintf(value, sizeof value, "%.14g", scalar_from_bits(DTYPE_F64, culprit).real);
+  if (hole && !check->real) (void)snprintf(value, sizeof value, "%" PRId64, (int64_t)culprit);
+  if (check->placed) (void)snprintf(place, sizeof place, " at position %" PRIu64, position);
+  return FAIL(STATUS_FAULT, "%s%s: %.*s%s%s%s", fault->place, fault->operation,
+              (int)(hole ? (size_t)(hole - message) : strlen(message)), message, value, hole ? hole + 2 : "", place);
+}
+
 Status plan_explain_fault(const Plan *plan, const Outcome *outcome) {
-  const Expr *checked = plan->checks[outcome->fault_key >> 48];
-  const Fault *fault = checked->fault;
+  const Check *check = &plan->checks[outcome->fault_key >> 48];
   uint64_t position = outcome->fault_key % MAX_LENGTH + 1;
+  if (check->source->kind == EXPR_CALL) return explain_call(check, position, outcome->fault_value);
+  const Expr *checked = check->source;
+  const Fault *fault = checked->fault;
   if (fault->kind == FAULT_DIVISION)
     return FAIL(STATUS_FAULT, "%s%s: division by zero at position %" PRIu64, fault->place, fault->operation, position);
   bool negative = checked->operands[2]->type == DTYPE_I64 && (int64_t)outcome->fault_value < 0;
@@ -45,10 +61,12 @@ static void describe_step(const Pass *pass, const Step *step, Text *text) {
 
 double plan_describe(const Plan *plan, Text *text) {
   const Pass *pass = &plan->pass;
+  enum { MAX_DESCRIBED = 256 };
   double read = 0, written = 0;
   text_printf(text, "%" PRId64 " elements: ", pass->length);
   for (int k = 0; k < pass->program.count; k++) {
-    describe_step(pass, &pass->program.steps[k], text);
+    if (k < MAX_DESCRIBED) describe_step(pass, &pass->program.steps[k], text);
+    if (k == MAX_DESCRIBED) text_printf(text, "..., ");
     read += bytes_read(pass, &pass->program.steps[k]);
   }
   for (int k = 0; k < pass->sink.count; k++) {

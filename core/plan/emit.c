@@ -14,17 +14,21 @@ static int overflow(Emitter *e) {
   return 0;
 }
 
-Value emit_step(Emitter *e, StepKind kind, Dtype type, int slot, Value a, Value b, Value c) {
+Value emit_new_step(Emitter *e, StepKind kind, Dtype type, int slot, Value a, Value b, Value c) {
   Program *program = e->program;
+  if (program->count == MAX_STEPS) return (Value)overflow(e);
+  program->steps[program->count] = (Step){(uint8_t)kind, (uint8_t)type, (int16_t)slot, a, b, c};
+  e->weight += weight_of(&program->steps[program->count]);
+  return (Value)program->count++;
+}
+
+Value emit_step(Emitter *e, StepKind kind, Dtype type, int slot, Value a, Value b, Value c) {
   Step step = {(uint8_t)kind, (uint8_t)type, (int16_t)slot, a, b, c};
   // An equal step would come after its operands.
   int last_operand = a > b ? (a > c ? a : c) : (b > c ? b : c);
-  for (int k = last_operand + 1; k < program->count; k++)
-    if (memcmp(&program->steps[k], &step, sizeof step) == 0) return (Value)k;
-  if (program->count == MAX_STEPS) return (Value)overflow(e);
-  e->weight += weight_of(&step);
-  program->steps[program->count] = step;
-  return (Value)program->count++;
+  for (int k = last_operand + 1; k < e->program->count; k++)
+    if (memcmp(&e->program->steps[k], &step, sizeof step) == 0) return (Value)k;
+  return emit_new_step(e, kind, type, slot, a, b, c);
 }
 
 Value emit_leaf(Emitter *e, StepKind kind, Dtype type, int slot) {
@@ -38,7 +42,13 @@ int emit_parameter_slot(Emitter *e, Bits bits) {
 }
 
 Value emit_parameter(Emitter *e, Dtype type, Bits bits) {
-  return emit_leaf(e, STEP_PARAMETER, type, emit_parameter_slot(e, bits));
+  return emit_new_step(e, STEP_PARAMETER, type, emit_parameter_slot(e, bits), NO_VALUE, NO_VALUE, NO_VALUE);
+}
+
+Value emit_literal(Emitter *e, Dtype type, Bits bits) {
+  if (e->pass->literal_count == MAX_LITERALS) return (Value)overflow(e);
+  e->pass->literals[e->pass->literal_count] = bits;
+  return emit_new_step(e, STEP_LITERAL, type, e->pass->literal_count++, NO_VALUE, NO_VALUE, NO_VALUE);
 }
 
 Value emit_apply(Emitter *e, Operator op, Value a, Value b) {
@@ -99,10 +109,10 @@ void emit_prune(Pass *pass) {
   StepSet needed;
   step_set_clear(&needed, program);
   step_set_add_sink(&needed, sink);
-  bool scanned = false;
+  bool scanned = false, scan_checks = combiner_has(&scan->combiner, STEP_CHECK);
   for (int k = program->count - 1; k >= 0; k--) {
     const Step *step = &program->steps[k];
-    if (step->kind == STEP_CHECK) needed.has[k] = true;
+    if (step->kind == STEP_CHECK || (step->kind == STEP_SCANNED && scan_checks)) needed.has[k] = true;
     if (!needed.has[k]) continue;
     step_set_add_operands(&needed, step);
     if (step->kind == STEP_SCANNED) step_set_add_scan(&needed, scan);

@@ -11,10 +11,13 @@ typedef struct {
 } Emitter;
 
 Value emit_step(Emitter *e, StepKind kind, Dtype type, int slot, Value a, Value b, Value c);
+// Without looking for an equal one.
+Value emit_new_step(Emitter *e, StepKind kind, Dtype type, int slot, Value a, Value b, Value c);
 Value emit_leaf(Emitter *e, StepKind kind, Dtype type, int slot);
 // Parameters are never merged, for then a pass's shape would depend on their values.
 int emit_parameter_slot(Emitter *e, Bits bits);
 Value emit_parameter(Emitter *e, Dtype type, Bits bits);
+Value emit_literal(Emitter *e, Dtype type, Bits bits);
 Value emit_apply(Emitter *e, Operator op, Value a, Value b);
 // NO_VALUE is true.
 Value emit_both(Emitter *e, Value a, Value b);

@@ -4,8 +4,6 @@
 #include "plan/plan.h"
 #include "plan/step_set.h"
 
-_Static_assert(sizeof(Outcome) <= MAILBOX_BYTES, "an outcome must fit a mailbox");
-
 static bool runs_alongside(const Region *read, const Region *written, int64_t *lag) {
   int64_t distance = read->offset - written->offset;
   if (read->stride != written->stride || distance % written->stride != 0) return false;
@@ -20,10 +18,20 @@ bool pass_input_is_overwritten(const Pass *pass, int input, int64_t *lag) {
   return false;
 }
 
+static bool operator_reads_an_output(const Pass *pass) {
+  const Combiner *combiner = &pass->scan.combiner;
+  for (int k = 0; combiner->columns && k < combiner->program.count; k++) {
+    const Step *step = &combiner->program.steps[k];
+    for (int output = 0; step->kind == STEP_FETCH && output < pass->sink.count; output++)
+      if (regions_overlap(&pass->inputs[step->slot], &pass->outputs[output])) return true;
+  }
+  return false;
+}
+
 bool plan_is_safe_in_place(const Plan *plan) {
   const Pass *pass = &plan->pass;
   const Program *program = &pass->program;
-  if (pass->sink.kind != SINK_STORE) return false;
+  if (pass->sink.kind != SINK_STORE || operator_reads_an_output(pass)) return false;
   // What is read after the scan, by when other parts of the output may have been written.
   StepSet late, kept;
   step_set_clear(&late, program);

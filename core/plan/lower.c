@@ -1,32 +1,4 @@
-#include "plan/lower.h"
-
-#include "plan/emit.h"
-#include "plan/mapping.h"
-
-enum { MAX_VISITS = 768, VISITS_PER_WEIGHT = 6 };
-
-typedef struct {
-  const Expr *expr;
-  const Program *program;
-  Mapping mapping;
-  Value value;
-} Visit;
-
-typedef struct {
-  Emitter emitter;
-  Plan *plan;
-  const Goal *goal;
-  const Policy *policy;
-  bool measuring;
-  bool backwards;     // position 0 is the goal's last element
-  bool wants_to_turn; // the scan runs the other way
-  Expr *result;       // the innermost around the node in hand
-  const Expr *scan;   // the one that is fused
-  Expr *scan_result;  // the innermost around that
-  Expr *obstacle;
-  int visits, remembered;
-  Visit memory[MAX_VISITS];
-} Lowering;
+#include "plan/lowering.h"
 
 bool policy_assumes_stored(const Policy *policy, const Expr *result) {
   for (int k = 0; k < policy->assumed_count; k++)
@@ -34,17 +6,12 @@ bool policy_assumes_stored(const Policy *policy, const Expr *result) {
   return false;
 }
 
-static Value lower(Lowering *l, Expr *expr, const Mapping *at);
-
-static bool stopped(const Lowering *l) { return l->emitter.full || l->obstacle || l->wants_to_turn; }
-
-static Value lower_optional(Lowering *l, Expr *expr, const Mapping *at) {
+Value lower_optional(Lowering *l, Expr *expr, const Mapping *at) {
   if (!expr) return NO_VALUE;
   return lower(l, expr, at);
 }
 
-// Whether the node's element exists and is needed; NO_VALUE if it always is.
-static Value lower_presence(Lowering *l, const Mapping *at) {
+Value lower_presence(Lowering *l, const Mapping *at) {
   Emitter *e = &l->emitter;
   Value present = at->guard;
   if (at->begin > 0)
@@ -53,7 +20,7 @@ static Value lower_presence(Lowering *l, const Mapping *at) {
   return present;
 }
 
-static Value lower_index(Lowering *l, const Mapping *at) {
+Value lower_index(Lowering *l, const Mapping *at) {
   Emitter *e = &l->emitter;
   Value index = at->base;
   if (index == NO_VALUE) index = emit_leaf(e, STEP_POSITION, DTYPE_I64, 0);
@@ -82,22 +49,34 @@ static Value lower_take(Lowering *l, Expr *take, const Mapping *at) {
   return lower(l, take->operands[0], &inner);
 }
 
+void lower_fault(Lowering *l, Check check, Value bad, Value index, Value culprit) {
+  Pass *pass = &l->plan->pass;
+  Check *checks = l->plan->checks;
+  int number = 0;
+  while (number < pass->check_count && (checks[number].source != check.source ||
+                                        checks[number].message != check.message || checks[number].real != check.real))
+    number++;
+  l->emitter.full = l->emitter.full || number == MAX_CHECKS;
+  if (l->emitter.full) return;
+  if (number == pass->check_count) checks[pass->check_count++] = check;
+  emit_new_step(&l->emitter, STEP_CHECK, DTYPE_NONE, number, bad, index, culprit);
+}
+
 static Value lower_checked(Lowering *l, Expr *checked, const Mapping *at) {
   // The value goes first, so that faults are numbered in the order in which eager evaluation would meet them.
   Value value = lower(l, checked->operands[0], at);
   if (l->goal->checks == CHECKS_DONE) return value;
   Value bad = lower(l, checked->operands[1], at), culprit = lower(l, checked->operands[2], at);
   bad = emit_both(&l->emitter, bad, lower_presence(l, at));
-  Pass *pass = &l->plan->pass;
-  int number = 0;
-  while (number < pass->check_count && l->plan->checks[number] != checked) number++;
-  if (number == MAX_CHECKS) {
-    l->emitter.full = true;
-    return value;
-  }
-  if (number == pass->check_count) l->plan->checks[pass->check_count++] = checked;
-  emit_step(&l->emitter, STEP_CHECK, DTYPE_NONE, number, bad, lower_index(l, at), culprit);
+  lower_fault(l, (Check){.source = checked, .placed = true}, bad, lower_index(l, at), culprit);
   return value;
+}
+
+static Value lower_column(Lowering *l, const Expr *column, const Mapping *at) {
+  Value source = lower(l, column->operands[0], at);
+  if (lowering_stopped(l)) return 0;
+  if (column->operands[0]->kind == EXPR_CALL) return l->called[source][column->column];
+  return emit_leaf(&l->emitter, STEP_SCANNED, column->type, column->column);
 }
 
 static void lower_combiner(Lowering *l, Combiner *combiner, int columns, Expr *const *inputs, Expr *const *results) {
@@ -167,12 +146,16 @@ static Value lower_node(Lowering *l, Expr *expr, const Mapping *at) {
   case EXPR_ARGUMENT: return emit_leaf(e, STEP_ARGUMENT, expr->type, expr->column);
   case EXPR_INDEX: return lower_index(l, at);
   case EXPR_BELOW: return lower_below(l, expr->bound, at);
-  case EXPR_LOAD: return lower_load(l, &expr->load.region, at);
+
   case EXPR_TAKE: return lower_take(l, expr, at);
   case EXPR_CHECKED: return lower_checked(l, expr, at);
   case EXPR_RESULT: return lower_result(l, expr, at);
   case EXPR_SCAN: lower_scan(l, expr, at); return NO_VALUE;
-  case EXPR_COLUMN: lower(l, operands[0], at); return emit_leaf(e, STEP_SCANNED, expr->type, expr->column);
+  case EXPR_COLUMN: return lower_column(l, expr, at);
+  case EXPR_CALL:
+    values[0] = (Value)(l->visits - 1);
+    lower_call(l, expr, at, l->called[values[0]]);
+    return values[0];
   case EXPR_VIEW:
     inner = mapping_through_view(at, expr->view.first, expr->view.step, operands[0]->length);
     return lower(l, operands[0], &inner);
@@ -182,14 +165,16 @@ static Value lower_node(Lowering *l, Expr *expr, const Mapping *at) {
   default: break;
   }
   for (int k = 0; k < expr->operand_count; k++) values[k] = lower_optional(l, operands[k], at);
-  if (stopped(l)) return 0;
+  if (lowering_stopped(l)) return 0;
   if (expr->kind == EXPR_APPLY) return emit_apply(e, expr->op, values[0], values[1]);
   StepKind kind = expr->kind == EXPR_CAST ? STEP_CAST : expr->kind == EXPR_BITCAST ? STEP_BITCAST : STEP_SELECT;
   return emit_step(e, kind, expr->type, 0, values[0], values[1], values[2]);
 }
 
-static Value lower(Lowering *l, Expr *expr, const Mapping *at) {
-  if (stopped(l)) return 0;
+Value lower(Lowering *l, Expr *expr, const Mapping *at) {
+  if (lowering_stopped(l)) return 0;
+  // The emitter merges these, and a function may index one array thousands of times.
+  if (expr->kind == EXPR_LOAD) return lower_load(l, &expr->load.region, at);
   for (const Visit *visit = l->memory; visit < l->memory + l->remembered; visit++)
     if (visit->expr == expr && visit->program == l->emitter.program &&
         (expr->kind == EXPR_CONSTANT || mapping_equal(&visit->mapping, at)))
@@ -255,7 +240,7 @@ static Lowered lower_pass(const Goal *goal, const Policy *policy, Plan *plan, bo
   int by_visits = l.visits / VISITS_PER_WEIGHT;
   Lowered lowered = {l.emitter.full, l.emitter.weight > by_visits ? l.emitter.weight : by_visits, pass->input_count,
                      l.emitter.full ? NULL : l.obstacle};
-  if (!measuring && !stopped(&l)) emit_prune(pass);
+  if (!measuring && !lowering_stopped(&l)) emit_prune(pass);
   return lowered;
 }
 

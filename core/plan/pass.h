@@ -1,4 +1,4 @@
-// A pass: one sweep over positions 0 .. length - 1, and all that a back end is ever asked to do.
+// A pass: one sweep over positions 0 .. length - 1, and all that a back end does besides radix partitions.
 //
 // At each position it runs a straight-line program, and hands some of the values to a sink. One scan may stand in
 // the program: earlier instructions feed it, and STEP_SCANNED reads it. A pass's shape says what to compute, and may
@@ -6,6 +6,7 @@
 #pragma once
 
 #include "expr/expr.h"
+#include "plan/partition.h"
 
 enum {
   MAX_STEPS = 12288,
@@ -118,6 +119,7 @@ typedef struct {
   Bits fault_value;
   Bits reduced[MAX_COLUMNS];
 } Outcome;
+_Static_assert(sizeof(Outcome) <= MAILBOX_BYTES, "an outcome must fit a mailbox");
 #define NO_FAULT UINT64_MAX
 
 // The contract of a back end.
@@ -126,5 +128,7 @@ typedef struct {
   // mailbox if the pass has checks or reduces, else NULL. If this fails, no output has been touched. Sets *novel if
   // the shape was new to the process and so had to be compiled or read from disk.
   Status (*launch)(Stream *stream, const Pass *pass, Outcome *outcome, bool *novel);
+  // Queues the partition, on the same terms; but one that fails may have written to its outputs.
+  Status (*partition)(Stream *stream, const Partition *partition);
   bool scatters_in_order;
 } Backend;

@@ -29,10 +29,16 @@ static int inputs_of(const Expr *expr) { return atomic_load_explicit(&expr->inpu
 
 // ---- The goal's operands: the nearest results that are not stored ----
 
+typedef enum {
+  ANY_OPERAND,
+  NO_GENERATOR,
+  WORTH_STORING, // nor one of which only a small part is needed
+} OperandChoice;
+
 typedef struct {
   const Goal *goal;
   const Policy *policy;
-  bool skip_generators;
+  OperandChoice choice;
   Expr *heaviest;
 } OperandSearch;
 
@@ -47,8 +53,10 @@ static bool is_generator(const Expr *expr) {
 
 // This meets a shared node once for each use, which is cheap within one operation.
 static void search_operands(OperandSearch *search, Expr *expr) {
+  if (search->choice == WORTH_STORING && expr->kind == EXPR_VIEW && expr->length < expr->operands[0]->length / 4)
+    return;
   if (expr->kind == EXPR_RESULT && expr != search->goal->storing) {
-    if (policy_assumes_stored(search->policy, expr) || (search->skip_generators && is_generator(expr))) return;
+    if (policy_assumes_stored(search->policy, expr) || (search->choice != ANY_OPERAND && is_generator(expr))) return;
     if (!search->heaviest || weight_of(expr) > weight_of(search->heaviest)) search->heaviest = expr;
     return;
   }
@@ -56,9 +64,9 @@ static void search_operands(OperandSearch *search, Expr *expr) {
     if (expr->operands[k]) search_operands(search, expr->operands[k]);
 }
 
-static Expr *heaviest_operand(const Goal *goal, const Policy *policy, bool skip_generators) {
+static Expr *heaviest_operand(const Goal *goal, const Policy *policy, OperandChoice choice) {
   Expr *roots[MAX_ROOTS];
-  OperandSearch search = {goal, policy, skip_generators, NULL};
+  OperandSearch search = {goal, policy, choice, NULL};
   for (int k = list_roots(goal, roots); k--;) search_operands(&search, roots[k]);
   return search.heaviest;
 }
@@ -69,7 +77,7 @@ static bool within_limits(int weight, int inputs) { return weight <= MAX_RECIPE_
 
 static bool surely_within_limits(const Expr *expr) { return within_limits(weight_of(expr), inputs_of(expr)); }
 
-static __attribute__((noinline)) Expr *measure_for_excess(Expr *result) {
+static __attribute__((noinline)) Expr *measure_for_excess(Expr *result, bool *by_choice) {
   static const Policy policy = {.call = 1};
   Goal goal;
   Plan scratch;
@@ -77,17 +85,19 @@ static __attribute__((noinline)) Expr *measure_for_excess(Expr *result) {
   goal.storing = result;
   Lowered size = lower_to_measure(&goal, &policy, &scratch);
   Expr *excess = NULL;
-  if (size.too_large || !within_limits(size.weight, size.inputs)) excess = heaviest_operand(&goal, &policy, true);
+  *by_choice = !size.too_large;
+  if (size.too_large || !within_limits(size.weight, size.inputs))
+    excess = heaviest_operand(&goal, &policy, NO_GENERATOR);
   if (excess) return expr_retain(excess);
   atomic_store_explicit(&result->weight, size.weight, memory_order_relaxed);
   atomic_store_explicit(&result->inputs, size.inputs, memory_order_relaxed);
   return NULL;
 }
 
-Expr *plan_find_excess(Expr *result) {
+Expr *plan_find_excess(Expr *result, bool *by_choice) {
   if (surely_within_limits(result)) return NULL;
   expr_lock();
-  Expr *excess = measure_for_excess(result);
+  Expr *excess = measure_for_excess(result, by_choice);
   expr_unlock();
   return excess;
 }
@@ -151,17 +161,22 @@ void plan_note_reached(const Goal *goal, const Policy *policy) {
 
 static Status choose(const Goal *goal, const Policy *policy, Plan *plan) {
   if (!policy->frugal) {
-    plan->store_first = policy->unfused ? heaviest_operand(goal, policy, true) : walk_costly(goal, policy, false);
+    plan->store_first =
+        policy->unfused ? heaviest_operand(goal, policy, WORTH_STORING) : walk_costly(goal, policy, false);
     plan->by_choice = plan->store_first != NULL;
     if (plan->store_first) return STATUS_OK;
   }
   // Each operand is within the limits, and a goal may join a few of them.
   Lowered lowered = lower_goal(goal, policy, plan);
+  bool heavy = lowered.weight > 2 * MAX_RECIPE_WEIGHT || lowered.inputs > 2 * MAX_RECIPE_INPUTS;
   plan->store_first = lowered.obstacle;
-  if (lowered.too_large || lowered.weight > 2 * MAX_RECIPE_WEIGHT || lowered.inputs > 2 * MAX_RECIPE_INPUTS)
-    plan->store_first = heaviest_operand(goal, policy, !lowered.too_large);
-  if (!plan->store_first) plan->store_first = lowered.obstacle;
-  if (lowered.too_large && !plan->store_first) return FAIL(STATUS_INVALID, "the operation is too large for one pass");
+  if (lowered.too_large) {
+    plan->store_first = heaviest_operand(goal, policy, ANY_OPERAND);
+    if (!plan->store_first) return FAIL(STATUS_INVALID, "the operation is too large for one pass");
+  } else if (heavy && !plan->store_first && !policy->frugal) {
+    plan->store_first = heaviest_operand(goal, policy, WORTH_STORING);
+    plan->by_choice = true;
+  }
   return STATUS_OK;
 }
 
@@ -175,7 +190,7 @@ Status plan_goal(const Goal *goal, const Policy *policy, Plan *plan) {
   if (plan->store_first) expr_retain(plan->store_first);
   plan->pinned = !policy->dry;
   for (int k = 0; plan->pinned && k < pass->input_count; k++) buffer_pin(pass->inputs[k].buffer);
-  for (int k = 0; k < pass->check_count; k++) expr_retain(plan->checks[k]);
+  for (int k = 0; k < pass->check_count; k++) expr_retain(plan->checks[k].source);
   expr_unlock();
   return status;
 }
@@ -187,5 +202,5 @@ void plan_unpin(Plan *plan) {
 
 void plan_release(Plan *plan) {
   plan_unpin(plan);
-  for (int k = 0; k < plan->pass.check_count; k++) expr_release(plan->checks[k]);
+  for (int k = 0; k < plan->pass.check_count; k++) expr_release(plan->checks[k].source);
 }

@@ -36,6 +36,14 @@ typedef struct {
   int assumed_count;
 } Policy;
 
+// What a fault's number stands for.
+typedef struct {
+  Expr *source; // a checked node, or a call
+  int message;  // of the call's function
+  bool real;    // the value to blame is an f64
+  bool placed;  // false within a scan's operator, which sees no positions
+} Check;
+
 typedef struct {
   // A new reference; if set, nothing else is.
   Expr *store_first;
@@ -43,7 +51,7 @@ typedef struct {
 
   // Its inputs are pinned, unless the policy is dry.
   Pass pass;
-  Expr *checks[MAX_CHECKS];
+  Check checks[MAX_CHECKS];
   bool pinned;
 } Plan;
 
@@ -55,7 +63,7 @@ void plan_release(Plan *plan);
 // Records that a call has reached the goal, so that the next one stores what is costly to compute again.
 void plan_note_reached(const Goal *goal, const Policy *policy);
 // A new reference to the operand to store so that a new result comes within the limits, or NULL if it is.
-Expr *plan_find_excess(Expr *result);
+Expr *plan_find_excess(Expr *result, bool *by_choice);
 
 // Whether the pass keeps the promise of pass.h about inputs that overlap its outputs.
 bool plan_is_safe_in_place(const Plan *plan);

@@ -15,3 +15,9 @@ void step_set_close(StepSet *set, const Program *program, const StepSet *given) 
   for (int k = program->count - 1; k >= 0; k--)
     if (set->has[k] && !(given && given->has[k])) step_set_add_operands(set, &program->steps[k]);
 }
+
+bool combiner_has(const Combiner *combiner, StepKind kind) {
+  for (int k = 0; combiner->columns && k < combiner->program.count; k++)
+    if (combiner->program.steps[k].kind == kind) return true;
+  return false;
+}

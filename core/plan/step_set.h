@@ -31,3 +31,5 @@ void step_set_add_sink(StepSet *set, const Sink *sink);
 void step_set_add_scan(StepSet *set, const Scan *scan);
 // Adds all that the members are computed from. Members of `given` (which may be NULL) are added but not followed.
 void step_set_close(StepSet *set, const Program *program, const StepSet *given);
+
+bool combiner_has(const Combiner *combiner, StepKind kind);

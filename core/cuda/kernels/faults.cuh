@@ -19,14 +19,13 @@ DEVICE void note_fault(Fault *fault, int number, i64 index, u64 value) {
 }
 
 // The lock keeps a key and its value together. Only a thread that has the least key so far wants it.
-DEVICE void report_fault(const Launch *launch, Fault fault) {
-  Control *control = launch->control;
+DEVICE void report_fault(Control *control, volatile u64 *outcome, Fault fault) {
   if (fault.key == NO_FAULT || atomicMin(&control->least_fault, fault.key) <= fault.key) return;
   while (load_relaxed(&control->least_fault) == fault.key) {
     if (atomicCAS(&control->fault_lock, 0U, 1U) != 0) continue;
     __threadfence();
     if (load_relaxed(&control->least_fault) == fault.key) {
-      volatile u64 *outcome = launch->outcome;
+
       outcome[0] = fault.key;
       outcome[1] = fault.value;
     }
@@ -34,4 +33,10 @@ DEVICE void report_fault(const Launch *launch, Fault fault) {
     atomicExch(&control->fault_lock, 0U);
     return;
   }
+}
+
+// For a scan's operator, which runs in too many places to carry a tally through them.
+APART void report_fault_now(Control *control, u64 *outcome, int number, u64 value) {
+  Fault fault = {(u64)number << 48, value};
+  report_fault(control, outcome, fault);
 }

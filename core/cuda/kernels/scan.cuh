@@ -16,7 +16,10 @@ DEVICE void feed_batch(const Arguments *arguments, Tally *tally, u32 tile, i64 f
     u32 held[RECORD_WORDS] = {0}, heads = 0;
     UNROLL
     for (int index = 0; index < VECTOR; index++) {
-      heads |= (u32)feed(arguments, tally, spot_in_rows(first, row, index), windows, held) << index;
+      Spot spot = spot_in_rows(first, row, index);
+      bool head = feed(arguments, tally, spot, windows, held);
+      // An operator that can fault is kept from the padding by making each such element a segment.
+      heads |= (u32)(head || (OPERATOR_CHECKS && !is_live(arguments, spot))) << index;
     }
     Slot slot = slot_in_rows(first_row + row);
     write_record(slot, held, HELD_WORDS);

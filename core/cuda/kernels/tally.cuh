@@ -21,7 +21,7 @@ DEVICE void start_tally(const Arguments *arguments, Tally *tally) {
 }
 
 DEVICE void finish_tally(const Arguments *arguments, const Tally *tally) {
-  if (CHECKS) report_fault(&arguments->launch, tally->fault);
+  if (CHECKS) report_fault(arguments->launch.control, arguments->launch.outcome, tally->fault);
 #if REDUCES
   __syncwarp();
   finish_reduction(arguments, tally->totals);

@@ -16,6 +16,7 @@ typedef float f32;
 typedef double f64;
 
 #define DEVICE static __device__ __forceinline__
+#define APART inline __device__ __noinline__
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 #define ALL_LANES 0xFFFFFFFFU
