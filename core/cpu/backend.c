@@ -6,6 +6,7 @@
 
 #include "base/counters.h"
 #include "cpu/job.h"
+#include "cpu/partition.h"
 #include "device/cpu_queue.h"
 
 enum {
@@ -135,4 +136,4 @@ static Status launch(Stream *stream, const Pass *pass, Outcome *outcome, bool *n
   return status;
 }
 
-const Backend cpu_backend = {.launch = launch, .scatters_in_order = true};
+const Backend cpu_backend = {.launch = launch, .partition = cpu_partition, .scatters_in_order = true};
