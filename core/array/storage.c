@@ -37,7 +37,8 @@ Array *array_retain(Array *array) {
 }
 
 void array_release(Array *array) {
-  if (!array || atomic_fetch_sub_explicit(&array->references, 1, memory_order_acq_rel) > 1) return;
+  // In the child of a fork, a thread that is gone may hold the lock of the recipes.
+  if (!array || device_forked() || atomic_fetch_sub_explicit(&array->references, 1, memory_order_acq_rel) > 1) return;
   Storage *storage = array->storage;
   free(array);
   if (atomic_fetch_sub_explicit(&storage->references, 1, memory_order_acq_rel) > 1) return;

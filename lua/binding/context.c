@@ -6,15 +6,23 @@
 
 #include "binding/collector.h"
 #include "binding/sites.h"
+#include "binding/stream_scopes.h"
+#include "task/waiting.h"
 
 static void locate(const Call *call, char *place, size_t size) {
   describe_place(((const Context *)call)->L, place, size);
 }
 
-Context enter(lua_State *L, int arguments) {
+Context enter_finalizer(lua_State *L) {
   State *state = lua_touserdata(L, lua_upvalueindex(UPVALUE_STATE));
-  Context c = {
+  return (Context){
       .call = {.device = state->device, .locate = locate}, .L = L, .state = state, .releases = state->releases};
+}
+
+Context enter(lua_State *L, int arguments) {
+  Context c = enter_finalizer(L);
+  if (device_forked()) check_status(&c, device_refuse_fork());
+  if (c.state->open_scopes) c.call.stream = scoped_stream(L);
   if (arguments == ANY_ARGUMENTS) return c;
   int count = lua_gettop(L);
   if (count > arguments) raise_error(&c, "too many arguments: it takes %d, and got %d", arguments, count);
@@ -47,6 +55,22 @@ void check_status(Context *c, Status status) {
   raise_top(c->L);
 }
 
+void raise_cancelled(lua_State *L, Waiter *waiter) {
+  waiter->interruptions++;
+  lua_pushliteral(L, "the task was cancelled");
+  raise_top(L);
+}
+
+void check_not_cancelled(Context *c) {
+  Waiter *waiter = c->state->waiter;
+  if (waiter && waiter->cancelled) raise_cancelled(c->L, waiter);
+}
+
+void watch_for_fork(Context *c) {
+  Device *cpu;
+  check_status(c, device_find("cpu", &cpu));
+}
+
 Device *current_device(Context *c) {
   if (!c->state->device) {
     Device *device;
@@ -66,6 +90,7 @@ static void check_arguments_alive(Context *c) {
 }
 
 void begin_run(Context *c) {
+  check_not_cancelled(c);
   c->call.collected = collection_is_due(c->state);
   if (c->call.collected) collect_garbage(c);
   c->call.unfused = site_is_unfused(c);

@@ -25,14 +25,22 @@ typedef struct {
 
 enum { ANY_ARGUMENTS = -1 };
 
-// Refuses more arguments than that, and pads the stack with nil up to that number.
+// Refuses more arguments than that, and pads the stack with nil up to that number. Refuses the child of a fork.
 Context enter(lua_State *L, int arguments);
+// Refuses nothing, so it suits __gc. The call may only give things up.
+Context enter_finalizer(lua_State *L);
 
 // Raises "file:line: operation: message", for the script's line.
 _Noreturn void raise_error(Context *c, const char *format, ...) __attribute__((format(printf, 2, 3)));
 _Noreturn void raise_unsupported(Context *c, const char *what);
 // Raises the core's message unless the status is STATUS_OK.
 void check_status(Context *c, Status status);
+
+// Raises the error that a cancelled task gets.
+_Noreturn void raise_cancelled(lua_State *L, struct Waiter *waiter);
+void check_not_cancelled(Context *c);
+// Using a device does this too. It is for what starts threads or takes locks without one.
+void watch_for_fork(Context *c);
 
 // The device that new arrays go to. Also sets c->call.device.
 Device *current_device(Context *c);

@@ -21,10 +21,14 @@ int luaopen_gpulua(lua_State *L) {
   open_scans(L);
   open_gather(L);
   open_reductions(L);
+  open_sorting(L);
   open_devices(L);
   open_streams(L);
+  open_tasks(L);
+  open_channels(L);
   open_pool(L);
   open_files(L);
+  open_text(L);
   preload_embedded(L, "gpulua.check", open_checks);
   share_with_embedded(L);
   lua_pushvalue(L, -1);

@@ -11,10 +11,14 @@ void open_elementwise(lua_State *L);
 void open_scans(lua_State *L);
 void open_gather(lua_State *L);
 void open_reductions(lua_State *L);
+void open_sorting(lua_State *L);
 void open_devices(lua_State *L);
 void open_streams(lua_State *L);
+void open_tasks(lua_State *L);
+void open_channels(lua_State *L);
 void open_pool(lua_State *L);
 void open_files(lua_State *L);
+void open_text(lua_State *L);
 
 // Pushes "gpulua.check", which only the module's own Lua sees.
 int open_checks(lua_State *L);

@@ -109,11 +109,7 @@ static void note_unfused_place(lua_State *L) {
 }
 
 void create_sites(lua_State *L) {
-  lua_newtable(L);
-  lua_newtable(L);
-  lua_pushliteral(L, "k");
-  lua_setfield(L, -2, "__mode");
-  lua_setmetatable(L, -2);
+  push_weak_keyed_table(L);
   set_state_value(L, STATE_SITES);
   lua_newtable(L);
   set_state_value(L, STATE_UNFUSED_PLACES);

@@ -13,10 +13,12 @@ static uint64_t arbitrary_seed(const State *state) {
   return ((uint64_t)now.tv_sec << 30 | (uint64_t)now.tv_nsec) ^ (uintptr_t)state << 16;
 }
 
-static void new_metatable(lua_State *L, const char *name) {
+void push_weak_keyed_table(lua_State *L) {
   lua_newtable(L);
-  lua_pushstring(L, name);
-  lua_setfield(L, -2, "__name");
+  lua_newtable(L);
+  lua_pushliteral(L, "k");
+  lua_setfield(L, -2, "__mode");
+  lua_setmetatable(L, -2);
 }
 
 void create_state(lua_State *L) {
@@ -28,11 +30,11 @@ void create_state(lua_State *L) {
   const char *fuse = getenv("GPULUA_FUSE");
   *state = (State){.seed = arbitrary_seed(state), .always_fuse = fuse && strcmp(fuse, "always") == 0};
 
-  new_metatable(L, "gpulua.array");
+  lua_newtable(L);
+  lua_pushliteral(L, "gpulua.array");
+  lua_setfield(L, -2, "__name");
   state->array_metatable = lua_topointer(L, -1);
   lua_setiuservalue(L, -2, STATE_ARRAY_METATABLE);
-  new_metatable(L, "gpulua.stream");
-  lua_setiuservalue(L, -2, STATE_STREAM_METATABLE);
   lua_newtable(L);
   lua_setiuservalue(L, -2, STATE_METHODS);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &registry_key);

@@ -18,6 +18,9 @@ typedef struct {
   uint64_t fresh_bytes;     // taken since the last full collection
   uint64_t surviving_bytes; // live after it
 
+  uint64_t open_scopes;  // of gpu.use, in all coroutines
+  struct Waiter *waiter; // NULL unless this is a task's state
+
   bool always_fuse, has_unfused_sites;
   bool layer_was_charged; // since the script last called into a layer
 } State;
@@ -26,9 +29,9 @@ typedef struct {
 enum {
   STATE_MODULE = 1,
   STATE_ARRAY_METATABLE,
-  STATE_STREAM_METATABLE,
   STATE_METHODS,
-  STATE_STREAM_METHODS,
+  STATE_STREAM_SCOPES,
+  STATE_FAMILY,
   STATE_FORMATTER,
   STATE_EMBEDDED, // the modules that require_embedded knows
   STATE_SITES,
@@ -65,6 +68,8 @@ static inline int function_variant(lua_State *L) { return (int)lua_tointeger(L, 
 
 // Pops a value into one of them.
 void set_state_value(lua_State *L, int which);
+
+void push_weak_keyed_table(lua_State *L);
 
 // Makes the state unless it exists.
 void create_state(lua_State *L);

@@ -20,19 +20,17 @@ static int assign(lua_State *L) {
 
 static int copy(lua_State *L) {
   Context c = enter(L, 1);
-  Operand x = {.array = check_array_or_text(&c, 1, "the input")->array};
+  Operand x = {.array = check_array(&c, 1, "the input")->array};
   PUSH_ARRAY(&c, array_apply(&c.call, OP_COPY, &x, &c.result));
-  inherit_labels(&c, 1);
   return 1;
 }
 
 static int to(lua_State *L) {
   Context c = enter(L, 2);
-  const Handle *x = check_array_or_text(&c, 1, "the input");
+  const Handle *x = check_array(&c, 1, "the input");
   Device *device;
   check_status(&c, device_find(check_string(&c, 2, "the device"), &device));
   PUSH_ARRAY(&c, array_to_device(&c.call, x->array, device, &c.result));
-  inherit_labels(&c, 1);
   return 1;
 }
 
@@ -50,9 +48,9 @@ static int tobytes(lua_State *L) {
   return 1;
 }
 
-// Also __gc and __close. The variant is the number of arguments, since __close gets an error too.
+// The variant tells __gc and __close from the method.
 static int free_array(lua_State *L) {
-  Context c = enter(L, function_variant(L));
+  Context c = function_variant(L) ? enter_finalizer(L) : enter(L, 1);
   Handle *x = to_handle(&c, 1);
   if (!x) raise_expected(&c, 1, "the argument", "an array");
   release_handle(c.state, x);
@@ -62,8 +60,8 @@ static int free_array(lua_State *L) {
 void open_storage(lua_State *L) {
   static const Function methods[] = {
       {"eval", eval, 0},       {"assign", assign, 0},   {"copy", copy, 0},       {"to", to, 0},
-      {"totable", totable, 0}, {"tobytes", tobytes, 0}, {"free", free_array, 1}, {0}};
+      {"totable", totable, 0}, {"tobytes", tobytes, 0}, {"free", free_array, 0}, {0}};
   add_methods(L, methods);
   add_metamethod(L, "__gc", &(Function){"free", free_array, 1});
-  add_metamethod(L, "__close", &(Function){"free", free_array, 2});
+  add_metamethod(L, "__close", &(Function){"free", free_array, 1});
 }

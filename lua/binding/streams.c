@@ -3,44 +3,47 @@
 #include <time.h>
 
 #include "binding/arguments.h"
+#include "binding/collector.h"
+#include "binding/objects.h"
 #include "binding/parts.h"
+#include "binding/stream_scopes.h"
 
-typedef struct {
-  Stream *stream; // NULL until it is known, and once it is collected
-} StreamHandle;
+// What a stream counts as towards the next collection, since it may hold a thread or a workspace.
+enum { STREAM_BYTES = 1 << 20 };
 
-static StreamHandle *to_stream_handle(lua_State *L, int index) {
-  if (!lua_getmetatable(L, index)) return NULL;
-  push_state_value(L, STATE_STREAM_METATABLE);
-  bool is_stream = lua_rawequal(L, -1, -2);
-  lua_pop(L, 2);
-  return is_stream ? lua_touserdata(L, index) : NULL;
-}
+static void retain(void *stream) { stream_retain(stream); }
+static void release(void *stream) { stream_release(stream); }
+
+static const ObjectKind stream_kind = {"stream", retain, release};
 
 static Stream *check_stream(Context *c, int index, const char *what) {
-  const StreamHandle *handle = to_stream_handle(c->L, index);
-  if (!handle || !handle->stream) raise_expected(c, index, what, "a stream");
-  return handle->stream;
+  return check_object(c, index, &stream_kind, what);
 }
 
 static int current_stream(lua_State *L) {
   Context c = enter(L, 0);
-  StreamHandle *handle = lua_newuserdatauv(L, sizeof *handle, 0);
-  handle->stream = NULL;
-  push_state_value(L, STATE_STREAM_METATABLE);
-  lua_setmetatable(L, -2);
+  Object *object = push_object(L, &stream_kind);
   Stream *stream;
   check_status(&c, call_stream(&c.call, current_device(&c), &stream));
-  handle->stream = stream_retain(stream);
+  object->pointer = stream_retain(stream);
   return 1;
 }
 
-static int release_stream(lua_State *L) {
-  StreamHandle *handle = to_stream_handle(L, 1);
-  if (!handle) return 0;
-  stream_release(handle->stream);
-  handle->stream = NULL;
-  return 0;
+static int new_stream(lua_State *L) {
+  Context c = enter(L, 0);
+  Object *object = push_object(L, &stream_kind);
+  Stream *stream;
+  check_status(&c, stream_create(current_device(&c), &stream));
+  object->pointer = stream;
+  c.state->fresh_bytes += STREAM_BYTES;
+  if (collection_is_due(c.state)) collect_garbage(&c);
+  return 1;
+}
+
+static int use(lua_State *L) {
+  Context c = enter(L, 1);
+  push_stream_scope(&c, check_stream(&c, 1, "the argument"));
+  return 1;
 }
 
 static int read_field(lua_State *L) {
@@ -49,15 +52,9 @@ static int read_field(lua_State *L) {
     lua_pushinteger(L, (lua_Integer)stream_identity(check_stream(&c, 1, "the stream")));
     return 1;
   }
-  push_state_value(L, STATE_STREAM_METHODS);
+  if (luaL_getmetafield(L, 1, "methods") != LUA_TTABLE) raise_expected(&c, 1, "the stream", "a stream");
   lua_pushvalue(L, 2);
   lua_rawget(L, -2);
-  return 1;
-}
-
-static int same_stream(lua_State *L) {
-  const StreamHandle *a = to_stream_handle(L, 1), *b = to_stream_handle(L, 2);
-  lua_pushboolean(L, a && b && a->stream == b->stream);
   return 1;
 }
 
@@ -96,6 +93,8 @@ static int wait_for_other(lua_State *L) {
 
 // Work follows its arrays, so it may be queued on any device that has had one.
 static void wait_for_work(Context *c) {
+  check_not_cancelled(c);
+  if (c->call.stream) check_status(c, stream_sync(c->call.stream));
   for (int slot = 0; slot < MAX_DEVICES; slot++) {
     Stream *stream;
     if (!c->state->devices[slot]) continue;
@@ -143,20 +142,12 @@ static int time_function(lua_State *L) {
 }
 
 void open_streams(lua_State *L) {
-  static const Function functions[] = {
-      {"stream", current_stream, 0}, {"sync", sync_all, 0}, {"time", time_function, 0}, {0}};
+  static const Function functions[] = {{"stream", current_stream, 0}, {"new_stream", new_stream, 0}, {"use", use, 0},
+                                       {"sync", sync_all, 0},         {"time", time_function, 0},    {0}};
   static const Function methods[] = {
       {"stream.sync", sync_stream, 0}, {"stream.idle", is_idle, 0}, {"stream.wait", wait_for_other, 0}, {0}};
-  static const Function events[] = {{"__gc", release_stream, 0},
-                                    {"__index", read_field, 0},
-                                    {"__eq", same_stream, 0},
-                                    {"__tostring", describe_stream, 0},
-                                    {0}};
+  static const Function events[] = {{"__index", read_field, 0}, {"__tostring", describe_stream, 0}, {0}};
   add_functions(L, functions);
-  lua_newtable(L);
-  add_functions(L, methods);
-  set_state_value(L, STATE_STREAM_METHODS);
-  find_state_value(L, STATE_STREAM_METATABLE);
-  add_functions(L, events);
-  lua_pop(L, 1);
+  define_kind(L, &stream_kind, methods, events);
+  create_stream_scopes(L);
 }

@@ -8,6 +8,7 @@
 #include "cli/command_line.h"
 #include "cli/info.h"
 #include "cli/run.h"
+#include "task/failures.h"
 
 // The script's name is at 0, or the program's if there is no script.
 static void set_arg(lua_State *L, const CommandLine *line) {
@@ -71,6 +72,14 @@ static int protected_main(lua_State *L) {
   return 1;
 }
 
+// On the way out, since os.exit, on any thread, passes main by.
+static void fail_for_unjoined_tasks(int status, void *unused) {
+  (void)unused;
+  if (!report_task_failures() || status != EXIT_SUCCESS) return;
+  (void)fcloseall(); // unlike fflush, it does not wait for a thread that is reading
+  _exit(EXIT_FAILURE);
+}
+
 int main(int count, char **words) {
   CommandLine line;
   if (!parse_command_line(count, words, &line)) return EXIT_FAILURE;
@@ -84,7 +93,7 @@ int main(int count, char **words) {
     print_version();
 
   lua_State *L = luaL_newstate();
-  if (!L) {
+  if (!L || on_exit(fail_for_unjoined_tasks, NULL)) {
     (void)fputs("gpulua: not enough memory for a Lua state\n", stderr);
     return EXIT_FAILURE;
   }

@@ -1,0 +1,14 @@
+// Values that cross by name: loaded modules, and the C functions and userdata in them.
+#pragma once
+
+#include "binding/context.h"
+
+// Those of luaL_openlibs. The list ends with a null name.
+extern const luaL_Reg standard_libraries[];
+
+// Pushes a table from each loaded module to its name.
+void push_module_names(lua_State *L);
+// Pushes a module's name and the keys that lead from it to the value at that index. Returns how many, or 0.
+int push_name_of(lua_State *L, int index);
+// Replaces such a name and keys, from `first` to the top, by this state's value. Requires the module if need be.
+void resolve_name(Context *c, int first);

@@ -1,0 +1,294 @@
+// Turning Lua values into a message.
+#include <stdlib.h>
+#include <string.h>
+
+#include "binding/handle.h"
+#include "task/globals.h"
+#include "task/message.h"
+#include "task/names.h"
+#include "task/trail.h"
+
+typedef struct {
+  Context *c;
+  Message *message;
+  bool shares_globals;
+  int depth;
+  lua_Integer numbered;
+  // The stack indices of tables, which are nil until a value needs them.
+  int numbers;      // value -> its number; upvalue's identity -> where it first appears
+  int modules;      // module -> its name
+  int environments; // _ENV -> the set of its names that are packed
+} Packer;
+
+enum { UPVALUE_LIMIT = 256 };
+
+static void pack_value(Packer *p, int index, const Trail *trail);
+
+static void check_memory(Packer *p, bool enough) {
+  if (!enough) check_status(p->c, FAIL_HOST_MEMORY());
+}
+
+static void put(Packer *p, const void *bytes, size_t size) { check_memory(p, message_append(p->message, bytes, size)); }
+static void put_tag(Packer *p, Tag tag) { put(p, &(char){(char)tag}, 1); }
+static void put_integer(Packer *p, lua_Integer value) { put(p, &value, sizeof value); }
+
+static void put_reference(Packer *p, Object reference) {
+  put_integer(p, (lua_Integer)p->message->reference_count);
+  check_memory(p, message_retain(p->message, reference));
+}
+
+static void pack_and_pop(Packer *p, const Trail *trail) {
+  pack_value(p, lua_gettop(p->c->L), trail);
+  lua_pop(p->c->L, 1);
+}
+
+// Writes a repeat if the value has a number, and else gives it one.
+static bool repeat_or_number(Packer *p, int index) {
+  lua_State *L = p->c->L;
+  lua_pushvalue(L, index);
+  bool repeated = lua_rawget(L, p->numbers) != LUA_TNIL;
+  if (repeated) {
+    put_tag(p, TAG_REPEAT);
+    put_integer(p, lua_tointeger(L, -1));
+  } else {
+    lua_pushvalue(L, index);
+    lua_pushinteger(L, ++p->numbered);
+    lua_rawset(L, p->numbers);
+  }
+  lua_pop(L, 1);
+  return repeated;
+}
+
+// Of the strings on top of the stack.
+static void pack_name(Packer *p, int parts) {
+  put_tag(p, TAG_NAMED);
+  for (int top = lua_gettop(p->c->L), part = top - parts + 1; part <= top; part++) pack_value(p, part, NULL);
+  put_tag(p, TAG_END);
+}
+
+static void pack_table(Packer *p, int index, const Trail *trail) {
+  lua_State *L = p->c->L;
+  int key = lua_gettop(L) + 1;
+  put_tag(p, TAG_TABLE);
+  for (lua_pushnil(L); lua_next(L, index);) {
+    pack_value(p, key, &(Trail){trail, .noun = "a key"});
+    pack_and_pop(p, &(Trail){trail, .noun = "field", .key = key});
+  }
+  put_tag(p, TAG_END);
+  if (!lua_getmetatable(L, index)) lua_pushnil(L);
+  pack_and_pop(p, &(Trail){trail, .noun = "the metatable"});
+}
+
+static int get_field(lua_State *L) {
+  lua_gettable(L, 1);
+  return 1;
+}
+
+// Protected, because a strict environment raises for a global that the function may never reach.
+static void push_global(lua_State *L, int environment, int name) {
+  lua_pushcfunction(L, get_field);
+  lua_pushvalue(L, environment);
+  lua_pushvalue(L, name);
+  int status = lua_pcall(L, 2, 1, 0);
+  if (status == LUA_OK) return;
+  if (status != LUA_ERRRUN) lua_error(L);
+  lua_pop(L, 1);
+  lua_pushnil(L);
+}
+
+static bool is_global_table(lua_State *L, int index) {
+  lua_pushglobaltable(L);
+  bool is_global = lua_rawequal(L, index, -1);
+  lua_pop(L, 1);
+  return is_global;
+}
+
+// Pushes the set of the environment's names that are packed, which also stands for the environment's copy.
+static int push_packed_names(Packer *p, int environment) {
+  lua_State *L = p->c->L;
+  lua_pushvalue(L, environment);
+  if (lua_rawget(L, p->environments) == LUA_TNIL) {
+    lua_pop(L, 1);
+    lua_newtable(L);
+    lua_pushvalue(L, environment);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, p->environments);
+  }
+  return lua_gettop(L);
+}
+
+static void pack_environment(Packer *p, int environment, size_t bytecode, int upvalue, const Trail *trail) {
+  lua_State *L = p->c->L;
+  int packed = push_packed_names(p, environment), names = packed + 1, name = packed + 2;
+  put_tag(p, TAG_ENVIRONMENT);
+  // The set is empty when it first appears, so its copy starts as an empty table.
+  pack_value(p, p->shares_globals && is_global_table(L, environment) ? environment : packed, trail);
+  push_global_names(L, p->message->bytes + bytecode, upvalue - 1);
+  for (lua_Integer i = 1; lua_rawgeti(L, names, i) != LUA_TNIL; i++, lua_settop(L, names)) {
+    if (lua_getfield(L, packed, lua_tostring(L, name)) != LUA_TNIL) continue;
+    lua_pushboolean(L, true);
+    lua_setfield(L, packed, lua_tostring(L, name));
+    pack_value(p, name, trail);
+    push_global(L, environment, name);
+    pack_and_pop(p, &(Trail){trail, .noun = "global", .key = name});
+  }
+  put_tag(p, TAG_END);
+}
+
+// A stripped function's upvalues have no names.
+static bool is_environment(lua_State *L, int index, const char *name) {
+  return lua_istable(L, index) && (strcmp(name, "_ENV") == 0 || (name[0] == '(' && is_global_table(L, index)));
+}
+
+static int write_bytecode(lua_State *L, const void *bytes, size_t size, void *message) {
+  (void)L;
+  return !message_append(message, bytes, size);
+}
+
+// Returns where it starts in the message.
+static size_t put_bytecode(Packer *p, int index) {
+  put_integer(p, 0);
+  size_t start = p->message->size;
+  lua_pushvalue(p->c->L, index);
+  check_memory(p, lua_dump(p->c->L, write_bytecode, p->message, false) == 0);
+  lua_pop(p->c->L, 1);
+  lua_Integer length = (lua_Integer)(p->message->size - start);
+  memcpy(p->message->bytes + start - sizeof length, &length, sizeof length);
+  return start;
+}
+
+static void pack_function(Packer *p, int index, const Trail *trail) {
+  lua_State *L = p->c->L;
+  lua_Integer number = p->numbered;
+  put_tag(p, TAG_FUNCTION);
+  size_t bytecode = put_bytecode(p, index);
+  int value = lua_gettop(L) + 1;
+  const char *name;
+  for (int upvalue = 1; (name = lua_getupvalue(L, index, upvalue)); upvalue++, lua_settop(L, value - 1)) {
+    void *identity = lua_upvalueid(L, index, upvalue);
+    if (is_environment(L, value, name)) {
+      pack_environment(p, value, bytecode, upvalue, trail);
+    } else if (lua_rawgetp(L, p->numbers, identity) != LUA_TNIL) {
+      put_tag(p, TAG_SHARED_UPVALUE);
+      put_integer(p, lua_tointeger(L, -1) / UPVALUE_LIMIT);
+      put_integer(p, lua_tointeger(L, -1) % UPVALUE_LIMIT);
+    } else {
+      lua_pushinteger(L, number * UPVALUE_LIMIT + upvalue);
+      lua_rawsetp(L, p->numbers, identity);
+      pack_value(p, value, &(Trail){trail, .noun = "upvalue", .name = name});
+    }
+  }
+  put_tag(p, TAG_END);
+}
+
+static void retain_array(void *array) { array_retain(array); }
+static void release_array(void *array) { array_release(array); }
+
+static void pack_array(Packer *p, int index, const Handle *handle, const Trail *trail) {
+  static const ObjectKind array_kind = {"array", retain_array, release_array};
+  if (!handle->array) refuse_to_cross(p->c, "a freed array", trail);
+  put_tag(p, TAG_ARRAY);
+  put_reference(p, (Object){&array_kind, handle->array});
+  put_integer(p, handle->text);
+  lua_getiuservalue(p->c->L, index, HANDLE_LABELS);
+  pack_and_pop(p, &(Trail){trail, .noun = "the labels"});
+  lua_getiuservalue(p->c->L, index, HANDLE_SHAPE);
+  pack_and_pop(p, &(Trail){trail, .noun = "the shape"});
+}
+
+static const char *describe_stranger(lua_State *L, int index) {
+  if (lua_isthread(L, index)) return "a coroutine";
+  if (lua_iscfunction(L, index)) return "a C function that is in no loaded module";
+  if (luaL_getmetafield(L, index, "__name") != LUA_TSTRING) return "a userdata";
+  return lua_pushfstring(L, "a userdata of type %s", lua_tostring(L, -1));
+}
+
+static bool push_module_name(Packer *p, int index) {
+  lua_State *L = p->c->L;
+  if (lua_isnil(L, p->modules)) {
+    push_module_names(L);
+    lua_replace(L, p->modules);
+  }
+  lua_pushvalue(L, index);
+  return lua_rawget(L, p->modules) != LUA_TNIL;
+}
+
+// A value that has an identity, and appears for the first time.
+static void pack_new(Packer *p, int index, const Trail *trail) {
+  lua_State *L = p->c->L;
+  const Handle *handle = to_handle(p->c, index);
+  const Object *object = to_object(L, index);
+  if (handle) {
+    pack_array(p, index, handle, trail);
+  } else if (object && object->pointer && object->kind->retain) {
+    put_tag(p, TAG_OBJECT);
+    put_reference(p, *object);
+  } else if (push_module_name(p, index)) {
+    pack_name(p, 1);
+  } else if (lua_istable(L, index) || (lua_isfunction(L, index) && !lua_iscfunction(L, index))) {
+    if (++p->depth > MAX_NESTING)
+      refuse_to_cross(p->c, lua_pushfstring(L, "nesting deeper than %d", MAX_NESTING), trail);
+    (lua_istable(L, index) ? pack_table : pack_function)(p, index, trail);
+    p->depth--;
+  } else {
+    int parts = object || lua_isthread(L, index) ? 0 : push_name_of(L, index);
+    if (!parts) refuse_to_cross(p->c, describe_stranger(L, index), trail);
+    pack_name(p, parts);
+  }
+}
+
+static void make_table_once(lua_State *L, int index) {
+  if (!lua_isnil(L, index)) return;
+  lua_newtable(L);
+  lua_replace(L, index);
+}
+
+static void pack_value(Packer *p, int index, const Trail *trail) {
+  lua_State *L = p->c->L;
+  int top = lua_gettop(L);
+  size_t length;
+  switch (lua_type(L, index)) {
+  case LUA_TNIL: put_tag(p, TAG_NIL); break;
+  case LUA_TBOOLEAN: put_tag(p, lua_toboolean(L, index) ? TAG_TRUE : TAG_FALSE); break;
+  case LUA_TNUMBER:
+    put_tag(p, lua_isinteger(L, index) ? TAG_INTEGER : TAG_FLOAT);
+    if (lua_isinteger(L, index))
+      put_integer(p, lua_tointeger(L, index));
+    else
+      put(p, &(lua_Number){lua_tonumber(L, index)}, sizeof(lua_Number));
+    break;
+  case LUA_TSTRING:
+    length = lua_rawlen(L, index);
+    put_tag(p, TAG_STRING);
+    put_integer(p, (lua_Integer)length);
+    put(p, lua_tostring(L, index), length);
+    break;
+  default:
+    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
+    make_table_once(L, p->numbers);
+    if (lua_isfunction(L, index)) make_table_once(L, p->environments);
+    if (!repeat_or_number(p, index)) pack_new(p, index, trail);
+    lua_settop(L, top);
+  }
+}
+
+static Object *pack_all(Context *c, int first, const char *noun, bool is_call) {
+  lua_State *L = c->L;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  Object *holder = push_object(L, &message_kind);
+  int top = lua_gettop(L);
+  Packer p = {.c = c, .shares_globals = is_call, .numbers = top + 1, .modules = top + 2, .environments = top + 3};
+  lua_settop(L, p.environments);
+  holder->pointer = p.message = calloc(1, sizeof *p.message);
+  check_memory(&p, p.message);
+  p.message->count = top - first;
+  for (int index = first; index < top; index++) {
+    int position = index - first + !is_call;
+    pack_value(&p, index, &(Trail){.noun = position ? noun : "the function", .position = position});
+  }
+  lua_settop(L, top);
+  return holder;
+}
+
+Object *push_packed(Context *c, int first, const char *noun) { return pack_all(c, first, noun, false); }
+Object *push_packed_call(Context *c, int first) { return pack_all(c, first, "argument", true); }

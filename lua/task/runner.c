@@ -1,0 +1,137 @@
+#include "task/runner.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "binding/module.h"
+#include "task/inheritance.h"
+#include "task/task.h"
+
+// In instructions. No other thread can safely set a hook, so one is always there, and coroutines inherit it.
+enum { POLL_INTERVAL = 100, GRACE_INTERVAL = 1000 };
+// After each of its first errors, a cancelled task has time to clean up. One that keeps catching them gets no more.
+enum { GRACEFUL_INTERRUPTIONS = 8 };
+
+typedef struct {
+  Task *task;
+  lua_State *coroutine;
+  TaskPhase phase;
+  Message *outcome;
+} Runner;
+
+static Runner **runner_of(lua_State *L) { return lua_getextraspace(L); }
+
+static void poll_cancellation(lua_State *L, lua_Debug *event) {
+  (void)event;
+  Waiter *waiter = &(*runner_of(L))->task->waiter;
+  if (!waiter->cancelled) return;
+  lua_sethook(L, poll_cancellation, LUA_MASKCOUNT, waiter->interruptions < GRACEFUL_INTERRUPTIONS ? GRACE_INTERVAL : 1);
+  raise_cancelled(L, waiter);
+}
+
+static void set_failure_text(lua_State *L, const char *text) {
+  Failure *failure = &(*runner_of(L))->task->failure;
+  free(failure->text);
+  failure->text = strdup(text);
+}
+
+// The message handler. It leaves the error as it is.
+static int note_traceback(lua_State *L) {
+  luaL_traceback(L, L, luaL_tolstring(L, 1, NULL), 1);
+  set_failure_text(L, lua_tostring(L, -1));
+  lua_settop(L, 1);
+  return 1;
+}
+
+static int finish_body(lua_State *L, int status, lua_KContext unused) {
+  (void)unused;
+  bool succeeded = status == LUA_OK || status == LUA_YIELD;
+  // Other failures pass the message handler by.
+  if (!succeeded && status != LUA_ERRRUN && lua_isstring(L, -1)) set_failure_text(L, lua_tostring(L, -1));
+  (*runner_of(L))->phase = succeeded ? TASK_DONE : TASK_FAILED;
+  return succeeded ? lua_gettop(L) - 1 : 1;
+}
+
+// The coroutine's function. Protected, so that an error closes the task's variables.
+static int body(lua_State *L) {
+  lua_pushcfunction(L, note_traceback);
+  lua_insert(L, 1);
+  return finish_body(L, lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, finish_body), 0);
+}
+
+static int drive(lua_State *L) {
+  Context c = enter(L, 0);
+  Runner *runner = *runner_of(L);
+  Task *task = runner->task;
+  lua_State *coroutine = runner->coroutine;
+  c.state->device = task->start.device;
+  c.state->waiter = &task->waiter;
+  apply_inheritance(&c, task->start.inheritance);
+  Object *holder = push_object(L, &message_kind);
+  holder->pointer = task->start.call;
+  task->start.call = NULL;
+
+  lua_pushcfunction(coroutine, body);
+  for (;;) {
+    int count = push_delivered(&c, holder);
+    if (!lua_checkstack(coroutine, count)) raise_error(&c, "no room for %d values", count);
+    lua_xmove(L, coroutine, count);
+    int status = lua_resume(coroutine, L, count, &count);
+    if (status != LUA_OK && status != LUA_YIELD) raise_error(&c, "%s", lua_tostring(coroutine, -1));
+    lua_settop(L, 0);
+    luaL_checkstack(L, count + LUA_MINSTACK, NULL);
+    lua_xmove(coroutine, L, count);
+    if (runner->phase == TASK_FAILED) return 1;
+    holder = push_packed(&c, 1, status == LUA_OK ? "result" : "yielded value");
+    if (status == LUA_OK) break;
+    check_status(&c, device_refuse_fork());
+    holder->pointer = task_suspend(task, take_message(holder));
+    if (task->waiter.cancelled) lua_sethook(coroutine, poll_cancellation, LUA_MASKCOUNT, 1);
+  }
+  runner->outcome = take_message(holder);
+  return 0;
+}
+
+static int pack_error(lua_State *L) {
+  Context c = enter(L, 1);
+  (*runner_of(L))->outcome = take_message(push_packed(&c, 1, "error"));
+  return 0;
+}
+
+// Returns what must outlive any error: the coroutine, and the functions to call.
+static int prepare(lua_State *L) {
+  luaL_requiref(L, "gpulua", luaopen_gpulua, false);
+  lua_sethook(L, poll_cancellation, LUA_MASKCOUNT, POLL_INTERVAL);
+  (*runner_of(L))->coroutine = lua_newthread(L);
+  push_function(L, &(Function){"task", pack_error, 0});
+  push_function(L, &(Function){"task", drive, 0});
+  return 3;
+}
+
+static void run_in_state(lua_State *L, Runner *runner) {
+  *runner_of(L) = runner;
+  lua_pushcfunction(L, prepare);
+  if (lua_pcall(L, 0, 3, 0) != LUA_OK) return;
+  if (lua_pcall(L, 0, 1, 0) != LUA_OK) {
+    runner->phase = TASK_FAILED;
+    if (lua_status(runner->coroutine) == LUA_YIELD) lua_resetthread(runner->coroutine);
+    set_failure_text(L, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a module could not be loaded");
+  }
+  // An error that is a string, or that cannot cross, is raised as the failure's text.
+  if (runner->phase == TASK_FAILED && lua_type(L, -1) != LUA_TSTRING) (void)lua_pcall(L, 1, 0, 0);
+}
+
+void *run_task(void *data) {
+  Task *task = data;
+  Runner runner = {.task = task, .phase = TASK_RUNNING};
+  lua_State *L = luaL_newstate();
+  if (L) run_in_state(L, &runner);
+  if (runner.phase == TASK_RUNNING) runner.phase = TASK_FAILED;
+  if (task->waiter.interruptions) runner.phase = TASK_CANCELLED;
+  // Before it is known to have ended, so that its memory is free and its own tasks have ended by then.
+  if (L) lua_close(L);
+  message_free(task->start.inheritance);
+  message_free(task->start.call);
+  if (!device_forked()) task_finish(task, runner.phase, runner.outcome);
+  return NULL;
+}

@@ -1,0 +1,130 @@
+// gpu.spawn and the methods of tasks.
+#include <stdlib.h>
+
+#include "binding/arguments.h"
+#include "binding/parts.h"
+#include "task/inheritance.h"
+#include "task/runner.h"
+#include "task/task.h"
+
+static void abandon(void *task) { task_abandon(task); }
+
+static void close_family(void *family) {
+  family_close(family);
+  free(family);
+}
+
+// A task's user value is its results, packed as by table.pack, once it has been joined.
+static const ObjectKind task_kind = {.name = "task", .release = abandon};
+static const ObjectKind family_kind = {.name = "family", .release = close_family};
+
+static Family *own_family(Context *c) {
+  push_state_value(c->L, STATE_FAMILY);
+  Family *family = to_object(c->L, -1)->pointer;
+  lua_pop(c->L, 1);
+  if (!family) raise_error(c, "the Lua state is closing");
+  return family;
+}
+
+static int spawn(lua_State *L) {
+  Context c = enter(L, ANY_ARGUMENTS);
+  if (!lua_isfunction(L, 1)) raise_expected(&c, 1, "the first argument", "a function");
+  check_not_cancelled(&c);
+  watch_for_fork(&c);
+  Object *call = push_packed_call(&c, 1), *inheritance = push_inheritance(&c), *object = push_object(L, &task_kind);
+  Task *task;
+  TaskStart start = {.device = c.state->device, .inheritance = inheritance->pointer, .call = call->pointer};
+  check_status(&c, task_spawn(own_family(&c), start, run_task, &task));
+  call->pointer = inheritance->pointer = NULL;
+  object->pointer = task;
+  return 1;
+}
+
+static Task *check_task(Context *c) { return check_object(c, 1, &task_kind, "the task"); }
+
+// Leaves what the task yields in the holder, in place of the arguments. False once the task is done.
+static bool advance(Context *c, Task *task, Object *holder) {
+  check_not_cancelled(c);
+  Message *yielded;
+  TaskPhase phase = task_advance(task, c->state->waiter, take_message(holder), &yielded);
+  holder->pointer = yielded;
+  if (phase == TASK_RUNNING) raise_cancelled(c->L, c->state->waiter);
+  if (phase == TASK_CANCELLED) raise_error(c, "the task was cancelled");
+  if (phase != TASK_FAILED) return phase == TASK_SUSPENDED;
+  if (!push_unpacked(c, task->parcel)) lua_pushstring(c->L, failure_text(&task->failure));
+  failure_heed(&task->failure);
+  return lua_error(c->L);
+}
+
+// The variant tells a step of `each`, whose second argument is the loop's and not for the task.
+static int next(lua_State *L) {
+  Context c = enter(L, ANY_ARGUMENTS);
+  Task *task = check_task(&c);
+  if (function_variant(L)) lua_settop(L, 1);
+  Object *holder = push_packed(&c, 2, "argument");
+  return advance(&c, task, holder) ? push_delivered(&c, holder) : 0;
+}
+
+static int each(lua_State *L) {
+  Context c = enter(L, 1);
+  check_task(&c);
+  push_function(L, &(Function){"task.each", next, true});
+  lua_insert(L, 1);
+  return 2;
+}
+
+// As Lua values, so that the task does not keep alive an array that the script has freed.
+static void keep_results(Context *c, Task *task, Object *holder) {
+  lua_State *L = c->L;
+  if (!task->parcel) raise_error(c, "the task's results could not be received");
+  holder->pointer = task->parcel;
+  task->parcel = NULL;
+  lua_newtable(L);
+  int results = lua_gettop(L), count = push_delivered(c, holder);
+  for (int i = count; i > 0; i--) lua_rawseti(L, results, i);
+  lua_pushinteger(L, count);
+  lua_setfield(L, results, "n");
+  lua_setiuservalue(L, 1, 1);
+}
+
+static int join(lua_State *L) {
+  Context c = enter(L, 1);
+  Task *task = check_task(&c);
+  Object *holder = push_object(L, &message_kind);
+  while (advance(&c, task, holder)) release_object(holder);
+  if (lua_getiuservalue(L, 1, 1) == LUA_TNIL) keep_results(&c, task, holder);
+  lua_getiuservalue(L, 1, 1);
+  int results = lua_gettop(L);
+  lua_getfield(L, results, "n");
+  int count = (int)lua_tointeger(L, -1);
+  luaL_checkstack(L, count, NULL);
+  for (int i = 1; i <= count; i++) lua_rawgeti(L, results, i);
+  return count;
+}
+
+static int status(lua_State *L) {
+  static const char *const names[] = {"running", "suspended", "done", "failed", "cancelled"};
+  Context c = enter(L, 1);
+  lua_pushstring(L, names[check_task(&c)->phase]);
+  return 1;
+}
+
+static int cancel(lua_State *L) {
+  Context c = enter(L, 1);
+  waiter_cancel(&check_task(&c)->waiter);
+  return 0;
+}
+
+void open_tasks(lua_State *L) {
+  static const Function methods[] = {{"task.next", next, false}, {"task.each", each, 0},     {"task.join", join, 0},
+                                     {"task.status", status, 0}, {"task.cancel", cancel, 0}, {0}};
+  define_kind(L, &message_kind, NULL, NULL);
+  define_kind(L, &task_kind, methods, NULL);
+  define_kind(L, &family_kind, NULL, NULL);
+  // The state keeps this until it closes.
+  Object *family = push_object(L, &family_kind);
+  family->pointer = calloc(1, sizeof(Family));
+  if (!family->pointer) luaL_error(L, "not enough memory");
+  set_state_value(L, STATE_FAMILY);
+  add_functions(L, (const Function[]){{"spawn", spawn, 0}, {0}});
+}

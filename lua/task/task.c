@@ -1,0 +1,130 @@
+#include "task/task.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// Lua's limit on nested C calls assumes about as much as a main thread has.
+enum { STACK_BYTES = 8 << 20 };
+
+static atomic_int tasks_alive;
+
+static void destroy(Task *task) {
+  failure_report(&task->failure);
+  free(task->failure.text);
+  message_free(task->parcel);
+  monitor_destroy(&task->monitor);
+  pthread_mutex_destroy(&task->waiter.lock);
+  free(task);
+}
+
+// Joining, unlike detaching, also waits for the thread to release its streams.
+static void reap(Task *task) {
+  if (task->has_thread) {
+    pthread_join(task->thread, NULL);
+    task->has_thread = false;
+    LIST_REMOVE(task, link);
+  }
+  if (task->abandoned) destroy(task);
+}
+
+static void reap_family(Family *family, bool all) {
+  for (Task *task = LIST_FIRST(family), *next; task; task = next) {
+    next = LIST_NEXT(task, link);
+    if (all || task->phase >= TASK_DONE) reap(task);
+  }
+}
+
+static Status start_thread(TaskStart start, void *(*run)(void *), Task **started) {
+  Task *task = malloc(sizeof *task);
+  if (!task) return FAIL_HOST_MEMORY();
+  *task = (Task){.start = start, .waiter.lock = PTHREAD_MUTEX_INITIALIZER, .has_thread = true};
+  monitor_init(&task->monitor);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, STACK_BYTES);
+  int error = pthread_create(&task->thread, &attributes, run, task);
+  pthread_attr_destroy(&attributes);
+  if (error) {
+    destroy(task);
+    return FAIL(STATUS_SYSTEM, "cannot start a thread: %s", strerror(error));
+  }
+  *started = task;
+  return STATUS_OK;
+}
+
+Status task_spawn(Family *family, TaskStart start, void *(*run)(void *), Task **task) {
+  reap_family(family, false);
+  Status status = ++tasks_alive > MAX_TASKS ? FAIL(STATUS_SYSTEM, "at most %d tasks may be alive at once", MAX_TASKS)
+                                            : start_thread(start, run, task);
+  if (status)
+    tasks_alive--;
+  else
+    LIST_INSERT_HEAD(family, *task, link);
+  return status;
+}
+
+static Message *swap_parcel(Task *task, Message *parcel) {
+  Message *previous = task->parcel;
+  task->parcel = parcel;
+  return previous;
+}
+
+TaskPhase task_advance(Task *task, Waiter *waiter, Message *arguments, Message **yielded) {
+  monitor_enter(&task->monitor, waiter);
+  if (task->phase == TASK_SUSPENDED && !task->parcel) {
+    arguments = swap_parcel(task, arguments);
+    task->phase = TASK_RUNNING;
+    monitor_notify(&task->monitor);
+  }
+  while (task->phase == TASK_RUNNING && monitor_wait(&task->monitor, waiter, NULL) == WAIT_OK) continue;
+  TaskPhase phase = task->phase;
+  *yielded = phase == TASK_SUSPENDED ? swap_parcel(task, NULL) : NULL;
+  monitor_leave(&task->monitor, waiter);
+  message_free(arguments);
+  if (phase >= TASK_DONE) reap(task);
+  return phase;
+}
+
+void task_abandon(Task *task) {
+  monitor_enter(&task->monitor, NULL);
+  task->abandoned = true;
+  bool ended = task->phase >= TASK_DONE;
+  monitor_notify(&task->monitor);
+  monitor_leave(&task->monitor, NULL);
+  if (ended) reap(task);
+}
+
+void family_close(Family *family) {
+  for (Task *task = LIST_FIRST(family); task; task = LIST_NEXT(task, link)) waiter_cancel(&task->waiter);
+  reap_family(family, true);
+}
+
+Message *task_suspend(Task *task, Message *parcel) {
+  monitor_enter(&task->monitor, &task->waiter);
+  task->parcel = parcel;
+  task->phase = TASK_SUSPENDED;
+  monitor_notify(&task->monitor);
+  while (task->phase == TASK_SUSPENDED && !task->abandoned &&
+         monitor_wait(&task->monitor, &task->waiter, NULL) == WAIT_OK)
+    continue;
+  if (task->phase == TASK_SUSPENDED) task->waiter.cancelled = true;
+  task->phase = TASK_RUNNING;
+  parcel = swap_parcel(task, NULL);
+  monitor_leave(&task->monitor, &task->waiter);
+  return parcel;
+}
+
+void task_finish(Task *task, TaskPhase phase, Message *parcel) {
+  if (phase == TASK_FAILED) failure_note(&task->failure);
+  tasks_alive--;
+  monitor_enter(&task->monitor, NULL);
+  bool abandoned = task->abandoned;
+  if (!abandoned) task->parcel = parcel;
+  task->phase = phase;
+  monitor_notify(&task->monitor);
+  monitor_leave(&task->monitor, NULL);
+  // The owner may not come by for a long time.
+  if (!abandoned) return;
+  message_free(parcel);
+  failure_report(&task->failure);
+}

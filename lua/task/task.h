@@ -1,0 +1,55 @@
+// A task's life, and the turns that it takes with the state that spawned it, its owner. Nothing here calls Lua.
+#pragma once
+
+#include "task/failures.h"
+#include "task/message.h"
+#include "task/waiting.h"
+
+enum { MAX_TASKS = 1024 };
+
+// From TASK_DONE on, it has ended.
+typedef enum { TASK_RUNNING, TASK_SUSPENDED, TASK_DONE, TASK_FAILED, TASK_CANCELLED } TaskPhase;
+
+// What a task starts from.
+typedef struct {
+  Device *device;
+  Message *inheritance, *call;
+} TaskStart;
+
+typedef struct Task {
+  // Its own thread's until it ends. Then `failure` is the owner's to read.
+  TaskStart start;
+  Failure failure;
+  Waiter waiter;
+
+  Monitor monitor; // of the next three
+  _Atomic TaskPhase phase;
+  Message *parcel; // on its way in either direction; once it has ended, its results or its error
+  bool abandoned;  // the owner has let go of it
+
+  // The owner's.
+  pthread_t thread;
+  bool has_thread;
+  LIST_ENTRY(Task) link; // in the family, as long as it has a thread
+} Task;
+
+// The tasks of one owner.
+typedef LIST_HEAD(Family, Task) Family;
+
+// ---- For the owner. `waiter` is the owner's own. ----
+
+// Calls `run` with the task on a new thread. Takes the messages over if it succeeds.
+Status task_spawn(Family *family, TaskStart start, void *(*run)(void *task), Task **task);
+// Resumes it with the arguments, which it takes over, if its last yield has been fetched. Then waits for it to yield or
+// end. Gives TASK_RUNNING if the owner was cancelled meanwhile.
+TaskPhase task_advance(Task *task, Waiter *waiter, Message *arguments, Message **yielded);
+// It runs on, but is cancelled at a yield, from which nobody could resume it.
+void task_abandon(Task *task);
+// Cancels them all, and waits for their threads.
+void family_close(Family *family);
+
+// ---- For the task ----
+
+// Hands the parcel over, and waits for the reply or for cancellation.
+Message *task_suspend(Task *task, Message *parcel);
+void task_finish(Task *task, TaskPhase phase, Message *parcel);

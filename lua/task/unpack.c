@@ -1,0 +1,158 @@
+// Turning a message into Lua values.
+#include <string.h>
+
+#include "binding/collector.h"
+#include "task/message.h"
+#include "task/names.h"
+
+typedef struct {
+  Context *c;
+  const Message *message;
+  const char *at;
+  int values; // the stack index of the list of numbered values, or of nil while there are none
+  lua_Integer numbered;
+} Unpacker;
+
+static void push_value(Unpacker *u);
+
+static const char *get(Unpacker *u, size_t size) {
+  u->at += size;
+  return u->at - size;
+}
+
+static lua_Integer get_integer(Unpacker *u) {
+  lua_Integer value;
+  memcpy(&value, get(u, sizeof value), sizeof value);
+  return value;
+}
+
+static bool accept(Unpacker *u, Tag tag) {
+  bool is_next = *u->at == (char)tag;
+  u->at += is_next;
+  return is_next;
+}
+
+// Before the parts of the value on top, which may lead back to it.
+static void give_number(Unpacker *u) {
+  lua_State *L = u->c->L;
+  if (u->numbered == 0) {
+    lua_newtable(L);
+    lua_replace(L, u->values);
+  }
+  lua_pushvalue(L, -1);
+  lua_rawseti(L, u->values, ++u->numbered);
+}
+
+static void fill_table(Unpacker *u) {
+  while (!accept(u, TAG_END)) {
+    push_value(u);
+    push_value(u);
+    lua_rawset(u->c->L, -3);
+  }
+}
+
+static void push_table(Unpacker *u) {
+  lua_State *L = u->c->L;
+  lua_newtable(L);
+  give_number(u);
+  fill_table(u);
+  push_value(u);
+  if (!lua_isnil(L, -1) && !lua_istable(L, -1)) raise_error(u->c, "on this thread, a metatable's module is no table");
+  lua_setmetatable(L, -2);
+}
+
+static void push_lua_function(Unpacker *u) {
+  lua_State *L = u->c->L;
+  size_t length = (size_t)get_integer(u);
+  if (luaL_loadbufferx(L, get(u, length), length, "=message", "b") != LUA_OK) lua_error(L);
+  give_number(u);
+  for (int upvalue = 1; !accept(u, TAG_END); upvalue++) {
+    if (accept(u, TAG_SHARED_UPVALUE)) {
+      lua_rawgeti(L, u->values, get_integer(u));
+      lua_upvaluejoin(L, -2, upvalue, -1, (int)get_integer(u));
+      lua_pop(L, 1);
+      continue;
+    }
+    bool is_environment = accept(u, TAG_ENVIRONMENT);
+    push_value(u);
+    if (is_environment) fill_table(u);
+    lua_setupvalue(L, -2, upvalue);
+  }
+}
+
+static void push_array(Unpacker *u) {
+  Context *c = u->c;
+  push_receiver(c, 0);
+  const Handle *handle = c->receiver;
+  c->result = array_retain(u->message->references[get_integer(u)].pointer);
+  receive_result(c);
+  // Another state took the memory, but this one may be the last to hold it.
+  c->state->fresh_bytes += (uint64_t)handle->length * (uint64_t)dtype_size(handle->dtype);
+  give_number(u);
+  bool is_text = get_integer(u);
+  push_value(u);
+  if (is_text)
+    set_labels(c);
+  else
+    lua_pop(c->L, 1);
+  push_value(u);
+  set_shape(c);
+}
+
+static void push_shared_object(Unpacker *u) {
+  Object reference = u->message->references[get_integer(u)];
+  *push_object(u->c->L, reference.kind) = reference;
+  reference.kind->retain(reference.pointer);
+  give_number(u);
+}
+
+static void push_named(Unpacker *u) {
+  int first = lua_gettop(u->c->L) + 1;
+  while (!accept(u, TAG_END)) push_value(u);
+  resolve_name(u->c, first);
+  give_number(u);
+}
+
+static void push_value(Unpacker *u) {
+  lua_State *L = u->c->L;
+  lua_Number number;
+  size_t length;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  switch ((Tag)*get(u, 1)) {
+  case TAG_FALSE: lua_pushboolean(L, false); break;
+  case TAG_TRUE: lua_pushboolean(L, true); break;
+  case TAG_INTEGER: lua_pushinteger(L, get_integer(u)); break;
+  case TAG_FLOAT:
+    memcpy(&number, get(u, sizeof number), sizeof number);
+    lua_pushnumber(L, number);
+    break;
+  case TAG_STRING:
+    length = (size_t)get_integer(u);
+    lua_pushlstring(L, get(u, length), length);
+    break;
+  case TAG_REPEAT: lua_rawgeti(L, u->values, get_integer(u)); break;
+  case TAG_TABLE: push_table(u); break;
+  case TAG_FUNCTION: push_lua_function(u); break;
+  case TAG_ARRAY: push_array(u); break;
+  case TAG_OBJECT: push_shared_object(u); break;
+  case TAG_NAMED: push_named(u); break;
+  default: lua_pushnil(L);
+  }
+}
+
+int push_unpacked(Context *c, const Message *message) {
+  if (!message) return 0;
+  // A thread may do nothing with arrays but receive and drop them.
+  if (collection_is_due(c->state)) collect_garbage(c);
+  lua_pushnil(c->L);
+  Unpacker u = {.c = c, .message = message, .at = message->bytes, .values = lua_gettop(c->L)};
+  for (int i = 0; i < message->count; i++) push_value(&u);
+  lua_remove(c->L, u.values);
+  return message->count;
+}
+
+int push_delivered(Context *c, Object *holder) {
+  int count = push_unpacked(c, holder->pointer);
+  release_object(holder);
+  return count;
+}
