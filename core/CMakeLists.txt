@@ -30,4 +30,12 @@ if(CUDAToolkit_FOUND)
   gpulua_embed(gpulua_cuda kernel_files ${kernels} ${CMAKE_CURRENT_SOURCE_DIR}/base/scalar_math.h)
   target_link_libraries(gpulua_array PUBLIC gpulua_cuda)
   target_compile_definitions(gpulua_device PRIVATE GPULUA_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+
+  # The allocator alone, for hosts. It exports only what core/include declares.
+  file(GLOB pool_sources CONFIGURE_DEPENDS pool/*.c)
+  add_library(gpulua_pool SHARED ${pool_sources})
+  target_include_directories(gpulua_pool PUBLIC include)
+  target_link_libraries(gpulua_pool PRIVATE gpulua_memory)
+  target_link_options(gpulua_pool PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+  set_target_properties(gpulua_pool PROPERTIES SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()

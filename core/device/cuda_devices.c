@@ -57,7 +57,7 @@ static Status check_driver(void) {
                 "the NVIDIA driver supports CUDA %d.%d, and this build needs %d; update the driver, or build with an "
                 "older CUDA Toolkit",
                 version / 1000, version % 1000 / 10, CUDA_VERSION / 1000);
-  return nvrtc_load();
+  return STATUS_OK;
 }
 
 static void discover(void) {
@@ -74,11 +74,16 @@ int cuda_device_count(void) {
   return gpu_count;
 }
 
-Status cuda_device(int ordinal, Device **device) {
+Status cuda_device_without_compiler(int ordinal, Device **device) {
   int count = cuda_device_count();
   if (*driver_problem) return FAIL(STATUS_DEVICE, "%s", driver_problem);
   if (ordinal >= count) return FAIL(STATUS_DEVICE, "the last GPU is cuda:%d", count - 1);
   if (*gpu_problems[ordinal]) return FAIL(STATUS_DEVICE, "%s", gpu_problems[ordinal]);
   *device = &gpus[ordinal].device;
   return STATUS_OK;
+}
+
+Status cuda_device(int ordinal, Device **device) {
+  TRY(cuda_device_without_compiler(ordinal, device));
+  return nvrtc_load();
 }

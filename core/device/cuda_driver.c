@@ -11,6 +11,7 @@ Status cuda_load(void) {
   CUDA_DRIVER_FUNCTIONS(X)
 #undef X
   if (missing) return FAIL(STATUS_DEVICE, "the NVIDIA driver lacks %s; update the driver", missing);
+  cuda.cuCtxRecordEvent = (__typeof__(cuda.cuCtxRecordEvent))dlsym(library, "cuCtxRecordEvent");
   return cuda_status(cuda.cuInit(0), "start");
 }
 

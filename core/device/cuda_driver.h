@@ -17,6 +17,7 @@
   X(cuDeviceTotalMem)            \
   X(cuDevicePrimaryCtxRetain)    \
   X(cuCtxGetCurrent)             \
+  X(cuCtxGetDevice)              \
   X(cuCtxSetCurrent)             \
   X(cuCtxSynchronize)            \
   X(cuMemAlloc)                  \
@@ -28,6 +29,9 @@
   X(cuMemsetD8Async)             \
   X(cuStreamCreate)              \
   X(cuStreamDestroy)             \
+  X(cuStreamGetId)               \
+  X(cuStreamGetCtx)              \
+  X(cuStreamIsCapturing)         \
   X(cuStreamQuery)               \
   X(cuStreamSynchronize)         \
   X(cuStreamWaitEvent)           \
@@ -46,6 +50,7 @@ typedef struct {
 #define X(name) __typeof__(name) *(name);
   CUDA_DRIVER_FUNCTIONS(X)
 #undef X
+  CUresult (*cuCtxRecordEvent)(CUcontext, CUevent); // NULL before CUDA 12.5
 } CudaDriver;
 
 // Filled once a CUDA Device exists: cuda.cuLaunchKernel(...).

@@ -26,7 +26,7 @@ typedef struct {
 #undef X
 } Nvrtc;
 
-// Filled once nvrtc_load has succeeded, which it has if a CUDA Device exists: nvrtc.nvrtcVersion(...).
+// Filled once nvrtc_load has succeeded, which it has if device_find gave a GPU: nvrtc.nvrtcVersion(...).
 extern Nvrtc nvrtc;
 
 // Looks for libnvrtc.so.MAJOR on the loader's path, then in the toolkit of the build, once. Needs no driver.

@@ -17,18 +17,6 @@ typedef struct CudaMark {
   struct CudaMark *next_spare;
 } CudaMark;
 
-// The status of one driver call, made in the device's context.
-#define CALL(device, call, doing)                   \
-  __extension__({                                   \
-    CudaScope scope_;                               \
-    Status status_ = cuda_enter((device), &scope_); \
-    if (status_ == STATUS_OK) {                     \
-      status_ = cuda_status((call), (doing));       \
-      cuda_leave(scope_);                           \
-    }                                               \
-    status_;                                        \
-  })
-
 CUstream cuda_stream_handle(const Stream *stream) { return ((const CudaStream *)stream)->handle; }
 static CUevent event_of(const Mark *mark) { return ((const CudaMark *)mark)->event; }
 static CUdeviceptr address_of(const void *memory) { return (CUdeviceptr)(uintptr_t)memory; }
@@ -145,16 +133,27 @@ static void discard_mark(Mark *mark) {
   free(spare);
 }
 
-static Status place_mark(Stream *stream, Mark **mark) {
+// A driver that cannot record a whole context waits for it, after which any earlier recording is reached too.
+static CUresult record(Device *device, Stream *stream, CUevent event) {
+  if (stream) return cuda.cuEventRecord(event, cuda_stream_handle(stream));
+  if (!cuda.cuCtxRecordEvent) return cuda.cuCtxSynchronize();
+  return cuda.cuCtxRecordEvent(((CudaDevice *)device)->context, event);
+}
+
+// Without a stream, after the work of all.
+static Status mark_work(Device *device, Stream *stream, Mark **mark) {
   CudaMark *taken;
-  TRY(take_mark(stream->device, &taken));
-  Status status = CALL(stream->device, cuda.cuEventRecord(taken->event, cuda_stream_handle(stream)), "record an event");
+  TRY(take_mark(device, &taken));
+  Status status = CALL(device, record(device, stream, taken->event), "record an event");
   if (status)
     discard_mark(&taken->mark);
   else
     *mark = &taken->mark;
   return status;
 }
+
+static Status place_mark(Stream *stream, Mark **mark) { return mark_work(stream->device, stream, mark); }
+Status cuda_mark_context(Device *device, Mark **mark) { return mark_work(device, NULL, mark); }
 
 static Status await_mark(Stream *stream, Mark *mark) {
   return CALL(stream->device, cuda.cuStreamWaitEvent(cuda_stream_handle(stream), event_of(mark), 0), "order streams");

@@ -30,7 +30,7 @@ Status device_refuse_fork(void) {
   return FAIL(STATUS_DEVICE, "gpulua cannot be used in the child of a fork; fork before its first use, or exec");
 }
 
-static Status begin_use(void) {
+Status device_begin_use(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   TRY(device_refuse_fork());
   pthread_once(&once, watch_for_fork);
@@ -48,7 +48,7 @@ static int gpu_ordinal(const char *name) {
 }
 
 Status device_find(const char *name, Device **device) {
-  TRY(begin_use());
+  TRY(device_begin_use());
   if (strcmp(name, "cpu") == 0) return cpu_device(device);
   int ordinal = gpu_ordinal(name);
   if (ordinal < 0) return FAIL(STATUS_INVALID, "unknown device '%s' (expected 'cpu', 'cuda' or 'cuda:N')", name);
@@ -70,7 +70,7 @@ static bool has_gpu(void) {
 
 Status device_default(Device **device) {
   static atomic_bool gpu_failed;
-  TRY(begin_use());
+  TRY(device_begin_use());
   const char *chosen = getenv("GPULUA_DEVICE");
   if (chosen && *chosen) {
     Status status = device_find(chosen, device);
@@ -85,7 +85,7 @@ Status device_default(Device **device) {
 }
 
 int device_list(Device *devices[MAX_DEVICES]) {
-  if (begin_use()) return 0;
+  if (device_begin_use()) return 0;
   int count = cpu_device(&devices[0]) == STATUS_OK;
   for (int ordinal = 0; ordinal < cuda_device_count(); ordinal++)
     count += cuda_device(ordinal, &devices[count]) == STATUS_OK;
@@ -94,7 +94,7 @@ int device_list(Device *devices[MAX_DEVICES]) {
 
 const char *device_why_no_gpu(void) {
   static _Thread_local char reason[STATUS_MESSAGE_BYTES];
-  if (begin_use() == STATUS_OK) {
+  if (device_begin_use() == STATUS_OK) {
     Device *gpu;
     // Downwards, so that the reason which remains is that of the first GPU.
     for (int ordinal = cuda_device_count(); ordinal >= 0; ordinal--)

@@ -49,6 +49,9 @@ typedef struct DeviceDriver {
 // Destroys the attachment, if there is one.
 void stream_detach(Stream *stream);
 
+// Refuses the child of a fork, and from now on notices forks.
+Status device_begin_use(void);
+
 Status cpu_device(Device **device);
 
 // The CPU has slot 0, and GPU N has slot N + 1.

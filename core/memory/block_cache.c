@@ -1,8 +1,7 @@
 #include "memory/block_cache.h"
 
 static size_t bucket_of(uint64_t identity, size_t bytes) {
-  const uint64_t golden_ratio = 0x9E3779B97F4A7C15U;
-  return (identity * golden_ratio + bytes) * golden_ratio >> (64 - CACHE_BUCKET_BITS);
+  return scramble(scramble(identity, 64) + bytes, CACHE_BUCKET_BITS);
 }
 
 void block_cache_init(BlockCache *cache) {
@@ -32,12 +31,18 @@ void block_cache_remove(BlockCache *cache, Block *block) {
   cache->blocks--;
 }
 
-// Only the usage decides what is safe. The first list just finds the usual answer without asking the device.
-Block *block_cache_find(BlockCache *cache, uint64_t identity, size_t bytes) {
+Block *block_cache_find_own(BlockCache *cache, uint64_t identity, size_t bytes) {
   Block *block;
   TAILQ_FOREACH(block, &cache->by_stream[bucket_of(identity, bytes)], by_stream) {
     if (block->bytes == bytes && block->identity == identity && usage_settled(&block->usage, identity)) return block;
   }
+  return NULL;
+}
+
+// Only the usage decides what is safe. The first list just finds the usual answer without asking the device.
+Block *block_cache_find(BlockCache *cache, uint64_t identity, size_t bytes) {
+  Block *block = block_cache_find_own(cache, identity, bytes);
+  if (block) return block;
   TAILQ_FOREACH(block, &cache->by_size[bucket_of(NO_STREAM, bytes)], by_size) {
     if (block->bytes == bytes && block->identity != identity && usage_settled(&block->usage, identity)) return block;
   }

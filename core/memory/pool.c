@@ -22,6 +22,7 @@ struct Pool {
   BlockList retired;
   size_t returning;  // blocks that some thread is returning, outside the lock
   size_t held_bytes; // all that was taken from the system, or is about to be
+  size_t lent_bytes; // of max_cached_bytes
 };
 
 static void init_pool(Pool *pool, Device *device) {
@@ -51,12 +52,33 @@ Pool *pool_of(Device *device) {
   return pool;
 }
 
+Status pool_create(Device *device, Pool **pool) {
+  *pool = calloc(1, sizeof **pool);
+  if (!*pool) return FAIL_HOST_MEMORY();
+  init_pool(*pool, device);
+  return STATUS_OK;
+}
+
+void pool_destroy(Pool *pool) {
+  pthread_cond_destroy(&pool->returned);
+  pthread_mutex_destroy(&pool->lock);
+  free(pool);
+}
+
+void block_log(const char *event, const Block *block) {
+  (void)fprintf(stderr, "gpulua pool %s: %s %zu bytes at %p, stream %" PRIu64 "\n", block->device->name, event,
+                block->bytes, block->memory, block->identity);
+}
+
 // ---- Called with the lock ----
 
 static void log_event(const Pool *pool, const char *event, const Block *block) {
-  if (!pool->settings.log) return;
-  (void)fprintf(stderr, "gpulua pool %s: %s %zu bytes at %p, stream %" PRIu64 "\n", pool->device->name, event,
-                block->bytes, block->memory, block->identity);
+  if (pool->settings.log) block_log(event, block);
+}
+
+static size_t cache_room(const Pool *pool) {
+  size_t most = pool->settings.max_cached_bytes;
+  return most > pool->lent_bytes ? most - pool->lent_bytes : 0;
 }
 
 static bool fits_cache(const Pool *pool, const Block *block) {
@@ -106,6 +128,7 @@ static Status allocate(Pool *pool, size_t bytes, Block **block) {
   if (bytes > limit || pool->held_bytes > limit - bytes) return STATUS_OUT_OF_MEMORY;
   Block *made = calloc(1, sizeof *made);
   if (!made) return STATUS_OUT_OF_MEMORY;
+  made->device = pool->device;
   made->bytes = bytes;
   pool->held_bytes += bytes;
   pthread_mutex_unlock(&pool->lock);
@@ -141,14 +164,7 @@ static Status take_from_system(Pool *pool, size_t bytes, size_t rounded, Block *
   return status == STATUS_OUT_OF_MEMORY ? exhausted(pool, bytes) : status;
 }
 
-static Status take(Pool *pool, uint64_t identity, size_t bytes, Block **taken) {
-  size_t rounded = bins_round(&pool->settings, bytes);
-  Block *block = block_cache_find(&pool->cache, identity, rounded);
-  bool hit = block != NULL;
-  if (hit)
-    block_cache_remove(&pool->cache, block);
-  else
-    TRY(take_from_system(pool, bytes, rounded ? rounded : bytes, &block));
+static void hand_out(Pool *pool, Block *block, uint64_t identity, bool hit) {
   block->identity = identity;
   PoolStats *stats = &pool->stats;
   stats->hits += hit;
@@ -157,7 +173,22 @@ static Status take(Pool *pool, uint64_t identity, size_t bytes, Block **taken) {
   stats->live_bytes += block->bytes;
   if (stats->peak_bytes < stats->live_bytes) stats->peak_bytes = stats->live_bytes;
   log_event(pool, hit ? "reuse" : "allocate", block);
-  *taken = block;
+}
+
+static Block *reuse(Pool *pool, uint64_t identity, size_t bytes) {
+  Block *block = block_cache_find(&pool->cache, identity, bins_round(&pool->settings, bytes));
+  if (!block) return NULL;
+  block_cache_remove(&pool->cache, block);
+  hand_out(pool, block, identity, true);
+  return block;
+}
+
+static Status take(Pool *pool, uint64_t identity, size_t bytes, Block **block) {
+  *block = reuse(pool, identity, bytes);
+  if (*block) return STATUS_OK;
+  size_t rounded = bins_round(&pool->settings, bytes);
+  TRY(take_from_system(pool, bytes, rounded ? rounded : bytes, block));
+  hand_out(pool, *block, identity, false);
   return STATUS_OK;
 }
 
@@ -171,6 +202,13 @@ Status pool_take(Pool *pool, uint64_t identity, size_t bytes, Block **block) {
   return status;
 }
 
+Block *pool_reuse(Pool *pool, uint64_t identity, size_t bytes) {
+  pthread_mutex_lock(&pool->lock);
+  Block *block = reuse(pool, identity, bytes);
+  pthread_mutex_unlock(&pool->lock);
+  return block;
+}
+
 void pool_give(Pool *pool, Block *block) {
   if (device_forked()) return;
   pthread_mutex_lock(&pool->lock);
@@ -182,8 +220,24 @@ void pool_give(Pool *pool, Block *block) {
     block_cache_add(&pool->cache, block);
   else
     TAILQ_INSERT_TAIL(&pool->retired, block, by_age);
-  shrink_cache(pool, pool->settings.max_cached_bytes);
+  shrink_cache(pool, cache_room(pool));
   (void)return_retired(pool, false);
+  pthread_mutex_unlock(&pool->lock);
+}
+
+bool pool_borrow_room(Pool *pool, size_t bytes) {
+  pthread_mutex_lock(&pool->lock);
+  bool fits = bytes <= cache_room(pool);
+  if (fits) pool->lent_bytes += bytes;
+  shrink_cache(pool, cache_room(pool));
+  (void)return_retired(pool, false);
+  pthread_mutex_unlock(&pool->lock);
+  return fits;
+}
+
+void pool_return_room(Pool *pool, size_t bytes) {
+  pthread_mutex_lock(&pool->lock);
+  pool->lent_bytes -= bytes;
   pthread_mutex_unlock(&pool->lock);
 }
 
@@ -216,7 +270,7 @@ Status pool_configure(Pool *pool, const PoolSettings *settings) {
   }
   size_t live = pool->stats.live_bytes;
   shrink_cache(pool, settings->limit_bytes > live ? settings->limit_bytes - live : 0);
-  shrink_cache(pool, settings->max_cached_bytes);
+  shrink_cache(pool, cache_room(pool));
   Status status = return_retired(pool, false);
   pthread_mutex_unlock(&pool->lock);
   return status;

@@ -20,7 +20,12 @@ typedef struct {
   bool log;           // a line per event on standard error
 } PoolSettings;
 
+// The one that arrays use.
 Pool *pool_of(Device *device);
+// Another, with the default settings. It must hold no block when it is destroyed.
+Status pool_create(Device *device, Pool **pool);
+void pool_destroy(Pool *pool);
+
 PoolStats pool_stats(Pool *pool);
 PoolSettings pool_settings(Pool *pool);
 Status pool_configure(Pool *pool, const PoolSettings *settings);

@@ -9,4 +9,8 @@ foreach(source IN LISTS tests)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE gpulua_${layer} ${CMOCKA})
   endif()
+  # These are hosts: they see the public header alone, and call the emulator as their driver.
+  if(layer STREQUAL pool AND TARGET gpulua_pool)
+    target_link_libraries(${name} PRIVATE gpulua_flags emulator_driver)
+  endif()
 endforeach()

@@ -128,6 +128,13 @@ CUresult cuCtxGetCurrent(CUcontext *context) {
   return check_initialised();
 }
 
+CUresult cuCtxGetDevice(CUdevice *device) {
+  CUcontext context;
+  CHECK(current_context(&context));
+  *device = context - devices;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxSetCurrent(CUcontext context) {
   CHECK(check_initialised());
   current = context;

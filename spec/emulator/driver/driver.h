@@ -35,7 +35,7 @@ unsigned char *map_guarded(size_t bytes);
 
 // ---- streams.cpp ----
 
-// Fails unless the stream exists and belongs to the current context.
+// These take the default streams' handles too. The first fails unless the stream exists in the current context.
 CUresult check_stream(CUstream stream);
 void enqueue(CUstream stream, std::function<void()> work);
 void drain_context(CUcontext context);

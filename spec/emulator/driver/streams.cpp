@@ -1,7 +1,12 @@
-// Streams, each a queue with a thread of its own, and events.
+// Streams, each a queue with a thread of its own, and events. As in the real driver, a handle is not an identity.
+#include <unistd.h>
+
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
+#include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -10,25 +15,30 @@
 
 #include "driver/driver.h"
 
-struct CUstream_st : std::enable_shared_from_this<CUstream_st> {
+namespace {
+
+struct Queue {
   CUcontext context;
   unsigned long long id;
   std::deque<std::function<void()>> waiting;
   unsigned long long submitted = 0, finished = 0;
-  bool destroyed = false;
+  bool destroyed = false, capturing = false;
   std::condition_variable has_work, has_finished;
 };
 
-namespace {
+using Stream = std::shared_ptr<Queue>;
 
 std::mutex lock;
 // A destroyed stream stays here until its work is done.
-auto &streams = *new std::set<CUstream>;
+auto &streams = *new std::set<Stream>;
+auto &created = *new std::map<CUstream, Stream>;
+auto &legacy = *new std::map<CUcontext, Stream>;
 unsigned long long last_id;
+std::atomic<long> live_events;
 
 // A place in a stream's work. The members need the lock.
 struct Position {
-  std::shared_ptr<CUstream_st> stream;
+  Stream stream;
   unsigned long long count = 0;
 
   bool reached() const { return !stream || stream->finished >= count; }
@@ -37,13 +47,9 @@ struct Position {
   }
 };
 
-Position end_of(CUstream stream) { return {stream->shared_from_this(), stream->submitted}; }
+Position end_of(const Stream &stream) { return {stream, stream->submitted}; }
 
-CUresult check_exists(CUstream stream) {
-  return streams.count(stream) && !stream->destroyed ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
-}
-
-void serve(CUstream stream) {
+void serve(const Stream &stream) {
   std::unique_lock held(lock);
   for (;;) {
     stream->has_work.wait(held, [&] { return !stream->waiting.empty() || stream->destroyed; });
@@ -60,11 +66,66 @@ void serve(CUstream stream) {
   streams.erase(stream);
 }
 
+// ---- Called with the lock ----
+
+void destroy(const Stream &stream) {
+  stream->destroyed = true;
+  stream->has_work.notify_one();
+}
+
+Stream open(CUcontext context) {
+  auto stream = std::make_shared<Queue>();
+  stream->context = context;
+  stream->id = ++last_id;
+  streams.insert(stream);
+  start_thread([stream] { serve(stream); });
+  return stream;
+}
+
+// A thread's default streams end with it, and their work runs on.
+struct PerThread {
+  std::map<CUcontext, Stream> streams;
+  ~PerThread() {
+    // The main thread also ends in the child of a fork, where the lock may be held for ever.
+    if (gettid() == getpid()) return;
+    std::lock_guard guard(lock);
+    for (const auto &entry : streams) destroy(entry.second);
+  }
+};
+thread_local PerThread per_thread;
+
+CUresult find(CUstream handle, Stream *stream) {
+  if (handle && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD) {
+    if (!created.count(handle)) return CUDA_ERROR_INVALID_HANDLE;
+    *stream = created[handle];
+    return CUDA_SUCCESS;
+  }
+  CUcontext context;
+  CHECK(current_context(&context));
+  Stream &own = (handle == CU_STREAM_PER_THREAD ? per_thread.streams : legacy)[context];
+  if (!own) own = open(context);
+  *stream = own;
+  return CUDA_SUCCESS;
+}
+
+std::vector<Position> ends_of(CUcontext context) {
+  std::vector<Position> ends;
+  for (const Stream &stream : streams)
+    if (stream->context == context) ends.push_back(end_of(stream));
+  return ends;
+}
+
+// Takes the lock, and declares `held` and the `stream` that the handle names.
+#define FIND(handle)           \
+  std::unique_lock held(lock); \
+  Stream stream;               \
+  CHECK(find(handle, &stream))
+
 } // namespace
 
 struct CUevent_st {
   CUcontext context;
-  Position recorded;
+  std::vector<Position> recorded;
 };
 
 void start_thread(std::function<void()> work) {
@@ -76,16 +137,17 @@ void start_thread(std::function<void()> work) {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-CUresult check_stream(CUstream stream) {
+CUresult check_stream(CUstream handle) {
   CUcontext context;
   CHECK(current_context(&context));
-  std::lock_guard guard(lock);
-  CHECK(check_exists(stream));
+  FIND(handle);
   return stream->context == context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
-void enqueue(CUstream stream, std::function<void()> work) {
+void enqueue(CUstream handle, std::function<void()> work) {
   std::lock_guard guard(lock);
+  Stream stream;
+  if (find(handle, &stream)) die("a stream was destroyed during a call that uses it");
   stream->waiting.push_back(std::move(work));
   stream->submitted++;
   stream->has_work.notify_one();
@@ -93,59 +155,84 @@ void enqueue(CUstream stream, std::function<void()> work) {
 
 void drain_context(CUcontext context) {
   std::unique_lock held(lock);
-  std::vector<Position> ends;
-  for (CUstream stream : streams)
-    if (stream->context == context) ends.push_back(end_of(stream));
-  for (const Position &end : ends) end.await(held);
+  for (const Position &end : ends_of(context)) end.await(held);
 }
 
-CUresult cuStreamCreate(CUstream *created, unsigned) {
-  auto stream = std::make_shared<CUstream_st>();
-  CHECK(current_context(&stream->context));
+// The handle is the lowest that is free, so a destroyed stream's returns at once, even while its work runs.
+CUresult cuStreamCreate(CUstream *handle, unsigned) {
+  CUcontext context;
+  CHECK(current_context(&context));
   std::lock_guard guard(lock);
-  stream->id = ++last_id;
-  streams.insert(*created = stream.get());
-  start_thread([stream] { serve(stream.get()); });
+  uintptr_t address = 0x100;
+  while (created.count((CUstream)address)) address += 0x100;
+  created[ *handle = (CUstream)address] = open(context);
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamDestroy(CUstream stream) {
-  std::lock_guard guard(lock);
-  CHECK(check_exists(stream));
-  stream->destroyed = true;
-  stream->has_work.notify_one();
+CUresult cuStreamDestroy(CUstream handle) {
+  FIND(handle);
+  if (!created.erase(handle)) return CUDA_ERROR_INVALID_HANDLE;
+  destroy(stream);
   return CUDA_SUCCESS;
 }
 
-extern "C" CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
-  std::lock_guard guard(lock);
-  CHECK(check_exists(stream));
+extern "C" CUresult cuStreamGetId(CUstream handle, unsigned long long *id) {
+  FIND(handle);
   *id = stream->id;
+  return stream->capturing ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx(CUstream handle, CUcontext *context) {
+  FIND(handle);
+  *context = stream->context;
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamQuery(CUstream stream) {
-  std::lock_guard guard(lock);
-  CHECK(check_exists(stream));
+// A capture only sets a flag: it makes no graph, and work still runs.
+CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode) {
+  FIND(handle);
+  stream->capturing = true;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
+  FIND(handle);
+  stream->capturing = false;
+  *graph = nullptr;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
+  FIND(handle);
+  *status = stream->capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream handle) {
+  FIND(handle);
   return end_of(stream).reached() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
-CUresult cuStreamSynchronize(CUstream stream) {
-  std::unique_lock held(lock);
-  CHECK(check_exists(stream));
+CUresult cuStreamSynchronize(CUstream handle) {
+  FIND(handle);
   end_of(stream).await(held);
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
-  std::unique_lock held(lock);
-  CHECK(check_exists(stream));
-  Position position = event->recorded;
+CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned) {
+  FIND(handle);
+  std::vector<Position> positions = event->recorded;
   held.unlock();
-  enqueue(stream, [position] {
+  enqueue(handle, [positions] {
     std::unique_lock waiting(lock);
-    position.await(waiting);
+    for (const Position &position : positions) position.await(waiting);
   });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void *data) {
+  CHECK(check_stream(handle));
+  enqueue(handle, [=] { function(data); });
   return CUDA_SUCCESS;
 }
 
@@ -153,30 +240,47 @@ CUresult cuEventCreate(CUevent *event, unsigned) {
   CUcontext context;
   CHECK(current_context(&context));
   *event = new CUevent_st{context, {}};
+  live_events++;
   return CUDA_SUCCESS;
 }
 
 CUresult cuEventDestroy(CUevent event) {
+  if (event) live_events--;
   delete event;
   return event ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
-CUresult cuEventRecord(CUevent event, CUstream stream) {
-  std::lock_guard guard(lock);
-  CHECK(check_exists(stream));
+CUresult cuEventRecord(CUevent event, CUstream handle) {
+  FIND(handle);
   if (event->context != stream->context) return CUDA_ERROR_INVALID_HANDLE;
-  event->recorded = end_of(stream);
+  event->recorded = {end_of(stream)};
+  return CUDA_SUCCESS;
+}
+
+extern "C" CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+  std::lock_guard guard(lock);
+  if (event->context != context) return CUDA_ERROR_INVALID_HANDLE;
+  event->recorded = ends_of(context);
   return CUDA_SUCCESS;
 }
 
 CUresult cuEventQuery(CUevent event) {
   std::lock_guard guard(lock);
-  return event->recorded.reached() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  for (const Position &position : event->recorded)
+    if (!position.reached()) return CUDA_ERROR_NOT_READY;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
   std::unique_lock held(lock);
-  Position position = event->recorded;
-  position.await(held);
+  std::vector<Position> positions = event->recorded;
+  for (const Position &position : positions) position.await(held);
   return CUDA_SUCCESS;
+}
+
+// For specs that look for leaks.
+extern "C" void emulator_count_objects(long *stream_count, long *event_count) {
+  std::lock_guard guard(lock);
+  *stream_count = static_cast<long>(streams.size());
+  *event_count = live_events;
 }

@@ -1,0 +1,43 @@
+// What gpulua's C interfaces share: the version, status codes and streams. For C99 and C++; needs no CUDA header.
+#ifndef GPULUA_COMMON_H
+#define GPULUA_COMMON_H
+
+// Rises when something is added. Nothing is ever removed or changed.
+#define GPULUA_API_VERSION 1
+
+#define GPULUA_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Later versions may add codes, all of them failures.
+typedef enum gpulua_status {
+  GPULUA_OK = 0,
+  GPULUA_INVALID = 1,       // a bad argument
+  GPULUA_OUT_OF_MEMORY = 2, // of the device, of the host, or within a limit
+  GPULUA_DEVICE_ERROR = 3,  // the driver or the device failed, or is missing
+  GPULUA_SYSTEM_ERROR = 4   // the operating system refused
+} gpulua_status;
+
+// Explains the calling thread's last failure. Valid until that thread's next call.
+GPULUA_API const char *gpulua_error_message(void);
+
+// The same type as cudaStream_t and CUstream.
+typedef struct CUstream_st *gpulua_stream;
+
+// Handle 0 means one of two streams, by how the caller is compiled. This gives cudaStreamPerThread or
+// cudaStreamLegacy for it, and any other handle unchanged.
+static inline gpulua_stream gpulua_explicit_stream(gpulua_stream stream) {
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+  return stream ? stream : (gpulua_stream)0x2;
+#else
+  return stream ? stream : (gpulua_stream)0x1;
+#endif
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
