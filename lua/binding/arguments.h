@@ -38,6 +38,8 @@ Handle *check_array_or_text(Context *c, int index, const char *what);
 Handle *check_array_as(Context *c, int index, const char *what, Dtype type);
 // An array that is written, so neither a list nor text.
 Handle *check_target(Context *c, int index, const char *what);
+// An array whose elements are only tested for equality. Text is replaced by numbers that are equal where it is.
+Handle *check_key(Context *c, int index, const char *what);
 Array *check_mask(Context *c, int index, const char *what);
 // An array, a list or a scalar.
 Operand check_operand(Context *c, int index, const char *what);

@@ -32,9 +32,17 @@ Handle *check_array_as(Context *c, int index, const char *what, Dtype type) {
 Handle *check_array(Context *c, int index, const char *what) { return check_array_as(c, index, what, DTYPE_NONE); }
 
 Handle *check_target(Context *c, int index, const char *what) {
-  Handle *handle = check_handle(c, index, what);
-  if (handle->text) raise_unsupported(c, "writing to a text array");
-  return handle;
+  return refuse_text(c, check_handle(c, index, what), what);
+}
+
+Handle *check_key(Context *c, int index, const char *what) {
+  Handle *key = check_array_or_text(c, index, what);
+  if (!key->text) return key;
+  push_labels_function(c, "distinct");
+  lua_pushvalue(c->L, index);
+  lua_call(c->L, 1, 1);
+  lua_replace(c->L, index);
+  return to_handle(c, index);
 }
 
 Array *check_mask(Context *c, int index, const char *what) {

@@ -26,7 +26,6 @@ static int zeros(lua_State *L) {
 static int full(lua_State *L) {
   Context c = enter(L, 3);
   int64_t length = check_count(&c, 1, "the length");
-  if (lua_type(L, 2) == LUA_TSTRING) raise_unsupported(&c, "a string as the value");
   Scalar value = check_scalar(&c, 2, "the value");
   return push_full(&c, length, value, optional_dtype(&c, 3));
 }

@@ -21,49 +21,14 @@ static Indexing read_indexing(Context *c, int at) {
   return indexing;
 }
 
-// Pushes a copy of the labels of the array at `index` that has the string at `label`, and returns that one's code.
-static int64_t push_labels_with(lua_State *L, int index, int label) {
-  lua_getiuservalue(L, index, HANDLE_LABELS);
-  lua_newtable(L);
-  int64_t count = (int64_t)lua_rawlen(L, -2), code = count + 1;
-  for (int64_t i = count; i >= 1; i--) {
-    lua_rawgeti(L, -2, i);
-    if (lua_rawequal(L, -1, label)) code = i;
-    lua_rawseti(L, -2, i);
-  }
-  lua_pushvalue(L, label);
-  lua_rawseti(L, -2, code);
-  lua_remove(L, -2);
-  return code;
-}
-
-static int gather_text(Context *c, const Handle *x, Indexing *indexing, int fill) {
-  lua_State *L = c->L;
-  if (!given(c, fill)) {
-    lua_pushliteral(L, "");
-    lua_replace(L, fill);
-  }
-  if (lua_type(L, fill) != LUA_TSTRING) raise_expected(c, fill, "the fill of a text array", "a string");
-  if (indexing->where || indexing->bounds == BOUNDS_SKIP)
-    indexing->fill = scalar_integer(push_labels_with(L, 1, fill));
-  else
-    lua_getiuservalue(L, 1, HANDLE_LABELS);
-  PUSH_ARRAY(c, array_gather(&c->call, x->array, indexing, NULL, &c->result));
-  lua_insert(L, -2);
-  set_labels(c);
-  return 1;
-}
-
 static int gather(lua_State *L) {
   enum { OUT = OWN_OPTIONS };
   static const char *const names[] = {INDEXING_OPTIONS, "out", NULL};
   Context c = enter(L, 3);
   int at = read_options(&c, 3, names);
-  const Handle *x = check_array_or_text(&c, 1, "the input");
+  const Handle *x = check_array(&c, 1, "the input");
   Indexing indexing = read_indexing(&c, at);
   Array *out = optional_target(&c, at + OUT, "out");
-  if (x->text && out) raise_unsupported(&c, "'out' with a text array");
-  if (x->text) return gather_text(&c, x, &indexing, at + FILL);
   indexing.fill = optional_scalar(&c, at + FILL, "fill");
   PUSH_RESULT(&c, at + OUT, array_gather(&c.call, x->array, &indexing, out, &c.result));
   return 1;

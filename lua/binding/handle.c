@@ -6,6 +6,7 @@
 
 #include "binding/arguments.h"
 #include "binding/collector.h"
+#include "binding/embedded_lua.h"
 
 Handle *to_handle(Context *c, int index) {
   Handle *handle = lua_touserdata(c->L, index);
@@ -66,9 +67,16 @@ void *push_download(Context *c, const Handle *handle) {
   return elements;
 }
 
-void set_labels(Context *c) {
+void set_cell(Context *c) {
   to_handle(c, -2)->text = true;
   lua_setiuservalue(c->L, -2, HANDLE_LABELS);
+}
+
+void set_labels(Context *c) {
+  lua_createtable(c->L, 1, 0);
+  lua_insert(c->L, -2);
+  lua_rawseti(c->L, -2, 1);
+  set_cell(c);
 }
 
 void set_shape(Context *c) { lua_setiuservalue(c->L, -2, HANDLE_SHAPE); }
@@ -76,7 +84,26 @@ void set_shape(Context *c) { lua_setiuservalue(c->L, -2, HANDLE_SHAPE); }
 void inherit_labels(Context *c, int index) {
   if (!to_handle(c, index)->text) return;
   lua_getiuservalue(c->L, index, HANDLE_LABELS);
-  set_labels(c);
+  set_cell(c);
+}
+
+void push_crossing_cell(Context *c, int index) {
+  if (lua_getiuservalue(c->L, index, HANDLE_LABELS) == LUA_TNIL) return;
+  lua_pushboolean(c->L, true);
+  lua_setfield(c->L, -2, "crossed");
+}
+
+void push_labels_of(Context *c, int index) {
+  if (lua_getiuservalue(c->L, index, HANDLE_LABELS) == LUA_TNIL) return;
+  lua_rawgeti(c->L, -1, 1);
+  lua_remove(c->L, -2);
+}
+
+void push_labels_function(Context *c, const char *name) {
+  luaL_checkstack(c->L, LUA_MINSTACK, NULL);
+  require_embedded(c->L, "gpulua.labels");
+  lua_getfield(c->L, -1, name);
+  lua_remove(c->L, -2);
 }
 
 void push_scalar(lua_State *L, Scalar value) {
@@ -94,8 +121,8 @@ void push_element(Context *c, int index, Scalar value) {
     push_scalar(c->L, value);
     return;
   }
-  if (lua_getiuservalue(c->L, index, HANDLE_LABELS) != LUA_TTABLE ||
-      lua_rawgeti(c->L, -1, value.integer) != LUA_TSTRING)
+  push_labels_of(c, index);
+  if (lua_rawgeti(c->L, -1, value.integer) != LUA_TSTRING)
     raise_error(c, "the labels have no string for code %" PRId64, value.integer);
   lua_remove(c->L, -2);
 }

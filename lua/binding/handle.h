@@ -11,7 +11,8 @@ typedef struct Handle {
   bool text; // the elements are codes into the labels
 } Handle;
 
-// Its user values: lists or nil, which scripts can reach and so may hold anything.
+// Its user values, or nil: the cell of labels that it has in common with its views (see gpulua/labels.lua), and the
+// shape. Scripts can reach the lists, which so may hold anything.
 enum { HANDLE_LABELS = 1, HANDLE_SHAPE, HANDLE_VALUES = HANDLE_SHAPE };
 
 // NULL unless the value is an array, freed or not.
@@ -43,8 +44,16 @@ void *push_download(Context *c, const Handle *handle);
 // Each pops a list and attaches it to the array below it. Labels make an i32 array text.
 void set_labels(Context *c);
 void set_shape(Context *c);
-// Makes the array on top text if the one at that index is, with the same labels.
+// Makes the view on top text if the array at that index is. They then have the same labels, whatever is written.
 void inherit_labels(Context *c, int index);
+// Pushes the cell, or nil, of an array that goes to another thread. Its labels can then no longer grow, since each
+// thread has a copy of them. set_cell pops such a copy and attaches it to the array below it.
+void push_crossing_cell(Context *c, int index);
+void set_cell(Context *c);
+// Pushes the labels of the array at that index, or nil.
+void push_labels_of(Context *c, int index);
+// Pushes a function of gpulua/labels.lua.
+void push_labels_function(Context *c, const char *name);
 
 // Pushes an element of the array at that index as scripts see it: for text, the label.
 void push_element(Context *c, int index, Scalar value);

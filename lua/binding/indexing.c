@@ -16,10 +16,10 @@ static int read_field(Context *c) {
     lua_pushstring(L, dtype_name(check_handle(c, 1, "the array")->dtype));
   else if (strcmp(name, "device") == 0)
     lua_pushstring(L, check_handle(c, 1, "the array")->device->name);
-  else if (strcmp(name, "labels") == 0 || strcmp(name, "shape") == 0) {
-    check_handle(c, 1, "the array");
-    lua_getiuservalue(L, 1, strcmp(name, "labels") == 0 ? HANDLE_LABELS : HANDLE_SHAPE);
-  }
+  else if (strcmp(name, "labels") == 0 && check_handle(c, 1, "the array"))
+    push_labels_of(c, 1);
+  else if (strcmp(name, "shape") == 0 && check_handle(c, 1, "the array"))
+    lua_getiuservalue(L, 1, HANDLE_SHAPE);
   return 1;
 }
 
@@ -39,13 +39,23 @@ static int read_index(lua_State *L) {
   return 1;
 }
 
+// The code of the string that x[i] = value writes, which the labels gain if they lack it.
+static Scalar admit_label(Context *c) {
+  if (lua_type(c->L, 3) != LUA_TSTRING) raise_expected(c, 3, "an element of text", "a string");
+  push_labels_function(c, "admit");
+  lua_pushvalue(c->L, 1);
+  lua_pushvalue(c->L, 3);
+  lua_call(c->L, 2, 1);
+  return scalar_integer(lua_tointeger(c->L, -1));
+}
+
 static int write_index(lua_State *L) {
   Context c = enter(L, 3);
-  const Handle *x = check_target(&c, 1, "the array");
+  const Handle *x = check_handle(&c, 1, "the array");
   int64_t position = check_integer(&c, 2, "the position");
   if (position < 1 || position > x->length)
     raise_error(&c, "position %" PRId64 " is outside 1..%" PRId64, position, x->length);
-  Scalar value = check_scalar(&c, 3, "the value");
+  Scalar value = x->text ? admit_label(&c) : check_scalar(&c, 3, "the value");
   RUN(&c, array_set(&c.call, x->array, position - 1, value));
   return 0;
 }

@@ -190,7 +190,7 @@ static void pack_array(Packer *p, int index, const Handle *handle, const Trail *
   put_tag(p, TAG_ARRAY);
   put_reference(p, (Object){&array_kind, handle->array});
   put_integer(p, handle->text);
-  lua_getiuservalue(p->c->L, index, HANDLE_LABELS);
+  push_crossing_cell(p->c, index);
   pack_and_pop(p, &(Trail){trail, .noun = "the labels"});
   lua_getiuservalue(p->c->L, index, HANDLE_SHAPE);
   pack_and_pop(p, &(Trail){trail, .noun = "the shape"});

@@ -92,7 +92,7 @@ static void push_array(Unpacker *u) {
   bool is_text = get_integer(u);
   push_value(u);
   if (is_text)
-    set_labels(c);
+    set_cell(c);
   else
     lua_pop(c->L, 1);
   push_value(u);
