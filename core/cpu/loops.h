@@ -10,6 +10,9 @@ typedef void ApplyLoop(void *out, const void *a, const void *b, int64_t n);
 typedef void CastLoop(void *out, Dtype to, const void *in, int64_t n);
 typedef void SelectLoop(void *out, const uint8_t *condition, const void *yes, const void *no, int64_t n);
 typedef void CopyLoop(void *out, int64_t out_stride, const void *in, int64_t in_stride, int64_t n);
+// Between n elements and those at their even and odd places.
+typedef void SplitLoop(void *evens, void *odds, const void *in, int64_t n);
+typedef void WeaveLoop(void *out, const void *evens, const void *odds, int64_t n);
 
 // The loops that vectorise, compiled once for each placed set. All sets give the same results.
 typedef struct {
@@ -17,6 +20,8 @@ typedef struct {
   CastLoop *cast[DTYPE_COUNT]; // by the type read
   SelectLoop *select[SIZE_LIMIT];
   CopyLoop *copy[SIZE_LIMIT];
+  SplitLoop *split[SIZE_LIMIT];
+  WeaveLoop *weave[SIZE_LIMIT];
   void (*count_from)(int64_t *out, int64_t first, int64_t n);
 } VectorLoops;
 

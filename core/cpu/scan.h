@@ -1,14 +1,14 @@
-// A scan, block by block: a thread scans its block alone, trades the total for the carry, and merges that in.
+// A scan, block by block: a thread finds its block's total alone, trades that for the carry, and merges the carry in.
 // The carry is always the earlier totals combined from left to right, so timing cannot change a float.
 #pragma once
 
-#include "cpu/lookahead.h"
-#include "cpu/merge.h"
+#include "cpu/tree.h"
 #include "cpu/turns.h"
 
 // What the threads share.
 typedef struct {
   Merger merger;
+  ScanLoop *loop; // for a named operator; any other combiner takes the tree
   Value inputs[MAX_COLUMNS], head;
   bool exclusive;
   Turns turns;
@@ -20,12 +20,13 @@ typedef struct {
   ScanChain *chain;
   Lookahead *lookahead;
   Frame frame;
-  States local;          // the block's own scan
+  Tree tree;
+  uint8_t *first_heads;  // the tree's, in the block that has no carry
+  States local, carries; // the loop's: the block's own scan, and a batch of copies of the carry
   States scanned;        // room for the result
-  States earlier, later; // a batch of arguments
-  int32_t *reach;        // how many positions before each belong to its segment
+  States total;          // from the block's last head
   int64_t count, open;   // the block's length, and how much of it lies before its first head
-  Bits carry[MAX_COLUMNS];
+  Bits carry[MAX_COLUMNS], next_carry[MAX_COLUMNS];
 } Scanner;
 
 void scan_chain_prepare(ScanChain *chain, const Pass *pass, PlacedStep **room);

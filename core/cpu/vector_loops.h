@@ -66,13 +66,31 @@ EACH_SIZE(SELECT)
   }
 EACH_SIZE(COPY)
 
+#define SPLIT_AND_WEAVE(size, T)                                                                                 \
+  LOOP void split_##size(void *restrict evens, void *restrict odds, const void *restrict in, int64_t n) {        \
+    for (int64_t i = 0; i < n / 2; i++) {                                                                        \
+      ((T *)evens)[i] = ((const T *)in)[2 * i];                                                                  \
+      ((T *)odds)[i] = ((const T *)in)[2 * i + 1];                                                               \
+    }                                                                                                            \
+    if (n % 2) ((T *)evens)[n / 2] = ((const T *)in)[n - 1];                                                     \
+  }                                                                                                              \
+  LOOP void weave_##size(void *restrict out, const void *restrict evens, const void *restrict odds, int64_t n) { \
+    for (int64_t i = 0; i < n / 2; i++) {                                                                        \
+      ((T *)out)[2 * i] = ((const T *)evens)[i];                                                                 \
+      ((T *)out)[2 * i + 1] = ((const T *)odds)[i];                                                              \
+    }                                                                                                            \
+    if (n % 2) ((T *)out)[n - 1] = ((const T *)evens)[n / 2];                                                    \
+  }
+EACH_SIZE(SPLIT_AND_WEAVE)
+
 LOOP void count_from(int64_t *out, int64_t first, int64_t n) {
   for (int64_t i = 0; i < n; i++) out[i] = first + i;
 }
 
 #define APPLY_ENTRY(ID, T, unused, op) .apply[OP_##op][DTYPE_##ID] = apply_##op##_##ID,
 #define CAST_ENTRY(ID, ...) .cast[DTYPE_##ID] = cast_##ID,
-#define SIZED_ENTRIES(size, T) .select[size] = select_##size, .copy[size] = copy_##size,
+#define SIZED_ENTRIES(size, T) \
+  .select[size] = select_##size, .copy[size] = copy_##size, .split[size] = split_##size, .weave[size] = weave_##size,
 #define OPERATOR(op, ...) EACH_TYPE(APPLY_ENTRY, , , , , op)
 const VectorLoops LOOP_TABLE = {
 #include "base/operators.def"
