@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "array/indexing.h"
+#include "array/sort.h"
 #include "array/write.h"
 
 static void goal_scatter(Goal *goal, Operator op, Expr *values, const Indices *indices) {
@@ -13,21 +14,14 @@ static void goal_scatter(Goal *goal, Operator op, Expr *values, const Indices *i
 
 // Leaves in each slot of `claims` that the map names the last position that names it.
 static Status claim_slots(Operation *o, const Indices *indices, Expr *positions, Region claims) {
-  Expr *zero = build_constant(&o->builder, claims.type, 0);
-  TRY(o->builder.status);
   Goal goal;
-  // Scattered stores cost more each than a sweep's, but a short map must not pay for a long target.
-  if (positions->length < claims.end / 16)
-    goal_scatter(&goal, OP_LAST, zero, indices);
-  else
-    goal_start(&goal, SINK_STORE, claims.end, zero);
+  goal_start(&goal, SINK_STORE, claims.end, build_constant(&o->builder, claims.type, 0));
   goal.outputs[0] = claims;
-  goal.checks = CHECKS_DONE;
-  // A scan in the map would otherwise run in each of the passes.
-  goal.without_scan = true;
+  TRY(o->builder.status);
   TRY(evaluate(&o->evaluator, &goal, NULL));
   goal_scatter(&goal, OP_MAX, positions, indices);
   goal.checks = CHECKS_DONE;
+  // A scan in the map would otherwise run in each of the passes.
   goal.without_scan = true;
   return evaluate(&o->evaluator, &goal, NULL);
 }
@@ -45,6 +39,32 @@ static Status keep_last_duplicates(Operation *o, Indices *indices, int64_t exten
   buffer_release(claims.buffer);
   return status;
 }
+
+// The same by sorting the map, which costs nothing for the slots that it does not name. Reorders the values too.
+static Status sort_out_duplicates(Operation *o, Indices *indices, Expr **values) {
+  Builder *b = &o->builder;
+  int64_t length = indices->index->length;
+  Expr *unused = build_integer(b, DTYPE_I64, -1);
+  Expr *slots = build_result(b, build_select(b, indices->used, indices->index, unused), length);
+  Array *keys, *order;
+  TRY(b->status);
+  TRY(evaluate_store(&o->evaluator, slots));
+  TRY(array_create(o->device, DTYPE_I64, length, slots, NULL, &keys));
+  Status status = array_argsort(o->call, keys, false, &order);
+  array_release(keys);
+  TRY(status);
+  Expr *from = build_apply(b, OP_ADD, storage_read(order->storage, b, 0, 1, length), unused);
+  array_release(order);
+  Expr *sorted = build_take(b, slots, from, NULL);
+  Expr *next = build_select(b, build_below(b, length, length - 1), build_view(b, sorted, 1, 1, length), unused);
+  *indices =
+      (Indices){sorted, build_both(b, build_apply(b, OP_NE, sorted, next), build_apply(b, OP_NE, sorted, unused)), {0}};
+  *values = build_take(b, *values, from, NULL);
+  return STATUS_OK;
+}
+
+// Claims take a word for each slot of the target, which a short map into a long target should not pay.
+static bool is_sparse(int64_t length, int64_t extent) { return extent > (1 << 20) && extent / 16 > length; }
 
 static Status scatter(Operation *o, Term given, const IndexingOperands *operands, Operator op,
                       const ScatterOptions *options) {
@@ -70,7 +90,8 @@ static Status scatter(Operation *o, Term given, const IndexingOperands *operands
   }
   bool order_matters = op == OP_LAST && given.expr && !any_order && !unique;
   if (order_matters && target->length && !evaluator_backend(&o->evaluator)->scatters_in_order)
-    TRY(keep_last_duplicates(o, &indices, target->length));
+    TRY(is_sparse(length, target->length) ? sort_out_duplicates(o, &indices, &values)
+                                          : keep_last_duplicates(o, &indices, target->length));
   TRY(b->status);
 
   Goal goal;
