@@ -48,11 +48,6 @@ static void load_embedded(lua_State *L, const char *name) {
   lua_setupvalue(L, -2, 1);
 }
 
-void run_embedded(lua_State *L, const char *name) {
-  load_embedded(L, name);
-  lua_call(L, 0, 1);
-}
-
 void require_embedded(lua_State *L, const char *name) {
   push_modules(L);
   int modules = lua_gettop(L);

@@ -4,8 +4,6 @@
 #include <lauxlib.h>
 #include <stdbool.h>
 
-// Runs a file, such as "format.lua", and pushes what it returns.
-void run_embedded(lua_State *L, const char *name);
 // Like `require`, for a name such as "gpulua.format". Such modules have globals of their own (see layers.h).
 void require_embedded(lua_State *L, const char *name);
 // Makes a module written in C known to require_embedded, which calls `open` on first need. For while the module opens.

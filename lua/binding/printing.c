@@ -19,7 +19,7 @@ static void push_part(Context *c, const Handle *x, int64_t first, int64_t length
 static int to_string(lua_State *L) {
   Context c = enter(L, 1);
   const Handle *x = check_handle(&c, 1, "the array");
-  push_state_value(L, STATE_FORMATTER);
+  require_embedded(L, "gpulua.format");
   lua_pushstring(L, x->text ? "text" : dtype_name(x->dtype));
   lua_pushinteger(L, x->length);
   if (x->length <= SHOWN_WHOLE) {
@@ -65,6 +65,4 @@ void open_printing(lua_State *L) {
   static const Function methods[] = {{"explain", explain, 0}, {0}};
   add_methods(L, methods);
   add_metamethod(L, "__tostring", &(Function){"tostring", to_string, 0});
-  run_embedded(L, "format.lua");
-  set_state_value(L, STATE_FORMATTER);
 }
