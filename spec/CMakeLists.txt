@@ -1,4 +1,5 @@
 add_subdirectory(core)
+add_subdirectory(host)
 if(CUDAToolkit_FOUND)
   add_subdirectory(emulator)
 endif()

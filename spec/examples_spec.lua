@@ -65,3 +65,18 @@ describe("examples/tour.lua", function()
                      "sales, unchanged i64[6] {3, 4, 8, 9, 14, 23}")
   end)
 end)
+
+describe("examples/pipeline.lua", function()
+  it("totals a series over several files, and leaves none behind", function()
+    local folder = support.folder()
+    support.contains(support.output {"examples/pipeline.lua", "7", "10000", env = {TMPDIR = folder}}, "all correct",
+                     "the total is " .. 70000 * 70001 // 2)
+    assert.are.equal("", support.execute {"ls", folder}.out)
+  end)
+
+  it("says what it needs", function()
+    local result = support.run {"examples/pipeline.lua", "none"}
+    assert.are.equal(1, result.status)
+    support.contains(result.err, "usage")
+  end)
+end)

@@ -1,0 +1,50 @@
+local support = require "spec.support"
+local work = require "spec.support.stress"
+local gpu = support.gpu
+
+describe("eight tasks", function()
+  it("that share arrays, allocate, scan, overwrite and free at random agree with the oracle", function()
+    local seconds = tonumber(os.getenv "SPEC_STRESS_SECONDS" or "") or support.scale {cpu = 2, quick = 1}
+    local lengths = support.scale {cpu = {100, 9000, 150000}, emulator = {100, 9000}}
+    local shared = {boards = {}, inboxes = {}, counters = {}, commons = {}, least_rounds = 10, stop = gpu.channel(),
+                    shared_stream = gpu.new_stream()}
+    for k, length in ipairs(lengths) do
+      shared.counters[k], shared.commons[k] = gpu.zeros(length, "i64"), gpu.zeros(length, "i64")
+    end
+    for k = 1, 8 do
+      shared.boards[k], shared.inboxes[k] = gpu.zeros(lengths[k % #lengths + 1], "i64"), gpu.channel(1 << 30)
+    end
+    local tasks = {}
+    for k = 1, 8 do
+      shared.number = k
+      tasks[k] = gpu.spawn(work, shared)
+    end
+    shared.stop:receive(seconds)
+    shared.stop:close()
+
+    local totals, errors = {}, {}
+    for _, task in ipairs(tasks) do
+      local ok, added = pcall(task.join, task)
+      if not ok then errors[#errors + 1] = added end
+      for k, count in ipairs(ok and added or {}) do totals[k] = (totals[k] or 0) + count end
+    end
+    assert.are.same({}, errors)
+    for k, counter in ipairs(shared.counters) do
+      assert.is_true(totals[k] > 0)
+      assert.is_true(counter:tobytes() == ("<i8"):pack(totals[k]):rep(#counter), "an addition was lost")
+    end
+  end)
+end)
+
+describe("tasks that need one kernel at once", function()
+  local on_cuda = support.cpu and pending or it
+
+  on_cuda("compile it once", function()
+    assert.are.equal("1\n", support.output {env = {GPULUA_CACHE_DIR = support.folder()}, "-e", [[
+      local x, gate, tasks = gpu.array {1, 2, 3}, gpu.channel(), {}
+      for k = 1, 4 do tasks[k] = gpu.spawn(function() gate:receive() return (x + k):tobytes() end) end
+      gate:close()
+      for k = 1, 4 do assert(tasks[k]:join() == ("<i8i8i8"):pack(1 + k, 2 + k, 3 + k)) end
+      print(gpu.stats().compiles)]]})
+  end)
+end)
