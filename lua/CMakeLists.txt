@@ -2,7 +2,7 @@ find_package(Lua 5.4 EXACT REQUIRED)
 
 # The binding sees Lua's headers alone: the module takes Lua itself from the process that loads it.
 file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.c task/*.c)
-file(GLOB lua_sources CONFIGURE_DEPENDS gpulua/*.lua)
+file(GLOB_RECURSE lua_sources CONFIGURE_DEPENDS gpulua/*.lua)
 add_library(gpulua_binding OBJECT ${binding_sources})
 gpulua_embed(gpulua_binding lua_files ${lua_sources})
 target_include_directories(gpulua_binding PUBLIC .)

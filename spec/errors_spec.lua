@@ -135,10 +135,7 @@ end)
 
 describe("what is not built is refused clearly:", function()
   refuses {
-    {[[x:scan(function(a, b) return a + b end)]], "not supported yet"},
-    {[[x:diff(function(a, b) return a - b end)]], "not supported yet"},
     {[[x:reduce(function(a, b) return a + b end)]], "not supported yet"},
-    {[[x:heads(function(a, b) return a ~= b end)]], "not supported yet"},
     {[[x:scatter(x, out, {op = function(a) return a end})]], "not supported yet"},
     {[[x:scan {window = 2}]], "window", "not supported yet"},
     {[[x:scan {carry = {}}]], "carry", "not supported yet"},

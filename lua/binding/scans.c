@@ -1,25 +1,22 @@
 // Operations on elements in their order: scans, differences, shifts, the ends of runs, and joining.
-#include "binding/options.h"
+#include "binding/closures.h"
 #include "binding/parts.h"
+#include "binding/zips.h"
 
 static int scan(lua_State *L) {
-  enum { EXCLUSIVE, INIT, REVERSE, DTYPE, OUT, WINDOW, CARRY, SEGMENTS };
-  static const char *const names[] = {"exclusive", "init",  "reverse",       "dtype", "out",
-                                      "window",    "carry", SEGMENT_OPTIONS, NULL};
   Context c = enter(L, 3);
   place_options(&c);
+  if (lua_isfunction(L, 2)) return scan_columns(&c, false);
   ScanOptions options = {.op = optional_operator(&c, 2, false)};
   if (given(&c, 3)) {
-    int at = read_options(&c, 3, names);
-    refuse_option(&c, at + WINDOW, "window");
-    refuse_option(&c, at + CARRY, "carry");
-    options.exclusive = optional_flag(&c, at + EXCLUSIVE, "exclusive");
-    options.reverse = optional_flag(&c, at + REVERSE, "reverse");
-    options.dtype = optional_dtype(&c, at + DTYPE);
-    options.out = optional_target(&c, at + OUT, "out");
-    options.segments = read_segments(&c, at + SEGMENTS);
-    if (given(&c, at + INIT)) options.init = check_operand(&c, at + INIT, "init");
-    lua_copy(L, at + OUT, 3);
+    int at = read_scan_options(&c);
+    options.exclusive = optional_flag(&c, at + SCAN_EXCLUSIVE, "exclusive");
+    options.reverse = optional_flag(&c, at + SCAN_REVERSE, "reverse");
+    options.dtype = optional_dtype(&c, at + SCAN_DTYPE);
+    options.out = optional_target(&c, at + SCAN_OUT, "out");
+    options.segments = read_segments(&c, at + SCAN_SEGMENTS);
+    if (given(&c, at + SCAN_INIT)) options.init = check_operand(&c, at + SCAN_INIT, "init");
+    lua_copy(L, at + SCAN_OUT, 3);
   }
   const Handle *x = check_array(&c, 1, "the input");
   PUSH_RESULT(&c, 3, array_scan(&c.call, x->array, &options, &c.result));
@@ -37,7 +34,7 @@ static int diff(lua_State *L) {
   static const char *const sides[] = {"left", "right", NULL};
   Context c = enter(L, 3);
   place_options(&c);
-  DiffOptions options = {.op = optional_operator(&c, 2, true)};
+  DiffOptions options = {.op = lua_isfunction(L, 2) ? OP_NONE : optional_operator(&c, 2, true)};
   int at = read_options(&c, 3, names);
   refuse_option(&c, at + CARRY, "carry");
   options.right = given(&c, at + SIDE) && check_choice(&c, at + SIDE, "side", sides) == 1;
@@ -49,7 +46,12 @@ static int diff(lua_State *L) {
   options.out = optional_target(&c, at + OUT, "out");
   options.segments = read_segments(&c, at + SEGMENTS);
   const Handle *x = check_array(&c, 1, "the input");
-  PUSH_RESULT(&c, at + OUT, array_diff(&c.call, x->array, &options, &c.result));
+  if (lua_isfunction(L, 2)) {
+    Closure closure = push_closure(&c, 2, &(Signature){"diff", 1, 1, NULL});
+    PUSH_RESULT(&c, at + OUT, array_diff_by(&c.call, &closure, x->array, &options, &c.result));
+  } else {
+    PUSH_RESULT(&c, at + OUT, array_diff(&c.call, x->array, &options, &c.result));
+  }
   return 1;
 }
 
@@ -70,7 +72,12 @@ enum { HEADS, TAILS };
 
 static int run_ends(lua_State *L) {
   Context c = enter(L, 2);
-  if (lua_isfunction(L, 2)) raise_unsupported(&c, "a function as operator");
+  if (lua_isfunction(L, 2)) {
+    const Handle *x = check_array(&c, 1, "the input");
+    Closure differ = push_closure(&c, 2, &(Signature){"test", 1, 1, NULL});
+    PUSH_ARRAY(&c, array_flag_runs_by(&c.call, &differ, x->array, function_variant(L) == TAILS, &c.result));
+    return 1;
+  }
   if (given(&c, 2)) raise_expected(&c, 2, "differ", "a function");
   const Handle *x = check_array_or_text(&c, 1, "the input");
   PUSH_ARRAY(&c, (function_variant(L) == HEADS ? array_heads : array_tails)(&c.call, x->array, &c.result));
