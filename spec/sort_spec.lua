@@ -21,7 +21,8 @@ local function sorts(x, descending, layout)
   local array, order = check.upload(x, layout), stable_order(x, descending)
   local context = ("%s[%d], %s, descending = %s"):format(x.dtype, #x, layout or "stored", descending)
   check.same(array:argsort {descending = descending}, order, context)
-  check.same(array:sort {descending = descending}, oracle.build(x.dtype, #x, function(i) return x[order[i]] end), context)
+  local sorted = oracle.build(x.dtype, #x, function(i) return x[order[i]] end)
+  check.same(array:sort {descending = descending}, sorted, context)
   check.same(array, x, context)
 end
 

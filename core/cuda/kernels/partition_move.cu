@@ -66,7 +66,8 @@ DEVICE void prefetch(const void *elements, i64 first, int count, int size) {
 
 // A short tile is padded with the greatest key, which ends up in the last slots.
 DEVICE void move_tile(const PartitionLaunch *launch, Shared *shared, u64 *places, i64 first, int count) {
-  int mine = WARP * ITEMS * 32 + LANE, ranks[ITEMS];
+  int mine = WARP * ITEMS * 32 + LANE;
+  u32 ranks[ITEMS / 2] = {0}; // of 16 bits, to spare registers
   const Key *from = (const Key *)launch->keys + first + mine;
   Key keys[ITEMS];
   UNROLL
@@ -79,26 +80,25 @@ DEVICE void move_tile(const PartitionLaunch *launch, Shared *shared, u64 *places
   for (int row = 0; row < BINS / 32; row++) cursors[row * 32 + LANE] = 0;
   __syncwarp();
   UNROLL
-  for (int i = 0; i < ITEMS; i++) ranks[i] = rank_in_warp(cursors, bin_of(keys[i], launch->shift));
+  for (int i = 0; i < ITEMS; i++) put_bits(ranks, i, 2, rank_in_warp(cursors, bin_of(keys[i], launch->shift)));
   __syncthreads();
   assign_slots(shared, places);
   __syncthreads();
 
   UNROLL
   for (int i = 0; i < ITEMS; i++) {
-    ranks[i] += cursors[bin_of(keys[i], launch->shift)];
-    shared->keys[ranks[i]] = keys[i];
+    u32 start = cursors[bin_of(keys[i], launch->shift)];
+    ranks[i / 2] += start << 16 * (i % 2);
+    shared->keys[(u16)get_bits(ranks, i, 2)] = keys[i];
   }
-  if (HAS_PAYLOADS) {
-    Payload payloads[ITEMS];
+  if (HAS_PAYLOADS && launch->payloads) {
+    const Payload *payloads = (const Payload *)launch->payloads + first + mine;
     UNROLL
-    for (int i = 0; i < ITEMS; i++) {
-      i64 position = first + mine + i * 32;
-      bool stored = launch->payloads && mine + i * 32 < count;
-      payloads[i] = stored ? ((const Payload *)launch->payloads)[position] : (Payload)position;
-    }
+    for (int i = 0; i < ITEMS; i++)
+      shared->payloads[(u16)get_bits(ranks, i, 2)] = mine + i * 32 < count ? payloads[i * 32] : 0;
+  } else if (HAS_PAYLOADS) {
     UNROLL
-    for (int i = 0; i < ITEMS; i++) shared->payloads[ranks[i]] = payloads[i];
+    for (int i = 0; i < ITEMS; i++) shared->payloads[(u16)get_bits(ranks, i, 2)] = (Payload)(first + mine) + i * 32;
   }
   __syncthreads();
 
