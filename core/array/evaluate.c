@@ -125,30 +125,17 @@ static Status carry_out(Evaluator *evaluator, Goal *goal, Plan *plan, Bits *redu
   return run(evaluator, plan, reduced);
 }
 
-// A plan is large, so it must be off the stack before a prerequisite makes its own.
-static __attribute__((noinline)) Status attempt(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect *prospect,
-                                                Expr **first, bool *by_choice) {
-  Plan plan;
-  Status status = plan_goal(goal, &evaluator->policy, &plan);
-  *first = plan.store_first;
-  *by_choice = plan.by_choice;
-  if (!status && !*first) {
-    if (prospect)
-      *prospect = (Prospect){plan.pass.check_count > 0, plan_is_safe_in_place(&plan)};
-    else
-      status = carry_out(evaluator, goal, &plan, reduced);
-  }
-  plan_release(&plan);
-  return status;
-}
-
 static Status pursue(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect *prospect) {
   for (;;) {
-    Expr *first;
-    bool by_choice;
-    TRY(attempt(evaluator, goal, reduced, prospect, &first, &by_choice));
-    if (!first) return STATUS_OK;
-    Status status = evaluate_store(evaluator, first);
+    Plan *plan;
+    TRY(plan_goal(goal, &evaluator->policy, &plan));
+    Expr *first = plan->store_first;
+    bool by_choice = plan->by_choice;
+    Status status = first || prospect ? STATUS_OK : carry_out(evaluator, goal, plan, reduced);
+    if (!first && prospect) *prospect = (Prospect){plan->pass.check_count > 0, plan_is_safe_in_place(plan)};
+    plan_release(plan);
+    if (!first) return status;
+    status = evaluate_store(evaluator, first);
     expr_release(first);
     // Fused, the goal may need neither that memory nor the elements that fault.
     if (by_choice && (status == STATUS_OUT_OF_MEMORY || status == STATUS_FAULT))
@@ -231,8 +218,11 @@ Status evaluate_to_host(Evaluator *evaluator, Expr *expr, void *elements) {
 }
 
 Status evaluate_excess(Evaluator *evaluator, Expr *result) {
-  bool by_choice;
-  for (Expr *excess; (excess = plan_find_excess(result, &by_choice));) {
+  for (;;) {
+    Expr *excess;
+    bool by_choice;
+    TRY(plan_find_excess(result, &excess, &by_choice));
+    if (!excess) break;
     Status status = evaluate_store(evaluator, excess);
     expr_release(excess);
     // While one pass can still hold the recipe, its users may yet need neither that memory nor the elements that fault.

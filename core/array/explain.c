@@ -10,19 +10,19 @@ typedef struct {
   Expr *stored[MAX_EXPLAINED];
 } Rehearsal;
 
-static __attribute__((noinline)) Status rehearse_pass(Rehearsal *r, Expr *result, Expr **first) {
+static Status rehearse_pass(Rehearsal *r, Expr *result, Expr **first) {
   Goal goal;
-  Plan plan;
+  Plan *plan;
   goal_store_packed(&goal, result, result->length, NULL);
   goal.storing = result;
-  Status status = plan_goal(&goal, &r->policy, &plan);
-  *first = plan.store_first;
-  if (!status && !*first) {
+  TRY(plan_goal(&goal, &r->policy, &plan));
+  *first = plan->store_first;
+  if (!*first) {
     text_printf(&r->lines, "  %d. ", r->policy.assumed_count + 1);
-    r->bytes += plan_describe(&plan, &r->lines);
+    r->bytes += plan_describe(plan, &r->lines);
   }
-  plan_release(&plan);
-  return status;
+  plan_release(plan);
+  return STATUS_OK;
 }
 
 static Status rehearse(Rehearsal *r, Expr *result) {

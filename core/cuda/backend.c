@@ -1,6 +1,7 @@
 // Launching a pass: find its kernel, lay out its arguments, and give it the memory that it needs on the side.
 #include "cuda/backend.h"
 
+#include "base/thread_memory.h"
 #include "cuda/kernel_cache.h"
 #include "cuda/key.h"
 #include "cuda/partition.h"
@@ -33,9 +34,10 @@ static void write_job_source(const void *context, Text *source) {
 
 static Status find_kernel(Job *job, Kernel **kernel, bool *novel) {
   const Tile *tile = &job->layout.tile;
-  Key key;
-  key_of_pass(job->pass, &job->layout, &key);
-  KernelRequest request = {key.bytes, key.length, write_job_source, job,
+  Key *key = thread_memory(THREAD_KERNEL_KEY, sizeof *key);
+  if (!key) return FAIL_HOST_MEMORY();
+  key_of_pass(job->pass, &job->layout, key);
+  KernelRequest request = {key->bytes, key->length, write_job_source, job,
                            (size_t)tile->threads * (size_t)tile->shelf_bytes};
   return kernel_find(job->device, &request, kernel, novel);
 }

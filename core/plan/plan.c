@@ -1,6 +1,7 @@
 // Deciding where to cut: which result, if any, is stored before a goal's own pass.
 #include "plan/plan.h"
 
+#include "base/thread_memory.h"
 #include "plan/lower.h"
 
 enum { MAX_ROOTS = MAX_COLUMNS + 2 };
@@ -77,13 +78,13 @@ static bool within_limits(int weight, int inputs) { return weight <= MAX_RECIPE_
 
 static bool surely_within_limits(const Expr *expr) { return within_limits(weight_of(expr), inputs_of(expr)); }
 
-static __attribute__((noinline)) Expr *measure_for_excess(Expr *result, bool *by_choice) {
+static Expr *measure_for_excess(Expr *result, Plan *scratch, bool *by_choice) {
   static const Policy policy = {.call = 1};
   Goal goal;
-  Plan scratch;
+
   goal_start(&goal, SINK_NONE, result->length, result);
   goal.storing = result;
-  Lowered size = lower_to_measure(&goal, &policy, &scratch);
+  Lowered size = lower_to_measure(&goal, &policy, scratch);
   Expr *excess = NULL;
   *by_choice = !size.too_large;
   if (size.too_large || !within_limits(size.weight, size.inputs))
@@ -94,12 +95,15 @@ static __attribute__((noinline)) Expr *measure_for_excess(Expr *result, bool *by
   return NULL;
 }
 
-Expr *plan_find_excess(Expr *result, bool *by_choice) {
-  if (surely_within_limits(result)) return NULL;
+Status plan_find_excess(Expr *result, Expr **excess, bool *by_choice) {
+  *excess = NULL;
+  if (surely_within_limits(result)) return STATUS_OK;
+  Plan *scratch = thread_memory(THREAD_PLAN, sizeof *scratch);
+  if (!scratch) return FAIL_HOST_MEMORY();
   expr_lock();
-  Expr *excess = measure_for_excess(result, by_choice);
+  *excess = measure_for_excess(result, scratch, by_choice);
   expr_unlock();
-  return excess;
+  return STATUS_OK;
 }
 
 // ---- Costly results that a second call needs ----
@@ -180,7 +184,9 @@ static Status choose(const Goal *goal, const Policy *policy, Plan *plan) {
   return STATUS_OK;
 }
 
-Status plan_goal(const Goal *goal, const Policy *policy, Plan *plan) {
+Status plan_goal(const Goal *goal, const Policy *policy, Plan **made) {
+  Plan *plan = *made = thread_memory(THREAD_PLAN, sizeof *plan);
+  if (!plan) return FAIL_HOST_MEMORY();
   Pass *pass = &plan->pass;
   plan->store_first = NULL;
   plan->by_choice = false;

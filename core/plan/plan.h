@@ -55,7 +55,8 @@ typedef struct {
   bool pinned;
 } Plan;
 
-Status plan_goal(const Goal *goal, const Policy *policy, Plan *plan);
+// A thread has one plan, which it releases before it asks for the next.
+Status plan_goal(const Goal *goal, const Policy *policy, Plan **plan);
 // Lets writers go on, once the pass is queued.
 void plan_unpin(Plan *plan);
 void plan_release(Plan *plan);
@@ -63,7 +64,7 @@ void plan_release(Plan *plan);
 // Records that a call has reached the goal, so that the next one stores what is costly to compute again.
 void plan_note_reached(const Goal *goal, const Policy *policy);
 // A new reference to the operand to store so that a new result comes within the limits, or NULL if it is.
-Expr *plan_find_excess(Expr *result, bool *by_choice);
+Status plan_find_excess(Expr *result, Expr **excess, bool *by_choice);
 
 // Whether the pass keeps the promise of pass.h about inputs that overlap its outputs.
 bool plan_is_safe_in_place(const Plan *plan);
