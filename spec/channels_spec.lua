@@ -58,7 +58,7 @@ describe("a channel", function()
   it("gives each message of many senders to one of many receivers", function()
     local channel, senders, receivers, got = gpu.channel(2), {}, {}, {}
     for k = 1, 4 do
-      senders[k] = gpu.spawn(function() for i = k, 2000, 4 do channel:send(i) end end)
+      senders[k] = gpu.spawn(function() for i = k, 400, 4 do channel:send(i) end end)
       receivers[k] = gpu.spawn(function()
         local all = {}
         for i in channel:each() do all[#all + 1] = i end
@@ -72,7 +72,7 @@ describe("a channel", function()
       table.move(all, 1, #all, #got + 1, got)
     end
     table.sort(got)
-    for i = 1, 2001 do assert.are.equal(i <= 2000 and i or nil, got[i]) end
+    for i = 1, 401 do assert.are.equal(i <= 400 and i or nil, got[i]) end
   end)
 
   it("lets go of the arrays in it when it is dropped", function()

@@ -105,7 +105,7 @@ static int join(lua_State *L) {
 static int status(lua_State *L) {
   static const char *const names[] = {"running", "suspended", "done", "failed", "cancelled"};
   Context c = enter(L, 1);
-  lua_pushstring(L, names[check_task(&c)->phase]);
+  lua_pushstring(L, names[atomic_load(&check_task(&c)->phase)]);
   return 1;
 }
 
