@@ -7,7 +7,7 @@ local loops = require "loops"
 ---@field dtype string
 
 ---@class bench.Case
----@field row? integer
+---@field row? integer|string
 ---@field label string
 ---@field inputs bench.Input[]
 ---@field run fun(...: any): any builds a new recipe from the stored inputs, or writes one of them, or reduces
@@ -22,6 +22,9 @@ local loops = require "loops"
 ---@field forms string[] the peer's names in peers/algorithms.cu: each is checked, and the fastest counts
 ---@field rival? bench.Case gpulua's own work, to be timed in place of the peer
 ---@field target? number the least ratio of the peer's time to gpulua's
+---@field sides? fun(peers?: table): bench.Side, bench.Side gpulua's and the peer's, if they check their own results
+---@field length? string what the table shows for such a case
+---@field needs? "GPU"|"peers" without which it is left out
 
 ---@param formula string
 ---@param dtype? string
@@ -151,5 +154,6 @@ for _, case in ipairs { scan_i32, scan_f32, scan_runs, variation } do
   for _, size in ipairs { 16, 20, 24 } do rows[#rows + 1] = like(case, { row = 15, size = size, target = 1 }) end
 end
 rows[#rows + 1] = like(scan_i32, { row = 16, label = "scan i32, back to back", size = 12, target = 1.4 })
+for _, case in ipairs((require "concurrency")) do rows[#rows + 1] = case end
 
 return { copy = copy, rows = rows }

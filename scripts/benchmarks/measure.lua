@@ -10,7 +10,7 @@ local measure = {
 local SAMPLE_SECONDS, MIN_CALLS, MAX_CALLS = 0.008, 5, 256
 
 ---@class bench.Measurement
----@field bytes integer the least that one call must read and write
+---@field bytes? integer the least that one call must read and write
 ---@field seconds number gpulua's median for one call
 ---@field peer_seconds? number
 ---@field failure? string
@@ -55,6 +55,11 @@ end
 ---@param peers? table the module bench_peers
 ---@return bench.Measurement
 function measure.case(case, options, peers)
+  if case.sides then
+    local ours, theirs = case.sides(peers)
+    local medians = time_in_turn { ours, theirs }
+    return { seconds = medians[1], peer_seconds = medians[2], failure = ours.failure or theirs.failure }
+  end
   local size, cut = assert(case.size or options.size), options.ragged and 3 or 0
   local length = (1 << size) - cut
   local ours, forms = sides.gpulua(case, length, options.offset), {}

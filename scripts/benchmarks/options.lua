@@ -1,7 +1,7 @@
 -- The command line.
 
 ---@class bench.Options
----@field rows table<integer, boolean> empty for all
+---@field rows table<integer|string, boolean> empty for all
 ---@field size? integer log2 of the length
 ---@field ragged? boolean
 ---@field offset? boolean
@@ -13,7 +13,7 @@ local MIN_SIZE, MAX_SIZE = 4, 30
 
 options.USAGE = [[
 usage: scripts/bench [ROW...] [--size LOG2] [--ragged] [--offset]
-  ROW          a row of the table, such as 7; by default all
+  ROW          a row of the table, such as 7 or streams; by default all
   --size LOG2  2^LOG2 elements (default: 28 on a GPU, 22 on the CPU); lines with a greater fixed length are left out
   --ragged     3 elements fewer, so that the last tile is partial
   --offset     gpulua's inputs are views that start at element 2

@@ -2,7 +2,7 @@
 
 local report = {}
 
-local LINE = "| %3s | %-28s | %-8s | %9s | %7s | %-6s | %9s | %6s | %6s | %-7s |"
+local LINE = "| %7s | %-28s | %-8s | %9s | %7s | %-6s | %9s | %6s | %6s | %-7s |"
 
 ---@param ... string|integer
 local function print_line(...)
@@ -14,6 +14,12 @@ end
 ---@param value? number|false
 ---@return string
 local function cell(format, value) return value and format:format(value) or "" end
+
+---@param seconds? number
+---@return string
+local function milliseconds(seconds)
+  return cell(seconds and seconds < 2e-6 and "%.6f" or "%.4f", seconds and seconds * 1e3)
+end
 
 function report.heading()
   print_line("Row", "Work", "Length", "gpulua ms", "Of copy", "Peer", "Peer ms", "Ratio", "Target", "Verdict")
@@ -37,11 +43,11 @@ function report.line(case, options, measured, copy_bandwidth)
   print_line(
     case.row or "",
     case.label,
-    ("2^%d%s"):format(case.size or options.size, options.ragged and " - 3" or ""),
-    cell("%.4f", seconds and seconds * 1e3),
-    cell("%.1f%%", measured and copy_bandwidth and 100 * measured.bytes / seconds / copy_bandwidth),
+    case.length or ("2^%d%s"):format(case.size or options.size, options.ragged and " - 3" or ""),
+    milliseconds(seconds),
+    cell("%.1f%%", measured and measured.bytes and copy_bandwidth and 100 * measured.bytes / seconds / copy_bandwidth),
     ratio and case.peer or "",
-    cell("%.4f", peer_seconds and peer_seconds * 1e3),
+    milliseconds(peer_seconds),
     cell("%.3f", ratio),
     cell("%.2f", ratio and case.target),
     verdict

@@ -1,6 +1,7 @@
 // The Lua module `bench_peers`: device arrays of its own, and a clock around the algorithms. It shares the device's
 // primary context with gpulua, and nothing else. Every function leaves its stream idle.
 #include "algorithms.cuh"
+#include "allocators.cuh"
 #include "formulas.cuh"
 
 #include <chrono>
@@ -150,9 +151,25 @@ int peers_time(lua_State *L) {
   return 1;
 }
 
+// peers.time_allocator("gpulua" or "cub", threads, pairs) returns the seconds.
+int peers_time_allocator(lua_State *L) {
+  const char *const names[] = {"gpulua", "cub", nullptr};
+  auto allocator = (Allocator)luaL_checkoption(L, 1, nullptr, names);
+  int threads = (int)luaL_checkinteger(L, 2), pairs = (int)luaL_checkinteger(L, 3);
+  luaL_argcheck(L, threads >= 1, 2, "must be positive");
+  double seconds;
+  if (const char *failure = time_allocator(allocator, threads, pairs, &seconds)) return luaL_error(L, "%s", failure);
+  lua_pushnumber(L, seconds);
+  return 1;
+}
+
 const luaL_Reg array_methods[] = {{"fill", array_fill},    {"checksum", array_checksum}, {"at", array_at},
                                   {"__gc", array_collect}, {"__len", array_length},      {nullptr, nullptr}};
-const luaL_Reg functions[] = {{"open", peers_open}, {"array", peers_array}, {"time", peers_time}, {nullptr, nullptr}};
+const luaL_Reg functions[] = {{"open", peers_open},
+                              {"array", peers_array},
+                              {"time", peers_time},
+                              {"time_allocator", peers_time_allocator},
+                              {nullptr, nullptr}};
 
 } // namespace
 
