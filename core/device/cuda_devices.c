@@ -28,7 +28,7 @@ static Status describe(int ordinal) {
   CudaDevice *gpu = &gpus[ordinal];
   Device *device = &gpu->device;
   *device = (Device){.kind = DEVICE_CUDA, .slot = ordinal + 1, .driver = &cuda_device_driver};
-  (void)snprintf(device->name, sizeof device->name, "cuda:%d", ordinal);
+  (void)snprintf(device->name, sizeof device->name, "cuda:%u", (unsigned)ordinal);
   TRY(cuda_status(cuda.cuDeviceGet(&gpu->handle, ordinal), "find a GPU"));
   TRY(cuda_status(cuda.cuDeviceGetName(device->model, sizeof device->model - 1, gpu->handle), "name a GPU"));
   TRY(cuda_status(cuda.cuDeviceTotalMem(&device->memory_bytes, gpu->handle), "measure a GPU's memory"));

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Runs the jobs of one part of scripts/test on all cores, and counts their results.
+# Runs the jobs of scripts/test on all cores, and counts their results. A part's jobs start as soon as there is a free
+# core, even while the part before it is still running.
 
 cores=$(nproc)
 job_seconds=${GPULUA_TEST_TIMEOUT:-600}
@@ -7,18 +8,23 @@ scratch=$(mktemp -d)
 trap 'jobs -p | xargs -r kill 2>/dev/null; wait; rm -rf "$scratch"' EXIT
 
 job_names=() job_kinds=()
-passed=0 failed=0 skipped=0 part_note=
+# For each part that has been started: the number of jobs up to its last one, its note, and whether it was skipped.
+part_names=() part_ends=() part_notes=() part_skips=()
+reported_parts=0 collected_jobs=0
+passed=0 failed=0 skipped=0 busy_seconds=0
 
 start_job() {
   local log=$scratch/${#job_names[@]}.log
   job_kinds+=("$1") job_names+=("$2")
   shift 2
   while (($(jobs -rp | wc -l) >= cores)); do wait -n; done
+  report_finished_parts
   (
     trap 'kill $!' TERM
+    SECONDS=0
     timeout --kill-after=10 "$job_seconds" "$@" </dev/null &
     wait $!
-    echo $? >"$log.status"
+    echo $? $SECONDS >"$log.status"
   ) >"$log" 2>&1 &
 }
 
@@ -29,11 +35,11 @@ check() { start_job check "$@"; }
 suite() { start_job suite "$@"; }
 
 # note TEXT: for the current part's line.
-note() { part_note=$1; }
+note() { part_notes[${#part_names[@]}]=$1; }
 
 # skip REASON: the current part cannot run.
 skip() {
-  skipped=$((skipped + 1))
+  part_skips[${#part_names[@]}]=1
   note "$1"
 }
 
@@ -45,8 +51,9 @@ count_tap() {
 }
 
 collect_job() {
-  local name=${job_names[$1]} log=$scratch/$1.log status good=0 bad=0 pending=0 planned problem=
-  status=$(cat "$log.status" 2>/dev/null || echo unknown)
+  local name=${job_names[$1]} log=$scratch/$1.log status=unknown seconds=0 good=0 bad=0 pending=0 planned problem=
+  [[ ! -s $log.status ]] || read -r status seconds <"$log.status"
+  busy_seconds=$((busy_seconds + seconds))
   [[ $status == 0 ]] || problem="exit status $status"
   if [[ ${job_kinds[$1]} == suite ]]; then
     read -r good bad pending planned < <(count_tap "$log")
@@ -67,22 +74,43 @@ collect_job() {
   rm -f "$log" "$log.status"
 }
 
-# run_part NAME COMMAND...: the command starts jobs or skips; this waits for them and prints the part's line.
-run_part() {
-  local index start=$SECONDS before=("$passed" "$failed" "$skipped")
-  job_names=() job_kinds=() part_note=
-  "${@:2}"
-  wait
-  for index in "${!job_names[@]}"; do collect_job "$index"; done
-  if ((${#job_names[@]} == 0)) && [[ -z $part_note ]]; then
-    echo "--- FAILED $1: found nothing to run"
+report_next_part() {
+  local part=$((reported_parts++)) first=$collected_jobs before=("$passed" "$failed" "$skipped" "$busy_seconds")
+  while ((collected_jobs < part_ends[part])); do collect_job $((collected_jobs++)); done
+  skipped=$((skipped + ${part_skips[part]:-0}))
+  if ((first == collected_jobs)) && [[ -z ${part_notes[part]:-} ]]; then
+    echo "--- FAILED ${part_names[part]}: found nothing to run"
     failed=$((failed + 1))
   fi
-  printf '%-10s %4d s  passed %d, failed %d, skipped %d%s\n' "$1" $((SECONDS - start)) $((passed - before[0])) \
-    $((failed - before[1])) $((skipped - before[2])) "${part_note:+: $part_note}"
+  printf '%-10s %4d s  passed %d, failed %d, skipped %d%s\n' "${part_names[part]}" $((busy_seconds - before[3])) \
+    $((passed - before[0])) $((failed - before[1])) $((skipped - before[2])) "${part_notes[part]:+: ${part_notes[part]}}"
+}
+
+report_finished_parts() {
+  local job
+  while ((reported_parts < ${#part_names[@]})); do
+    for ((job = collected_jobs; job < part_ends[reported_parts]; job++)); do
+      [[ -s $scratch/$job.log.status ]] || return 0
+    done
+    report_next_part
+  done
+}
+
+# start_part NAME COMMAND...: the command starts jobs or skips. The part's line is printed once they have all ended.
+start_part() {
+  "${@:2}"
+  part_names+=("$1") part_ends+=("${#job_names[@]}")
+}
+
+# await_part NAME: waits until that part, which has been started, is reported.
+await_part() {
+  until report_finished_parts && [[ " ${part_names[*]:0:reported_parts} " == *" $1 "* ]]; do
+    if [[ -n $(jobs -rp) ]]; then wait -n; else report_next_part; fi
+  done
 }
 
 finish() {
+  ((${#part_names[@]} == 0)) || await_part "${part_names[-1]}"
   echo "$passed passed, $failed failed, $skipped skipped"
   exit $((failed > 0))
 }
