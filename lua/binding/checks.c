@@ -2,6 +2,7 @@
 // Where a list stands for an array, further arguments are searched for an array whose device it takes.
 #include "binding/options.h"
 #include "binding/parts.h"
+#include "binding/temporaries.h"
 
 enum { MAX_NAMES = 24 };
 
@@ -122,6 +123,7 @@ int open_checks(lua_State *L) {
                                        {"choice", choice, 0},
                                        {"options", options, 0},
                                        {"beside", beside, 0},
+                                       {"scoped", call_scoped, 0},
                                        {0}};
   lua_newtable(L);
   add_functions(L, functions);

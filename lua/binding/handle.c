@@ -7,6 +7,7 @@
 #include "binding/arguments.h"
 #include "binding/collector.h"
 #include "binding/embedded_lua.h"
+#include "binding/temporaries.h"
 
 Handle *to_handle(Context *c, int index) {
   Handle *handle = lua_touserdata(c->L, index);
@@ -34,6 +35,7 @@ void push_receiver(Context *c, int out) {
   *c->receiver = (Handle){0};
   push_state_value(c->L, STATE_ARRAY_METATABLE);
   lua_setmetatable(c->L, -2);
+  note_temporary(c);
 }
 
 void receive_result(Context *c) {

@@ -18,10 +18,14 @@ int luaopen_gpulua(lua_State *L) {
   open_constructors(L);
   open_storage(L);
   open_elementwise(L);
+  open_closures(L);
+  open_maps(L);
   open_scans(L);
+  open_zips(L);
   open_gather(L);
   open_reductions(L);
   open_sorting(L);
+  open_companions(L);
   open_devices(L);
   open_streams(L);
   open_tasks(L);

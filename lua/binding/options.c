@@ -2,8 +2,7 @@
 
 enum { RUNS, HEADS, EVERY, OFFSETS, BY, SEGMENT_OPTION_COUNT };
 
-// `{k1, k2}` is a list of columns, and `{7, 7, 8}` is one column.
-static bool is_list_of_columns(lua_State *L, int index) {
+bool is_list_of_columns(lua_State *L, int index) {
   if (!lua_istable(L, index)) return false;
   int first = lua_rawgeti(L, index, 1);
   lua_pop(L, 1);
@@ -22,7 +21,7 @@ static Segments read_runs(Context *c, int index) {
     luaL_checkstack(L, MAX_KEYS + LUA_MINSTACK, NULL);
     for (int i = 1; i <= segments.count; i++) lua_rawgeti(L, index, i);
   }
-  for (int i = 0; i < segments.count; i++) segments.arrays[i] = check_array_or_text(c, first + i, "runs")->array;
+  for (int i = 0; i < segments.count; i++) segments.arrays[i] = check_key(c, first + i, "runs")->array;
   return segments;
 }
 
@@ -38,15 +37,11 @@ static int find_segment_option(Context *c, int first) {
   return found;
 }
 
-bool has_segments(Context *c, int first) { return find_segment_option(c, first) >= 0; }
-
 Segments read_segments(Context *c, int first) {
   switch (find_segment_option(c, first)) {
   case RUNS: return read_runs(c, first + RUNS);
   case HEADS: return (Segments){.kind = SEGMENTS_HEADS, .arrays = {check_mask(c, first + HEADS, "heads")}, .count = 1};
   case EVERY: return (Segments){.kind = SEGMENTS_EVERY, .every = check_integer(c, first + EVERY, "every")};
-  case OFFSETS: raise_unsupported(c, "the option 'offsets'");
-  case BY: raise_unsupported(c, "the option 'by'");
   default: return (Segments){.kind = SEGMENTS_NONE};
   }
 }
@@ -56,7 +51,6 @@ Operator optional_operator(Context *c, int index, bool allow_sub) {
   static const Operator operators[] = {OP_SUB, OP_ADD, OP_MUL, OP_MIN,   OP_MAX,
                                        OP_AND, OP_OR,  OP_XOR, OP_FIRST, OP_LAST};
   if (!given(c, index)) return OP_NONE;
-  if (lua_isfunction(c->L, index)) raise_unsupported(c, "a function as operator");
   int skipped = allow_sub ? 0 : 1;
   return operators[skipped + check_choice(c, index, "operator", names + skipped)];
 }

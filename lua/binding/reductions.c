@@ -3,10 +3,10 @@
 #include "binding/parts.h"
 
 static int push_reduction(Context *c, ReduceOptions options, int options_index) {
-  enum { INIT, DTYPE, WHERE, SEGMENTS };
+  enum { INIT, DTYPE, WHERE };
+  // Calls with segments go to a layer. The names are here to be suggested for misspelt ones.
   static const char *const names[] = {"init", "dtype", "where", SEGMENT_OPTIONS, NULL};
   int at = read_options(c, options_index, names);
-  if (has_segments(c, at + SEGMENTS)) raise_unsupported(c, "a reduction with segments");
   const Handle *x = check_array(c, 1, "the input");
   options.init = optional_scalar(c, at + INIT, "init");
   options.dtype = optional_dtype(c, at + DTYPE);

@@ -30,6 +30,8 @@ static int find_layer_level(lua_State *L) {
   return found;
 }
 
+bool is_inside_layer(lua_State *L) { return find_layer_level(L) > 0; }
+
 const char *push_operation_name(lua_State *L) {
   lua_Debug frame;
   int top = lua_gettop(L), level = find_layer_level(L);
@@ -116,13 +118,13 @@ void create_sites(lua_State *L) {
 }
 
 void begin_layer(Context *c) {
-  if (find_layer_level(c->L) == 0) c->state->layer_was_charged = false;
+  if (!is_inside_layer(c->L)) c->state->layer_was_charged = false;
 }
 
 void charge_site(Context *c) {
   lua_Debug frame;
   if (c->state->always_fuse || !find_script_frame(c->L, &frame)) return;
-  if (find_layer_level(c->L) > 0) {
+  if (is_inside_layer(c->L)) {
     if (c->state->layer_was_charged) return;
     c->state->layer_was_charged = true;
   }

@@ -11,6 +11,9 @@ void describe_place(lua_State *L, char *place, size_t size);
 // Pushes the name of the running function or, inside the module's own Lua, of the one that the script called.
 const char *push_operation_name(lua_State *L);
 
+// Whether the module's own Lua is calling.
+bool is_inside_layer(lua_State *L);
+
 void create_sites(lua_State *L);
 // Counts a call that needed a new kernel against the calling site.
 void charge_site(Context *c);

@@ -21,6 +21,8 @@ typedef struct {
   uint64_t open_scopes;  // of gpu.use, in all coroutines
   struct Waiter *waiter; // NULL unless this is a task's state
 
+  int temporary_scopes; // see temporaries.h
+
   bool always_fuse, has_unfused_sites;
   bool layer_was_charged; // since the script last called into a layer
 } State;
@@ -32,8 +34,8 @@ enum {
   STATE_METHODS,
   STATE_STREAM_SCOPES,
   STATE_FAMILY,
-  STATE_FORMATTER,
   STATE_EMBEDDED, // the modules that require_embedded knows
+  STATE_TEMPORARIES,
   STATE_SITES,
   STATE_UNFUSED_PLACES,
   STATE_VALUES = STATE_UNFUSED_PLACES

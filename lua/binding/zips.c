@@ -75,7 +75,6 @@ int read_scan_options(Context *c) {
   static const char *const names[] = {"exclusive", "init",  "reverse",       "dtype", "out",
                                       "window",    "carry", SEGMENT_OPTIONS, NULL};
   int at = read_options(c, 3, names);
-  refuse_option(c, at + SCAN_WINDOW, "window");
   refuse_option(c, at + SCAN_CARRY, "carry");
   return at;
 }

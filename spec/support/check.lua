@@ -105,6 +105,7 @@ local function uploaded(v, layout)
   for key, value in pairs(v) do copy[key] = uploaded(value, layout) end
   return copy
 end
+check.uploaded = uploaded
 
 -- Asserts that a call gives what the oracle does. `call` is {name, arguments...}, with models for arrays, and
 -- optionally the `layouts` to upload them in and the `ulps` that a float may be off by.

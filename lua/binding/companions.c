@@ -1,0 +1,88 @@
+// The operations and options that lua/gpulua composes from the primitives, and the calls that need them.
+#include <string.h>
+
+#include "binding/layers.h"
+#include "binding/options.h"
+#include "binding/parts.h"
+#include "binding/zips.h"
+
+// For `f(x [, op] [, options])`.
+static int options_index(Context *c) { return given(c, 3) ? 3 : 2; }
+
+static bool has_composed_segments(Context *c, int index) {
+  return has_option(c, index, "by") || has_option(c, index, "offsets");
+}
+
+static bool scan_is_composed(Context *c) {
+  int index = options_index(c);
+  return lua_istable(c->L, index) && (has_composed_segments(c, index) || has_option(c, index, "window"));
+}
+
+static bool diff_is_composed(Context *c) { return has_composed_segments(c, options_index(c)); }
+static bool third_is_composed(Context *c) { return has_composed_segments(c, 3); }
+
+static bool has_any_segments(Context *c, int index) {
+  static const char *const names[] = {SEGMENT_OPTIONS, NULL};
+  for (int i = 0; names[i] && lua_istable(c->L, index); i++)
+    if (has_option(c, index, names[i])) return true;
+  return false;
+}
+
+static bool reduce_is_composed(Context *c) { return lua_isfunction(c->L, 2) || has_any_segments(c, options_index(c)); }
+static bool second_has_segments(Context *c) { return has_any_segments(c, 2); }
+
+// Only floats depend on their grouping. A new target is of floats if its values or its dtype say so.
+static bool may_combine_floats(Context *c) {
+  const Handle *target = to_handle(c, 3), *values = to_handle(c, 1);
+  if (target) return dtype_is_float(target->dtype);
+  return has_option(c, 4, "dtype") || (values ? dtype_is_float(values->dtype) : !lua_isinteger(c->L, 1));
+}
+
+static bool scatter_is_composed(Context *c) {
+  lua_State *L = c->L;
+  if (!lua_istable(L, 4)) return false;
+  lua_pushliteral(L, "op");
+  int op_type = lua_rawget(L, 4);
+  const char *name = op_type == LUA_TSTRING ? lua_tostring(L, -1) : "";
+  bool rounds = strcmp(name, "add") == 0 || strcmp(name, "mul") == 0;
+  lua_pushliteral(L, "any_order");
+  lua_rawget(L, 4);
+  bool any_order = lua_toboolean(L, -1);
+  lua_pop(L, 2);
+  return op_type == LUA_TFUNCTION || (rounds && !any_order && may_combine_floats(c));
+}
+
+static bool has_several_keys(Context *c) { return is_list_of_columns(c->L, 1); }
+
+void open_companions(lua_State *L) {
+  static const Layer methods[] = {{"scan", "gpulua.segmented", 3, scan_is_composed},
+                                  {"diff", "gpulua.segmented", 3, diff_is_composed},
+                                  {"shift", "gpulua.segmented", 3, third_is_composed},
+                                  {"reduce", "gpulua.reductions", 3, reduce_is_composed},
+                                  {"sum", "gpulua.reductions", 2, second_has_segments},
+                                  {"min", "gpulua.reductions", 2, second_has_segments},
+                                  {"max", "gpulua.reductions", 2, second_has_segments},
+                                  {"mean", "gpulua.reductions", 2, second_has_segments},
+                                  {"any", "gpulua.reductions", 2, second_has_segments},
+                                  {"all", "gpulua.reductions", 2, second_has_segments},
+                                  {"argmin", "gpulua.reductions", 2, second_has_segments},
+                                  {"argmax", "gpulua.reductions", 2, second_has_segments},
+                                  {"scatter", "gpulua.ordered_scatter", 4, scatter_is_composed},
+                                  {"select", "gpulua.selection", 2, NULL},
+                                  {"find", "gpulua.selection", 1, NULL},
+                                  {"runs", "gpulua.selection", 1, NULL},
+                                  {"expand", "gpulua.selection", 2, NULL},
+                                  {"offsets", "gpulua.selection", 1, NULL},
+                                  {"argsort", "gpulua.ordering", 2, has_several_keys},
+                                  {"search", "gpulua.ordering", 3, NULL},
+                                  {0}};
+  static const Layer functions[] = {
+      {"segments", "gpulua.segments", 2, NULL}, {"recurrence", "gpulua.segmented", 3, third_is_composed}, {0}};
+  static const Layer zip_methods[] = {
+      {"scan", "gpulua.zips", 3, scan_is_composed}, {"reduce", "gpulua.zips", 3, NULL}, {0}};
+  add_method_layers(L, methods);
+  add_layers(L, functions);
+  push_zip_methods(L);
+  add_layers(L, zip_methods);
+  lua_pop(L, 1);
+}

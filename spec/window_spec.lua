@@ -1,0 +1,112 @@
+local check = require "spec.support.check"
+local data = require "spec.support.data"
+local groups = require "spec.support.groups"
+local operators = require "spec.support.operators"
+local oracle = require "spec.support.oracle"
+local support = require "spec.support"
+local gpu, holds, same, uploaded = support.gpu, check.holds, check.same, check.uploaded
+
+-- Folds each window afresh. `identity` is for an exclusive scan without init.
+local function windows(x, f, options, identity)
+  return groups.apply(x, options, function(part, positions)
+    local init = options.init
+    if type(init) == "table" then init = init[positions[options.reverse and #positions or 1]] end
+    if options.reverse then part = oracle.reverse(part) end
+    local result = oracle.build(x.dtype, #part, function(i)
+      local last, total = options.exclusive and i - 1 or i, init
+      for j = math.max(1, last - options.window + 1), last do total = total and f(total, part[j]) or part[j] end
+      return total or identity
+    end)
+    return options.reverse and oracle.reverse(result) or result
+  end)
+end
+
+-- Composes two maps v -> a * v + b modulo 2^16, each packed as a << 16 | b. It does not commute.
+local function compose(p, q)
+  return ((p >> 16) * (q >> 16) & 0xFFFF) << 16 | (q >> 16) * (p & 0xFFFF) + (q & 0xFFFF) & 0xFFFF
+end
+
+local function maps(n)
+  return oracle.build("i64", n, function() return math.random(0, 0xFFFFFFFF) | 0x10000 end)
+end
+
+local n = support.scale {cpu = 1201, emulator = 601}
+
+describe("a window", function()
+  for _, op in ipairs(support.scale {cpu = data.operators "i64", emulator = {"add", "first"}}) do
+    it("of " .. op .. " is right for any width", function()
+      local x = data.for_operator(op, "i64", 300)
+      for _, width in ipairs {1, 2, 3, 64, 299, 300, 301, 1 << 50} do
+        same(check.upload(x):scan(op, {window = width}), windows(x, operators.on(op, "i64"), {window = width}))
+      end
+    end)
+  end
+
+  for _, more in ipairs {{}, {reverse = true}, {exclusive = true, init = 0x30005}, {init = 0x30005}} do
+    for _, kind in ipairs(support.scale {cpu = groups.kinds, emulator = {"by"}}) do
+      it(("keeps the order of a function's operands, with %s and %s"):format(kind, check.describe(more)), function()
+        local x = maps(n)
+        for _, shape in ipairs {{1, 3}, {4, 1}, {5, 12}, {33, 400}} do
+          local options = groups.random(kind, n, shape[2], more)
+          options.window = shape[1]
+          same(check.upload(x):scan(compose, uploaded(options)), windows(x, compose, options))
+        end
+      end)
+    end
+  end
+
+  it("starts an exclusive scan from the identity", function()
+    local x, options = data.random("i16", n), groups.random("runs", n, 20, {window = 6, exclusive = true})
+    same(check.upload(x):scan("min", uploaded(options)), windows(x, math.min, options, 32767))
+  end)
+
+  it("is preceded by an init array's value at the first element met in its segment", function()
+    for _, exclusive in ipairs {false, true} do
+      local x = maps(n)
+      local options = groups.random("heads", n, 20, {window = 6, reverse = true, exclusive = exclusive, init = maps(n)})
+      same(check.upload(x):scan(compose, uploaded(options)), windows(x, compose, options))
+    end
+  end)
+
+  it("spans many tiles", function()
+    local length = support.scale {cpu = 300000, emulator = 40000}
+    local width = length // 3 + 1
+    check.samples(gpu.range(1, length):scan {window = width}:eval(), function(i)
+      local count = math.min(i, width)
+      return count * (2 * i - count + 1) // 2
+    end)
+  end)
+
+  it("shows its function nothing but real elements", function()
+    local function strict(a, b) return math.min(a, b) + 0 * (1 // a) + 0 * (1 // b) end
+    local x = data.between("i64", n, 1, 99)
+    local options = groups.random("runs", n, 9, {window = 4, exclusive = true, init = 50})
+    same(check.upload(x):scan(strict, uploaded(options)), windows(x, math.min, options))
+  end)
+
+  it("forgets an infinity or a NaN that has left it", function()
+    holds(gpu.scan({1, math.huge, 2, 3, 0 / 0, 4, 5}, {window = 2}), "f64",
+          {1, math.huge, math.huge, 5, 0 / 0, 0 / 0, 9})
+  end)
+
+  it("takes a zip", function()
+    local function affine(a1, b1, a2, b2) return a1 * a2, a2 * b1 + b2 end
+    local zip, out = gpu.zip({2, 3, 4, 5}, {1, 1, 1, 1}), {gpu.zeros(4, "i64"), gpu.zeros(4)}
+    local a, b = zip:scan(affine, {window = 2})
+    holds(a, "i64", {2, 6, 12, 20})
+    holds(b, "i64", {1, 4, 5, 6})
+    zip:scan(affine, {window = 2, exclusive = true, reverse = true, init = {1, 1}, out = out})
+    holds(out[1], "i64", {12, 20, 5, 1})
+    holds(out[2], "f64", {16, 25, 6, 1})
+  end)
+
+  it("follows the rules for types, and writes over its input", function()
+    local x = gpu.array({200, 100, 100, 1}, "u8")
+    holds(x:scan {window = 2}, "i64", {200, 300, 200, 101})
+    holds(x:scan {window = 2, dtype = "u8"}, "u8", {200, 44, 200, 101})
+    holds(x:gt(150):scan("or", {window = 2}), "bool", {true, true, false, false})
+    assert.are.equal(x, x:scan("max", {window = 2, out = x}))
+    holds(x, "u8", {200, 200, 100, 100})
+    holds(x:slice(1, 0):scan {window = 2}, "i64", {})
+  end)
+end)
