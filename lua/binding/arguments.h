@@ -38,7 +38,7 @@ Handle *check_array_or_text(Context *c, int index, const char *what);
 Handle *check_array_as(Context *c, int index, const char *what, Dtype type);
 // An array that is written, so neither a list nor text.
 Handle *check_target(Context *c, int index, const char *what);
-// An array whose elements are only tested for equality. Text is replaced by numbers that are equal where it is.
+// An array whose elements are only tested for equality. If it is text, equal strings then have equal codes.
 Handle *check_key(Context *c, int index, const char *what);
 Array *check_mask(Context *c, int index, const char *what);
 // An array, a list or a scalar.

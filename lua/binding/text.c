@@ -102,27 +102,34 @@ static bool has_text(Context *c) {
 static bool second_is_string(Context *c) { return lua_type(c->L, 2) == LUA_TSTRING; }
 
 static bool has_text_or_string(Context *c) {
-  return lua_type(c->L, 1) == LUA_TSTRING || second_is_string(c) || has_text(c);
+  for (int index = lua_gettop(c->L); index > 0; index--)
+    if (lua_type(c->L, index) == LUA_TSTRING) return true;
+  return has_text(c);
 }
 
 // It comes after the parts whose functions it extends.
 void open_text(lua_State *L) {
   static const Layer methods[] = {{"date", "gpulua.date", 2, NULL}, {"lookup", "gpulua.lookup", 2, NULL}, {0}};
   static const char text[] = "gpulua.text";
-  static const Layer layers[] = {{"assign", text, 2, has_text},
+  static const Layer layers[] = {{"argsort", text, 2, has_text},
+                                 {"assign", text, 2, has_text},
                                  {"concat", text, ANY_ARGUMENTS, has_text},
                                  {"copy", text, 1, has_text},
                                  {"eq", text, 2, has_text},
                                  {"equals", text, 2, has_text},
+                                 {"expand", text, 2, has_text},
                                  {"full", text, 3, second_is_string},
                                  {"gather", text, 3, has_text},
                                  {"heads", text, 2, has_text},
                                  {"lookup", text, 2, has_text},
                                  {"ne", text, 2, has_text},
                                  {"reduce", text, 3, has_text},
+                                 {"runs", text, 1, has_text},
                                  {"scan", text, 3, has_text},
                                  {"scatter", text, 4, has_text_or_string},
+                                 {"select", text, 2, has_text},
                                  {"shift", text, 3, has_text},
+                                 {"sort", text, 2, has_text},
                                  {"tails", text, 2, has_text},
                                  {"to", text, 2, has_text},
                                  {"where", text, 3, has_text_or_string},

@@ -1,17 +1,18 @@
 -- x:date(part): the Gregorian calendar in element-wise operations.
 
 local check = require "gpulua.check"
+local columns = require "gpulua.columns"
 local gpu = require "gpulua"
 
-local PARTS = { "year", "month", "day", "wday", "yday", "hour", "min", "sec" }
+local PARTS = {"year", "month", "day", "wday", "yday", "hour", "min", "sec"}
 local DAY = 24 * 3600
 -- Years are counted from March, which puts the leap day last and makes the months' lengths a straight line.
 local DAYS_BEFORE_1970, DAYS_IN_400_YEARS, DAYS_IN_4_YEARS, DAYS_BEFORE_JANUARY = 719468, 146097, 1461, 306
 
 --- Narrow where the values allow it, since a GPU divides 64-bit integers slowly.
----@param days any `i64`, since 1970
+---@param days Array `i64`, since 1970
 ---@param part string
----@return any
+---@return Array
 local function calendar_part(days, part)
   if part == "wday" then return (days + 4) % 7 + 1 end
   local quarter_days = 4 * (days + DAYS_BEFORE_1970) + 3
@@ -26,9 +27,9 @@ local function calendar_part(days, part)
   return gpu.where(is_next_year, day - DAYS_BEFORE_JANUARY + 1, day + 60 + is_leap)
 end
 
----@param seconds any `i64` or `u64`
+---@param seconds Array `i64` or `u64`
 ---@param part string
----@return any
+---@return Array
 local function integer_part(seconds, part)
   if part == "sec" then return seconds % 60 end
   if part == "min" then return (seconds % 3600):cast "i32" // 60 end
@@ -38,10 +39,7 @@ end
 
 local layers = {}
 
----@param x any
----@param part string
----@return any
-function layers.date(_, x, part)
+layers.date = columns.scoped(function(_, x, part)
   x = check.array(x, "the input")
   check.choice(part, "part", PARTS)
   local dtype = x.dtype
@@ -50,6 +48,6 @@ function layers.date(_, x, part)
     return integer_part(dtype == "u64" and x or x:cast "i64", part):cast "i64"
   end
   return gpu.where(x:abs():lt(2.0 ^ 63), integer_part(x:floor():cast "i64", part):cast "f64", 0 / 0)
-end
+end)
 
 return layers

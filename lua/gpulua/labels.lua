@@ -8,20 +8,48 @@ local check = require "gpulua.check"
 local codes = require "gpulua.codes"
 local gpu = require "gpulua"
 
---- For each list, the codes by label. An entry is a hint until it is checked against the list.
----@type table<string[], table<string, integer>>
-local indexes = setmetatable({}, { __mode = "k" })
+--- What a list held when it was last read whole.
+---@class gpulua.Index
+---@field seen string[]
+---@field code_of table<string, integer> the first code of each label
+---@field repeats boolean? whether a label has several codes
 
---- Brings the list's index up to date: every label then leads to its first code.
+---@type table<string[], gpulua.Index>
+local indexes = setmetatable({}, {__mode = "k"})
+
 ---@param list string[]
----@return table<string, integer>
-local function refresh_index(list)
-  local index = indexes[list] or {}
-  for code = #list, 1, -1 do
-    local label = list[code]
-    if type(label) ~= "string" then check.fail("the labels have no string for code %d", code) end
-    index[label] = code
+---@param code integer
+---@return string
+local function label_at(list, code)
+  if type(list[code]) ~= "string" then check.fail("the labels have no string for code %d", code) end
+  return list[code]
+end
+
+---@param index gpulua.Index
+---@param label string
+local function append(index, label)
+  local code = #index.seen + 1
+  index.seen[code] = label
+  if index.code_of[label] then index.repeats = true else index.code_of[label] = code end
+end
+
+---@param a string[]
+---@param b string[]
+---@return boolean
+local function same(a, b)
+  for code = 1, #a do
+    if a[code] ~= b[code] then return false end
   end
+  return #a == #b
+end
+
+--- Comparing the list with what was seen is many times quicker than hashing its labels again.
+---@param list string[]
+---@return gpulua.Index
+local function current_index(list)
+  if indexes[list] and same(list, indexes[list].seen) then return indexes[list] end
+  local index = {seen = {}, code_of = {}}
+  for code = 1, #list do append(index, label_at(list, code)) end
   indexes[list] = index
   return index
 end
@@ -30,7 +58,7 @@ end
 ---@class gpulua.Coding
 ---@field cell table
 ---@field list string[]
----@field distinct boolean? whether equal text must get equal codes
+---@field merges boolean? whether the list's own codes change, so that equal text gets equal codes
 ---@field added string[]
 ---@field added_codes table<string, integer>
 local Coding = {}
@@ -39,7 +67,8 @@ Coding.__index = Coding
 ---@param label string
 ---@return integer
 function Coding:code(label)
-  local code = (indexes[self.list] or refresh_index(self.list))[label]
+  -- An index that is out of date can only make a label repeat.
+  local code = (indexes[self.list] or current_index(self.list)).code_of[label]
   if code and self.list[code] == label then return code end
   if not self.added_codes[label] then
     self.added[#self.added + 1] = label
@@ -48,30 +77,24 @@ function Coding:code(label)
   return self.added_codes[label]
 end
 
----@param x any text
+---@param x Array text
 ---@param new_codes integer[] one for each label
----@return any
+---@return Array
 local function recode(x, new_codes)
   for old, new in ipairs(new_codes) do
-    if old ~= new then
-      local own <close> = codes.of(x)
-      return check.beside(x, gpu.array, new_codes, "i32"):gather(own)
-    end
+    if old ~= new then return check.beside(x, gpu.array, new_codes, "i32"):gather(codes.of(x)) end
   end
   return codes.of(x)
 end
 
 --- The array's elements as codes of this coding; in the array's own memory where they are that already.
----@param x any text
----@return any
+---@param x Array text
+---@return Array
 function Coding:translate(x)
   local list = codes.cell(x)[1]
-  if list == self.list and not self.distinct then return codes.of(x) end
+  if list == self.list and not self.merges then return codes.of(x) end
   local new_codes = {}
-  for code = 1, #list do
-    if type(list[code]) ~= "string" then check.fail("the labels have no string for code %d", code) end
-    new_codes[code] = self:code(list[code])
-  end
+  for code = 1, #list do new_codes[code] = self:code(label_at(list, code)) end
   return recode(x, new_codes)
 end
 
@@ -98,23 +121,23 @@ function Coding:extend_cell()
   end
   for _, label in ipairs(self.added) do
     list[#list + 1] = label
-    indexes[list][label] = #list
+    append(indexes[list], label)
   end
 end
 
 local labels = {}
 
----@param x any? the text array whose codes are kept
----@param distinct boolean?
+---@param x Array? the text array whose codes are kept
+---@param distinct boolean? whether equal text must get equal codes
 ---@return gpulua.Coding
 function labels.coding(x, distinct)
-  local cell = x and codes.cell(x) or { {} }
-  if distinct then refresh_index(cell[1]) end
-  return setmetatable({ cell = cell, list = cell[1], distinct = distinct, added = {}, added_codes = {} }, Coding)
+  local cell = x and codes.cell(x) or {{}}
+  local merges = distinct and current_index(cell[1]).repeats
+  return setmetatable({cell = cell, list = cell[1], merges = merges, added = {}, added_codes = {}}, Coding)
 end
 
 --- The code that x[i] = label writes.
----@param x any text
+---@param x Array text
 ---@param label string
 ---@return integer
 function labels.admit(x, label)
@@ -124,14 +147,17 @@ function labels.admit(x, label)
   return code
 end
 
---- Numbers that are equal where the text is.
----@param x any text
----@return any
-function labels.distinct(x) return labels.coding(x, true):translate(x) end
+--- An array whose elements are equal where the text is: x itself, unless a label repeats.
+---@param x Array text
+---@return Array
+function labels.distinct(x)
+  local coding = labels.coding(x, true)
+  return coding.merges and check.scoped(coding.translate, coding, x) or x
+end
 
 --- Numbers that are in the order of the text's bytes.
----@param x any text
----@return any
+---@param x Array text
+---@return Array
 function labels.ranks(x) return recode(x, codes.rank(codes.cell(x)[1])) end
 
 return labels

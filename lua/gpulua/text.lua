@@ -3,24 +3,28 @@
 
 local check = require "gpulua.check"
 local codes = require "gpulua.codes"
+local columns = require "gpulua.columns"
 local gpu = require "gpulua"
 local labels = require "gpulua.labels"
 
---- A place in a call that holds text.
+---@alias gpulua.Takes "array"|"string"|"either"|"target"|"nothing"
+
+--- A place in a call, and what it takes when the call is on text.
 ---@class gpulua.Slot
 ---@field at integer|string an argument's position, or an option's name
 ---@field what string its name in errors
----@field takes "array"|"string"|"either"|"target"
+---@field takes gpulua.Takes
 
 ---@param at integer|string
----@param takes "array"|"string"|"either"|"target"
+---@param takes gpulua.Takes
 ---@param what string?
 ---@return gpulua.Slot
-local function slot(at, takes, what) return { at = at, takes = takes, what = what or at } end
+local function slot(at, takes, what) return {at = at, takes = takes, what = what or at} end
 
 local INPUT = slot(1, "array", "the input")
 local FIRST, SECOND = slot(1, "either", "the first operand"), slot(2, "either", "the second operand")
 local FILL, INIT, OUT = slot("fill", "string"), slot("init", "either"), slot("out", "target")
+local NO_DTYPE, TARGET_OR_LENGTH = slot("dtype", "nothing"), slot(3, "target", "the target")
 
 --- An operation's slots. The first that holds an array keeps its codes, so a target stands first.
 ---@class gpulua.Rule
@@ -28,36 +32,36 @@ local FILL, INIT, OUT = slot("fill", "string"), slot("init", "either"), slot("ou
 ---@field options integer? the position of the options
 ---@field op (integer|string)? where the operator is, which must only choose among its operands
 ---@field default_op string?
----@field no_more integer? the position of an argument that only numbers take
 ---@field compares boolean? whether equal text needs equal codes
 ---@field numeric boolean? whether the result is something other than text
 ---@field leaves_gaps (fun(arguments: table, options: table): any)? whether some position may get the fill
 
 ---@type table<string, gpulua.Rule>
 local rules = {
-  assign = { slot(1, "target", "the target"), slot(2, "either", "the source") },
-  copy = { INPUT },
-  eq = { FIRST, SECOND, compares = true, numeric = true },
-  equals = { INPUT, slot(2, "array", "the other array"), compares = true, numeric = true },
-  expand = { INPUT },
-  full = { slot(2, "string", "the value"), no_more = 3 },
+  assign = {slot(1, "target", "the target"), slot(2, "either", "the source")},
+  copy = {INPUT},
+  eq = {FIRST, SECOND, compares = true, numeric = true},
+  equals = {INPUT, slot(2, "array", "the other array"), compares = true, numeric = true},
+  expand = {INPUT},
+  full = {slot(2, "string", "the value"), slot(3, "nothing", "dtype")},
   gather = {
     OUT, INPUT, FILL, options = 3,
     leaves_gaps = function(_, options) return options.where or options.bounds == "skip" end,
   },
-  heads = { INPUT, compares = true, numeric = true, no_more = 2 },
-  lookup = { slot(2, "array", "the list of keys"), INPUT, compares = true, numeric = true },
-  reduce = { INPUT, INIT, options = 3, op = 2 },
-  runs = { INPUT, compares = true },
-  scan = { OUT, INPUT, INIT, options = 3, op = 2 },
+  heads = {INPUT, slot(2, "nothing", "function"), compares = true, numeric = true},
+  lookup = {slot(2, "array", "the list of keys"), INPUT, compares = true, numeric = true},
+  reduce = {INPUT, INIT, NO_DTYPE, options = 3, op = 2},
+  runs = {INPUT, compares = true},
+  scan = {OUT, INPUT, INIT, NO_DTYPE, options = 3, op = 2},
   scatter = {
-    slot(3, "target", "the target"), slot(1, "either", "the source"), FILL, options = 4, op = "op", default_op = "last",
+    TARGET_OR_LENGTH, slot(1, "either", "the source"), FILL, NO_DTYPE,
+    options = 4, op = "op", default_op = "last",
     leaves_gaps = function(arguments) return type(arguments[3]) == "number" end,
   },
-  select = { INPUT },
-  shift = { INPUT, FILL, options = 3, leaves_gaps = function() return true end },
-  to = { INPUT },
-  where = { slot(2, "either", "the value for true"), slot(3, "either", "the value for false") },
+  select = {INPUT},
+  shift = {INPUT, FILL, options = 3, leaves_gaps = function() return true end},
+  to = {INPUT},
+  where = {slot(2, "either", "the value for true"), slot(3, "either", "the value for false")},
 }
 rules.ne, rules.tails = rules.eq, rules.heads
 
@@ -72,8 +76,8 @@ end
 ---@param value any
 ---@return boolean
 local function is_vacant(place, value)
-  if place.takes == "target" then return value == nil or place.at == 3 and type(value) == "number" end
-  return value == nil or type(value) == "table" and next(value) == nil
+  if value == nil or place == TARGET_OR_LENGTH and type(value) == "number" then return true end
+  return (place.takes == "array" or place.takes == "either") and type(value) == "table" and next(value) == nil
 end
 
 ---@param place gpulua.Slot
@@ -82,6 +86,7 @@ end
 ---@return any text an array or a string
 local function check_text(place, value, arguments)
   local takes = place.takes
+  if takes == "nothing" then check.fail("text takes no %s", place.what) end
   if type(value) == "string" and (takes == "string" or takes == "either") then return value end
   if takes == "string" then check.expected(value, place.what, "a string, beside text") end
   if takes == "target" and not check.is_array(value) then check.expected(value, place.what, "a text array") end
@@ -94,6 +99,7 @@ end
 
 --- A call's arguments, with a copy of its options, whose fields can then be reached by name.
 ---@param rule gpulua.Rule
+---@param ... any
 ---@return table arguments
 ---@return table options
 local function read_call(rule, ...)
@@ -108,18 +114,10 @@ local function read_call(rule, ...)
   return arguments, options
 end
 
---- Frees its arrays when closed. Left to the collector, they would keep the operands' memory alive.
-local Temporaries = {
-  ---@param arrays any[]
-  __close = function(arrays)
-    for _, array in ipairs(arrays) do
-      array:free()
-    end
-  end,
-}
-
 ---@param rule gpulua.Rule
 ---@param below function
+---@param ... any
+---@return any
 ---@return any ...
 local function call_with_codes(rule, below, ...)
   local arguments, options = read_call(rule, ...)
@@ -136,8 +134,6 @@ local function call_with_codes(rule, below, ...)
 
   local op = rule.op and (holder(rule.op)[rule.op] or rule.default_op)
   if rule.op and op ~= "first" and op ~= "last" then check.fail 'text takes only the operators "first" and "last"' end
-  if options.dtype then check.fail "text takes no dtype" end
-  if arguments[rule.no_more] ~= nil then check.fail("text takes no argument %d", rule.no_more) end
 
   local places, texts, base, target = {}, {}, nil, nil
   for _, place in ipairs(rule) do
@@ -150,11 +146,8 @@ local function call_with_codes(rule, below, ...)
   end
 
   local coding = labels.coding(base, rule.compares)
-  local temporaries <close> = setmetatable({}, Temporaries)
   for i, text in ipairs(texts) do
-    local code = type(text) == "string" and coding:code(text) or coding:translate(text)
-    if type(text) ~= "string" then temporaries[#temporaries + 1] = code end
-    holder(places[i].at)[places[i].at] = code
+    holder(places[i].at)[places[i].at] = type(text) == "string" and coding:code(text) or coding:translate(text)
   end
   local blank = rule.leaves_gaps and not options.fill and rule.leaves_gaps(arguments, options) and coding:code ""
   -- A fill would itself be the first value of every slot.
@@ -174,41 +167,28 @@ end
 local layers = {}
 
 for name, rule in pairs(rules) do
-  layers[name] = function(below, ...) return call_with_codes(rule, below, ...) end
+  layers[name] = function(below, ...) return check.scoped(call_with_codes, rule, below, ...) end
 end
 
 ---@param below function
+---@param ... any
 ---@return any
 function layers.concat(below, ...)
   local rule = {}
   for i = 1, select("#", ...) do
     rule[i] = slot(i, "array", "a part")
   end
-  return call_with_codes(rule, below, ...)
+  return check.scoped(call_with_codes, rule, below, ...)
 end
 
----@param below function
----@param keys any an array, or a list of key columns
----@param options table?
----@return any
-function layers.argsort(below, keys, options)
-  if is_text(keys) then return below(labels.ranks(check.array_or_text(keys, "the input")), options) end
-  if type(keys) ~= "table" then return below(keys, options) end
-  local columns = {}
-  for i, column in next, keys do
-    columns[i] = is_text(column) and labels.ranks(check.array_or_text(column, "a key", table.unpack(keys))) or column
-  end
-  return below(columns, options)
-end
+layers.argsort = columns.scoped(function(below, x, options)
+  return below(is_text(x) and labels.ranks(check.array_or_text(x, "the input")) or x, options)
+end)
 
----@param below function
----@param x any
----@param options table?
----@return any
-function layers.sort(below, x, options)
+layers.sort = columns.scoped(function(below, x, options)
   if not is_text(x) then return below(x, options) end
   x = check.array_or_text(x, "the input")
-  return x:gather(x:argsort(options), { bounds = "clamp" })
-end
+  return columns.pick(x, x:argsort(options))
+end)
 
 return layers

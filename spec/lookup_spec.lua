@@ -1,0 +1,98 @@
+local check = require "spec.support.check"
+local data = require "spec.support.data"
+local support = require "spec.support"
+local gpu = support.gpu
+
+-- Lua's tables take 1 and 1.0, and 0.0 and -0.0, for one key, and tell apart what differs at all.
+local function agrees(x, keys)
+  local first, expected = {}, {}
+  for i, key in ipairs(keys:totable()) do
+    if key == key then first[key] = first[key] or i end
+  end
+  for i, v in ipairs(x:totable()) do expected[i] = first[v] or 0 end
+  check.holds(x:lookup(keys), "i64", expected)
+end
+
+describe("lookup", function()
+  for _, dtype in ipairs(data.few_types) do
+    it("gives the first position among keys of " .. dtype, function()
+      local high = dtype == "bool" and 1 or 120
+      for _, n in ipairs {0, 1, 100, 4099} do
+        agrees(check.upload(data.between(dtype, 4099, 0, high)), check.upload(data.between(dtype, n, 0, high)))
+      end
+    end)
+  end
+
+  it("takes lists, and empty arrays", function()
+    check.holds(gpu.lookup({5, 0, 7}, {7, 5, 7}), "i64", {2, 0, 1})
+    check.holds(gpu.lookup({}, {1}), "i64", {})
+    check.holds(gpu.lookup({"a"}, {}), "i64", {0})
+  end)
+
+  it("is exact across types", function()
+    local big = 1 << 53
+    local integers = gpu.array {big + 1, big, 1, 0, -1, 256, math.maxinteger, math.mininteger}
+    local floats = gpu.array {big, 1.5, 1, -0.0, 2.0 ^ 63, -2.0 ^ 63, 0.1, 0 / 0}
+    agrees(integers, floats)
+    agrees(floats, integers)
+    agrees(integers, gpu.array({255, 0, 1}, "u8"))
+    agrees(floats, gpu.array({0.1, 1.5}, "f32"))
+    check.holds(gpu.lookup({-1, 1}, gpu.array({-1, 1}, "u64")), "i64", {0, 2})
+  end)
+
+  it("matches NaN with nothing, and -0.0 with 0.0", function()
+    agrees(gpu.array {0 / 0, 0.0, -0.0, 1 / 0}, gpu.array {0 / 0, 0.0, -0.0, 1 / 0})
+    agrees(gpu.array {0.0, -0.0}, gpu.array {-0.0, 0.0})
+  end)
+
+  it("goes by the text", function()
+    local names, wanted = {}, {}
+    for i = 1, 2000 do names[i], wanted[i] = "k" .. math.random(1500), "k" .. math.random(2000) end
+    local x, keys = gpu.array(wanted), gpu.array(names)
+    agrees(x, keys)
+    agrees(x, keys:slice(500, 900):reverse())
+    for code = 1, 300 do keys.labels[code] = keys.labels[code + 300] end
+    agrees(x, keys)
+  end)
+
+  -- From 2^16 keys on, another method takes over.
+  local MANY = 1 << 16
+
+  it("gives the same among many keys", function()
+    local keys = gpu.concat({0 / 0, -0.0}, (gpu.range(0, MANY - 1) // 2):cast "f64")
+    local x = gpu.array {0 / 0, 0, 1, 1.5, -3, -3, MANY // 2 - 1, MANY // 2}
+    check.holds(x:lookup(keys), "i64", {0, 2, 5, 0, 0, 0, MANY + 1, 0})
+  end)
+
+  -- For n different keys, or one key n times. The second result measures the time.
+  local function cost_of(n, distinct)
+    local keys = (distinct and gpu.range(1, n) * 2654435761 or gpu.full(n, 7)):eval()
+    local x, total = keys:reverse():copy():eval(), nil
+    local cost = support.measure(function() total = x:lookup(keys):sum() end)
+    assert.are.equal(distinct and n * (n + 1) // 2 or n, total)
+    return cost, function()
+      local seconds = math.huge
+      for _ = 1, 3 do seconds = math.min(seconds, (gpu.time(gpu.lookup, x, keys))) end
+      return seconds
+    end
+  end
+
+  local given_full_size = (support.real_gpu or os.getenv "SPEC_FULL" == "1") and it or pending
+  for layout, distinct in pairs {["distinct keys"] = true, ["one repeated key"] = false} do
+    it("takes no more passes, and linear memory, for ten times as many of " .. layout, function()
+      local n = support.scale {cpu = MANY, emulator = 1 << 12}
+      local small, large = cost_of(n, distinct), cost_of(10 * n, distinct)
+      assert.is_true(large.passes <= small.passes + 2, large.passes .. " passes against " .. small.passes)
+      assert.is_true(large.bytes <= 11.5 * small.bytes, large.bytes .. " bytes against " .. small.bytes)
+    end)
+
+    given_full_size("grows linearly from 2^22 with " .. layout .. " (on a GPU, or with SPEC_FULL=1)", function()
+      local small, time_small = cost_of(1 << 22, distinct)
+      local large, time_large = cost_of(10 << 22, distinct)
+      local ratio = time_large() / time_small()
+      assert.is_true(large.bytes <= 11.5 * small.bytes, large.bytes .. " bytes against " .. small.bytes)
+      -- The smaller arrays fit a cache that the larger do not.
+      assert.is_true(ratio <= 25, ratio .. " times as long")
+    end)
+  end
+end)
