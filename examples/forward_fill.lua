@@ -1,0 +1,18 @@
+-- Fills the gaps in meter readings with the same meter's last known value, unless that is over three hours old.
+local gpu = require "gpulua"
+
+local meters, hours, oldest = 20, 168, 3
+local n = meters * hours
+local used = gpu.random(n, {seed = 1, min = 0, max = 9}):scan {every = hours}
+local reading = gpu.where(gpu.random(n, {seed = 2}):lt(0.4), 0 / 0, used)
+
+-- The position of the latest known value, or 0 before a meter's first.
+local position = gpu.range(1, n)
+local known = gpu.where(reading:isnan(), 0, position):scan("max", {every = hours})
+local filled = reading:gather(known, {where = known:gt(0) & (position - known):le(oldest), fill = 0 / 0})
+
+print("read  ", reading:slice(1, 12))
+print("filled", filled:slice(1, 12))
+print(("%d gaps, of which %d remain"):format(reading:isnan():sum(), filled:isnan():sum()))
+
+return {reading = reading, filled = filled}
