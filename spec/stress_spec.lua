@@ -8,11 +8,16 @@ describe("eight tasks", function()
     local lengths = support.scale {cpu = {100, 9000, 150000}, emulator = {100, 9000}}
     local shared = {boards = {}, inboxes = {}, counters = {}, commons = {}, least_rounds = 10, stop = gpu.channel(),
                     shared_stream = gpu.new_stream()}
+    -- A whole array may be written to new memory, but a view only in place.
+    local function zeros(length, as_view)
+      return as_view and gpu.zeros(length + 1, "i64"):slice(2) or gpu.zeros(length, "i64")
+    end
     for k, length in ipairs(lengths) do
-      shared.counters[k], shared.commons[k] = gpu.zeros(length, "i64"), gpu.zeros(length, "i64")
+      shared.counters[k] = zeros(length)
+      shared.commons[2 * k - 1], shared.commons[2 * k] = zeros(length), zeros(length, true)
     end
     for k = 1, 8 do
-      shared.boards[k], shared.inboxes[k] = gpu.zeros(lengths[k % #lengths + 1], "i64"), gpu.channel(1 << 30)
+      shared.boards[k], shared.inboxes[k] = zeros(lengths[k % #lengths + 1], k > 4), gpu.channel(1 << 30)
     end
     local tasks = {}
     for k = 1, 8 do
