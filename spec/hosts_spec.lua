@@ -10,7 +10,7 @@ end
 
 describe("short tasks", function()
   it("leave no stream, event, thread or block behind, and no identity repeats", function()
-    host("local count = " .. support.scale {cpu = 10000, quick = 200} .. [[;
+    host("local count = " .. support.scale {cpu = 10000, emulator = 2000, quick = 200} .. [[;
       local gpu, lfs = require "gpulua", require "lfs"
       local shared, seen = gpu.array {1, 2, 3}, {}
       local function work(k)
@@ -54,7 +54,7 @@ end)
 
 describe("a host's threads", function()
   it("may each open a state, load the module, scan, close the state and end", function()
-    host("for _ = 1, " .. support.scale {cpu = 100, quick = 10} .. [=[ do
+    host("for _ = 1, " .. support.scale {cpu = 100, emulator = 25, quick = 10} .. [=[ do
       assert(host.thread [[
         local gpu = require "gpulua"
         local totals = gpu.range(1, 20000):scan():eval()
