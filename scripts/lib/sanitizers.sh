@@ -6,9 +6,9 @@
 mapfile -t asan_programs < <(cd "$root" && printf '%s\n' spec/core/*_test.c | grep -v /cuda_)
 mapfile -t tsan_programs < <(cd "$root" && printf '%s\n' spec/core/{cpu,device,memory,pool}_*_test.c)
 
-# The specs ask for more memory than there is, and use the library after a fork.
+# The specs ask for more memory than there is, use the library after a fork, and exit with tasks unjoined.
 export ASAN_OPTIONS=detect_leaks=1:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
-export TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:die_after_fork=0:atexit_sleep_ms=0
+export TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:die_after_fork=0:report_thread_leaks=0:atexit_sleep_ms=0
 
 # build_sanitized NAME SANITIZERS PROGRAM_SOURCE...: builds the gpulua program and those of the tests that CMake knows.
 build_sanitized() {
