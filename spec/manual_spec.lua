@@ -2,8 +2,8 @@ local support = require "spec.support"
 
 -- In the manual, `expression --> text` shows what is printed, and `expression --> error: text` what is raised.
 describe("the examples of", function()
-  for _, page in ipairs {"docs/arrays.md", "docs/text.md", "docs/operations.md", "docs/companions.md", "docs/laziness.md",
-                         "docs/functions.md", "docs/threads.md"} do
+  for _, page in ipairs {"docs/arrays.md", "docs/text.md", "docs/operations.md", "docs/companions.md",
+                         "docs/laziness.md", "docs/functions.md", "docs/threads.md"} do
     it(page .. " give the results shown", function()
       local checked = 0
       local variables = setmetatable({gpu = support.gpu}, {__index = _G})

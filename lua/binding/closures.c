@@ -108,6 +108,7 @@ static int open_native(lua_State *L) {
   lua_newtable(L);
   add_functions(L, functions);
   set_count_field(L, "MAX_RESULTS", MAX_RESULTS);
+  set_count_field(L, "MAX_MESSAGES", MAX_MESSAGES);
   set_count_field(L, "MAX_CAPTURES", MAX_CAPTURES);
   set_count_field(L, "MAX_CAPTURED_ARRAYS", MAX_CAPTURED_ARRAYS);
   return 1;

@@ -8,6 +8,8 @@ local GENERATION = 256 -- programs; those of the generation before last are drop
 ---@type table<string, table<any, Program[]>>, table<string, table<any, Program[]>>, integer
 local young, old, young_count = {}, {}, 0
 
+---@param signature string
+---@param shape any
 ---@return Program[] variants the latest first
 local function find_variants(signature, shape)
   if young_count >= GENERATION then young, old, young_count = {}, young, 0 end
@@ -38,8 +40,9 @@ return function(fn, signature)
   end
   local compiled, program, present = pcall(compile, fn, signature)
   if not compiled then
-    if type(program) == "table" and program.rejection then return nil, program.rejection end
-    error(program, 0)
+    local thrown = program --[[@as any]]
+    if type(thrown) == "table" and thrown.reason then return nil, thrown.reason end
+    error(thrown, 0)
   end
   table.insert(variants, 1, program)
   variants[MAX_VARIANTS + 1], young_count = nil, young_count + 1

@@ -56,7 +56,7 @@ end
 ---@param dtype string?
 ---@return Node
 function Graph:literal(value, dtype)
-  local name = math.type(value) == "float" and string.pack("n", value) or tostring(value)
+  local name = math.type(value) == "float" and string.pack("n", value --[[@as number]]) or tostring(value)
   return self:add(name, {code = "literal", type = dtype or Graph.type_of(value), what = value, uniform = true})
 end
 

@@ -2,7 +2,8 @@
 local numbers = require "gpulua.compiler.numbers"
 local values = require "gpulua.compiler.values"
 
----@type table<function, fun(trace: Trace, ...: Value): Value, ...>
+--- Each takes the trace and the arguments, none of them a choice, and returns the results.
+---@type table<function, function>
 local library = {}
 
 --- Defines math[name], whose first `required` arguments, or with nil all of them, are numbers.
@@ -114,14 +115,15 @@ define_general(type, "type", function(trace, a)
   return values.constant(trace.graph, a.kind == "array" and "userdata" or a.kind)
 end)
 
+---@param value any
 ---@return string message
 ---@return Node? detail
 local function error_message(value)
   if value.kind == "number" then return "{}", value end
-  return value.text or "error with " .. values.describe(value), value.detail
+  return value.text or ("error with " .. values.describe(value)), value.detail
 end
 
-library[error] = function(trace, value) return trace:fail(error_message(value or values.NIL)) end
+library[error] = function(trace, value) trace:fail(error_message(value or values.NIL)) end
 
 define_general(assert, "assert", function(trace, a, ...)
   trace:check(values.truth(trace.graph, a), error_message(... or values.constant(trace.graph, "assertion failed!")))

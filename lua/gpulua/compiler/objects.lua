@@ -90,12 +90,14 @@ end
 ---@return Value
 function objects.index(trace, object, key)
   expect_container(trace, object, "index")
+  if key.kind == "nil" then return key end
   if object.kind == "array" then return element(trace, object, key) end
   if key.text then
     local noun = object.name == "upvalue '_ENV'" and "global" or "field"
     return read(trace, object, inputs.field, key.text, noun .. " '" .. key.text .. "'")
   end
   if not key.code then trace:refuse("indexing a table with " .. values.describe(key)) end
+  ---@cast key Node
   if not key.uniform then trace:refuse("indexing a table with a key that varies", "use gpu.array(list)") end
   local constant = Graph.pin(key)
   if constant ~= constant then trace:refuse "indexing a table with NaN" end

@@ -49,7 +49,7 @@ end
 --- The register, counted from the present frame, of an upvalue that is a local of a function being traced.
 local function register_of(t, upvalue)
   if upvalue.closed then t:refuse "a closure that outlives a local that it uses" end
-  return upvalue.slot and upvalue.slot - t.frame.base
+  return upvalue.slot - t.frame.base
 end
 
 local function get_upvalue(t, index)
@@ -58,7 +58,9 @@ local function get_upvalue(t, index)
 end
 
 function opcodes.SETUPVAL(t, i)
-  t:set(register_of(t, t.frame.upvalues[i.b]) or t:refuse "assigning to an upvalue", t:peek(i.a))
+  local upvalue = t.frame.upvalues[i.b]
+  if not upvalue.slot then t:refuse "assigning to an upvalue" end
+  t:set(register_of(t, upvalue), t:peek(i.a))
 end
 
 function opcodes.GETUPVAL(t, i) t:set(i.a, get_upvalue(t, i.b)) end

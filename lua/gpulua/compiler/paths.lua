@@ -11,6 +11,8 @@
 
 local paths = {}
 
+local LOOK_BACK = 32 -- conditions; each exit from an unrolled loop adds one, so there may be thousands
+
 ---@param graph Graph
 ---@return Path
 function paths.root(graph) return {depth = 0, children = 0, predicate = graph:literal(true)} end
@@ -39,7 +41,7 @@ end
 function paths.decide(graph, path, condition)
   if condition.code == "literal" then return condition.what end
   local opposite = graph:negate(condition)
-  while path.parent do
+  for _ = 1, math.min(path.depth, LOOK_BACK) do
     if path.condition == condition or path.condition == opposite then return path.condition == condition end
     path = path.parent
   end
@@ -50,12 +52,16 @@ end
 ---@param path Path
 ---@param ancestor Path?
 function paths.leave(path, ancestor)
-  while path.parent and path ~= ancestor and path.children == 0 do
-    path = path.parent
-    path.children = path.children - 1
+  local parent = path.parent
+  while parent and path ~= ancestor and path.children == 0 do
+    parent.children = parent.children - 1
+    path, parent = parent, parent.parent
   end
 end
 
+---@param graph Graph
+---@param leaf Path
+---@param ancestor Path
 ---@return Node condition what leads from the ancestor to the leaf
 local function lift(graph, leaf, ancestor)
   local condition, path = graph:literal(true), leaf

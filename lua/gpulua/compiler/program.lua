@@ -30,6 +30,8 @@ local function read_signature(text)
   return {use = use, arguments = list(arguments), results = list(results)}
 end
 
+---@param fn function
+---@param types string[]
 ---@return Trace, Value[]
 local function trace_call(fn, types)
   local trace, arguments = Trace.new(), {}
@@ -41,12 +43,12 @@ local function trace_call(fn, types)
   local callee = objects.import(trace, {value = fn}) --[[@as Object]]
   -- What concerns the function as a whole is reported at its first line.
   trace.frame.prototype, trace.frame.file = callee.prototype, callee.file or trace.frame.file
-  local returns, results = pcall(trace.call, trace, callee, arguments)
-  if not returns then error(results == Trace.FAILED and {rejection = trace.failure} or results, 0) end
-  return trace, results
+  return trace, trace:call(callee, arguments)
 end
 
 --- A result has one type. Returning nil instead is a fault.
+---@param trace Trace
+---@param result Value
 ---@return Node
 local function settle(trace, result)
   local node
@@ -55,15 +57,14 @@ local function settle(trace, result)
     if value.code and node then trace:refuse "returning a boolean on one branch and a number on another" end
     if value.code then
       node = value
-    elseif value.kind == "nil" and result.options then
-      local succeeds = pcall(trace.check, trace, trace.graph:negate(option.when),
-                             "the function returns " .. values.describe(value), value.detail)
-      if not succeeds then error {rejection = trace.failure} end
+    elseif value.kind == "nil" then
+      trace:check(trace.graph:negate(option.when), "the function returns " .. values.describe(value), value.detail)
     else
       trace:refuse("returning " .. values.describe(value))
     end
   end
-  return node
+  if not node then trace:reject "the function returns a nil value" end
+  return node --[[@as Node]]
 end
 
 local function expect_results(trace, results, least, most)
@@ -121,6 +122,8 @@ function uses.scan(fn, signature)
 end
 
 --- The nodes that results and checks need, after all arguments.
+---@param graph Graph
+---@param results Node[]
 ---@return Node[]
 local function needed_nodes(graph, results)
   local needed, nodes = {}, {}
@@ -148,14 +151,18 @@ local function numbering()
   end
 end
 
+---@param trace Trace
+---@param results Node[]
 ---@return Program
 ---@return any[] present the value of each input
 local function assemble(trace, results)
   local nodes, instructions, places, operations = needed_nodes(trace.graph, results), {}, {}, 0
   local captures, capture_slot = numbering()
   local messages, message_slot = numbering()
+  local checks = 0
   for _, node in ipairs(nodes) do
     if node.code == "element" then capture_slot(node.what.id) end
+    if node.code == "check" then checks = checks + 1 end
   end
   if #captures > native.MAX_CAPTURED_ARRAYS then
     trace:refuse("indexing more than " .. native.MAX_CAPTURED_ARRAYS .. " arrays")
@@ -167,14 +174,17 @@ local function assemble(trace, results)
     elseif code == "capture" or code == "element" then
       what = capture_slot(what.id)
     elseif code == "check" then
-      what = message_slot(what)
+      -- The fault with the first message is reported. So that it is the one Lua meets, checks share only if they must.
+      what = message_slot(checks <= native.MAX_MESSAGES and node or what)
     end
     places[node], operations = n - 1, operations + (COUNTED[code] and 1 or 0)
     instructions[n] = {code, node.type, what, places[node[1]], places[node[2]], places[node[3]]}
   end
   if operations > Trace.MAX_OPERATIONS then trace:refuse(Trace.TOO_LONG) end
-  for n, node in ipairs(results) do results[n] = places[node] end
-  local code, problem = native.create(instructions, results, messages)
+  local returned = {}
+  for n, node in ipairs(results) do returned[n] = places[node] end
+  for n, message in ipairs(messages) do messages[n] = type(message) == "table" and message.what or message end
+  local code, problem = native.create(instructions, returned, messages)
   if not code then trace:reject(problem) end
   -- The cache must keep none of the script's values alive.
   local present = {}
@@ -185,7 +195,7 @@ local function assemble(trace, results)
   return {code = code, inputs = trace.inputs, captures = captures}, present
 end
 
---- Throws {rejection = message} for a function that cannot be compiled.
+--- Throws a Rejection for a function that cannot be compiled.
 ---@param fn function
 ---@param text string the signature
 ---@return Program

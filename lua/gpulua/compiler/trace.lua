@@ -12,7 +12,7 @@ local values = require "gpulua.compiler.values"
 
 ---@class Frame
 ---@field callee Object?
----@field caller Frame?
+---@field caller Frame of all but the outermost, which stands for the operation
 ---@field depth integer
 ---@field prototype Prototype?
 ---@field file string
@@ -32,7 +32,7 @@ local values = require "gpulua.compiler.values"
 ---@field state State
 ---@field frame Frame
 ---@field steps integer
----@field failure string? why the last path to fail did
+---@field failure Rejection? why the last path to fail did
 local Trace = {}
 Trace.__index = Trace
 
@@ -41,8 +41,8 @@ local MAX_STEPS = 100000 -- instructions and nodes: ample for the most operation
 Trace.MAX_OPERATIONS = 4096
 Trace.TOO_LONG = "a function of more than 4096 operations, with its loops unrolled,"
 
---- Thrown to end the present path.
-Trace.FAILED = {}
+--- What a trace throws. One `of_path` ends only the present path, unless no other is left.
+---@alias Rejection {reason: string, of_path: boolean?}
 
 ---@return Trace
 function Trace.new()
@@ -63,7 +63,7 @@ end
 
 --- Gives up the whole function.
 ---@param message string
-function Trace:reject(message) error({rejection = self:locate(message)}) end
+function Trace:reject(message) error {reason = self:locate(message)} end
 
 ---@param construct string
 ---@param advice string?
@@ -84,9 +84,9 @@ function Trace:check(condition, message, detail)
   graph:add(message, {code = "check", what = message, faults, detail})
   if holds == nil then return end
   local shown = detail and (detail.uniform and tostring(Graph.pin(detail)) or "?")
-  self.failure = shown and string.gsub(message, "{}", shown) or message
+  self.failure = {reason = shown and string.gsub(message, "{}", shown) or message, of_path = true}
   paths.leave(path)
-  error(Trace.FAILED)
+  error(self.failure)
 end
 
 --- A fault for all elements that come this way.
@@ -176,6 +176,7 @@ function Trace:get(register)
   local value, ready = self:peek(register), self.frame.ready
   if not value.options then return value end
   for n, option in ipairs(value.options) do
+    ---@type State?, State?
     local taken, rest = self.state, nil
     if n < #value.options then taken, rest = self:branch(option.when) end
     if taken then ready[#ready + 1], taken.slots[self.frame.base + register] = taken, option.value end
@@ -215,7 +216,7 @@ function Trace:run(frame)
       self.state, self.steps = table.remove(frame.ready), self.steps + 1
       if math.max(self.steps, #self.graph.nodes) > MAX_STEPS then self:refuse(Trace.TOO_LONG) end
       local ok, outcome = pcall(opcodes[instruction.name], self, instruction, pc)
-      if not ok and outcome ~= Trace.FAILED then error(outcome, 0) end
+      if not ok and not (type(outcome) == "table" and outcome.of_path) then error(outcome, 0) end
       if ok and outcome ~= false then self:send(self.state, outcome or pc + 1) end
     end
   end
@@ -225,7 +226,8 @@ end
 ---@param arguments Value[]
 ---@return Frame
 function Trace:new_frame(callee, arguments)
-  local caller, prototype, upvalues = self.frame, callee.prototype, callee.upvalues
+  local caller, upvalues = self.frame, callee.upvalues
+  local prototype = callee.prototype --[[@as Prototype]]
   local frame = caller
   while frame.callee do
     if frame.callee == callee or callee.input and frame.callee.input and callee.input.value == frame.callee.input.value
@@ -271,7 +273,7 @@ function Trace:call(callee, arguments)
     self:set_list(0, state.results, count)
   end
   self.frame = frame.caller
-  if #frame.returned == 0 then error(Trace.FAILED) end
+  if #frame.returned == 0 then error(self.failure) end
   self.state = self:join(frame.returned, frame.base + count - 1)
   return table.move(self.state.slots, frame.base, frame.base + count - 1, 1, {})
 end

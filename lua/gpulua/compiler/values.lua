@@ -4,6 +4,7 @@ local numbers = require "gpulua.compiler.numbers"
 
 ---@class Value
 ---@field kind string a Lua type, "array" or "choice"
+---@field code string? of a Node
 ---@field name string? where it came from, for messages
 ---@field detail Node? what "{}" in the name stands for
 ---@field text string? of a string
