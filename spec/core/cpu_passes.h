@@ -12,6 +12,7 @@
 
 #include "cpu/backend.h"
 #include "cpu/job.h"
+#include "memory/pool.h"
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 #define AROUND(n) (n) - 1, (n), (n) + 1
@@ -45,6 +46,11 @@ static inline int open_cpu(void **state) {
 static inline int release_buffers(void **state) {
   (void)state;
   while (buffer_count > 0) buffer_release(buffers[--buffer_count]);
+  // Aborts, since cmocka does not count a group's failed teardown.
+  if (stream_sync(stream) || pool_stats(pool_of(cpu)).live_blocks) {
+    print_error("a test left a live block\n");
+    abort();
+  }
   return 0;
 }
 
