@@ -1,6 +1,7 @@
 local check = require "spec.support.check"
 local data = require "spec.support.data"
 local support = require "spec.support"
+local types = require "spec.support.types"
 local gpu = support.gpu
 
 local LENGTH = support.scale {cpu = 70001, gpu = 200003, emulator = 9001}
@@ -21,16 +22,17 @@ local function expected_scan(fn, columns, keys, reverse)
     local arguments = state or {}
     for k = 1, count do arguments[#arguments + 1] = columns[k][i] end
     state = state and {fn(table.unpack(arguments))} or arguments
-    for k = 1, count do results[k][i] = state[k] end
+    for k = 1, count do results[k][i] = types[results[k].dtype].fit(state[k]) end
   end
   return results
 end
 
--- Of determinant 1, so that products never die out.
+-- Of determinant 1, so that products never die out. The tiny device's shared memory holds no tile of four i64.
 local function matrices(n)
-  local b, c, d = data.random("i64", n), data.random("i64", n), data.random("i64", n)
-  for i = 1, n do d[i] = 1 + b[i] * c[i] end
-  return {data.between("i64", n, 1, 1), b, c, d}
+  local dtype = support.emulator and gpu.device() == "cuda:1" and "i32" or "i64"
+  local b, c, d = data.random(dtype, n), data.random(dtype, n), data.random(dtype, n)
+  for i = 1, n do d[i] = types[dtype].fit(1 + b[i] * c[i]) end
+  return {data.between(dtype, n, 1, 1), b, c, d}
 end
 
 local function random_column(n) return {data.random("i32", n)} end

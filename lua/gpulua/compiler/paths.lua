@@ -83,6 +83,7 @@ function paths.join(graph, a, b)
   while ancestor ~= other do
     if ancestor.depth >= other.depth then ancestor = ancestor.parent else other = other.parent end
   end
+  ---@cast ancestor Path
   local from_a, from_b = lift(graph, a, ancestor), lift(graph, b, ancestor)
   if ancestor.children == 0 and not ancestor.partial then return ancestor, from_a end
   return paths.child(ancestor, graph:either(from_a, from_b)), from_a
