@@ -191,7 +191,9 @@ describe("an error in a task that nobody joined", function()
   for ending, status in pairs {["return"] = 1, ["os.exit(0)"] = 1, ["os.exit(0, true)"] = 1, ["os.exit(3)"] = 3,
                                ["task = nil collectgarbage()"] = 1} do
     it("is reported once, and the status is " .. status .. " after " .. ending, function()
-      local result = support.run {"-e", "io.write 'kept' " .. FAILS .. ending}
+      -- Exiting without closing the state joins no thread, which ThreadSanitizer would call a leak.
+      local env = {TSAN_OPTIONS = (os.getenv "TSAN_OPTIONS" or "") .. ":report_thread_leaks=0"}
+      local result = support.run {env = env, "-e", "io.write 'kept' " .. FAILS .. ending}
       assert.are.same({status, "kept"}, {result.status, result.out})
       assert.are.equal(1, select(2, result.err:gsub("nobody joined failed: boom", "")))
     end)
