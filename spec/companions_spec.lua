@@ -6,7 +6,7 @@ local support = require "spec.support"
 local types = require "spec.support.types"
 local gpu, holds, same, upload = support.gpu, check.holds, check.same, check.upload
 
-local LENGTHS = {0, 1, 37, 4099}
+local LENGTHS = support.scale {cpu = {0, 1, 37, 4099}, emulator = {0, 4099}}
 
 describe("select and find", function()
   it("keep the elements and the positions where the mask is true", function()
@@ -41,7 +41,7 @@ describe("runs and expand", function()
   it("give each NaN a run", function() holds(select(2, gpu.runs {0 / 0, 0 / 0, 1, 1}), "i64", {1, 1, 2}) end)
 
   it("drop the elements whose count is 0", function()
-    for _, n in ipairs {0, 1, 255, 256, 4099} do
+    for _, n in ipairs(support.scale {cpu = {0, 1, 255, 256, 4099}, emulator = {4099}}) do
       local x, counts, expected = data.random("i16", n), data.between("u8", n, 0, 3), oracle.build("i16", 0)
       for i = 1, n do
         for _ = 1, counts[i] do expected[#expected + 1] = x[i] end
@@ -98,7 +98,7 @@ describe("search", function()
   end
 
   it("finds the first position on either side", function()
-    for _, n in ipairs {0, 1, 2, 255, 256, 257, 3000} do
+    for _, n in ipairs(support.scale {cpu = {0, 1, 2, 255, 256, 257, 3000}, emulator = {257}}) do
       agrees(data.between("i32", n, 0, 99), data.between("i32", 60, -1, 100))
     end
   end)
@@ -108,7 +108,7 @@ describe("search", function()
     holds(gpu.range(1, n):search {-4, 1, 1 << 32, n, n + 9}, "i64", {1, 1, 1 << 32, n, n + 1})
   end)
 
-  local dtypes = support.scale {cpu = {"bool", "i8", "i64", "u64", "f32", "f64"}, emulator = {"u64", "f64"}}
+  local dtypes = support.scale {cpu = {"bool", "i8", "i64", "u64", "f32", "f64"}, emulator = {"f64"}}
   for _, dtype in ipairs(dtypes) do
     it("compares " .. dtype .. " exactly with any type, and puts NaN last", function()
       for _, other in ipairs(dtypes) do agrees(data.special(dtype), data.special(other)) end

@@ -6,18 +6,21 @@ local support = require "spec.support"
 local gpu, holds, same, uploaded = support.gpu, check.holds, check.same, check.uploaded
 
 local n = support.scale {cpu = 9001, emulator = 3001}
-local SHAPES = {{0, 1}, {1, 1}, {n, 1}, {n, 7}, {n, n // 2}} -- lengths, and those of their segments
+-- Lengths, and those of their segments.
+local SHAPES = support.scale {cpu = {{0, 1}, {1, 1}, {n, 1}, {n, 7}, {n, n // 2}}, emulator = {{0, 1}, {n, 20}}}
+
+local CALLS = {
+  {"scan", "first", {reverse = true}},
+  {"diff", "sub", {edge = 0}},
+  {"scan", "add", {}},
+  {"scan", "max", {exclusive = true, init = 3}},
+  {"diff", "sub", {side = "right", lag = 2}},
+  {"shift", -1, {fill = 9}},
+}
 
 for _, kind in ipairs {"offsets", "by"} do
   describe("with " .. kind .. ",", function()
-    for _, call in ipairs {
-      {"scan", "add", {}},
-      {"scan", "first", {reverse = true}},
-      {"scan", "max", {exclusive = true, init = 3}},
-      {"diff", "sub", {edge = 0}},
-      {"diff", "sub", {side = "right", lag = 2}},
-      {"shift", -1, {fill = 9}},
-    } do
+    for _, call in ipairs(support.scale {cpu = CALLS, emulator = {CALLS[1], CALLS[2]}}) do
       local name, argument, more = table.unpack(call)
       it(("%s(%s, %s) treats each segment alone"):format(name, argument, check.describe(more)), function()
         for _, shape in ipairs(SHAPES) do

@@ -40,22 +40,18 @@ describe("an operation composed in Lua", function()
   end)
 
   it("leaves alone the arrays that a finalizer makes meanwhile", function()
-    local made, running = {}, true
-    local function chain()
-      setmetatable({}, {__gc = function()
-        made[#made + 1] = gpu.full(1, 7)
-        if running then chain() end
-      end})
-    end
-    chain()
-    local x = gpu.array {1, 2, 3}
-    while #made < 10 do x:sum {by = x} end
-    running = false
-    support.collect()
-    for index, array in ipairs(made) do
-      assert.are.equal(7, array[1])
-      made[index]:free()
-    end
+    assert.are.equal("140\n", support.output {"-e", [[
+      local made, total = {}, 0
+      local function chain()
+        setmetatable({}, {__gc = function()
+          made[#made + 1] = gpu.full(1, 7)
+          if #made < 20 then chain() end
+        end})
+      end
+      chain()
+      while #made < 20 do gpu.find {true} end
+      for _, array in ipairs(made) do total = total + array[1] end
+      print(total)]]})
   end)
 
   it("works on the device of its input, whichever is current", function()

@@ -7,9 +7,9 @@ local gpu, holds, same, upload = support.gpu, check.holds, check.same, check.upl
 local n = support.scale {cpu = 9001, emulator = 3001}
 
 describe("an ordered scatter", function()
-  for _, op in ipairs {"add", "mul"} do
+  for _, op in ipairs(support.scale {cpu = {"add", "mul"}, emulator = {"add"}}) do
     it("takes " .. op .. " on floats, into a new target or an old one", function()
-      for _, slots in ipairs {1, 255, 256, 3 * n} do
+      for _, slots in ipairs(support.scale {cpu = {1, 255, 256, 3 * n}, emulator = {700}}) do
         local values, map = data.for_operator(op, "f32", n), data.between("i32", n, 1, slots)
         check.agrees {"scatter", values, map, slots, {op = op}}
         check.agrees {"scatter", values, map, slots, {op = op, fill = 2}}
@@ -18,7 +18,7 @@ describe("an ordered scatter", function()
     end)
   end
 
-  for _, bounds in ipairs {"clamp", "wrap", "skip"} do
+  for _, bounds in ipairs(support.scale {cpu = {"clamp", "wrap", "skip"}, emulator = {"skip"}}) do
     it("takes base, where and bounds = " .. bounds, function()
       local values, map = data.random("f64", n), data.between("i32", n, -9, 59)
       local options = {op = "add", base = 0, bounds = bounds, where = data.flags(n, 2)}

@@ -21,12 +21,12 @@ local function keep_left(a) return a end
 -- A name, its operator if it takes one, the result's type, an init, and the result for one segment.
 local REDUCTIONS = {
   {"sum", nil, "i64", nil, by_operator "add"},
-  {"reduce", "xor", "i32", 5, by_operator "xor"},
+  {"argmin", nil, "i64", 0, by_position "argmin"},
   {"min", nil, "i32", 2, by_operator "min"},
-  {"reduce", "last", "i32", -1, by_operator "last"},
   {"reduce", function(_, b) return b end, "i32", -1, by_operator "last"},
   {"mean", nil, "f64", nil, function(part) return oracle.reduce(part, "add") / #part end},
-  {"argmin", nil, "i64", 0, by_position "argmin"},
+  {"reduce", "xor", "i32", 5, by_operator "xor"},
+  {"reduce", "last", "i32", -1, by_operator "last"},
   {"argmax", nil, "i64", 0, by_position "argmax"},
 }
 
@@ -45,12 +45,14 @@ local function agrees(reduction, x, options)
   same(op and array:reduce(op, given) or gpu[name](array, given), expected, name)
 end
 
+local SHAPES = support.scale {cpu = {{0, 1}, {1, 1}, {200, 1}, {n, 6}, {n, n // 2}}, emulator = {{n, 6}}}
+
 describe("a reduction with segments", function()
   for index, reduction in ipairs(REDUCTIONS) do
     local op = type(reduction[2]) == "function" and "a function" or reduction[2]
-    for _, kind in ipairs(support.scale {cpu = groups.kinds, emulator = {groups.kinds[index % 5 + 1]}}) do
+    for _, kind in ipairs(support.scale {cpu = groups.kinds, emulator = {groups.kinds[index]}}) do
       it(("%s(%s) by %s agrees with a loop"):format(reduction[1], op or "", kind), function()
-        for _, shape in ipairs {{0, 1}, {1, 1}, {200, 1}, {n, 6}, {n, n // 2}} do
+        for _, shape in ipairs(SHAPES) do
           local x = data.between("i32", shape[1], -20, 20)
           agrees(reduction, x, groups.random(kind, #x, shape[2]))
           agrees(reduction, x, groups.random(kind, #x, shape[2], {where = data.flags(#x, 3)}))

@@ -33,7 +33,7 @@ end
 local n = support.scale {cpu = 1201, emulator = 601}
 
 describe("a window", function()
-  for _, op in ipairs(support.scale {cpu = data.operators "i64", emulator = {"add", "first"}}) do
+  for _, op in ipairs(support.scale {cpu = data.operators "i64", emulator = {"add"}}) do
     it("of " .. op .. " is right for any width", function()
       local x = data.for_operator(op, "i64", 300)
       for _, width in ipairs {1, 2, 3, 64, 299, 300, 301, 1 << 50} do
@@ -42,7 +42,8 @@ describe("a window", function()
     end)
   end
 
-  for _, more in ipairs {{}, {reverse = true}, {exclusive = true, init = 0x30005}, {init = 0x30005}} do
+  local variants = {{}, {reverse = true}, {exclusive = true, init = 0x30005}, {init = 0x30005}}
+  for _, more in ipairs(support.scale {cpu = variants, emulator = {variants[2]}}) do
     for _, kind in ipairs(support.scale {cpu = groups.kinds, emulator = {"by"}}) do
       it(("keeps the order of a function's operands, with %s and %s"):format(kind, check.describe(more)), function()
         local x = maps(n)
@@ -61,7 +62,7 @@ describe("a window", function()
   end)
 
   it("is preceded by an init array's value at the first element met in its segment", function()
-    for _, exclusive in ipairs {false, true} do
+    for _, exclusive in ipairs(support.scale {cpu = {false, true}, emulator = {true}}) do
       local x = maps(n)
       local options = groups.random("heads", n, 20, {window = 6, reverse = true, exclusive = exclusive, init = maps(n)})
       same(check.upload(x):scan(compose, uploaded(options)), windows(x, compose, options))

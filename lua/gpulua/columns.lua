@@ -34,6 +34,7 @@ function columns.copy(options)
 end
 
 --- The first array among the values or in their tables, whose device lists take.
+---@param ... any
 ---@return Array?
 function columns.find_array(...)
   local function search(values, depth)

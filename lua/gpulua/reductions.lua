@@ -114,6 +114,8 @@ local function reduce_by_name(x, op, options)
   return reduce_segments({x}, op, read_segments(options, x), columns.listed(options), {if_empty})
 end
 
+---@param x any
+---@param options any
 ---@return Array x, table options
 local function read_call(x, options)
   options = check.options(options, reductions.OPTIONS)

@@ -36,7 +36,7 @@ end
 ---@param operands any[] arrays or scalars
 ---@param op Operator
 ---@param options table a copy, in the form of a zip's
----@param run fun(operands: any[], op: Operator, options: table): Array[]
+---@param run fun(operands: any[], op: Operator, options: table): table
 ---@return Array ...
 local function over_segments(operands, op, options, run)
   local x = columns.find_array(table.unpack(operands))
@@ -50,10 +50,14 @@ local function over_segments(operands, op, options, run)
   end
   local results = run(operands, op, options)
   if order then results = restore(results, order, op, out) end
-  return table.unpack(results, 1, results.n)
+  return table.unpack(results, 1, rawget(results, "n"))
 end
 
 --- For `below(x, argument, options)`.
+---@param below function
+---@param x Array
+---@param argument any
+---@param given table
 ---@return Array
 local function over_segments_of_one(below, x, argument, given)
   return over_segments({x}, nil, columns.listed(given), function(operands, _, options)
