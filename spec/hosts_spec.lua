@@ -4,8 +4,9 @@ local support = require "spec.support"
 -- Runs the source in spec/host, which must succeed in silence.
 local function host(source)
   local folder = support.program:match "^(.*/)" or "./"
+  local modules = folder .. "?.so;" .. package.cpath
   assert.are.same({status = 0, out = "", err = ""},
-                  support.execute {folder .. "spec_host", source, env = {LUA_CPATH_5_4 = folder .. "?.so;;"}})
+                  support.execute {folder .. "spec_host", source, env = {LUA_CPATH_5_4 = modules}})
 end
 
 describe("short tasks", function()

@@ -24,7 +24,8 @@ local loops = require "loops"
 ---@field target? number the least ratio of the peer's time to gpulua's
 ---@field sides? fun(peers?: table): bench.Side, bench.Side gpulua's and the peer's, if they check their own results
 ---@field length? string what the table shows for such a case
----@field needs? "GPU"|"peers" without which it is left out
+---@field races_lua? boolean a plain Lua loop of sums is timed in place of the peer
+---@field needs? "GPU"|"CPU"|"peers" without which it is left out
 
 ---@param formula string
 ---@param dtype? string
@@ -62,6 +63,11 @@ local scan_runs = like(scan_i32, {
   label = "scan, runs of 1,000", inputs = { noise, input "keys" }, bytes = 12,
   run = function(x, keys) return x:scan { runs = keys, dtype = "i32" } end,
   forms = { "scan_by_key" },
+})
+
+local function_scan = like(scan_i32, {
+  label = "scan by a Lua function",
+  run = function(x) return x:scan(function(a, b) return a + b end) end,
 })
 
 local over_keys = like(scan_runs, {
@@ -149,11 +155,17 @@ local rows = {
     run = function(x) return x:sum { dtype = "i32" } end,
     loop = loops.sum, peer = "CUB", forms = { "sum" }, target = 0.98,
   },
+  like(function_scan, { row = 14, peer = "row 1", rival = scan_i32, target = 0.98 }),
+  {
+    row = 14, label = "recurrence f32", inputs = { input("sign", "f32"), input("small", "f32") }, result = "f32",
+    bytes = 12, run = gpu.recurrence, loop = loops.recurrence, peer = "CUB", forms = { "recurrence" }, target = 1.25,
+  },
 }
 for _, case in ipairs { scan_i32, scan_f32, scan_runs, variation } do
   for _, size in ipairs { 16, 20, 24 } do rows[#rows + 1] = like(case, { row = 15, size = size, target = 1 }) end
 end
 rows[#rows + 1] = like(scan_i32, { row = 16, label = "scan i32, back to back", size = 12, target = 1.4 })
 for _, case in ipairs((require "concurrency")) do rows[#rows + 1] = case end
+rows[#rows + 1] = like(function_scan, { row = 22, peer = "Lua", races_lua = true, needs = "CPU", target = 5 })
 
 return { copy = copy, rows = rows }

@@ -23,6 +23,9 @@ function formulas.noise(i) return hash32(i) - 0x80000000 end
 -- Its partial sums are exact in f32, so the order of adding does not matter.
 function formulas.small(i) return hash32(i) % 15 - 7 end
 
+-- As the factor of a recurrence it keeps every state exact, and lets no prefix fade away.
+function formulas.sign(i) return (hash32(i) >> 31) * 2 - 1 end
+
 function formulas.keys(i) return i // 1000 end
 
 -- Three long falls, so that the largest drop from a peak spans many tiles.

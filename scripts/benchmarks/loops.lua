@@ -16,6 +16,12 @@ function loops.scan(x, keys)
   return sums
 end
 
+function loops.recurrence(a, b)
+  local y = {}
+  for i = 1, #a do y[i] = a[i] * (y[i - 1] or 0) + b[i] end
+  return y
+end
+
 function loops.diff(x)
   local steps = { x[1] }
   for i = 2, #x do steps[i] = x[i] - x[i - 1] end

@@ -75,13 +75,13 @@ end
 
 report.heading()
 run(cases.copy)
-local left_out, present = 0, { GPU = device ~= "cpu", peers = peers }
+local left_out, present = 0, { GPU = device ~= "cpu", CPU = device == "cpu", peers = peers }
 for _, case in ipairs(cases.rows) do
   if not next(options.rows) or options.rows[case.row] then
     local lacking = case.needs and not present[case.needs]
     if lacking or (case.size or 0) > options.size then left_out = left_out + 1 else run(case) end
   end
 end
-print(("\n%d met, %d missed, %d only checked, %d failed, %d left out as longer than --size or needing a GPU.")
+print(("\n%d met, %d missed, %d only checked, %d failed, %d left out as longer than --size or needing another device.")
   :format(tally.met, tally.missed, tally.checked, tally.FAILED, left_out))
 if tally.FAILED > 0 then os.exit(1, true) end

@@ -66,7 +66,7 @@ function measure.case(case, options, peers)
   for k, form in ipairs(peers and case.forms or {}) do forms[k] = sides.peer(case, length, assert(peers), form) end
 
   local timed = case.rival and { ours, sides.gpulua(case.rival, length, options.offset) }
-    or { ours, table.unpack(forms) }
+    or case.races_lua and { ours, sides.summing_loop(case, length) } or { ours, table.unpack(forms) }
   local medians = time_in_turn(timed)
 
   -- The check comes last, so that it also sees what repeated calls leave behind.

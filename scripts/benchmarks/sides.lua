@@ -143,7 +143,7 @@ function sides.peer(case, length, peers, form)
   return side
 end
 
--- ---- A plain loop, which is never timed ----
+-- ---- Plain loops ----
 
 ---@param list integer[]
 ---@return string
@@ -178,6 +178,27 @@ function sides.loop(case, length)
     end
     return digest(inputs, describe_list, function() return wrap(case.loop(table.unpack(inputs)), case.result) end)
   end
+  return side
+end
+
+-- For timing only, and in its best form: the addition is written out, and the result has its room already.
+---@param case bench.Case
+---@param length integer
+---@return bench.Side
+function sides.summing_loop(case, length)
+  local x, sums = {}, {}
+  for i = 1, length do x[i], sums[i] = formulas[case.inputs[1].formula](i - 1, length), 0 end
+  local function repeat_calls(calls)
+    for _ = 1, calls do
+      local from, to, sum = x, sums, 0
+      for i = 1, length do
+        sum = sum + from[i]
+        to[i] = sum
+      end
+    end
+  end
+  local side = sides.loop(case, length)
+  function side.time(calls) return gpu.time(repeat_calls, calls) / calls end
   return side
 end
 

@@ -10,6 +10,7 @@
 #include <thrust/gather.h>
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
+#include <thrust/iterator/transform_output_iterator.h>
 #include <thrust/scatter.h>
 #include <thrust/system_error.h>
 
@@ -94,6 +95,41 @@ cudaError_t sum(Work w) {
   return cub::DeviceReduce::Sum(w.scratch, w.scratch_bytes, (u32 *)w.first, (u32 *)w.out, w.length, w.stream);
 }
 
+// The map y -> a * y + b, packed in one integer, for which CUB has a faster path than for a struct.
+__host__ __device__ uint64_t pack(float2 map) {
+  uint64_t bits;
+  memcpy(&bits, &map, sizeof bits);
+  return bits;
+}
+
+__host__ __device__ float2 unpack(uint64_t bits) {
+  float2 map;
+  memcpy(&map, &bits, sizeof map);
+  return map;
+}
+
+struct MapAt {
+  const float *a, *b;
+  __host__ __device__ uint64_t operator()(int i) const { return pack({a[i], b[i]}); }
+};
+
+struct Compose {
+  __host__ __device__ uint64_t operator()(uint64_t earlier, uint64_t later) const {
+    float2 p = unpack(earlier), q = unpack(later);
+    return pack({p.x * q.x, q.x * p.y + q.y});
+  }
+};
+
+struct AtZero {
+  __host__ __device__ float operator()(uint64_t map) const { return unpack(map).y; }
+};
+
+cudaError_t recurrence(Work w) {
+  return cub::DeviceScan::InclusiveScan(
+      w.scratch, w.scratch_bytes, tabulate(MapAt{(float *)w.first, (float *)w.second}),
+      thrust::make_transform_output_iterator((float *)w.out, AtZero{}), Compose{}, w.length, w.stream);
+}
+
 // ---- Thrust. Maps count from 1, as gpulua's do, so the array that they index is passed one element early. ----
 
 template <class Call> cudaError_t with_thrust(cudaStream_t stream, Call call) {
@@ -144,6 +180,7 @@ const struct {
     {"variation", variation},
     {"drawdown", drawdown},
     {"sum", sum},
+    {"recurrence", recurrence},
     {"gather_reversed", gather_reversed},
     {"gather", gather},
     {"scatter", scatter},

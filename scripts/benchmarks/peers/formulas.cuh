@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-enum class Formula { noise, small, keys, teeth, permutation, nearby, identity };
-inline const char *const formula_names[] = {"noise",       "small",  "keys",     "teeth",
+enum class Formula { noise, small, sign, keys, teeth, permutation, nearby, identity };
+inline const char *const formula_names[] = {"noise",       "small",  "sign",     "keys", "teeth",
                                             "permutation", "nearby", "identity", nullptr};
 
 __host__ __device__ inline int64_t hash32(int64_t i) {
@@ -25,6 +25,7 @@ __host__ __device__ inline int64_t evaluate(Formula formula, int64_t i, int64_t 
   switch (formula) {
   case Formula::noise: return hash32(i) - 0x80000000;
   case Formula::small: return hash32(i) % 15 - 7;
+  case Formula::sign: return (hash32(i) >> 31) * 2 - 1;
   case Formula::keys: return i / 1000;
   case Formula::teeth: return hash32(i) % 1000 + i / 2 - i % (n / 3);
   case Formula::permutation: return permute(i, n) + 1;
