@@ -97,6 +97,13 @@ describe("between threads", function()
     assert.are.same({2, 3}, grid.shape)
   end)
 
+  it("zips stay zips", function()
+    local x = gpu.array {1, 2}
+    local first, second = crossed(gpu.zip(x, gpu.array {3, 4}), gpu.zip(x, 5))
+    assert.are.same({3, 7}, {first:reduce()})
+    assert.are.same({5, 10}, gpu.spawn(function() return select(2, second:scan()) end):join():totable())
+  end)
+
   it("streams and channels are shared", function()
     local stream, channel = gpu.new_stream(), gpu.channel()
     local stream_again, channel_again = crossed(stream, channel)

@@ -53,6 +53,17 @@ void push_module_names(lua_State *L) {
   name_module(L, names, own_name);
 }
 
+bool push_type_name(lua_State *L, int index) {
+  static const char prefix[] = "gpulua.";
+  if (!lua_istable(L, index)) return false;
+  lua_pushliteral(L, "__name");
+  const char *name = lua_rawget(L, index) == LUA_TSTRING ? lua_tostring(L, -1) : "";
+  luaL_getmetatable(L, name);
+  bool is_type = strncmp(name, prefix, sizeof prefix - 1) == 0 && lua_rawequal(L, index, -1);
+  lua_pop(L, is_type ? 1 : 2);
+  return is_type;
+}
+
 // Replaces the table on top by the keys that lead to the value, or else pops it.
 static bool find_in(lua_State *L, int value, int keys) {
   int table = lua_gettop(L);

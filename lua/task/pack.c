@@ -223,6 +223,9 @@ static void pack_new(Packer *p, int index, const Trail *trail) {
   } else if (object && object->pointer && object->kind->retain) {
     put_tag(p, TAG_OBJECT);
     put_reference(p, *object);
+  } else if (push_type_name(L, index)) {
+    put_tag(p, TAG_TYPE);
+    pack_and_pop(p, trail);
   } else if (push_module_name(p, index)) {
     pack_name(p, 1);
   } else if (lua_istable(L, index) || (lua_isfunction(L, index) && !lua_iscfunction(L, index))) {

@@ -106,6 +106,12 @@ static void push_shared_object(Unpacker *u) {
   give_number(u);
 }
 
+static void push_type(Unpacker *u) {
+  push_value(u);
+  lua_rawget(u->c->L, LUA_REGISTRYINDEX);
+  give_number(u);
+}
+
 static void push_named(Unpacker *u) {
   int first = lua_gettop(u->c->L) + 1;
   while (!accept(u, TAG_END)) push_value(u);
@@ -135,6 +141,7 @@ static void push_value(Unpacker *u) {
   case TAG_FUNCTION: push_lua_function(u); break;
   case TAG_ARRAY: push_array(u); break;
   case TAG_OBJECT: push_shared_object(u); break;
+  case TAG_TYPE: push_type(u); break;
   case TAG_NAMED: push_named(u); break;
   default: lua_pushnil(L);
   }
