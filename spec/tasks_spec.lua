@@ -94,6 +94,15 @@ describe("a task", function()
       end):join())]]})
   end)
 
+  it("draws other numbers from math.random than the tasks before it", function()
+    local seen = {}
+    for _ = 1, 20 do
+      local number = gpu.spawn(math.random, 0):join()
+      assert.is_nil(seen[number])
+      seen[number] = true
+    end
+  end)
+
   it("keeps no array alive that was freed after the join", function()
     local before = gpu.pool.stats().live_blocks
     local task = gpu.spawn(gpu.array, {1, 2, 3})

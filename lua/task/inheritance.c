@@ -53,6 +53,13 @@ static void remove_other_keys(lua_State *L, int keys) {
   }
 }
 
+// Lua's own seed is the second and the state's address, which tasks that follow one another share.
+static void seed_math(Context *c) {
+  lua_getfield(c->L, -1, "randomseed");
+  lua_pushinteger(c->L, (lua_Integer)c->state->seed);
+  lua_call(c->L, 1, 0);
+}
+
 void apply_inheritance(Context *c, const Message *inheritance) {
   lua_State *L = c->L;
   int first = lua_gettop(L) + 1, index = first;
@@ -60,6 +67,7 @@ void apply_inheritance(Context *c, const Message *inheritance) {
   for (const luaL_Reg *library = standard_libraries; library->name; library++, index++) {
     if (lua_isnil(L, index)) continue;
     luaL_requiref(L, library->name, library->func, true);
+    if (library->func == luaopen_math) seed_math(c);
     remove_other_keys(L, index);
     lua_pop(L, 1);
   }
