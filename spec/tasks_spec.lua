@@ -208,6 +208,19 @@ describe("an error in a task that nobody joined", function()
     end)
   end
 
+  it("is reported though the script's end cancels the task as it cleans up", function()
+    local result = support.run {"-e", [[
+      local channel = gpu.channel()
+      gpu.spawn(function()
+        local _ <close> = setmetatable({}, {__close = function() gpu.channel():receive() end})
+        local _ <close> = channel
+        error "boom"
+      end)
+      channel:receive()]]}
+    assert.are.equal(1, result.status)
+    support.contains(result.err, "boom")
+  end)
+
   it("is reported from a task's task", function()
     local result = support.run {"-e", "gpu.spawn(function() " .. FAILS .. " end):join()"}
     assert.are.equal(1, result.status)

@@ -17,6 +17,7 @@ typedef struct {
   lua_State *coroutine;
   TaskPhase phase;
   Message *outcome;
+  bool failed_by_itself; // before any cancellation, which then must not hide the error
 } Runner;
 
 static Runner **runner_of(lua_State *L) { return lua_getextraspace(L); }
@@ -37,8 +38,11 @@ static void set_failure_text(lua_State *L, const char *text) {
 
 // The message handler. It leaves the error as it is.
 static int note_traceback(lua_State *L) {
+  Runner *runner = *runner_of(L);
+  if (runner->task->waiter.interruptions) return 1;
   luaL_traceback(L, L, luaL_tolstring(L, 1, NULL), 1);
   set_failure_text(L, lua_tostring(L, -1));
+  runner->failed_by_itself = true;
   lua_settop(L, 1);
   return 1;
 }
@@ -127,7 +131,8 @@ void *run_task(void *data) {
   lua_State *L = luaL_newstate();
   if (L) run_in_state(L, &runner);
   if (runner.phase == TASK_RUNNING) runner.phase = TASK_FAILED;
-  if (task->waiter.interruptions) runner.phase = TASK_CANCELLED;
+  if (task->waiter.interruptions && !(runner.phase == TASK_FAILED && runner.failed_by_itself))
+    runner.phase = TASK_CANCELLED;
   // Before it is known to have ended, so that its memory is free and its own tasks have ended by then.
   if (L) lua_close(L);
   message_free(task->start.inheritance);
