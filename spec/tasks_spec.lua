@@ -115,6 +115,12 @@ describe("a task", function()
     support.fails(function() gpu.spawn(type, 1).join() end, "task.join: ", "must be a task, not nil")
   end)
 
+  it("that was dropped at a yield makes room for others", function()
+    assert.are.equal("", support.output {"-e", [[
+      collectgarbage "stop"
+      for _ = 1, 1030 do gpu.spawn(coroutine.yield):next() end]]})
+  end)
+
   it("is refused while 1,024 are alive", function()
     assert.are.equal("1024\tat most 1024 tasks may be alive at once\n1\n", support.output {"-e", [[
       local gate, tasks, ok, last = gpu.channel(), {}, true

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "binding/arguments.h"
+#include "binding/collector.h"
 #include "binding/parts.h"
 #include "task/inheritance.h"
 #include "task/runner.h"
@@ -31,6 +32,11 @@ static int spawn(lua_State *L) {
   if (!lua_isfunction(L, 1)) raise_expected(&c, 1, "the first argument", "a function");
   check_not_cancelled(&c);
   watch_for_fork(&c);
+  // The collector cannot see that a dropped handle holds a thread.
+  if (tasks_at_limit()) {
+    collect_garbage(&c);
+    family_await_stranded(own_family(&c));
+  }
   Object *call = push_packed_call(&c, 1), *inheritance = push_inheritance(&c), *object = push_object(L, &task_kind);
   Task *task;
   TaskStart start = {.device = c.state->device, .inheritance = inheritance->pointer, .call = call->pointer};

@@ -27,10 +27,14 @@ static void reap(Task *task) {
   if (task->abandoned) destroy(task);
 }
 
-static void reap_family(Family *family, bool all) {
+static bool has_ended(const Task *task) { return task->phase >= TASK_DONE; }
+static bool is_stranded(const Task *task) { return task->stranded; }
+
+// NULL chooses all.
+static void reap_family(Family *family, bool (*chosen)(const Task *)) {
   for (Task *task = LIST_FIRST(family), *next; task; task = next) {
     next = LIST_NEXT(task, link);
-    if (all || task->phase >= TASK_DONE) reap(task);
+    if (!chosen || chosen(task)) reap(task);
   }
 }
 
@@ -53,7 +57,7 @@ static Status start_thread(TaskStart start, void *(*run)(void *), Task **started
 }
 
 Status task_spawn(Family *family, TaskStart start, void *(*run)(void *), Task **task) {
-  reap_family(family, false);
+  reap_family(family, has_ended);
   Status status = ++tasks_alive > MAX_TASKS ? FAIL(STATUS_SYSTEM, "at most %d tasks may be alive at once", MAX_TASKS)
                                             : start_thread(start, run, task);
   if (status)
@@ -88,15 +92,20 @@ TaskPhase task_advance(Task *task, Waiter *waiter, Message *arguments, Message *
 void task_abandon(Task *task) {
   monitor_enter(&task->monitor, NULL);
   task->abandoned = true;
-  bool ended = task->phase >= TASK_DONE;
+  task->stranded = task->phase == TASK_SUSPENDED;
+  bool ended = has_ended(task);
   monitor_notify(&task->monitor);
   monitor_leave(&task->monitor, NULL);
   if (ended) reap(task);
 }
 
+bool tasks_at_limit(void) { return tasks_alive >= MAX_TASKS; }
+
+void family_await_stranded(Family *family) { reap_family(family, is_stranded); }
+
 void family_close(Family *family) {
   for (Task *task = LIST_FIRST(family); task; task = LIST_NEXT(task, link)) waiter_cancel(&task->waiter);
-  reap_family(family, true);
+  reap_family(family, NULL);
 }
 
 Message *task_suspend(Task *task, Message *parcel) {

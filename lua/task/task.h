@@ -30,6 +30,7 @@ typedef struct Task {
   // The owner's.
   pthread_t thread;
   bool has_thread;
+  bool stranded;         // abandoned at a yield, so that it is about to end
   LIST_ENTRY(Task) link; // in the family, as long as it has a thread
 } Task;
 
@@ -45,6 +46,10 @@ Status task_spawn(Family *family, TaskStart start, void *(*run)(void *task), Tas
 TaskPhase task_advance(Task *task, Waiter *waiter, Message *arguments, Message **yielded);
 // It runs on, but is cancelled at a yield, from which nobody could resume it.
 void task_abandon(Task *task);
+// Whether the process has as many tasks as it may.
+bool tasks_at_limit(void);
+// Waits for those that were abandoned at a yield.
+void family_await_stranded(Family *family);
 // Cancels them all, and waits for their threads.
 void family_close(Family *family);
 
