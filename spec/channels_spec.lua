@@ -105,6 +105,17 @@ describe("a channel", function()
     assert.is_true(cost.bytes < 24 * BYTES)
   end)
 
+  it("may head a long chain of channels when it is dropped", function()
+    assert.are.equal("", support.output {"-e", [[
+      local head = gpu.channel()
+      for _ = 1, 200000 do
+        local link = gpu.channel()
+        link:send(head)
+        head = link
+      end
+      collectgarbage()]]})
+  end)
+
   it("refuses bad arguments", function()
     local channel = gpu.channel()
     support.fails(function() gpu.channel(0) end, "capacity must be at least 1, not 0")

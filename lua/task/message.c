@@ -3,12 +3,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-void message_free(Message *message) {
-  if (!message) return;
+static void destroy(Message *message) {
   for (size_t i = 0; i < message->reference_count; i++) release_object(&message->references[i]);
   free(message->references);
   free(message->bytes);
   free(message);
+}
+
+// A message may hold a channel, which holds messages, and so on to any depth: those wait their turn in a list.
+void message_free(Message *message) {
+  static _Thread_local Message *waiting;
+  static _Thread_local bool is_freeing;
+  if (!message) return;
+  STAILQ_NEXT(message, link) = waiting;
+  waiting = message;
+  if (is_freeing) return;
+  is_freeing = true;
+  while ((message = waiting)) {
+    waiting = STAILQ_NEXT(message, link);
+    destroy(message);
+  }
+  is_freeing = false;
 }
 
 static void release(void *message) { message_free(message); }
