@@ -33,6 +33,21 @@ describe("a compiled function", function()
     agrees(function(v) return math.modf(v) end, nil, data.model("f64", {-2.75, -1, -0.0, 0.25, 2 ^ 62}))
   end)
 
+  it("passes on all results of a call, whichever function gave them and however many", function()
+    local function up(v) return v, v + 1, v + 2, v + 3, v + 4, v + 5 end
+    local function down(v) return v, v - 1, v - 2, v - 3, v - 4, v - 5 end
+    local function one(v) return v end
+    local function second(_, b) return b or 0 end
+    local function some(v)
+      if v > 0 then return v, 2 * v end
+      return one(v)
+    end
+    local values = data.model("i64", {10, -10})
+    agrees(function(v) return math.max((v > 0 and up or down)(v)) end, nil, values)
+    agrees(function(v) return second((v > 0 and up or one)(v)), second((v > 0 and one or up)(v)) end, nil, values)
+    agrees(function(v) return math.max(some(v)), (some(v)), second(some(v)) end, nil, values)
+  end)
+
   it("computes integers as i64, and u64 as its bit pattern", function()
     local a, b = gpu.map(function(u, big) return u + 100, big < 0 end, gpu.array({200}, "u8"), gpu.array({-1}, "u64"))
     check.holds(a, "i64", {300})

@@ -183,11 +183,12 @@ function opcodes.FORLOOP(t, i, pc) return iterate(t, i, 1) and pc + 1 - i.bx or 
 
 local function count_from(t, first, encoded) return encoded == 0 and t.state.top - first or encoded - 1 end
 
-local function call(t, i)
+local function call(t, i, proceed)
   local callee, arguments = t:get(i.a), {}
   local read = callee.prototype and t.peek or t.get
   for n = 1, count_from(t, i.a + 1, i.b) do arguments[n] = read(t, i.a + n) end
-  return t:call(callee, arguments)
+  t:call(callee, arguments, proceed)
+  return false
 end
 
 local function leave(t, first, count)
@@ -196,8 +197,14 @@ local function leave(t, first, count)
   return t:leave(results)
 end
 
-function opcodes.CALL(t, i) t:set_list(i.a, call(t, i), i.c > 0 and i.c - 1 or nil) end
-function opcodes.TAILCALL(t, i) return t:leave(call(t, i)) end
+function opcodes.CALL(t, i, pc)
+  return call(t, i, function(results)
+    t:set_list(i.a, results, i.c > 0 and i.c - 1 or nil)
+    t:send(t.state, pc + 1)
+  end)
+end
+
+function opcodes.TAILCALL(t, i) return call(t, i, function(results) t:leave(results) end) end
 function opcodes.RETURN(t, i) return leave(t, i.a, count_from(t, i.a, i.b)) end
 function opcodes.RETURN0(t, i) return leave(t, i.a, 0) end
 function opcodes.RETURN1(t, i) return leave(t, i.a, 1) end

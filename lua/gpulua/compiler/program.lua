@@ -43,7 +43,9 @@ local function trace_call(fn, types)
   local callee = objects.import(trace, {value = fn}) --[[@as Object]]
   -- What concerns the function as a whole is reported at its first line.
   trace.frame.prototype, trace.frame.file = callee.prototype, callee.file or trace.frame.file
-  return trace, trace:call(callee, arguments)
+  local results
+  trace:call(callee, arguments, function(returned) results = returned end)
+  return trace, results
 end
 
 --- A result has one type. Returning nil instead is a fault.

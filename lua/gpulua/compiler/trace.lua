@@ -7,7 +7,7 @@ local opcodes = require "gpulua.compiler.opcodes"
 local paths = require "gpulua.compiler.paths"
 local values = require "gpulua.compiler.values"
 
---- One path, with the registers of all its frames.
+--- One path, with the registers of all its frames. It has a `top` only while it holds "all" values of a call or `...`.
 ---@alias State {path: Path, slots: Value[], top: integer?, results: Value[]?}
 
 ---@class Frame
@@ -151,6 +151,22 @@ function Trace:join(states, last_slot)
   return joined
 end
 
+--- Paths that hold different numbers of values stay apart, since a function can tell a missing argument from nil.
+---@param states State[]
+---@return State[]
+function Trace:join_alike(states)
+  local frame, groups, by_top = self.frame, {}, {}
+  for _, state in ipairs(states) do
+    local group = by_top[state.top or false] or {}
+    if #group == 0 then groups[#groups + 1], by_top[state.top or false] = group, group end
+    group[#group + 1] = state
+  end
+  for n, group in ipairs(groups) do
+    groups[n] = self:join(group, frame.base + (group[1].top or frame.prototype.registers) - 1)
+  end
+  return groups
+end
+
 -- Registers
 
 ---@param register integer
@@ -166,7 +182,7 @@ function Trace:set(register, value) self.state.slots[self.frame.base + register]
 ---@param count integer? by default, all
 function Trace:set_list(first, list, count)
   for n = 1, count or #list do self:set(first + n - 1, list[n] or values.NIL) end
-  self.state.top = first + #list
+  self.state.top = not count and first + #list or nil
 end
 
 --- Never a choice: each other option gets a path of its own, which runs the present instruction again.
@@ -210,7 +226,7 @@ function Trace:run(frame)
     local pc = math.maxinteger
     for waiting_at in pairs(frame.waiting) do pc = math.min(pc, waiting_at) end
     local instruction = bytecode.decode(frame.prototype.code[pc])
-    frame.pc, frame.ready[1] = pc, self:join(frame.waiting[pc], frame.base + frame.prototype.registers - 1)
+    frame.pc, frame.ready = pc, self:join_alike(frame.waiting[pc])
     frame.waiting[pc] = nil
     while #frame.ready > 0 do
       self.state, self.steps = table.remove(frame.ready), self.steps + 1
@@ -252,30 +268,34 @@ end
 --- Inlines a call.
 ---@param callee Value
 ---@param arguments Value[]
----@return Value[] results
-function Trace:call(callee, arguments)
+---@param proceed fun(results: Value[]) for each number of results, in the state that has them; once for the outermost
+function Trace:call(callee, arguments, proceed)
   ---@cast callee Object
   if callee.kind ~= "function" then self:misuse(callee, "call") end
   if not callee.prototype then
     local compile = library[callee.input.value]
     if not compile then self:refuse("a call to a C function" .. (callee.name and " (" .. callee.name .. ")" or "")) end
-    return {compile(self, table.unpack(arguments))}
+    return proceed {compile(self, table.unpack(arguments))}
   end
-  local frame, count = self:new_frame(callee, arguments), 0
+  local frame, most = self:new_frame(callee, arguments), 0
   self.frame = frame
   self:set_list(0, arguments, frame.prototype.parameters)
   self:send(self.state, 1)
   self:run(frame)
   self:close_upvalues(0)
-  for _, state in ipairs(frame.returned) do count = math.max(count, #state.results) end
+  for _, state in ipairs(frame.returned) do most = math.max(most, #state.results) end
   for _, state in ipairs(frame.returned) do
     self.state = state
-    self:set_list(0, state.results, count)
+    for n = #state.results + 1, frame.depth == 0 and most or 0 do state.results[n] = values.NIL end
+    self:set_list(0, state.results)
   end
+  local outcomes = self:join_alike(frame.returned)
   self.frame = frame.caller
-  if #frame.returned == 0 then error(self.failure) end
-  self.state = self:join(frame.returned, frame.base + count - 1)
-  return table.move(self.state.slots, frame.base, frame.base + count - 1, 1, {})
+  if #outcomes == 0 then error(self.failure) end
+  for _, state in ipairs(outcomes) do
+    self.state = state
+    proceed(table.move(state.slots, frame.base, frame.base + state.top - 1, 1, {}))
+  end
 end
 
 return Trace
