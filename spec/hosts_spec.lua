@@ -149,6 +149,27 @@ describe("with live tasks and their queued work, a process ends cleanly", functi
   ]]
   local rounds = support.scale {cpu = 50, gpu = 4, emulator = 10, quick = 2}
 
+  it("while tasks compile", function()
+    local compiling = [[
+      local started = gpu.channel()
+      for k = 1, 2 do
+        gpu.spawn(function()
+          local x = gpu.array {1, 2, 3}
+          while true do
+            x = k == 1 and x * x or x + x:reverse()
+            x:scan():eval()
+            started:send(true)
+          end
+        end)
+      end
+      started:receive()
+      gpu.channel():receive(0.01)
+      os.exit(0)]]
+    for _ = 1, support.scale {cpu = 1, emulator = 2, gpu = 6} do
+      assert.are.equal("", support.output {"-e", compiling, env = {GPULUA_CACHE_DIR = support.folder()}})
+    end
+  end)
+
   for _, ending in ipairs {"return", "os.exit(0)", "os.exit(0, true)"} do
     it("at " .. ending, function()
       for round = 1, rounds do

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/counters.h"
+#include "base/exit_guard.h"
 #include "cuda/kernel_disk.h"
 
 enum { LEAST_TILE_BYTES = 16 * 1024 };
@@ -48,7 +49,9 @@ static Status load(KernelModule *module, const char *source) {
 Status kernel_module_load(KernelModule *module, const char *source) {
   CudaScope scope;
   TRY(cuda_enter(module->device, &scope));
+  exit_guard_enter();
   Status status = load(module, source);
+  exit_guard_leave();
   cuda_leave(scope);
   return status;
 }

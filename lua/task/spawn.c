@@ -1,6 +1,7 @@
 // gpu.spawn and the methods of tasks.
 #include <stdlib.h>
 
+#include "base/exit_guard.h"
 #include "binding/arguments.h"
 #include "binding/collector.h"
 #include "binding/parts.h"
@@ -32,6 +33,7 @@ static int spawn(lua_State *L) {
   if (!lua_isfunction(L, 1)) raise_expected(&c, 1, "the first argument", "a function");
   check_not_cancelled(&c);
   watch_for_fork(&c);
+  exit_guard_install();
   // The collector cannot see that a dropped handle holds a thread.
   if (tasks_at_limit()) {
     collect_garbage(&c);

@@ -1,0 +1,58 @@
+#include "base/exit_guard.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// The GNU C library's hook for the destructors of C++ thread-local variables.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+extern int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *address_in_library)
+    __attribute__((weak));
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pid_t process; // a child of fork has none of the threads that are counted
+static int inside;
+static bool exiting;
+static _Thread_local bool is_the_one_exiting;
+
+static void begin_exit(void) {
+  if (getpid() != process) return;
+  is_the_one_exiting = true;
+  pthread_mutex_lock(&lock);
+  exiting = true;
+  while (inside) pthread_cond_wait(&changed, &lock);
+  pthread_mutex_unlock(&lock);
+}
+
+static void end_main_thread(void *unused) {
+  (void)unused;
+  begin_exit();
+}
+
+// Handlers run last first, and a library may add its own at any time, so a plain one can come too late. But the main
+// thread's destructors run before them all, and only in exit().
+static void install(void) {
+  process = getpid();
+  (void)atexit(begin_exit);
+  if (__cxa_thread_atexit_impl && syscall(SYS_gettid) == process)
+    __cxa_thread_atexit_impl(end_main_thread, NULL, &process);
+}
+
+void exit_guard_install(void) { pthread_once(&once, install); }
+
+void exit_guard_enter(void) {
+  pthread_mutex_lock(&lock);
+  while (exiting && !is_the_one_exiting) pthread_cond_wait(&changed, &lock);
+  inside++;
+  pthread_mutex_unlock(&lock);
+}
+
+void exit_guard_leave(void) {
+  pthread_mutex_lock(&lock);
+  if (--inside == 0) pthread_cond_broadcast(&changed);
+  pthread_mutex_unlock(&lock);
+}
