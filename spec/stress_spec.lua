@@ -53,3 +53,33 @@ describe("tasks that need one kernel at once", function()
       print(gpu.stats().compiles)]]})
   end)
 end)
+
+describe("an operation of several steps", function()
+  it("loses no other task's update when it scatters with a function", function()
+    local target, rounds, tasks = gpu.zeros(3, "i64"), support.scale {cpu = 300, emulator = 40}, {}
+    for k = 1, 3 do
+      tasks[k] = gpu.spawn(function()
+        for _ = 1, rounds do gpu.scatter({1, 2}, {2, 2}, target, {op = function(a, b) return a + b end}) end
+      end)
+    end
+    for _, task in ipairs(tasks) do task:join() end
+    assert.are.same({0, 9 * rounds, 0}, target:totable())
+  end)
+
+  it("sees an input at one moment while another task overwrites it", function()
+    local x, stop = gpu.zeros(2000, "i64"):eval(), gpu.channel()
+    local writer = gpu.spawn(function()
+      for value = 1, math.maxinteger do
+        x:assign(-value)
+        if select(2, stop:receive(0)) == "closed" then return end
+      end
+    end)
+    finally(function() stop:close() end)
+    for _ = 1, support.scale {cpu = 600, emulator = 30} do
+      local peaks = x:scan("max", {window = 7}):eval()
+      assert.are.equal(peaks:min(), peaks:max())
+    end
+    stop:close()
+    writer:join()
+  end)
+end)

@@ -16,6 +16,10 @@ int64_t array_length(const Array *array);
 Dtype array_dtype(const Array *array);
 Device *array_device(const Array *array);
 
+// An array that has been handed to another thread may change between two calls, and so may its views.
+void array_mark_shared(Array *array);
+bool array_is_shared(const Array *array);
+
 // Copies packed elements. Any nonzero byte is a true bool.
 Status array_from_host(Call *call, Device *device, Dtype type, int64_t length, const void *elements, Array **result);
 // Writes all elements, packed. Of a view of a recipe, only what the view shows is computed, where that is possible.

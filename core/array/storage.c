@@ -53,6 +53,9 @@ int64_t array_length(const Array *array) { return array->length; }
 Dtype array_dtype(const Array *array) { return array->storage->type; }
 Device *array_device(const Array *array) { return array->storage->device; }
 
+void array_mark_shared(Array *array) { array->storage->shared = true; }
+bool array_is_shared(const Array *array) { return array->storage->shared; }
+
 void storage_replace(Storage *storage, Buffer *buffer) {
   expr_release(storage->recipe);
   buffer_release(storage->buffer);

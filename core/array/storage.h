@@ -12,6 +12,7 @@ typedef struct {
   Device *device;
   Dtype type;
   int64_t length;
+  atomic_bool shared;
 
   // Guards the rest. A read holds it only to take the recipe; a write holds it until its work is queued, which is
   // what makes each call atomic. Several are taken in the order of their addresses.

@@ -37,10 +37,23 @@ static int is_array(lua_State *L) {
   return 1;
 }
 
+static bool holds_shared_array(Context *c, int index) {
+  const Handle *handle = to_handle(c, index);
+  return handle && handle->array && array_is_shared(handle->array);
+}
+
+// Whether another thread may write it between two of our calls.
+static int is_shared(lua_State *L) {
+  Context c = enter(L, 1);
+  lua_pushboolean(L, holds_shared_array(&c, 1));
+  return 1;
+}
+
 enum { INTEGER, COUNT, SCALAR, STRING, FLAG, DTYPE, ARRAY, ARRAY_OR_TEXT, TARGET, MASK, OPERAND };
 
 // Each is called as (value, what, ...) and returns the value: a whole float as an integer, a list as an array.
-// Only `flag` and `dtype` take nil.
+// Only `flag` and `dtype` take nil. A shared array that is to be read comes back as a lazy copy, so that all steps of
+// a composed operation see the same values.
 static int check_value(lua_State *L) {
   Context c = enter(L, ANY_ARGUMENTS);
   const char *what = lua_tostring(L, 2);
@@ -58,6 +71,10 @@ static int check_value(lua_State *L) {
   default: check_operand(&c, 1, what); break;
   }
   lua_settop(L, 1);
+  if (function_variant(L) == TARGET || !holds_shared_array(&c, 1)) return 1;
+  const Handle *shared = to_handle(&c, 1);
+  PUSH_ARRAY(&c, array_apply(&c.call, OP_COPY, &(Operand){.array = shared->array}, &c.result));
+  inherit_labels(&c, 1);
   return 1;
 }
 
@@ -109,6 +126,7 @@ int open_checks(lua_State *L) {
   static const Function functions[] = {{"fail", fail, 0},
                                        {"expected", expected, 0},
                                        {"is_array", is_array, 0},
+                                       {"is_shared", is_shared, 0},
                                        {"integer", check_value, INTEGER},
                                        {"count", check_value, COUNT},
                                        {"scalar", check_value, SCALAR},

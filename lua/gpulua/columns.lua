@@ -137,7 +137,9 @@ function columns.of_zip(zip, options)
     end
   end
   local like = columns.find_array(table.unpack(list))
-  return columns.each(list, function(x) return check.is_array(x) and x or columns.full(like, #like, x) end)
+  return columns.each(list, function(x)
+    return check.is_array(x) and check.array(x, "a column") or columns.full(like, #like, x)
+  end)
 end
 
 --- A scan with options in the form of a zip's. Where `out` has gaps so has the list, whose length is then `n`.

@@ -3,6 +3,7 @@
 
 local check = require "gpulua.check"
 local columns = require "gpulua.columns"
+local gpu = require "gpulua"
 
 local pick = columns.pick
 
@@ -41,6 +42,23 @@ local function new_target(below, values, map, length, options)
   return below(none, columns.positions(map, 0), length, {op = op, dtype = dtype, fill = options.fill, any_order = true})
 end
 
+--- Combines each slot with its total in one call, so that no other thread's write is lost. It sweeps the whole target.
+---@param below function
+---@param op function
+---@param totals Array
+---@param slots Array
+---@param target Array
+---@return Array target
+local function merge_at_once(below, op, totals, slots, target)
+  local last = {where = slots:tails(), any_order = true, bounds = "clamp"}
+  local named, by_slot = below(true, slots, #target, last), below(totals, slots, #target, last)
+  local function merge(is_named, old, total)
+    if is_named then return op(old, total) end
+    return old
+  end
+  return gpu.map(merge, named, target, by_slot, {out = target})
+end
+
 local scatter = columns.scoped(function(below, values, map, given_target, given)
   local options = check.options(given, OPTIONS)
   local op, like = options.op, columns.find_array(values, map, given_target, options)
@@ -56,7 +74,8 @@ local scatter = columns.scoped(function(below, values, map, given_target, given)
   below(values, map, target, trial)
 
   local is_blank = is_new and options.fill == nil
-  local starts_from_target = type(op) == "function" and not is_blank
+  local is_contested = type(op) == "function" and check.is_shared(target)
+  local starts_from_target = type(op) == "function" and not (is_blank or is_contested)
   local totals, slots = check.scoped(function()
     local order, slots = sort_by_slot(map, #target, options)
     local sorted = check.is_array(values) and pick(values, order):cast(target.dtype)
@@ -64,6 +83,7 @@ local scatter = columns.scoped(function(below, values, map, given_target, given)
     local init = starts_from_target and pick(target, slots) or nil
     return sorted:scan(op, {runs = slots, init = init, dtype = target.dtype}):eval(), slots
   end)
+  if is_contested then return merge_at_once(below, op --[[@as function]], totals, slots, target) end
   local last_op = not (is_blank or starts_from_target) and op or nil
   return below(totals, slots, target, {op = last_op, where = slots:tails(), any_order = true, bounds = "clamp"})
 end)

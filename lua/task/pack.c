@@ -187,6 +187,7 @@ static void release_array(void *array) { array_release(array); }
 static void pack_array(Packer *p, int index, const Handle *handle, const Trail *trail) {
   static const ObjectKind array_kind = {"array", retain_array, release_array};
   if (!handle->array) refuse_to_cross(p->c, "a freed array", trail);
+  array_mark_shared(handle->array);
   put_tag(p, TAG_ARRAY);
   put_reference(p, (Object){&array_kind, handle->array});
   put_integer(p, handle->text);
