@@ -134,6 +134,23 @@ describe("what a function captures", function()
     assert.are.equal(0, cost.compiles)
   end)
 
+  it("may be the index of an array without being compiled for each value", function()
+    local weights, position, reads = gpu.array {10, 20, 30}, nil, 0
+    local settings = setmetatable({}, {__index = function()
+      reads = reads + 1
+      return position
+    end})
+    local function fn(v) return v * weights[settings.position] end
+    for i = 1, 3 do
+      position = i
+      check.holds(gpu.map(fn, {2}), "i64", {20 * i})
+    end
+    -- Compiling again would read it a second time.
+    assert.are.equal(3, reads)
+    position = 4
+    support.fails(function() gpu.map(fn, {2}):eval() end, "index 4 is out of bounds")
+  end)
+
   it("may change its type, a loop's bound or a callee between calls", function()
     local x, count, step = gpu.array {1, 2}, 2, math.abs
     local function fn(v)

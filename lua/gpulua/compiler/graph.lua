@@ -119,15 +119,16 @@ function Graph:select(condition, a, b)
   return self:derive {code = "select", type = a.type, condition, a, b}
 end
 
---- The present value of a uniform node. The code then holds only while the captures behind it keep their values.
+--- The present value of a uniform node.
 ---@param root Node
+---@param pins boolean? the code then holds only while the captures behind the node keep their values
 ---@return number|boolean
-function Graph.pin(root)
+function Graph.evaluate(root, pins)
   local values = {}
   local function value_of(node)
     if node.code == "literal" then return node.what end
     if node.code == "capture" then
-      node.what.pinned = true
+      node.what.pinned = node.what.pinned or pins
       return node.what.value
     end
     if values[node] == nil then values[node] = compute(node, value_of) end
@@ -135,5 +136,9 @@ function Graph.pin(root)
   end
   return value_of(root)
 end
+
+---@param root Node
+---@return number|boolean
+function Graph.pin(root) return Graph.evaluate(root, true) end
 
 return Graph

@@ -83,7 +83,7 @@ function Trace:check(condition, message, detail)
   local faults = graph:both(paths.predicate(graph, path), graph:negate(condition))
   graph:add(message, {code = "check", what = message, faults, detail})
   if holds == nil then return end
-  local shown = detail and (detail.uniform and tostring(Graph.pin(detail)) or "?")
+  local shown = detail and (detail.uniform and tostring(Graph.evaluate(detail)) or "?")
   self.failure = {reason = shown and string.gsub(message, "{}", shown) or message, of_path = true}
   paths.leave(path)
   error(self.failure)
