@@ -68,6 +68,7 @@ ordering.search = columns.scoped(function(_, sorted, given, options)
   local is_scalar = not check.is_array(values)
   if is_scalar then
     values = columns.full(sorted, 1, given, sorted.dtype == "u64" and math.type(given) == "integer" and "u64" or nil)
+    if sorted.dtype == "f32" then values = values:cast "f32" end
   end
   values = numbers(values)
 
