@@ -275,7 +275,8 @@ function Trace:call(callee, arguments, proceed)
   if not callee.prototype then
     local compile = library[callee.input.value]
     if not compile then self:refuse("a call to a C function" .. (callee.name and " (" .. callee.name .. ")" or "")) end
-    return proceed {compile(self, table.unpack(arguments))}
+    proceed {compile(self, table.unpack(arguments))}
+    return
   end
   local frame, most = self:new_frame(callee, arguments), 0
   self.frame = frame
