@@ -8,7 +8,7 @@
 #include "cuda/source.h"
 #include "cuda/workspace.h"
 
-enum { REDUCING_BLOCKS = 8 }; // for each multiprocessor
+enum { REDUCING_BLOCKS = 20 }; // for each multiprocessor
 
 typedef struct {
   Stream *stream;
@@ -97,7 +97,7 @@ static void lay_out_arguments(Job *job, Outcome *outcome) {
 static size_t edge_bytes(const Job *job, int window) {
   const Window *shape = &job->layout.windows[window];
   int64_t tiles = job->arguments.launch.tiles;
-  if (tiles == 1 || !window_needs_edges(shape)) return 0;
+  if (tiles == 1 || window_edges(&job->layout.tile, shape) != EDGES_COPIED) return 0;
   return ((size_t)tiles * (size_t)((shape->before + shape->after) * shape->size) + 7) / 8 * 8;
 }
 
@@ -136,19 +136,37 @@ static Status copy_edges(Job *job, int window, char *edges) {
   return status;
 }
 
-static Status queue(Job *job, Kernel *kernel, char *scratch) {
+static size_t handed_words(const Job *job, int window) {
+  const Window *shape = &job->layout.windows[window];
+  return window_edges(&job->layout.tile, shape) == EDGES_HANDED
+             ? 2 * (size_t)job->arguments.launch.tiles * (size_t)shape->before
+             : 0;
+}
+
+// Edges that are handed on are tagged like the tree's nodes, and so lie behind them.
+static Status open_workspace(Job *job, Workspace **workspace) {
   const Pass *pass = job->pass;
   Launch *launch = &job->arguments.launch;
-  launch->partials = (unsigned *)scratch;
+  size_t state_words = (size_t)column_words(&pass->scan.combiner) + job->layout.keeps_heads;
+  size_t tree_words = pass_scans(pass) ? 2 * (size_t)launch->tiles * state_words : 0, words = tree_words;
+  for (int k = 0; k < job->layout.window_count; k++) words += handed_words(job, k);
+  TRY(workspace_open(job->stream, words * sizeof *launch->tree, pass->check_count > 0, launch, workspace));
+  for (int k = job->layout.window_count; k--;) {
+    words -= handed_words(job, k);
+    if (handed_words(job, k)) job->arguments.places[k].edges = (char *)(launch->tree + words);
+  }
+  return STATUS_OK;
+}
+
+static Status queue(Job *job, Kernel *kernel, char *scratch) {
+  job->arguments.launch.partials = (unsigned *)scratch;
   for (int k = 0; k < job->layout.window_count; k++) {
     if (!edge_bytes(job, k)) continue;
     TRY(copy_edges(job, k, scratch));
     scratch += edge_bytes(job, k);
   }
-  size_t state_words = (size_t)column_words(&pass->scan.combiner) + job->layout.keeps_heads;
-  size_t tree_bytes = pass_scans(pass) ? 2 * (size_t)launch->tiles * state_words * sizeof *launch->tree : 0;
   Workspace *workspace;
-  TRY(workspace_open(job->stream, tree_bytes, pass->check_count > 0, launch, &workspace));
+  TRY(open_workspace(job, &workspace));
   Status status = kernel_launch(kernel, job->stream, job->blocks, (unsigned)job->layout.tile.threads, &job->arguments,
                                 job->argument_bytes);
   workspace_close(workspace);

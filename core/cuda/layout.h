@@ -2,6 +2,7 @@
 // It is worked out at every launch, so it must be quick. With the pass's shape, it settles the kernel's source.
 #pragma once
 
+#include "cuda/kernels/arguments.h"
 #include "plan/step_set.h"
 
 // See kernels/window.cuh.
@@ -22,6 +23,7 @@ typedef struct {
   int vector, rows, batch;
   int walk;                // rows of a thread's scan that are unrolled
   int chunks, shelf_bytes; // 0 without a scan
+  int hands_on_edges;
 } Tile;
 
 typedef struct {
@@ -43,8 +45,9 @@ Status layout_pass(const Pass *pass, const Device *device, Layout *layout);
 static inline bool pass_scans(const Pass *pass) { return pass->scan.combiner.columns > 0; }
 static inline int64_t tile_length(const Tile *tile) { return (int64_t)tile->threads * tile->rows * tile->vector; }
 static inline int value_size(const Pass *pass, Value value) { return dtype_size(pass->program.steps[value].type); }
-static inline bool window_needs_edges(const Window *window) {
-  return window->overwritten && window->before + window->after > 0;
+static inline int window_edges(const Tile *tile, const Window *window) {
+  if (!window->overwritten || window->before + window->after == 0) return EDGES_UNTOUCHED;
+  return tile->hands_on_edges && window->after == 0 ? EDGES_HANDED : EDGES_COPIED;
 }
 // Whether the order of combining can change the result's bits.
 bool combiner_rounds(const Combiner *combiner);

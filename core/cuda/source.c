@@ -51,7 +51,8 @@ static void write_shape(const Writer *w) {
   const Tile *tile = &layout->tile;
   Text *out = w->out;
   bool stores = pass->sink.kind == SINK_STORE, overwrites_neighbours = false;
-  for (int k = 0; k < layout->window_count; k++) overwrites_neighbours |= window_needs_edges(&layout->windows[k]);
+  for (int k = 0; k < layout->window_count; k++)
+    overwrites_neighbours |= window_edges(tile, &layout->windows[k]) != EDGES_UNTOUCHED;
   define(out, "THREADS", tile->threads);
   define(out, "BLOCKS", tile->blocks);
   define(out, "VECTOR", tile->vector);
@@ -113,7 +114,7 @@ static void write_loader(const Writer *w, Stage stage, const char *name) {
     text_printf(w->out, "  load_window(words + %d, &arguments->launch, &arguments->places[%d], tile, first, ",
                 w->window_at[k], k);
     text_printf(w->out, "%d, %d, %d, %d, %d);\n", window->size, window->direction, window->before, window->after,
-                window->overwritten);
+                window_edges(&w->layout->tile, window));
   }
   text_printf(w->out, "}\n");
 }
@@ -124,6 +125,17 @@ static void write_prefetcher(const Writer *w) {
     const Window *window = &w->layout->windows[k];
     text_printf(w->out, "  prefetch_tile(&arguments->places[%d], first, %d, %d);\n", k, window->size,
                 window->direction);
+  }
+  text_printf(w->out, "}\n");
+}
+
+static void write_edge_handing(const Writer *w) {
+  text_printf(w->out, "DEVICE void hand_on_edges(const Arguments *arguments, i64 tile) {\n");
+  for (int k = 0; k < w->layout->window_count; k++) {
+    const Window *window = &w->layout->windows[k];
+    if (window_edges(&w->layout->tile, window) == EDGES_HANDED)
+      text_printf(w->out, "  hand_on_edge(&arguments->launch, &arguments->places[%d], tile, %d, %d);\n", k,
+                  window->size, window->before);
   }
   text_printf(w->out, "}\n");
 }
@@ -187,6 +199,7 @@ static void write_scan_stages(const Writer *w) {
   Text *out = w->out;
   write_combiner(out, w->pass, w->layout, &scan->combiner, "Columns", "combine");
   write_prefetcher(w);
+  write_edge_handing(w);
   write_loader(w, STAGE_FEED, "load_for_feed");
   text_printf(out, "DEVICE bool feed(" STAGE_PARAMETERS ") {\n");
   write_steps(w, STAGE_FEED);

@@ -6,6 +6,7 @@ enum {
   THREADS = 256,
   // A map keeps 64 bytes in flight for each thread, which fills the memory pipeline at half occupancy.
   MAP_ROWS = 4,
+  REDUCING_ROWS = 8, // with no stores, loads alone must fill it
   MAP_BLOCKS = 4,
   // What the driver and the kernel's own variables take of a block's shared memory.
   STATIC_SHARED_BYTES = 1536,
@@ -13,6 +14,7 @@ enum {
   BATCH_WORDS = 32,
   BATCH_WEIGHT = 512,
   WALK_ROWS = 4,
+  HANDING_CHUNKS = 64, // for each thread of one block on every multiprocessor
 };
 
 // A scan takes the first shape of which its length fills that many waves of resident blocks. Large tiles wait less for
@@ -88,11 +90,11 @@ static Traffic measure_traffic(const Pass *pass, const Layout *layout) {
 
 static void choose_for_map(const Pass *pass, const Traffic *traffic, Tile *tile) {
   bool rounds = combiner_rounds(&pass->sink.combiner);
-  int weight = code_weight(&pass->program, NULL);
+  int weight = code_weight(&pass->program, NULL), rows = pass->sink.kind == SINK_REDUCE ? REDUCING_ROWS : MAP_ROWS;
   *tile = (Tile){.threads = THREADS, .vector = rounds ? 4 : vector_for(traffic->widest, 2, weight)};
   int words = field_words(tile, larger(traffic->loaded + traffic->fetched, traffic->stored));
-  tile->batch = rows_at_once(tile, MAP_ROWS, words, weight);
-  tile->rows = rounds ? MAP_ROWS : tile->batch;
+  tile->batch = rows_at_once(tile, rows, words, weight);
+  tile->rows = rounds ? rows : tile->batch;
   tile->blocks = words > BATCH_WORDS || weight > BATCH_WEIGHT ? 1 : MAP_BLOCKS;
 }
 
@@ -116,6 +118,8 @@ static void choose_scan_shape(const Pass *pass, const Device *device, int chunks
   tile->threads = THREADS;
   tile->blocks = scan_shapes[k].blocks;
   tile->rows = scan_shapes[k].chunks;
+  // Handing edges on delays every tile a little, and copying them first costs one launch: 7% against 3 us on an H100.
+  tile->hands_on_edges = each < HANDING_CHUNKS;
   for (int taken = 1; taken < chunks && tile->rows > 1; taken *= 2) tile->rows /= 2;
   // Devices with less shared memory get fewer rows, then fewer threads.
   while (tile->threads > 32 && !(fits(tile, chunks, device->shared_per_processor / (size_t)tile->blocks) &&

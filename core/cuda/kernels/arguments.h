@@ -1,12 +1,18 @@
 // What the host hands to a kernel. Compiled on both sides, so it uses only built-in types.
 #pragma once
 
+// Where a tile finds the neighbouring elements that other tiles may have overwritten by then.
+enum {
+  EDGES_UNTOUCHED,
+  EDGES_COPIED, // by a kernel that runs first
+  EDGES_HANDED, // on by the tile before, two tagged words each. Only a scan may wait, and only for earlier tiles
+};
+
 // The elements that a kernel reads or writes. Element i is at data + i * stride, for i in begin .. end - 1.
 typedef struct {
   char *data;
   long long stride, begin, end;
-  // If the pass overwrites these elements: copies of those around each tile, or null when there is but one tile.
-  char *edges;
+  char *edges; // for each tile, the elements around it; null if no tile needs them
 } Place;
 
 // Device memory of a stream's own. Every kernel leaves the counters at zero.

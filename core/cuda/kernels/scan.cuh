@@ -106,6 +106,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Argument
   start_tally(arguments, &tally);
   u32 tile = take_ticket(&given.launch);
   i64 first = (i64)tile * TILE + WARP * STRETCH;
+  hand_on_edges(arguments, tile);
 
   ROLLED
   for (int row = 0; row < ROWS; row += BATCH) feed_batch(arguments, &tally, tile, first + row * ROW, row);

@@ -20,26 +20,14 @@ DEVICE u64 *tree_node(const Launch *launch, int level, u32 node) {
   return launch->tree + (room - (room >> level) + node) * STATE_WORDS;
 }
 
-// Each 32 bits travel with the launch's number, so the tree needs neither fences nor clearing.
 DEVICE void publish(const Launch *launch, int level, u32 node, State state) {
   StateWords out = {state};
-  u64 *to = tree_node(launch, level, node);
-  UNROLL
-  for (int k = 0; k < STATE_WORDS; k++) store_relaxed(to + k, (u64)launch->epoch << 32 | out.words[k]);
+  publish_words(tree_node(launch, level, node), out.words, STATE_WORDS, launch->epoch);
 }
 
 DEVICE State await(const Launch *launch, int level, u32 node) {
   StateWords in = {};
-  const u64 *from = tree_node(launch, level, node);
-  for (bool ready = false; !ready;) {
-    ready = true;
-    UNROLL
-    for (int k = 0; k < STATE_WORDS; k++) {
-      u64 word = load_relaxed(from + k);
-      in.words[k] = (u32)word;
-      ready &= word >> 32 == launch->epoch;
-    }
-  }
+  await_words(in.words, tree_node(launch, level, node), STATE_WORDS, launch->epoch);
   return in.state;
 }
 

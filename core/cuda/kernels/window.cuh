@@ -54,31 +54,51 @@ DEVICE void load_rows(u32 *window, const Place *place, i64 first, int size, int 
   }
 }
 
-// Another tile may already have overwritten its elements; those come from the copies of the edges.
+DEVICE u64 *handed_words(const Place *place, i64 tile, int before, int element) {
+  return (u64 *)place->edges + 2 * (tile * before + element);
+}
+
+// A tile's first act, if its window's edges are handed on.
+DEVICE void hand_on_edge(const Launch *launch, const Place *place, i64 tile, int size, int before) {
+  i64 position = (tile + 1) * TILE - before + threadIdx.x;
+  if (threadIdx.x >= before || tile + 1 == launch->tiles) return;
+  u64 bits = position >= place->begin && position < place->end
+                 ? read_element(place->data + position * place->stride, size)
+                 : 0;
+  u32 words[2] = {(u32)bits, (u32)(bits >> 32)};
+  publish_words(handed_words(place, tile + 1, before, threadIdx.x), words, WORDS(size), launch->epoch);
+}
+
 DEVICE u64 load_neighbour(const Launch *launch, const Place *place, i64 tile, i64 position, int size, int before,
-                          int after, bool overwritten) {
+                          int after, int edges) {
   if (position < place->begin || position >= place->end) return 0;
   const char *from = place->data + position * place->stride;
   int offset = (int)(position - launch->origin - tile * TILE);
-  if (overwritten && place->edges && (offset < 0 || offset >= TILE))
+  if (edges == EDGES_HANDED && offset < 0 && tile > 0) {
+    u32 words[2] = {0};
+    await_words(words, handed_words(place, tile, before, before + offset), WORDS(size), launch->epoch);
+    return get_bits(words, 0, 8);
+  }
+  if (edges == EDGES_COPIED && place->edges && (offset < 0 || offset >= TILE))
     from = place->edges + (tile * (before + after) + before + (offset < 0 ? offset : offset - TILE)) * size;
   return read_element(from, size);
 }
 
 // The window starts as zeros.
 DEVICE void load_window(u32 *window, const Launch *launch, const Place *place, i64 tile, i64 first, int size,
-                        int direction, int before, int after, bool overwritten) {
+                        int direction, int before, int after, int edges) {
   load_rows(window, place, first, size, direction);
   UNROLL
   for (int index = 0; index < VECTOR; index++) {
     int offset = LANE * VECTOR + index, slot = in_memory_order(index, VECTOR, direction);
     if (VECTOR - index <= before && ROW - offset <= before)
       put_bits(window + window_row(-1, size), slot, size,
-               load_neighbour(launch, place, tile, first - ROW + offset, size, before, after, overwritten));
+               load_neighbour(launch, place, tile, first - ROW + offset, size, before, after, edges));
     if (index < after && offset < after)
       put_bits(window + window_row(BATCH, size), slot, size,
-               load_neighbour(launch, place, tile, first + BATCH * ROW + offset, size, before, after, overwritten));
+               load_neighbour(launch, place, tile, first + BATCH * ROW + offset, size, before, after, edges));
   }
+  if (edges == EDGES_HANDED) __syncwarp();
 }
 
 // The element `lag` positions after the spot's. The whole warp calls this together.

@@ -93,3 +93,21 @@ DEVICE int nearby(i64 distance) {
   enum { FAR = 1 << 30 };
   return distance > FAR ? FAR : distance < -FAR ? -FAR : (int)distance;
 }
+
+// Words for another block. Each travels with the launch's number, so they need neither fences nor clearing.
+DEVICE void publish_words(u64 *to, const u32 *words, int count, u32 epoch) {
+  UNROLL
+  for (int k = 0; k < count; k++) store_relaxed(to + k, (u64)epoch << 32 | words[k]);
+}
+
+DEVICE void await_words(u32 *words, const u64 *from, int count, u32 epoch) {
+  for (bool ready = false; !ready;) {
+    ready = true;
+    UNROLL
+    for (int k = 0; k < count; k++) {
+      u64 word = load_relaxed(from + k);
+      words[k] = (u32)word;
+      ready &= word >> 32 == epoch;
+    }
+  }
+}
