@@ -228,3 +228,11 @@ describe("every method", function()
     end)
   end
 end)
+
+describe("a list of integers after a u64 array", function()
+  it("holds bit patterns, as totable gives them", function()
+    local x = gpu.array({1, -1}, "u64")
+    assert.is_true(x:equals(x:totable()))
+    assert.are.same({false, true}, x:gt {1, math.maxinteger}:totable())
+  end)
+end)

@@ -64,3 +64,19 @@ describe("an operation composed in Lua", function()
     assert.are.equal("cpu", gpu.device())
   end)
 end)
+
+describe("a composed operation", function()
+  it("gives its own name to a fault in one of its steps", function()
+    local function divide(a, b) return a // b end
+    support.fails(function() return gpu.array {1, 0}:reduce(divide) end, "layers_spec.lua", ": reduce: ")
+  end)
+
+  it("takes a window over the widest zip", function()
+    local list = {}
+    for k = 1, 8 do list[k] = gpu.array({k, 10 * k, 100 * k}, "i16") end
+    local results = {gpu.zip(table.unpack(list)):scan(function(a, b, c, d, e, f, g, h, A, B, C, D, E, F, G, H)
+      return a + A, b + B, c + C, d + D, e + E, f + F, g + G, h + H
+    end, {window = 2})}
+    for k = 1, 8 do assert.are.same({k, 11 * k, 110 * k}, results[k]:totable()) end
+  end)
+end)

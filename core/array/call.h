@@ -6,8 +6,9 @@
 typedef struct Call {
   Device *device; // where arrays go that have no array operand
   Stream *stream; // the caller's current stream, used for its own device; otherwise, or if NULL, the thread's is used
-  // Writes the script's place, as "file:line: ". Asked only by operations that can fault later, to label the fault.
-  void (*locate)(const struct Call *call, char *place, size_t size);
+  // Writes "file:line: operation: ", where the caller may know the operation by another name. Asked only by operations
+  // that can fault later.
+  void (*label_fault)(const struct Call *call, const char *operation, char *label, size_t size);
   bool unfused;   // store each operation's result separately, so as to need no new kernels
   bool collected; // garbage was just collected, so STATUS_COLLECT_FIRST is pointless
 

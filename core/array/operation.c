@@ -99,8 +99,8 @@ void operation_expect_mask(Operation *o, const char *what, const Expr *mask, int
 }
 
 Fault operation_fault(const Operation *o, const char *operation) {
-  Fault fault = {.operation = operation};
-  if (o->call->locate) o->call->locate(o->call, fault.place, sizeof fault.place);
+  Fault fault = {0};
+  if (o->call->label_fault) o->call->label_fault(o->call, operation, fault.label, sizeof fault.label);
   return fault;
 }
 

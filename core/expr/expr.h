@@ -29,14 +29,13 @@ typedef enum {
   EXPR_RESULT,   // a, as an operation returned it: the only places where a recipe is cut into passes
 } ExprKind;
 
-enum { ANY_LENGTH = -1, MAX_COLUMNS = 8, PLACE_BYTES = 128 };
+enum { ANY_LENGTH = -1, MAX_COLUMNS = 8, LABEL_BYTES = 128 };
 
 // What to say about a fault.
 typedef struct {
   enum { FAULT_DIVISION, FAULT_INDEX } kind;
-  const char *operation;
   int64_t lowest, highest; // the valid indices
-  char place[PLACE_BYTES]; // "file:line: "
+  char label[LABEL_BYTES]; // "file:line: operation: "
 } Fault;
 
 typedef struct Expr Expr;

@@ -6,7 +6,7 @@
 
 enum {
   MAX_INSTRUCTIONS = 10240, // room for 4,096 operations with their literals and casts
-  MAX_ARGUMENTS = 16,
+  MAX_ARGUMENTS = 17,       // two states of a scan, and a mask
   MAX_RESULTS = 8,
   MAX_CAPTURES = 64,        // of which
   MAX_CAPTURED_ARRAYS = 16, // are arrays

@@ -13,8 +13,8 @@ static Status explain_call(const Check *check, uint64_t position, Bits culprit) 
   if (hole && check->real) (void)snprintf(value, sizeof value, "%.14g", scalar_from_bits(DTYPE_F64, culprit).real);
   if (hole && !check->real) (void)snprintf(value, sizeof value, "%" PRId64, (int64_t)culprit);
   if (check->placed) (void)snprintf(place, sizeof place, " at position %" PRIu64, position);
-  return FAIL(STATUS_FAULT, "%s%s: %.*s%s%s%s", fault->place, fault->operation,
-              (int)(hole ? (size_t)(hole - message) : strlen(message)), message, value, hole ? hole + 2 : "", place);
+  return FAIL(STATUS_FAULT, "%s%.*s%s%s%s", fault->label, (int)(hole ? (size_t)(hole - message) : strlen(message)),
+              message, value, hole ? hole + 2 : "", place);
 }
 
 Status plan_explain_fault(const Plan *plan, const Outcome *outcome) {
@@ -24,11 +24,11 @@ Status plan_explain_fault(const Plan *plan, const Outcome *outcome) {
   const Expr *checked = check->source;
   const Fault *fault = checked->fault;
   if (fault->kind == FAULT_DIVISION)
-    return FAIL(STATUS_FAULT, "%s%s: division by zero at position %" PRIu64, fault->place, fault->operation, position);
+    return FAIL(STATUS_FAULT, "%sdivision by zero at position %" PRIu64, fault->label, position);
   bool negative = checked->operands[2]->type == DTYPE_I64 && (int64_t)outcome->fault_value < 0;
-  return FAIL(STATUS_FAULT, "%s%s: index %s%" PRIu64 " at position %" PRIu64 " is outside %" PRId64 "..%" PRId64,
-              fault->place, fault->operation, negative ? "-" : "",
-              negative ? 0 - outcome->fault_value : outcome->fault_value, position, fault->lowest, fault->highest);
+  return FAIL(STATUS_FAULT, "%sindex %s%" PRIu64 " at position %" PRIu64 " is outside %" PRId64 "..%" PRId64,
+              fault->label, negative ? "-" : "", negative ? 0 - outcome->fault_value : outcome->fault_value, position,
+              fault->lowest, fault->highest);
 }
 
 // Neighbouring loads of one buffer share their memory traffic.

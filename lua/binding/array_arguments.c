@@ -12,6 +12,16 @@ static const Handle *first_array(Context *c) {
 
 static bool is_empty_list(Context *c, int index) { return lua_istable(c->L, index) && lua_rawlen(c->L, index) == 0; }
 
+static bool is_integer_list(Context *c, int index) {
+  bool all = true;
+  for (lua_Integer i = (lua_Integer)lua_rawlen(c->L, index); all && i > 0; i--) {
+    lua_rawgeti(c->L, index, i);
+    all = lua_isinteger(c->L, -1);
+    lua_pop(c->L, 1);
+  }
+  return all;
+}
+
 static Handle *read_array(Context *c, int index, const char *what, Dtype list_type) {
   if (!lua_istable(c->L, index)) return check_handle(c, index, what);
   const Handle *other = first_array(c);
@@ -61,9 +71,12 @@ Operand check_operand(Context *c, int index, const char *what) {
   case LUA_TBOOLEAN: return (Operand){.scalar = check_scalar(c, index, what)};
   case LUA_TUSERDATA: return (Operand){.array = check_array(c, index, what)->array};
   case LUA_TTABLE: {
-    // An empty list has no values to give it a type, and must not change the result's.
-    const Handle *other = is_empty_list(c, index) ? first_array(c) : NULL;
-    return (Operand){.array = check_array_as(c, index, what, other ? other->dtype : DTYPE_NONE)->array};
+    // An empty list has no values to give it a type, and must not change the result's. Integers that follow a u64 are
+    // bit patterns, as one alone would be.
+    const Handle *other = first_array(c);
+    bool adapts = other && (is_empty_list(c, index) ||
+                            (other->dtype == DTYPE_U64 && other == to_handle(c, 1) && is_integer_list(c, index)));
+    return (Operand){.array = check_array_as(c, index, what, adapts ? other->dtype : DTYPE_NONE)->array};
   }
   default: raise_expected(c, index, what, "an array, a number or a boolean");
   }

@@ -9,14 +9,22 @@
 #include "binding/stream_scopes.h"
 #include "task/waiting.h"
 
-static void locate(const Call *call, char *place, size_t size) {
-  describe_place(((const Context *)call)->L, place, size);
+// The core may hold a lock, and nothing here allocates.
+static void label_fault(const Call *call, const char *operation, char *label, size_t size) {
+  lua_State *L = ((const Context *)call)->L;
+  char place[PLACE_BYTES];
+  describe_place(L, place, sizeof place);
+  int top = lua_gettop(L);
+  (void)snprintf(label, size, "%s%s: ", place, is_inside_layer(L) ? push_operation_name(L) : operation);
+  lua_settop(L, top);
 }
 
 Context enter_finalizer(lua_State *L) {
   State *state = lua_touserdata(L, lua_upvalueindex(UPVALUE_STATE));
-  return (Context){
-      .call = {.device = state->device, .locate = locate}, .L = L, .state = state, .releases = state->releases};
+  return (Context){.call = {.device = state->device, .label_fault = label_fault},
+                   .L = L,
+                   .state = state,
+                   .releases = state->releases};
 }
 
 Context enter(lua_State *L, int arguments) {

@@ -15,7 +15,7 @@
 #include "binding/state.h"
 
 typedef struct {
-  Call call; // first, so that `locate` can find the rest
+  Call call; // first, so that `label_fault` can find the rest
   lua_State *L;
   State *state;
   uint64_t releases;       // the state's count when the arguments were last known to be alive
