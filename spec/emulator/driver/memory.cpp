@@ -1,4 +1,5 @@
 // Device memory, pinned memory and copies. Each allocation lies between inaccessible pages.
+#include <atomic>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -28,7 +29,12 @@ auto &used_bytes = *new std::map<CUcontext, size_t>;
 size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 size_t whole_pages(size_t bytes) { return round_up(bytes, getpagesize()); }
 
+// Linux allows a process some 65,000 mappings. Those without guards merge, and so do not count.
+constexpr int MAX_GUARDED = 8192;
+std::atomic<int> live_mappings;
+
 void unmap_guarded(unsigned char *memory, size_t bytes) {
+  --live_mappings;
   munmap(memory + bytes - whole_pages(bytes) - GUARD_BYTES, whole_pages(bytes) + 2 * GUARD_BYTES);
 }
 
@@ -70,7 +76,8 @@ unsigned char *map_guarded(size_t bytes) {
       mmap(nullptr, usable + 2 * GUARD_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
   unsigned char *first = (unsigned char *)mapping + GUARD_BYTES, *memory = first + usable - bytes;
-  if (mprotect(first, usable, PROT_READ | PROT_WRITE) == 0) return memory;
+  size_t opened = ++live_mappings > MAX_GUARDED ? GUARD_BYTES : 0;
+  if (mprotect(first - opened, usable + 2 * opened, PROT_READ | PROT_WRITE) == 0) return memory;
   unmap_guarded(memory, bytes);
   return nullptr;
 }
