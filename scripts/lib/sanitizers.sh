@@ -24,7 +24,7 @@ build_sanitized() {
 run_sanitized() {
   local program=$build/$1/gpulua file
   for file in $(spec_files "$2"); do
-    suite "$file ($1)" env GPULUA_DEVICE=cpu SPEC_QUICK=1 GPULUA_PROGRAM="$program" \
+    suite "$file ($1)" env GPULUA_DEVICE=cpu SPEC_QUICK=1 SPEC_SANITIZED=1 GPULUA_PROGRAM="$program" \
       "$program" scripts/lib/busted.lua --ignore-lua --output=TAP "$file"
   done
   run_programs "$build/$1" "${@:3}"
