@@ -68,7 +68,7 @@ end)
 
 describe("the child of a fork", function()
   it("is refused by every function, whatever locks other threads held, and the parent works on", function()
-    if os.getenv "SPEC_SANITIZED" then pending "a fork beside busy threads: a sanitizer's own malloc can stay locked" end
+    if os.getenv "SPEC_SANITIZED" then pending "a fork beside busy threads: a sanitizer's malloc can stay locked" end
     host("local forks = " .. support.scale {cpu = 20, emulator = 5} .. [[;
       local gpu = require "gpulua"
       local x, channel, stream = gpu.array {1, 2, 3}, gpu.channel(), gpu.new_stream()
