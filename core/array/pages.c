@@ -80,7 +80,7 @@ static Status find_slot(Storage *storage, Call *call, int64_t first, int *found)
   if (slot == pages->slot_count) {
     slot = pages->next_slot;
     TRY(load_page(storage, call, first, &pages->slots[slot].page));
-    pages->next_slot = (slot + 1) % pages->slot_count;
+    pages->next_slot = slot + 1 < pages->slot_count ? slot + 1 : 0;
   }
   *found = slot;
   return STATUS_OK;

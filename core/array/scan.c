@@ -31,8 +31,8 @@ static Expr *build_identity(Builder *b, Operator op, Dtype type) {
 static void build_columns(Scanning *s, int64_t length, Expr **results) {
   Builder *b = &s->o.builder;
   int columns = s->columns;
-  Expr *states[2 * MAX_COLUMNS], **init = states, **values = states + columns;
-  Expr *arguments[2 * MAX_COLUMNS], *inputs[MAX_COLUMNS], *combined[MAX_COLUMNS];
+  Expr *states[2 * MAX_COLUMNS] = {0}, **init = states, **values = states + columns;
+  Expr *arguments[2 * MAX_COLUMNS] = {0}, *inputs[MAX_COLUMNS] = {0}, *combined[MAX_COLUMNS];
   for (int k = 0; k < columns; k++) {
     init[k] = s->reverse ? build_reverse(b, s->init[k].expr) : s->init[k].expr;
     values[k] = s->reverse ? build_reverse(b, s->values[k].expr) : s->values[k].expr;
@@ -82,7 +82,7 @@ Status array_scan(Call *call, Array *x, const ScanOptions *options, Array **resu
   operation_expect_length(&s.o, "init", s.init[0].expr, x->length);
   if (s.has_init) s.init[0].expr = build_cast(b, typed_convert(b, s.init[0], type), state);
   // Only a float needs to pass through the wide type on its way to the state.
-  Expr *values = s.values[0].expr, *scanned;
+  Expr *values = s.values[0].expr, *scanned = NULL;
   s.values[0].expr = build_cast(b, dtype_is_float(values->type) ? build_cast(b, values, type) : values, state);
   build_columns(&s, x->length, &scanned);
   return operation_deliver(&s.o, scanned, x->length, result);

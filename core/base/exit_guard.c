@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 // The GNU C library's hook for the destructors of C++ thread-local variables.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 extern int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *address_in_library)
     __attribute__((weak));
 

@@ -13,7 +13,7 @@ typedef struct {
 
 static inline char *region_address(const Region *region, int64_t index) {
   int64_t bytes = (region->offset + index * region->stride) * dtype_size(region->type);
-  return (char *)((uintptr_t)buffer_data(region->buffer) + (uintptr_t)bytes); // NOLINT(performance-no-int-to-ptr)
+  return (char *)((uintptr_t)buffer_data(region->buffer) + (uintptr_t)bytes);
 }
 
 // The least and greatest of the buffer's elements that a region with any elements touches.

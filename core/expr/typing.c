@@ -78,7 +78,7 @@ Expr *typed_apply(Builder *b, Operator op, Term left, Term right, const Fault *f
   bool binary = info->operands == 2;
   if (binary && info->typing == TYPING_COMPARISON) {
     Expr *exact = compare_exactly(b, op, left, right);
-    if (!exact) exact = compare_exactly(b, mirrored(op), right, left); // NOLINT(readability-suspicious-call-argument)
+    if (!exact) exact = compare_exactly(b, mirrored(op), right, left);
     if (exact) return exact;
   }
   if (binary && info->typing == TYPING_REAL) {

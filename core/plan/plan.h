@@ -56,7 +56,7 @@ typedef struct {
 } Plan;
 
 // A thread has one plan, which it releases before it asks for the next.
-Status plan_goal(const Goal *goal, const Policy *policy, Plan **plan);
+Status plan_goal(const Goal *goal, const Policy *policy, Plan **made);
 // Lets writers go on, once the pass is queued.
 void plan_unpin(Plan *plan);
 void plan_release(Plan *plan);
