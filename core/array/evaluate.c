@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "array/gather_binned.h"
 #include "base/counters.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
@@ -74,16 +75,35 @@ static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *outcome, M
   return note_work(evaluator->stream, read, written, mark);
 }
 
+// Work of several kernels may have queued some of them even though it failed.
+static Status note_kernels(Stream *stream, Touched read, Touched written, Status status) {
+  Mark *mark;
+  Status noted = note_work(stream, read, written, &mark);
+  mark_release(mark);
+  return status ? status : noted;
+}
+
 Status evaluate_partition(Evaluator *evaluator, const Partition *partition) {
   Touched read = {(Region[]){partition->keys, partition->payloads}, 2};
   Touched written = {(Region[]){partition->moved_keys, partition->moved_payloads, partition->tallies}, 3};
   TRY(order_work(evaluator->stream, read, written));
   Status status = evaluator_backend(evaluator)->partition(evaluator->stream, partition);
-  // One that failed may still have queued some of its kernels.
-  Mark *mark;
-  Status noted = note_work(evaluator->stream, read, written, &mark);
-  mark_release(mark);
-  return status ? status : noted;
+  return note_kernels(evaluator->stream, read, written, status);
+}
+
+Status evaluate_binned_scatter(Evaluator *evaluator, const BinnedScatter *scatter) {
+  Touched read = {(Region[]){scatter->map, scatter->values}, 2};
+  Touched written = {(Region[]){scatter->target, scatter->scratch}, 2};
+  TRY(order_work(evaluator->stream, read, written));
+  Status status = evaluator_backend(evaluator)->binned->scatter(evaluator->stream, scatter);
+  return note_kernels(evaluator->stream, read, written, status);
+}
+
+Status evaluate_binned_gather(Evaluator *evaluator, GatherStep *step, const BinnedGather *gather) {
+  Touched read = {(Region[]){gather->map, gather->source}, 2};
+  Touched written = {(Region[]){gather->results, gather->scratch}, 2};
+  TRY(order_work(evaluator->stream, read, written));
+  return note_kernels(evaluator->stream, read, written, step(evaluator->stream, gather));
 }
 
 static Status run(Evaluator *evaluator, Plan *plan, Bits *reduced) {
@@ -179,7 +199,8 @@ Status evaluate_to_buffer(Evaluator *evaluator, Expr *expr, Buffer **buffer) {
 Status evaluate_store(Evaluator *evaluator, Expr *result) {
   Buffer *buffer = expr_stored_buffer(result);
   if (!buffer) {
-    TRY(fill_new_buffer(evaluator, result, true, &buffer));
+    TRY(gather_binned(evaluator, result, &buffer));
+    if (!buffer) TRY(fill_new_buffer(evaluator, result, true, &buffer));
     expr_mark_stored(result, buffer);
   }
   buffer_release(buffer);

@@ -19,8 +19,10 @@ Status evaluator_allocate(Evaluator *evaluator, Dtype type, int64_t length, Buff
 // An output without a buffer gets a new one, which the caller releases even after a failure; it is taken as late as
 // possible, so that a chain of prerequisites holds two at a time. A goal that can fault, or reduces, is waited for.
 Status evaluate(Evaluator *evaluator, Goal *goal, Bits *reduced);
-// Queues it. The caller has pinned what it reads of any array.
+// These queue the work. The caller has pinned what it reads of any array.
 Status evaluate_partition(Evaluator *evaluator, const Partition *partition);
+Status evaluate_binned_scatter(Evaluator *evaluator, const BinnedScatter *scatter);
+Status evaluate_binned_gather(Evaluator *evaluator, GatherStep *step, const BinnedGather *gather);
 
 typedef struct {
   bool can_fault, safe_in_place;

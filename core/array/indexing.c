@@ -71,3 +71,18 @@ Status array_gather(Call *call, Array *x, const Indexing *indexing, Array *out, 
   if (!out && source->kind == EXPR_LOAD && length < x->length / SAMPLE_RATIO) o.sampled = source;
   return operation_deliver(&o, values, length, result);
 }
+
+// Only indexing_resolve checks for bad indices, and it blames the map, cast to 64 bits and guarded by `where`.
+bool indexing_find_plain_gather(Expr *result, PlainGather *plain) {
+  expr_lock();
+  const Expr *take = result->kind == EXPR_RESULT ? result->operands[0] : NULL;
+  const Expr *index = take && take->kind == EXPR_TAKE ? take->operands[1] : NULL;
+  bool found = index && index->kind == EXPR_CHECKED && index->fault->kind == FAULT_INDEX &&
+               index->operands[2]->kind != EXPR_GUARDED;
+  if (found) {
+    Expr *map = index->operands[2]->kind == EXPR_CAST ? index->operands[2]->operands[0] : index->operands[2];
+    *plain = (PlainGather){expr_retain(take->operands[0]), expr_retain(map), (int)index->fault->lowest};
+  }
+  expr_unlock();
+  return found;
+}

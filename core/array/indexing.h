@@ -17,3 +17,12 @@ typedef struct {
 void indexing_read(Operation *o, const Indexing *indexing, IndexingOperands *operands);
 // Into an array of `extent` elements.
 Indices indexing_resolve(Operation *o, const IndexingOperands *operands, int64_t extent, const char *operation);
+
+// source[map[i] - base] at every position, with a fault for a bad index.
+typedef struct {
+  Expr *source, *map; // new references
+  int base;
+} PlainGather;
+
+// Whether that is what the result is, and it is not yet stored.
+bool indexing_find_plain_gather(Expr *result, PlainGather *plain);

@@ -1,7 +1,8 @@
-// Scatter. Where duplicates' order matters and the back end does not keep it, positions first compete for their slots.
+// Scatter. Where duplicates' order matters and the back end does not keep it, the map's shape picks the method.
 #include <inttypes.h>
 
 #include "array/indexing.h"
+#include "array/scatter_binned.h"
 #include "array/sort.h"
 #include "array/write.h"
 
@@ -40,12 +41,29 @@ static Status keep_last_duplicates(Operation *o, Indices *indices, int64_t exten
   return status;
 }
 
+// Each position's slot, or -1 if it is not used.
+static Expr *build_slots(Builder *b, const Indices *indices) {
+  return build_select(b, indices->used, indices->index, build_integer(b, DTYPE_I64, -1));
+}
+
+static Expr *build_next(Builder *b, Expr *slots, Expr *after_last) {
+  int64_t length = slots->length;
+  return build_select(b, build_below(b, length, length - 1), build_view(b, slots, 1, 1, length), after_last);
+}
+
+// The same where duplicates are adjacent.
+static void keep_ends_of_runs(Builder *b, Indices *indices) {
+  Expr *slots = build_slots(b, indices);
+  Expr *ends = build_apply(b, OP_NE, slots, build_next(b, slots, build_integer(b, DTYPE_I64, -1)));
+  indices->used = build_both(b, indices->used, ends);
+}
+
 // The same by sorting the map, which costs nothing for the slots that it does not name. Reorders the values too.
 static Status sort_out_duplicates(Operation *o, Indices *indices, Expr **values) {
   Builder *b = &o->builder;
   int64_t length = indices->index->length;
   Expr *unused = build_integer(b, DTYPE_I64, -1);
-  Expr *slots = build_result(b, build_select(b, indices->used, indices->index, unused), length);
+  Expr *slots = build_result(b, build_slots(b, indices), length);
   Array *keys, *order;
   TRY(b->status);
   TRY(evaluate_store(&o->evaluator, slots));
@@ -56,15 +74,68 @@ static Status sort_out_duplicates(Operation *o, Indices *indices, Expr **values)
   Expr *from = build_apply(b, OP_ADD, storage_read(order->storage, b, 0, 1, length), unused);
   array_release(order);
   Expr *sorted = build_take(b, slots, from, NULL);
-  Expr *next = build_select(b, build_below(b, length, length - 1), build_view(b, sorted, 1, 1, length), unused);
-  *indices =
-      (Indices){sorted, build_both(b, build_apply(b, OP_NE, sorted, next), build_apply(b, OP_NE, sorted, unused)), {0}};
+  *indices = (Indices){sorted, build_apply(b, OP_NE, sorted, unused), {0}};
+  keep_ends_of_runs(b, indices);
   *values = build_take(b, *values, from, NULL);
   return STATUS_OK;
 }
 
 // Claims take a word for each slot of the target, which a short map into a long target should not pay.
 static bool is_sparse(int64_t length, int64_t extent) { return extent > (1 << 20) && extent / 16 > length; }
+
+enum { MAP_RISES = 1, MAP_FALLS = 2, MAP_STAYS = 4 };
+
+// Checks the map, and finds all that it does from one position to the next.
+static Status survey_map(Operation *o, const Indices *indices, Bits *moves) {
+  Builder *b = &o->builder;
+  int64_t length = indices->index->length;
+  // Narrow slots compare faster, and each index needs only one check.
+  Dtype type = o->targets[0]->length <= INT32_MAX ? DTYPE_I32 : DTYPE_I64;
+  Indices unchecked = *indices;
+  if (indices->index->kind == EXPR_CHECKED) unchecked.index = indices->index->operands[0];
+  Expr *slots = build_cast(b, build_slots(b, indices), type);
+  Expr *next = build_view(b, build_cast(b, build_slots(b, &unchecked), type), 1, 1, length);
+  Expr *move = build_integer(b, DTYPE_U32, MAP_STAYS);
+  move = build_select(b, build_apply(b, OP_LT, slots, next), build_integer(b, DTYPE_U32, MAP_RISES), move);
+  move = build_select(b, build_apply(b, OP_GT, slots, next), build_integer(b, DTYPE_U32, MAP_FALLS), move);
+  Goal goal;
+  goal_start(&goal, SINK_REDUCE, length,
+             build_select(b, build_below(b, length, length - 1), move, build_integer(b, DTYPE_U32, 0)));
+  goal.combined[0] = build_combination(b, OP_OR, DTYPE_U32, 0, 1);
+  goal.identities[0] = 0;
+  goal.without_scan = true;
+  TRY(b->status);
+  return evaluate(&o->evaluator, &goal, moves);
+}
+
+// Checks the map. Then either scatters and sets *done, or leaves only one position in use for each slot.
+static Status settle_duplicates(Operation *o, const IndexingOperands *operands, bool reversed, Indices *indices,
+                                Expr **values, bool *done) {
+  const Indexing *options = operands->options;
+  int64_t extent = o->targets[0]->length;
+  // A map that passes its checks uses every position.
+  if (!operands->where && options->bounds != BOUNDS_SKIP) indices->used = NULL;
+  Bits moves = 0;
+  TRY(survey_map(o, indices, &moves));
+  if (!(moves & MAP_RISES) || !(moves & MAP_FALLS)) {
+    if (moves & MAP_STAYS) keep_ends_of_runs(&o->builder, indices);
+    return STATUS_OK;
+  }
+  if (is_sparse(indices->index->length, extent)) return sort_out_duplicates(o, indices, values);
+  bool as_given = !indices->used && !reversed && options->bounds != BOUNDS_CLAMP && options->bounds != BOUNDS_WRAP;
+  TRY(scatter_binned(o, indices, as_given ? operands->map : NULL, !options->from_zero, *values, done));
+  return *done ? STATUS_OK : keep_last_duplicates(o, indices, extent);
+}
+
+// Spares a goal whose map has been checked any more checks, unless its values need them.
+static Status skip_map_checks(Operation *o, Goal *goal) {
+  Goal values_alone;
+  Prospect prospect;
+  goal_start(&values_alone, SINK_NONE, goal->length, goal->values[0]);
+  TRY(evaluate_prerequisites(&o->evaluator, &values_alone, &prospect));
+  if (!prospect.can_fault) goal->checks = CHECKS_DONE;
+  return STATUS_OK;
+}
 
 static Status scatter(Operation *o, Term given, const IndexingOperands *operands, Operator op,
                       const ScatterOptions *options) {
@@ -82,20 +153,21 @@ static Status scatter(Operation *o, Term given, const IndexingOperands *operands
   TRY(b->status);
   if (length == 0) return STATUS_OK;
 
-  bool keeps_target = op == OP_FIRST && !blank;
-  if (op == OP_FIRST && blank) {
+  bool keeps_target = op == OP_FIRST && !blank, reversed = op == OP_FIRST && blank;
+  if (reversed) {
     values = build_reverse(b, values);
     indices = (Indices){build_reverse(b, indices.index), build_reverse(b, indices.used), {0}};
     op = OP_LAST;
   }
   bool order_matters = op == OP_LAST && given.expr && !any_order && !unique;
-  if (order_matters && target->length && !evaluator_backend(&o->evaluator)->scatters_in_order)
-    TRY(is_sparse(length, target->length) ? sort_out_duplicates(o, &indices, &values)
-                                          : keep_last_duplicates(o, &indices, target->length));
+  bool settles = order_matters && target->length && !evaluator_backend(&o->evaluator)->scatters_in_order, done = false;
   TRY(b->status);
+  if (settles) TRY(settle_duplicates(o, operands, reversed, &indices, &values, &done));
+  if (done || b->status) return b->status;
 
   Goal goal;
   goal_scatter(&goal, op, values, &indices);
+  if (settles) TRY(skip_map_checks(o, &goal));
   if (keeps_target) goal.checks = CHECKS_ONLY;
   if (options->target && !keeps_target) return write_goal(&o->evaluator, b, &target, &goal);
   // Nobody has seen a new target, so a fault may spoil it.

@@ -1,13 +1,8 @@
 // A radix sort: one partition for each digit in which the keys differ, from the lowest up.
 #include "array/sort.h"
 
+#include "array/column.h"
 #include "array/sort_keys.h"
-
-// The elements as they are so far. Those that an array holds are pinned; the others are the sort's own.
-typedef struct {
-  Region region;
-  bool pinned;
-} Column;
 
 typedef struct {
   Operation o;
@@ -17,40 +12,15 @@ typedef struct {
   Dtype payload_type; // DTYPE_NONE if the keys alone are wanted; otherwise the payloads alone are
 } Sort;
 
-static void column_drop(Column *column) {
-  (column->pinned ? buffer_unpin : buffer_release)(column->region.buffer);
-  *column = (Column){0};
-}
-
-static Status column_create(Sort *s, Dtype type, int64_t length, Column *column) {
-  Buffer *buffer;
-  TRY(buffer_create(s->o.evaluator.stream, (size_t)length * (size_t)dtype_size(type), &buffer));
-  column->region = (Region){buffer, type, .stride = 1, .end = length};
-  return STATUS_OK;
-}
-
-static Status column_fill(Sort *s, Expr *expr, Column *column) {
-  TRY(s->o.builder.status);
-  Region region;
-  if (expr_pin_packed(expr, &region)) {
-    *column = (Column){region, true};
-    return STATUS_OK;
-  }
-  Goal goal;
-  goal_store_packed(&goal, expr, s->length, NULL);
-  Status status = evaluate(&s->o.evaluator, &goal, NULL);
-  column->region = goal.outputs[0];
-  return status;
-}
-
 // What one digit reads goes back to the pool, where the next digit finds it.
 static Status sort_by_digit(Sort *s, int shift, bool last) {
+  Evaluator *evaluator = &s->o.evaluator;
   Column keys = {0}, payloads = {0};
-  Status status = last && s->payload_type ? STATUS_OK : column_create(s, s->keys.region.type, s->length, &keys);
-  if (!status && s->payload_type) status = column_create(s, s->payload_type, s->length, &payloads);
+  Status status = last && s->payload_type ? STATUS_OK : column_create(evaluator, s->keys.region.type, s->length, &keys);
+  if (!status && s->payload_type) status = column_create(evaluator, s->payload_type, s->length, &payloads);
   Partition partition = {s->length,   shift,           s->keys.region,   s->payloads.region,
                          keys.region, payloads.region, s->tallies.region};
-  if (!status) status = evaluate_partition(&s->o.evaluator, &partition);
+  if (!status) status = evaluate_partition(evaluator, &partition);
   column_drop(&s->keys);
   column_drop(&s->payloads);
   s->keys = keys;
@@ -61,6 +31,7 @@ static Status sort_by_digit(Sort *s, int shift, bool last) {
 // *sorted is the recipe of the result.
 static Status sort(Sort *s, bool descending, bool positions, Expr **sorted) {
   Builder *b = &s->o.builder;
+  Evaluator *evaluator = &s->o.evaluator;
   KeyCode code;
   TRY(key_code_choose(&s->o, s->values, descending, &code));
   if (!code.varying) {
@@ -69,12 +40,14 @@ static Status sort(Sort *s, bool descending, bool positions, Expr **sorted) {
   }
   size_t allocated = s->o.call->allocated_bytes;
   if (positions) s->payload_type = s->length - 1 <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64;
-  TRY(column_fill(s, key_code_encode(b, &code, s->values), &s->keys));
+  Expr *keys = key_code_encode(b, &code, s->values);
+  TRY(b->status);
+  TRY(column_fill(evaluator, keys, s->length, &s->keys));
   if (!positions && code.lossy) {
     s->payload_type = code.value_type;
-    TRY(column_fill(s, s->values, &s->payloads));
+    TRY(column_fill(evaluator, s->values, s->length, &s->payloads));
   }
-  TRY(column_create(s, DTYPE_U64, partition_tally_count(s->length), &s->tallies));
+  TRY(column_create(evaluator, DTYPE_U64, partition_tally_count(s->length), &s->tallies));
   for (Bits left = code.varying; left;) {
     int shift = __builtin_ctzll(left);
     left &= ~((Bits)(DIGIT_VALUES - 1) << shift);

@@ -2,6 +2,7 @@
 #include "cuda/backend.h"
 
 #include "base/thread_memory.h"
+#include "cuda/binned.h"
 #include "cuda/kernel_cache.h"
 #include "cuda/key.h"
 #include "cuda/partition.h"
@@ -204,4 +205,6 @@ static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, bo
   return status;
 }
 
-const Backend cuda_backend = {.launch = launch_pass, .partition = cuda_partition, .scatters_in_order = false};
+static const BinnedMethods binned = {cuda_scatter_scratch_bytes, cuda_gather_scratch_bytes, cuda_scatter,
+                                     cuda_sample_map, cuda_gather};
+const Backend cuda_backend = {.launch = launch_pass, .partition = cuda_partition, .binned = &binned};

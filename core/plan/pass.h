@@ -1,4 +1,4 @@
-// A pass: one sweep over positions 0 .. length - 1, and all that a back end does besides radix partitions.
+// A pass: one sweep over positions 0 .. length - 1, and all that a back end does besides partitions and binning.
 //
 // At each position it runs a straight-line program, and hands some of the values to a sink. One scan may stand in
 // the program: earlier instructions feed it, and STEP_SCANNED reads it. A pass's shape says what to compute, and may
@@ -6,6 +6,7 @@
 #pragma once
 
 #include "expr/expr.h"
+#include "plan/binned.h"
 #include "plan/partition.h"
 
 enum {
@@ -130,5 +131,6 @@ typedef struct {
   Status (*launch)(Stream *stream, const Pass *pass, Outcome *outcome, bool *novel);
   // Queues the partition, on the same terms; but one that fails may have written to its outputs.
   Status (*partition)(Stream *stream, const Partition *partition);
+  const BinnedMethods *binned; // or NULL
   bool scatters_in_order;
 } Backend;

@@ -98,6 +98,7 @@ local variation = {
 ---@type bench.Case
 local gather = {
   row = 10, label = "gather, random permutation", inputs = { noise, input "permutation" }, result = "i32", bytes = 12,
+  max_passes = 2,
   run = function(x, map) return x:gather(map) end,
   loop = loops.gather, peer = "Thrust", forms = { "gather" }, target = 2,
 }

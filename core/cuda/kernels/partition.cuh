@@ -1,17 +1,17 @@
-// What the kernels of a radix partition share. The host defines THREADS, ITEMS, Key, Payload and HAS_PAYLOADS.
+// What the kernels of a radix partition share. fixed_kernel.c defines the sizes and types.
 #pragma once
 
 #include "partition_arguments.h"
 #include "words.cuh"
 
 #define THREAD ((int)threadIdx.x)
-enum { WARPS = THREADS / 32, TILE = THREADS * ITEMS };
+enum { BINS = 1 << BIN_BITS, WARPS = THREADS / 32, TILE = THREADS * ITEMS };
 
 DEVICE int bin_of(Key key, int shift) { return (int)(key >> shift) & (BINS - 1); }
 
 DEVICE u64 *row_of(const PartitionLaunch *launch, int bin) { return launch->tallies + (i64)bin * launch->stripes; }
 
-DEVICE u64 *totals_of(const PartitionLaunch *launch) { return row_of(launch, BINS); }
+DEVICE u64 *starts_of(const PartitionLaunch *launch) { return row_of(launch, BINS); }
 
 // A block has one stripe.
 DEVICE i64 stripe_first(const PartitionLaunch *launch) { return blockIdx.x * launch->stripe_length; }
@@ -20,8 +20,9 @@ DEVICE i64 stripe_end(const PartitionLaunch *launch) {
   return min(stripe_first(launch) + launch->stripe_length, launch->length);
 }
 
-// The sum over the threads before this one. All threads call it, and a barrier must separate two calls.
-DEVICE u32 sum_before(u32 value, u32 *warp_sums) {
+// The sum over the threads before this one, if it is among the first `threads`. All threads call it, and a barrier must
+// separate two calls.
+DEVICE u32 sum_before(u32 value, u32 *warp_sums, int threads) {
   u32 sum = value;
   UNROLL
   for (int distance = 1; distance < 32; distance *= 2) {
@@ -31,16 +32,6 @@ DEVICE u32 sum_before(u32 value, u32 *warp_sums) {
   if (LANE == 31) warp_sums[WARP] = sum;
   __syncthreads();
   UNROLL
-  for (int warp = 0; warp < WARPS - 1; warp++) sum += warp < WARP ? warp_sums[warp] : 0;
+  for (int warp = 0; warp < min(threads, THREADS) / 32 - 1; warp++) sum += warp < WARP ? warp_sums[warp] : 0;
   return sum - value;
-}
-
-// The same for counts of elements, whose 48 bits are summed in two parts. It ends with a barrier.
-DEVICE u64 count_before(u64 count, u32 *warp_sums) {
-  enum { LOW_BITS = 20 };
-  u64 low = sum_before((u32)count & ((1 << LOW_BITS) - 1), warp_sums);
-  __syncthreads();
-  u64 high = sum_before((u32)(count >> LOW_BITS), warp_sums);
-  __syncthreads();
-  return (high << LOW_BITS) + low;
 }

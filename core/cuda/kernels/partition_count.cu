@@ -12,9 +12,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) run(const PartitionLaunch 
     UNROLL
     for (int i = 0; i < ITEMS; i++) mine[i] = keys[first + THREAD + i * THREADS];
     UNROLL
-    for (int i = 0; i < ITEMS; i++) atomicAdd(&counts[bin_of(mine[i], launch.shift)], 1);
+    for (int i = 0; i < ITEMS; i++) atomicAdd(&counts[bin_of((Key)(mine[i] - launch.base), launch.shift)], 1);
   }
-  for (i64 i = first + THREAD; i < end; i += THREADS) atomicAdd(&counts[bin_of(keys[i], launch.shift)], 1);
+  for (i64 i = first + THREAD; i < end; i += THREADS)
+    atomicAdd(&counts[bin_of((Key)(keys[i] - launch.base), launch.shift)], 1);
   __syncthreads();
   for (int bin = THREAD; bin < BINS; bin += THREADS) row_of(&launch, bin)[blockIdx.x] = counts[bin];
 }

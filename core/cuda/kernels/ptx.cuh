@@ -22,6 +22,15 @@ static __device__ __forceinline__ void prefetch_to_l2(const void *address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+// The lanes whose word is zero if this lane's is, and nonzero otherwise. The compiler's own form takes more work.
+static __device__ __forceinline__ unsigned lanes_that_agree(unsigned word) {
+  unsigned lanes;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1; @!p not.b32 %0, %0; }"
+               : "=r"(lanes)
+               : "r"(word));
+  return lanes;
+}
+
 // Copies 16 aligned bytes from global to shared memory. The thread may use them after copies_wait().
 static __device__ __forceinline__ void copy_async(void *to, const void *from) {
 #if __CUDA_ARCH__ >= 800

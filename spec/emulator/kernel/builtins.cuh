@@ -65,6 +65,12 @@ inline unsigned emulator_lane_at(unsigned offset) {
 #define __threadfence_system __threadfence
 inline void __nanosleep(unsigned) { emulator_poll(); }
 
+// ---- Accesses with hints for the caches ----
+
+template <class T> inline T __ldg(const T *from) { return *from; }
+template <class T> inline T __ldcs(const T *from) { return *from; }
+template <class T> inline void __stcs(T *to, T value) { *to = value; }
+
 // ---- Atomics ----
 
 template <class T> struct EmulatorSame { typedef T Type; };

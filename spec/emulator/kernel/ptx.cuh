@@ -13,6 +13,8 @@ inline unsigned long long load_relaxed(const unsigned long long *from) {
   return __atomic_load_n(from, __ATOMIC_RELAXED);
 }
 
+inline unsigned lanes_that_agree(unsigned word) { return __ballot_sync(~0U, word != 0) ^ (word ? 0 : ~0U); }
+
 inline void prefetch_to_l2(const void *) {}
 inline void copy_async(void *to, const void *from) { emulator_copy_async(to, from); }
 inline void copies_wait() { emulator_copies_wait(); }

@@ -1,0 +1,28 @@
+#include "cuda/fixed_kernel.h"
+
+#include "cuda/kernel_cache.h"
+
+static void define_unsigned(Text *source, const char *name, int size) {
+  text_printf(source, "#define %s u%d\n", name, size ? 8 * size : 32);
+}
+
+static void write_source(const void *context, Text *source) {
+  const FixedKernel *fixed = context;
+  text_printf(source, "#define THREADS %d\n#define ITEMS %d\n#define BIN_BITS %d\n#define HAS_PAYLOADS %d\n",
+              fixed->threads, fixed->items, fixed->bin_bits, fixed->payload_size > 0);
+  text_printf(source, "#define ONE_TILE %d\n", fixed->one_tile);
+  define_unsigned(source, "Key", fixed->key_size);
+  define_unsigned(source, "MovedKey", fixed->moved_key_size);
+  define_unsigned(source, "Payload", fixed->payload_size);
+  text_printf(source, "#include \"%s.cu\"\n", fixed->name);
+}
+
+Status fixed_kernel_run(Stream *stream, const FixedKernel *fixed, int64_t blocks, const void *arguments, size_t bytes) {
+  KernelRequest request = {fixed, sizeof *fixed, write_source, fixed, (size_t)fixed->shared_bytes};
+  Kernel *kernel;
+  bool novel;
+  TRY(kernel_find(stream_device(stream), &request, &kernel, &novel));
+  Status status = kernel_launch(kernel, stream, (unsigned)blocks, (unsigned)fixed->threads, arguments, bytes);
+  kernel_release(kernel);
+  return status;
+}

@@ -1,0 +1,19 @@
+// Third: a block puts a tile's values back in the order of the map.
+#include "gather_arguments.h"
+#include "words.cuh"
+
+enum { TILE = THREADS * ITEMS, PIECE = 16 / sizeof(Payload) };
+
+extern "C" __global__ void __launch_bounds__(THREADS, 2) run(const GatherLaunch launch) {
+  i64 first = (i64)blockIdx.x * TILE;
+  u32 count = (u32)min(launch.length - first, (i64)TILE), slots[ITEMS / 2];
+  Payload *grouped = (Payload *)shared_memory(), *results = (Payload *)launch.results + first;
+  for (u32 i = threadIdx.x * PIECE; i < count; i += THREADS * PIECE) copy_async(grouped + i, results + i);
+  UNROLL
+  for (int pair = 0; pair < ITEMS / 2; pair++) slots[pair] = launch.slots[first / 2 + pair * THREADS + threadIdx.x];
+  copies_wait();
+  __syncthreads();
+  UNROLL
+  for (int i = 0; i < ITEMS; i++)
+    if (i * THREADS + threadIdx.x < count) results[i * THREADS + threadIdx.x] = grouped[(u16)get_bits(slots, i, 2)];
+}

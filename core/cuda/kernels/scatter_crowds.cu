@@ -1,0 +1,26 @@
+// A block takes a chunk of the pairs, and adds their claims to the tables of the crowded windows among them.
+#include "scatter.cuh"
+
+DEVICE u32 window_of(const ScatterLaunch *launch, u32 pair) {
+  u32 window = 0;
+  for (u32 step = launch->windows / 2; step; step /= 2)
+    if (launch->starts[window + step] <= pair) window += step;
+  return window;
+}
+
+DEVICE void claim_if_crowded(const ScatterLaunch *launch, u32 window, u32 first, u32 last) {
+  u32 *winners = (u32 *)shared_memory(), begin = launch->starts[window], end = launch->starts[window + 1];
+  if (end - begin <= CHUNK) return;
+  find_winners(launch, max(begin, first), min(end, last + 1), winners);
+  for (u32 slot = threadIdx.x; slot < WINDOW; slot += THREADS)
+    if (winners[slot]) atomicMax(table_of(launch, begin) + slot, winners[slot]);
+  __syncthreads();
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) run(const ScatterLaunch launch) {
+  u32 first = blockIdx.x * CHUNK, last = min(first + CHUNK, (u32)launch.partition.length) - 1;
+  // A window between those at the chunk's ends is shorter than a chunk.
+  u32 opening = window_of(&launch, first), closing = window_of(&launch, last);
+  claim_if_crowded(&launch, opening, first, last);
+  if (closing != opening) claim_if_crowded(&launch, closing, first, last);
+}
