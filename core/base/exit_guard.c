@@ -1,7 +1,7 @@
 #include "base/exit_guard.h"
 
 #include <pthread.h>
-#include <stdbool.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pid_t process; // a child of fork has none of the threads that are counted
 static int inside;
-static bool exiting;
+static atomic_bool exiting;
 static _Thread_local bool is_the_one_exiting;
 
 static void begin_exit(void) {
@@ -43,11 +43,14 @@ static void install(void) {
 
 void exit_guard_install(void) { pthread_once(&once, install); }
 
-void exit_guard_enter(void) {
+bool exit_is_under_way(void) { return exiting && !is_the_one_exiting; }
+
+Status exit_guard_enter(void) {
   pthread_mutex_lock(&lock);
-  while (exiting && !is_the_one_exiting) pthread_cond_wait(&changed, &lock);
-  inside++;
+  bool refused = exit_is_under_way();
+  inside += !refused;
   pthread_mutex_unlock(&lock);
+  return refused ? FAIL(STATUS_SYSTEM, "the process is exiting") : STATUS_OK;
 }
 
 void exit_guard_leave(void) {

@@ -49,9 +49,11 @@ static Status load(KernelModule *module, const char *source) {
 Status kernel_module_load(KernelModule *module, const char *source) {
   CudaScope scope;
   TRY(cuda_enter(module->device, &scope));
-  exit_guard_enter();
-  Status status = load(module, source);
-  exit_guard_leave();
+  Status status = exit_guard_enter();
+  if (!status) {
+    status = load(module, source);
+    exit_guard_leave();
+  }
   cuda_leave(scope);
   return status;
 }

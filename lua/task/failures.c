@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "base/exit_guard.h"
 #include "device/device.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -12,6 +13,8 @@ static bool any_reported;
 const char *failure_text(const Failure *failure) { return failure->text ? failure->text : "not enough memory"; }
 
 void failure_note(Failure *failure) {
+  // The exit takes the driver away from tasks that still run, which is no fault of theirs.
+  if (exit_is_under_way()) return;
   pthread_mutex_lock(&lock);
   failure->pending = true;
   TAILQ_INSERT_TAIL(&pending, failure, link);
