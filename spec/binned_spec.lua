@@ -135,6 +135,7 @@ local function gathers(binned, dtype, length, map, options)
     local value = (map[i] - base + 1) % 32749
     return dtype == "u8" and value % 256 or dtype == "f64" and value + 0.0 or value
   end))
+  assert.equal(1, cost.passes)
   -- A sample, and then either one kernel or three.
   if not support.cpu then assert.equal(binned and 4 or 2, cost.launches) end
 end

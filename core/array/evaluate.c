@@ -52,7 +52,6 @@ static Status order_work(Stream *stream, Touched read, Touched written) {
 
 // After it is queued: notes it with every buffer that it touches.
 static Status note_work(Stream *stream, Touched read, Touched written, Mark **mark) {
-  counter_bump(COUNTER_PASSES);
   // Without a mark the work is made to finish, since it cannot be undone.
   if (stream_mark(stream, mark)) {
     *mark = NULL;
@@ -72,6 +71,7 @@ static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *outcome, M
   Status status = evaluator_backend(evaluator)->launch(evaluator->stream, pass, outcome, &novel);
   evaluator->call->novel_shapes += novel;
   TRY(status);
+  counter_bump(COUNTER_PASSES);
   return note_work(evaluator->stream, read, written, mark);
 }
 
@@ -87,6 +87,7 @@ Status evaluate_partition(Evaluator *evaluator, const Partition *partition) {
   Touched read = {(Region[]){partition->keys, partition->payloads}, 2};
   Touched written = {(Region[]){partition->moved_keys, partition->moved_payloads, partition->tallies}, 3};
   TRY(order_work(evaluator->stream, read, written));
+  counter_bump(COUNTER_PASSES);
   Status status = evaluator_backend(evaluator)->partition(evaluator->stream, partition);
   return note_kernels(evaluator->stream, read, written, status);
 }
@@ -95,6 +96,7 @@ Status evaluate_binned_scatter(Evaluator *evaluator, const BinnedScatter *scatte
   Touched read = {(Region[]){scatter->map, scatter->values}, 2};
   Touched written = {(Region[]){scatter->target, scatter->scratch}, 2};
   TRY(order_work(evaluator->stream, read, written));
+  counter_bump(COUNTER_PASSES);
   Status status = evaluator_backend(evaluator)->binned->scatter(evaluator->stream, scatter);
   return note_kernels(evaluator->stream, read, written, status);
 }
@@ -103,6 +105,8 @@ Status evaluate_binned_gather(Evaluator *evaluator, GatherStep *step, const Binn
   Touched read = {(Region[]){gather->map, gather->source}, 2};
   Touched written = {(Region[]){gather->results, gather->scratch}, 2};
   TRY(order_work(evaluator->stream, read, written));
+  // A sample of the map is no pass.
+  if (gather->results.buffer) counter_bump(COUNTER_PASSES);
   return note_kernels(evaluator->stream, read, written, step(evaluator->stream, gather));
 }
 
