@@ -171,6 +171,22 @@ describe("with live tasks and their queued work, a process ends cleanly", functi
     end
   end)
 
+  it("if an exit handler closes the state while a task needs new kernels", function()
+    host [[
+      local gpu = require "gpulua"
+      local started, closing = gpu.channel(), gpu.channel()
+      task = gpu.spawn(function()
+        local x = gpu.array {3, 1, 2}
+        started:send(true)
+        closing:receive()
+        x:sort():eval()
+      end)
+      started:receive()
+      -- Finalised first, so the task gets to its sort before it is cancelled.
+      last = setmetatable({}, {__gc = function() closing:close() started:receive(0.1) end})
+      host.exit()]]
+  end)
+
   for _, ending in ipairs {"return", "os.exit(0)", "os.exit(0, true)"} do
     it("at " .. ending, function()
       for round = 1, rounds do

@@ -64,6 +64,17 @@ static int fork_and_call(lua_State *L) {
   return 1;
 }
 
+static lua_State *left_open;
+
+static void close_left_open(void) { lua_close(left_open); }
+
+// host.exit(): exits, and closes the state in an exit handler, as a C++ host does with a global one.
+static int exit_and_close(lua_State *L) {
+  left_open = L;
+  if (atexit(close_left_open)) return luaL_error(L, "no exit handler");
+  exit(EXIT_SUCCESS);
+}
+
 // host.driver_objects(): the emulator's live streams and events, or zeros without it.
 static int driver_objects(lua_State *L) {
   long streams = 0, events = 0;
@@ -76,8 +87,12 @@ static int driver_objects(lua_State *L) {
 }
 
 static bool run(const char *source) {
-  static const luaL_Reg functions[] = {
-      {"starve", starve}, {"thread", thread}, {"fork", fork_and_call}, {"driver_objects", driver_objects}, {0}};
+  static const luaL_Reg functions[] = {{"starve", starve},
+                                       {"thread", thread},
+                                       {"fork", fork_and_call},
+                                       {"exit", exit_and_close},
+                                       {"driver_objects", driver_objects},
+                                       {0}};
   lua_State *L = lua_newstate(allocate, NULL);
   if (!L) return false;
   luaL_openlibs(L);
