@@ -1,8 +1,6 @@
 // Keeps the process's exit handlers from tearing a library down under a thread that is inside it. NVRTC's do.
 #pragma once
 
-#include "base/status.h"
-
 #include <stdbool.h>
 
 #include "base/status.h"
