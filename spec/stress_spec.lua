@@ -67,10 +67,12 @@ describe("an operation of several steps", function()
   end)
 
   it("sees an input at one moment while another task overwrites it", function()
-    local x, stop = gpu.zeros(2000, "i64"):eval(), gpu.channel()
+    local x, stop, emulated = gpu.zeros(2000, "i64"):eval(), gpu.channel(), support.emulator
     local writer = gpu.spawn(function()
       for value = 1, math.maxinteger do
         x:assign(-value)
+        -- The emulator's queues have no bound, so the reader would wait behind ever more writes.
+        if emulated then gpu.sync() end
         if select(2, stop:receive(0)) == "closed" then return end
       end
     end)
