@@ -24,7 +24,7 @@ describe("the benchmarks", function()
     local output, status = bench("--size 16")
     assert.are.equal(0, status, output)
     assert.matches("There are no peers", output)
-    assert.are.equal("1 2 3 4 5 6 7 8 9 10 11 12 14 15 16 22", rows_in(output))
+    assert.are.equal("1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 22", rows_in(output))
     assert.matches("| diff in place +| 2^16 +| +%d+%.%d+ | +%d+%.%d%% |[^\n]*| checked |", output)
   end)
 

@@ -13,8 +13,10 @@ local loops = require "loops"
 ---@field run fun(...: any): any builds a new recipe from the stored inputs, or writes one of them, or reduces
 ---@field result string the result's type
 ---@field reduces? boolean the result is one Lua value
+---@field shortens? boolean the length of the result depends on the data
 ---@field overwrites? integer the input that receives the result
 ---@field max_passes? integer for work whose method gpulua chooses by the data; all else takes exactly one pass
+---@field scratch? integer the bytes for each element that the peer needs, beyond 64 MiB
 ---@field bytes integer the least that must be read and written for each element
 ---@field size? integer log2 of the length, if not that of the run
 ---@field loop bench.Loop
@@ -140,7 +142,7 @@ local rows = {
   {
     row = 8, label = "scan max, subtract, max", inputs = { input "teeth" }, result = "i32", reduces = true, bytes = 4,
     run = function(x) return (x:scan("max") - x):max() end,
-    loop = loops.drawdown, peer = "CUB", forms = { "drawdown" }, target = 3.4,
+    loop = loops.drawdown, peer = "CUB", forms = { "drawdown" }, scratch = 4, target = 3.4,
   },
   {
     row = 9, label = "gather, reversing recipe", inputs = { noise }, result = "i32", bytes = 8,
@@ -155,6 +157,23 @@ local rows = {
     row = 12, label = "reduce", inputs = { noise }, result = "i32", reduces = true, bytes = 4,
     run = function(x) return x:sum { dtype = "i32" } end,
     loop = loops.sum, peer = "CUB", forms = { "sum" }, target = 0.98,
+  },
+  {
+    row = 12, label = "select half", inputs = { noise, input("coin", "bool") }, result = "i32", shortens = true,
+    bytes = 7, max_passes = 3,
+    run = function(x, mask) return x:select(mask) end,
+    loop = loops.select, peer = "CUB", forms = { "select" }, target = 1.1,
+  },
+  {
+    row = 12, label = "reduce, runs of 1,000", inputs = { noise, input "keys" }, result = "i32", shortens = true,
+    bytes = 8, max_passes = 5,
+    run = function(x, keys) return x:sum { runs = keys, dtype = "i32" } end,
+    loop = loops.sum_runs, peer = "CUB", forms = { "sum_by_key" }, target = 1.05,
+  },
+  {
+    row = 13, label = "sort u32", inputs = { input("noise", "u32") }, result = "u32", bytes = 8, max_passes = 5,
+    run = function(x) return x:sort() end,
+    loop = loops.sort, peer = "CUB", forms = { "sort_u32" }, scratch = 5, target = 0.8,
   },
   like(function_scan, { row = 14, peer = "row 1", rival = scan_i32, target = 0.98 }),
   {

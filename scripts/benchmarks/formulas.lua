@@ -26,6 +26,8 @@ function formulas.small(i) return hash32(i) % 15 - 7 end
 -- As the factor of a recurrence it keeps every state exact, and lets no prefix fade away.
 function formulas.sign(i) return (hash32(i) >> 31) * 2 - 1 end
 
+function formulas.coin(i) return hash32(i) >> 16 & 1 end
+
 function formulas.keys(i) return i // 1000 end
 
 -- Three long falls, so that the largest drop from a peak spans many tiles.
@@ -43,5 +45,13 @@ end
 function formulas.nearby(i, n) return (i ~ hash32(i) >> 12) % n + 1 end
 
 function formulas.identity(i) return i + 1 end
+
+-- Never falls, and has duplicates and gaps.
+function formulas.sorted(i, n) return (i + formulas.coin(i)) * (n - 1) // n + 1 end
+
+-- Random among 1,000 slots.
+function formulas.hot(i, n) return hash32(hash32(i) % 1000) % n + 1 end
+
+function formulas.equal(i, n) return i * 0 + n // 2 end
 
 return formulas

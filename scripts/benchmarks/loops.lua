@@ -51,6 +51,27 @@ end
 
 function loops.sum(x) return { loops.scan(x)[#x] } end
 
+function loops.sum_runs(x, keys)
+  local sums = {}
+  for i, sum in ipairs(loops.scan(x, keys)) do
+    if keys[i] ~= keys[i + 1] then sums[#sums + 1] = sum end
+  end
+  return sums
+end
+
+function loops.select(x, mask)
+  local kept = {}
+  for i, flag in ipairs(mask) do
+    if flag == 1 then kept[#kept + 1] = x[i] end
+  end
+  return kept
+end
+
+function loops.sort(x)
+  table.sort(x)
+  return x
+end
+
 function loops.gather(x, map)
   local gathered = {}
   for i, from in ipairs(map) do gathered[i] = x[from] end

@@ -40,7 +40,7 @@ end
 ---@return string
 local function describe_gpulua(x)
   local checksum = (x:cast("i64") * formulas.checksum_weight(gpu.range(0, #x - 1))):sum()
-  return describe(#x, checksum, function(position) return x[position] end)
+  return describe(#x, checksum, function(position) return x:slice(position, position):cast("i64")[1] end)
 end
 
 ---@param case bench.Case
@@ -103,9 +103,10 @@ end
 -- ---- A peer ----
 
 ---@param array any
+---@param length integer how much of it counts
 ---@return string
-local function describe_peer(array)
-  return describe(#array, array:checksum(), function(position) return array:at(position) end)
+local function describe_peer(array, length)
+  return describe(length, array:checksum(length), function(position) return array:at(position) end)
 end
 
 ---@param case bench.Case
@@ -121,8 +122,7 @@ function sides.peer(case, length, peers, form)
     fill(k)
   end
   local out = inputs[case.overwrites] or peers.array(case.result, case.reduces and 1 or length)
-  -- Room for CUB's own state, and for the temporary array between the two calls of a reduced scan.
-  local scratch = peers.array("u8", (64 << 20) + (case.reduces and 4 * length or 0))
+  local scratch = peers.array("u8", (64 << 20) + (case.scratch or 0) * length)
 
   local function reset()
     if case.overwrites then fill(case.overwrites) end
@@ -135,7 +135,10 @@ function sides.peer(case, length, peers, form)
   end
   function side.digest()
     reset()
-    return digest(inputs, describe_peer, function()
+    local function describe_array(array)
+      return describe_peer(array, array == out and case.shortens and peers.count() or #array)
+    end
+    return digest(inputs, describe_array, function()
       side.time(1)
       return out
     end)
@@ -159,6 +162,7 @@ end
 local function wrap(list, dtype)
   for i, value in ipairs(list) do
     if dtype == "u8" then list[i] = value & 0xff end
+    if dtype == "u32" then list[i] = value & 0xffffffff end
     if dtype == "i32" then list[i] = (value + 0x80000000 & 0xffffffff) - 0x80000000 end
   end
   return list

@@ -4,11 +4,15 @@
 #include <cstdint>
 #include <cstring>
 #include <cub/device/device_adjacent_difference.cuh>
+#include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
+#include <cub/device/device_select.cuh>
 #include <thrust/execution_policy.h>
+#include <thrust/for_each.h>
 #include <thrust/gather.h>
 #include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/discard_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 #include <thrust/iterator/transform_output_iterator.h>
 #include <thrust/scatter.h>
@@ -23,8 +27,8 @@ template <class Element> auto tabulate(Element element) {
   return thrust::make_transform_iterator(thrust::counting_iterator<int>(0), element);
 }
 
-cudaError_t copy(Work w) {
-  return cudaMemcpyAsync(w.out, w.first, w.length * sizeof(u32), cudaMemcpyDeviceToDevice, w.stream);
+template <cudaMemcpyKind KIND> cudaError_t copy(Work w) {
+  return cudaMemcpyAsync(w.out, w.first, w.length * sizeof(u32), KIND, w.stream);
 }
 
 // ---- CUB ----
@@ -95,6 +99,22 @@ cudaError_t sum(Work w) {
   return cub::DeviceReduce::Sum(w.scratch, w.scratch_bytes, (u32 *)w.first, (u32 *)w.out, w.length, w.stream);
 }
 
+// The keys of the runs are not stored, as gpulua does not store them.
+cudaError_t sum_by_key(Work w) {
+  return cub::DeviceReduce::ReduceByKey(w.scratch, w.scratch_bytes, (int *)w.second, thrust::make_discard_iterator(),
+                                        (u32 *)w.first, (u32 *)w.out, w.count, cuda::std::plus<>{}, w.length, w.stream);
+}
+
+cudaError_t select_flagged(Work w) {
+  return cub::DeviceSelect::Flagged(w.scratch, w.scratch_bytes, (int *)w.first, (bool *)w.second, (int *)w.out, w.count,
+                                    w.length, w.stream);
+}
+
+cudaError_t sort_u32(Work w) {
+  return cub::DeviceRadixSort::SortKeys(w.scratch, w.scratch_bytes, (u32 *)w.first, (u32 *)w.out, w.length, 0, 32,
+                                        w.stream);
+}
+
 // The map y -> a * y + b, packed in one integer, for which CUB has a faster path than for a struct.
 __host__ __device__ uint64_t pack(float2 map) {
   uint64_t bits;
@@ -162,11 +182,40 @@ cudaError_t scatter(Work w) {
   });
 }
 
+struct Claim {
+  const int *map;
+  int *winners;
+  __device__ void operator()(int i) const {
+    if (winners[map[i] - 1] < i) atomicMax(&winners[map[i] - 1], i);
+  }
+};
+
+struct WriteWinner {
+  const int *values, *winners;
+  int *target;
+  __device__ void operator()(int slot) const {
+    if (winners[slot] >= 0) target[slot] = values[winners[slot]];
+  }
+};
+
+// A reference, which is not timed: of duplicates, thrust::scatter keeps any one, and this keeps the last.
+cudaError_t scatter_in_order(Work w) {
+  int *winners = (int *)w.scratch;
+  if (cudaError_t error = cudaMemsetAsync(winners, -1, w.length * sizeof(int), w.stream)) return error;
+  return with_thrust(w.stream, [&](auto policy) {
+    thrust::counting_iterator<int> positions(0);
+    thrust::for_each_n(policy, positions, w.length, Claim{(int *)w.second, winners});
+    thrust::for_each_n(policy, positions, w.length, WriteWinner{(int *)w.first, winners, (int *)w.out});
+  });
+}
+
 const struct {
   const char *name;
   Algorithm algorithm;
 } algorithms[] = {
-    {"copy", copy},
+    {"copy", copy<cudaMemcpyDeviceToDevice>},
+    {"upload", copy<cudaMemcpyHostToDevice>},
+    {"download", copy<cudaMemcpyDeviceToHost>},
     {"scan_u8", scan<uint8_t>},
     {"scan_i32", scan<u32>},
     {"scan_i64", scan<int64_t>},
@@ -180,10 +229,14 @@ const struct {
     {"variation", variation},
     {"drawdown", drawdown},
     {"sum", sum},
+    {"sum_by_key", sum_by_key},
+    {"select", select_flagged},
+    {"sort_u32", sort_u32},
     {"recurrence", recurrence},
     {"gather_reversed", gather_reversed},
     {"gather", gather},
     {"scatter", scatter},
+    {"scatter_in_order", scatter_in_order},
 };
 
 } // namespace

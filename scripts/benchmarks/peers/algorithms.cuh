@@ -4,12 +4,13 @@
 #include <cstddef>
 #include <cuda_runtime.h>
 
-// Device memory, all allocated before the clock starts. `out` is one of the inputs in a call that works in place.
+// All memory is allocated before the clock starts. `out` is one of the inputs in a call that works in place.
 struct Work {
   void *scratch;
   size_t scratch_bytes;
   void *out, *first, *second;
   int length; // CUB is fastest with 32-bit offsets
+  int *count; // on the device: receives the length of a result that depends on the data
   cudaStream_t stream;
 };
 

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-enum class Formula { noise, small, sign, keys, teeth, permutation, nearby, identity };
-inline const char *const formula_names[] = {"noise",       "small",  "sign",     "keys", "teeth",
-                                            "permutation", "nearby", "identity", nullptr};
+enum class Formula { noise, small, sign, coin, keys, teeth, permutation, nearby, identity, sorted, hot, equal };
+inline const char *const formula_names[] = {"noise",  "small",    "sign",   "coin", "keys",  "teeth", "permutation",
+                                            "nearby", "identity", "sorted", "hot",  "equal", nullptr};
 
 __host__ __device__ inline int64_t hash32(int64_t i) {
   uint64_t h = (i + 1) * 0x9e3779b97f4a7c15u;
@@ -26,11 +26,15 @@ __host__ __device__ inline int64_t evaluate(Formula formula, int64_t i, int64_t 
   case Formula::noise: return hash32(i) - 0x80000000;
   case Formula::small: return hash32(i) % 15 - 7;
   case Formula::sign: return (hash32(i) >> 31) * 2 - 1;
+  case Formula::coin: return hash32(i) >> 16 & 1;
   case Formula::keys: return i / 1000;
   case Formula::teeth: return hash32(i) % 1000 + i / 2 - i % (n / 3);
   case Formula::permutation: return permute(i, n) + 1;
   case Formula::nearby: return (i ^ hash32(i) >> 12) % n + 1;
   case Formula::identity: return i + 1;
+  case Formula::sorted: return (i + (hash32(i) >> 16 & 1)) * (n - 1) / n + 1;
+  case Formula::hot: return hash32(hash32(i) % 1000) % n + 1;
+  case Formula::equal: return n / 2;
   }
   return 0;
 }
