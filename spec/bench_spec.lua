@@ -1,10 +1,10 @@
--- The benchmarks on the CPU, where they have no peers and check their results against plain loops.
+-- The benchmarks on the CPU, where plain loops check their results in place of CUB and Thrust.
 local support = require "spec.support"
 
 -- `prelude` is Lua that runs before the benchmarks. Returns all that they print, and their exit status.
-local function bench(arguments, prelude)
+local function bench(arguments, prelude, python)
   local command = { "-e", prelude or ";", "scripts/benchmarks/main.lua" }
-  command.env = { GPULUA_DEVICE = "cpu", GPULUA_FUSE = false }
+  command.env = { GPULUA_DEVICE = "cpu", GPULUA_FUSE = false, GPULUA_BENCH_PYTHON = python or "no-such-python" }
   for word in arguments:gmatch("%S+") do command[#command + 1] = word end
   local result = support.run(command)
   return result.out .. result.err, result.status
@@ -20,19 +20,53 @@ local function rows_in(output)
 end
 
 describe("the benchmarks", function()
-  it("time and check every row, and say that there are no peers", function()
+  it("time and check every row, and say which peers are absent", function()
     local output, status = bench("--size 16")
     assert.are.equal(0, status, output)
-    assert.matches("There are no peers", output)
-    assert.are.equal("1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 22", rows_in(output))
+    assert.matches("CUB and Thrust are absent", output)
+    assert.are.equal("1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 18 19 21 22 23", rows_in(output))
     assert.matches("| diff in place +| 2^16 +| +%d+%.%d+ | +%d+%.%d%% |[^\n]*| checked |", output)
+    assert.matches("| NumPy +| +absent |", output)
   end)
 
   it("take partial tiles and misaligned views", function()
-    local output, status = bench("--size 12 --ragged --offset")
+    local output, status = bench("--size 12 --ragged --offset --no-python")
     assert.are.equal(0, status, output)
     assert.matches("| 2^12 - 3 |", output, nil, true)
     assert.matches("views that start at element 2", output)
+    assert.not_matches("| NumPy", output, nil, true)
+  end)
+
+  it("time NumPy, and fail where its result differs", function()
+    local python = "/usr/bin/python3"
+    if support.execute { python, "-c", "import numpy" }.status ~= 0 then return pending("NumPy is not installed") end
+    local output, status = bench("21 --size 8", [[
+      local gpu = require "gpulua"
+      local save = gpu.save
+      function gpu.save(path, x) save(path, path:find("input2") and x:reverse() or x) end]], python)
+    assert.are.equal(1, status, output)
+    assert.matches("| diff +|[^\n]*| NumPy +| +%d+%.%d+ | +%d+%.%d+ | +1%.00 | m", output)
+    assert.matches("FAILED: gather, random permutation: mismatch", output)
+    assert.matches(" 1 failed", output)
+  end)
+
+  it("sweep the lengths, find a cliff, and write the data and a chart", function()
+    local folder = support.folder()
+    local output, status = bench("--sweep --size 10 --ragged --offset --out " .. folder, [[
+      local timing = dofile("scripts/benchmarks/timing.lua")
+      local count = 0
+      function timing.warm(timed)
+        timed[1].time(1)
+        count = count + 1
+        return { count == 13 and 2.6e-6 or count == 14 and 2.4e-6 or 1e-6 }
+      end
+      package.loaded.timing = timing]])
+    assert.are.equal(0, status, output)
+    assert.matches("| diff +| 2^9 to 2^10 +| +2%.60 | +| missed +|", output)
+    assert.matches("| gather +| 2^9 to 2^10 +| +2%.40 | +| met +|", output)
+    assert.matches("| scatter, hot%-slot map [^\n]*| checked |", output)
+    assert.matches('\n"diff",1021,2.6e-06,\n', support.read(folder .. "/sweep.csv"), nil, true)
+    assert.matches("^<svg.*scatter.*</svg>\n$", support.read(folder .. "/sweep.svg"))
   end)
 
   it("run only the rows that are named", function()

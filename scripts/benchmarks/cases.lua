@@ -1,10 +1,16 @@
--- What is measured: one case for each line of the table. A row of the speed targets has one or more.
+-- What is measured. A row of the speed targets has one case or more.
 local gpu = require "gpulua"
+local csv = require "csv"
 local loops = require "loops"
+local startup = require "startup"
 
 ---@class bench.Input
 ---@field formula string a name in formulas.lua
 ---@field dtype string
+---@field on_host? boolean
+
+---@alias bench.Method fun(case: bench.Case, options: bench.Options, peers?: table, libraries: string[]):
+---  bench.Measurement
 
 ---@class bench.Case
 ---@field row? integer|string
@@ -12,20 +18,26 @@ local loops = require "loops"
 ---@field inputs bench.Input[]
 ---@field run fun(...: any): any builds a new recipe from the stored inputs, or writes one of them, or reduces
 ---@field result string the result's type
+---@field to_host? boolean the result is in host memory
 ---@field reduces? boolean the result is one Lua value
 ---@field shortens? boolean the length of the result depends on the data
 ---@field overwrites? integer the input that receives the result
 ---@field max_passes? integer for work whose method gpulua chooses by the data; all else takes exactly one pass
+---@field min_passes? integer
 ---@field scratch? integer the bytes for each element that the peer needs, beyond 64 MiB
----@field bytes integer the least that must be read and written for each element
+---@field bytes integer|false the least that must be read and written for each element, if the device does both
 ---@field size? integer log2 of the length, if not that of the run
+---@field max_size? integer its default, and the most that --size can ask
 ---@field loop bench.Loop
 ---@field peer string what the table calls the peer
 ---@field forms string[] the peer's names in peers/algorithms.cu: each is checked, and the fastest counts
+---@field reference? string such a name, to check against in place of forms whose result is not defined
+---@field libraries? string[] the peers in Python, by their names in peers/libraries.py
+---@field work? string what they call the work
 ---@field rival? bench.Case gpulua's own work, to be timed in place of the peer
 ---@field target? number the least ratio of the peer's time to gpulua's
----@field sides? fun(peers?: table): bench.Side, bench.Side gpulua's and the peer's, if they check their own results
----@field length? string what the table shows for such a case
+---@field max_seconds? number a target on a GPU, whatever the peers take
+---@field measure? bench.Method in place of measure.warm
 ---@field races_lua? boolean a plain Lua loop of sums is timed in place of the peer
 ---@field needs? "GPU"|"CPU"|"peers" without which it is left out
 
@@ -56,7 +68,7 @@ local function sum_scan(formula, dtype, width)
   return {
     label = "scan " .. dtype, inputs = { input(formula, dtype) }, result = dtype, bytes = 2 * width,
     run = function(x) return x:scan { dtype = dtype } end,
-    loop = loops.scan, peer = "CUB", forms = { "scan_" .. dtype },
+    loop = loops.scan, peer = "CUB", forms = { "scan_" .. dtype }, work = "scan",
   }
 end
 local scan_i32, scan_f32 = sum_scan("noise", "i32", 4), sum_scan("small", "f32", 4)
@@ -87,14 +99,14 @@ local over_values = like(over_keys, {
 local diff = {
   row = 6, label = "diff", inputs = { noise }, result = "i32", bytes = 8,
   run = function(x) return x:diff() end,
-  loop = loops.diff, peer = "CUB", forms = { "diff" }, target = 0.98,
+  loop = loops.diff, peer = "CUB", forms = { "diff" }, work = "diff", target = 0.98,
 }
 
 ---@type bench.Case
 local variation = {
   row = 7, label = "reverse, diff, abs, scan", inputs = { input "small" }, result = "i32", bytes = 8,
   run = function(x) return x:reverse():diff():abs():scan { dtype = "i32" } end,
-  loop = loops.variation, peer = "CUB", forms = { "variation" }, target = 1.25,
+  loop = loops.variation, peer = "CUB", forms = { "variation" }, work = "variation", target = 1.25,
 }
 
 ---@type bench.Case
@@ -102,7 +114,7 @@ local gather = {
   row = 10, label = "gather, random permutation", inputs = { noise, input "permutation" }, result = "i32", bytes = 12,
   max_passes = 2,
   run = function(x, map) return x:gather(map) end,
-  loop = loops.gather, peer = "Thrust", forms = { "gather" }, target = 2,
+  loop = loops.gather, peer = "Thrust", forms = { "gather" }, work = "gather", target = 2,
 }
 
 ---@type bench.Case
@@ -138,11 +150,12 @@ local rows = {
     run = function(x) return x:diff { out = x } end,
     forms = { "diff_in_place" }, target = 1,
   }),
-  variation,
+  like(variation, { libraries = { "torch.compile", "JAX", "CuPy" } }),
   {
     row = 8, label = "scan max, subtract, max", inputs = { input "teeth" }, result = "i32", reduces = true, bytes = 4,
     run = function(x) return (x:scan("max") - x):max() end,
     loop = loops.drawdown, peer = "CUB", forms = { "drawdown" }, scratch = 4, target = 3.4,
+    libraries = { "JAX" }, work = "drawdown",
   },
   {
     row = 9, label = "gather, reversing recipe", inputs = { noise }, result = "i32", bytes = 8,
@@ -181,11 +194,67 @@ local rows = {
     bytes = 12, run = gpu.recurrence, loop = loops.recurrence, peer = "CUB", forms = { "recurrence" }, target = 1.25,
   },
 }
-for _, case in ipairs { scan_i32, scan_f32, scan_runs, variation } do
-  for _, size in ipairs { 16, 20, 24 } do rows[#rows + 1] = like(case, { row = 15, size = size, target = 1 }) end
-end
-rows[#rows + 1] = like(scan_i32, { row = 16, label = "scan i32, back to back", size = 12, target = 1.4 })
-for _, case in ipairs((require "concurrency")) do rows[#rows + 1] = case end
-rows[#rows + 1] = like(function_scan, { row = 22, peer = "Lua", races_lua = true, needs = "CPU", target = 5 })
 
-return { copy = copy, rows = rows }
+---@param case bench.Case
+local function add(case) rows[#rows + 1] = case end
+
+for _, case in ipairs { scan_i32, scan_f32, scan_runs, variation } do
+  for _, size in ipairs { 16, 20, 24 } do add(like(case, { row = 15, size = size, target = 1 })) end
+end
+add(like(scan_i32, {
+  row = 16, label = "scan i32, back to back", size = 12, libraries = { "PyTorch", "CuPy" }, target = 1.4,
+}))
+for _, case in ipairs((require "concurrency")) do add(case) end
+
+add {
+  row = 18, label = "start to the first print", measure = startup.first_print,
+  peer = "CuPy", libraries = { "CuPy" }, target = 4,
+}
+add(like(variation, {
+  row = 19, label = "first use of row 7's scan", max_size = 24, measure = startup.first_use,
+  libraries = { "torch.compile", "JAX" }, max_seconds = 0.3,
+}))
+
+local transfer = like(copy, { row = 20, min_passes = 0, bytes = false, peer = "cudaMemcpy", needs = "GPU" })
+add(like(transfer, {
+  label = "upload", inputs = { { formula = "noise", dtype = "i32", on_host = true } },
+  run = function(x) return x:to(gpu.device()) end,
+  forms = { "upload" }, target = 3,
+}))
+add(like(transfer, {
+  label = "download", to_host = true,
+  run = function(x) return x:to("cpu") end,
+  forms = { "download" },
+}))
+
+for _, line in ipairs { { scan_i32, 2 }, { variation, 4 }, { diff, 1 }, { gather, 1 } } do
+  add(like(line[1], {
+    row = 21, max_size = 26, needs = "CPU", peer = "NumPy", libraries = { "NumPy" }, target = line[2],
+  }))
+end
+add(like(function_scan, { row = 22, max_size = 26, needs = "CPU", peer = "Lua", races_lua = true, target = 5 }))
+add {
+  row = 23, label = "read_csv", max_size = 26, needs = "CPU", measure = csv.read,
+  peer = "pandas", libraries = { "pandas", "pandas, Arrow" }, target = 1.5,
+}
+
+local maps = { { "sorted", "sorted" }, { "nearby", "local" }, { "hot", "hot-slot" }, { "equal", "all-equal" } }
+for _, map in ipairs(maps) do
+  add(like(gather, {
+    row = "maps", label = ("gather, %s map"):format(map[2]), inputs = { noise, input(map[1]) }, target = 0.65,
+  }))
+  add(like(scatter, {
+    row = "maps", label = ("scatter, %s map"):format(map[2]), inputs = { noise, input(map[1]), input "small" },
+    reference = "scatter_in_order", scratch = 4, target = 0.65,
+  }))
+end
+
+local swept = {
+  like(scan_i32, { label = "scan" }),
+  like(scan_runs, { label = "scan, runs" }),
+  diff,
+  like(gather, { label = "gather" }),
+  like(scatter, { label = "scatter" }),
+}
+
+return { copy = copy, variation = variation, rows = rows, swept = swept }

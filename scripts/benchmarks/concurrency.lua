@@ -1,7 +1,22 @@
 -- The cases on threads and streams, which bring their own sides.
 local gpu = require "gpulua"
+local timing = require "timing"
 
 local PAIRS = 10000
+
+---@param length string
+---@param make_sides fun(peers?: table): bench.Side, bench.Side gpulua's and the peer's, which check their own results
+---@return bench.Method
+local function racing(length, make_sides)
+  return function(case, _, peers)
+    local ours, theirs = make_sides(peers)
+    local medians = timing.warm { ours, theirs }
+    return {
+      length = length, seconds = medians[1], peers = { { name = case.peer, seconds = medians[2] } },
+      failure = ours.failure or theirs.failure,
+    }
+  end
+end
 
 ---@param threads integer
 ---@param target number
@@ -12,8 +27,8 @@ local function allocator(threads, target)
   end
   return {
     row = 17, label = ("allocate, free: %d thread%s"):format(threads, threads > 1 and "s" or ""),
-    length = "1 MiB", peer = "CUB", target = target, needs = "peers",
-    sides = function(peers) return side(peers, "gpulua"), side(peers, "cub") end,
+    peer = "CUB", target = target, needs = "peers",
+    measure = racing("1 MiB", function(peers) return side(peers, "gpulua"), side(peers, "cub") end),
   }
 end
 
@@ -62,7 +77,7 @@ return {
   allocator(1, 2),
   allocator(8, 5),
   {
-    row = "streams", label = "slow kernels on two streams", length = "2^12", peer = "on one", target = 1.5,
-    needs = "GPU", sides = function() return grinding(2), grinding(1) end,
+    row = "streams", label = "slow kernels on two streams", peer = "on one", target = 1.5,
+    needs = "GPU", measure = racing("2^12", function() return grinding(2), grinding(1) end),
   },
 }

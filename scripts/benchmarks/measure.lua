@@ -1,40 +1,33 @@
--- Times one case beside its peer, and checks its result.
+-- Times one case beside its peers, and checks its result.
+local gpu = require "gpulua"
+local python = require "python"
+local shell = require "shell"
 local sides = require "sides"
+local timing = require "timing"
 
 local measure = {
-  SAMPLES = 11,
   LOOP_CHECK_SIZE = 16, -- log2 of the greatest length at which plain loops check a result
 }
 
--- A sample is enough calls to make its one synchronisation negligible, and too few to fill the launch queue.
-local SAMPLE_SECONDS, MIN_CALLS, MAX_CALLS = 0.008, 5, 256
-
 ---@class bench.Measurement
 ---@field bytes? integer the least that one call must read and write
+---@field length? string what the table shows, if not the number of elements
 ---@field seconds number gpulua's median for one call
----@field peer_seconds? number
+---@field peers {name: string, seconds: number?}[] a library that is absent has no seconds
 ---@field failure? string
 
--- The sides take turns, so that a change of clock speed falls on all alike. Within one sample, a call in place reads
--- what the call before it wrote.
----@param timed bench.Side[] gpulua is first
----@return number[] # each side's median
-local function time_in_turn(timed)
-  local samples, medians = {}, {}
-  for k, side in ipairs(timed) do
-    side.time(2) -- compiles, and fills the allocator's cache
-    samples[k] = {}
-  end
-  local calls = math.max(MIN_CALLS, math.floor(math.min(MAX_CALLS, SAMPLE_SECONDS / timed[1].time(MIN_CALLS))))
-  for sample = 1, measure.SAMPLES do
-    for k, side in ipairs(timed) do samples[k][sample] = side.time(calls) end
-  end
-  for k, seconds in ipairs(samples) do
-    table.sort(seconds)
-    medians[k] = seconds[(#seconds + 1) // 2]
-  end
-  return medians
+---@param case bench.Case
+---@param options bench.Options
+---@return integer # log2 of the length, apart from --ragged
+function measure.size(case, options)
+  if case.max_size then return math.min(case.max_size, options.size or case.max_size) end
+  return case.size or options.size or options.default_size
 end
+
+---@param size integer
+---@param options bench.Options
+---@return integer
+function measure.length(size, options) return (1 << size) - (options.ragged and 3 or 0) end
 
 ---@param ours bench.Side
 ---@param references bench.Side[]
@@ -51,37 +44,63 @@ local function compare(ours, references)
 end
 
 ---@param case bench.Case
+---@param ours bench.Side
+---@param measured bench.Measurement
+---@param libraries string[]
+local function add_libraries(case, ours, measured, libraries)
+  if #libraries == 0 then return end
+  local folder <close> = shell.temporary_folder()
+  local paths, expected = python.save(ours.inputs, folder.path), ours.result()
+  for _, library in ipairs(libraries) do
+    table.insert(measured.peers, { name = library, seconds = (python.time(library, case.work, paths, expected)) })
+  end
+end
+
+-- Work on stored arrays, called again and again in this process.
+---@param case bench.Case
 ---@param options bench.Options
 ---@param peers? table the module bench_peers
+---@param libraries string[]
 ---@return bench.Measurement
-function measure.case(case, options, peers)
-  if case.sides then
-    local ours, theirs = case.sides(peers)
-    local medians = time_in_turn { ours, theirs }
-    return { seconds = medians[1], peer_seconds = medians[2], failure = ours.failure or theirs.failure }
-  end
-  local size, cut = assert(case.size or options.size), options.ragged and 3 or 0
-  local length = (1 << size) - cut
+---@return bench.Side # gpulua's
+function measure.warm(case, options, peers, libraries)
+  local size = measure.size(case, options)
+  local length = measure.length(size, options)
   local ours, forms = sides.gpulua(case, length, options.offset), {}
   for k, form in ipairs(peers and case.forms or {}) do forms[k] = sides.peer(case, length, assert(peers), form) end
 
   local timed = case.rival and { ours, sides.gpulua(case.rival, length, options.offset) }
     or case.races_lua and { ours, sides.summing_loop(case, length) } or { ours, table.unpack(forms) }
-  local medians = time_in_turn(timed)
+  local medians = timing.warm(timed)
+  local measured = { bytes = case.bytes and case.bytes * length, seconds = medians[1], peers = {} }
+  if medians[2] then measured.peers[1] = { name = case.peer, seconds = math.min(table.unpack(medians, 2)) } end
 
   -- The check comes last, so that it also sees what repeated calls leave behind.
-  local failure
   if peers then
-    failure = compare(ours, forms)
+    measured.failure = compare(ours, case.reference and { sides.peer(case, length, peers, case.reference) } or forms)
   else
-    local short = (1 << math.min(size, measure.LOOP_CHECK_SIZE)) - cut
-    if short < length then ours = sides.gpulua(case, short, options.offset) end
-    failure = compare(ours, { sides.loop(case, short) })
+    local short = measure.length(math.min(size, measure.LOOP_CHECK_SIZE), options)
+    local checked = short < length and sides.gpulua(case, short, options.offset) or ours
+    measured.failure = compare(checked, { sides.loop(case, short) })
   end
-  for _, side in ipairs(timed) do failure = failure or side.failure end
+  for _, side in ipairs(timed) do measured.failure = measured.failure or side.failure end
+  add_libraries(case, ours, measured, libraries)
+  return measured, ours
+end
 
-  local peer_seconds = medians[2] and math.min(table.unpack(medians, 2))
-  return { bytes = case.bytes * length, seconds = medians[1], peer_seconds = peer_seconds, failure = failure }
+-- A case that fails says why on standard error, and does not stop the others.
+---@param case bench.Case
+---@param options bench.Options
+---@param peers? table the module bench_peers
+---@return bench.Measurement? # nil if it raised an error
+function measure.case(case, options, peers)
+  local ok, outcome = pcall(case.measure or measure.warm, case, options, peers, python.libraries(case, options))
+  -- Gives back both sides' arrays: a peer cannot use what gpulua's pool keeps.
+  collectgarbage()
+  gpu.pool.trim()
+  local failure = not ok and outcome or outcome.failure
+  if failure then io.stderr:write(("bench: FAILED: %s: %s\n"):format(case.label, failure)) end
+  return ok and outcome or nil
 end
 
 return measure

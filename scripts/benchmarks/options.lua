@@ -1,23 +1,35 @@
 -- The command line.
 
 ---@class bench.Options
----@field rows table<integer|string, boolean> empty for all
+---@field rows table<integer|string, boolean> those to run
 ---@field size? integer log2 of the length
+---@field default_size integer the device's
 ---@field ragged? boolean
 ---@field offset? boolean
+---@field no_python? boolean
+---@field settings string[] the words that gave the size and the three above
+---@field sweep? boolean
+---@field out string the folder for the sweep's files
 ---@field help? boolean
 
 local options = {}
 
 local MIN_SIZE, MAX_SIZE = 4, 30
+local SWITCHES = { ["--ragged"] = "ragged", ["--offset"] = "offset", ["--no-python"] = "no_python" }
 
-options.USAGE = [[
-usage: scripts/bench [ROW...] [--size LOG2] [--ragged] [--offset]
-  ROW          a row of the table, such as 7 or streams; by default all
-  --size LOG2  2^LOG2 elements (default: 28 on a GPU, 22 on the CPU); lines with a greater fixed length are left out
-  --ragged     3 elements fewer, so that the last tile is partial
-  --offset     gpulua's inputs are views that start at element 2
-The exit status is 1 if a result or a number of passes is wrong. A missed target does not change it.]]
+options.USAGE = [=[
+usage: scripts/bench [ROW...] [--size LOG2] [--ragged] [--offset] [--no-python] [--sweep [--out FOLDER]]
+  ROW           a row of the table, such as 7, streams or maps; by default all but maps
+  --size LOG2   2^LOG2 elements (default: 28 on a GPU, 22 on the CPU, 26 in rows 21 and 22); lines with a greater
+                fixed length are left out
+  --ragged      3 elements fewer, so that the last tile is partial
+  --offset      gpulua's inputs are views that start at element 2
+  --no-python   leaves out CuPy, PyTorch, JAX, NumPy and pandas, which take most of the time
+  --sweep       looks for cliffs from 2^8 elements to --size (default: 30 on a GPU, 24 on the CPU), and writes
+                sweep.csv and sweep.svg; the default row is then maps
+  --out FOLDER  where those files go (default: the current folder)
+GPULUA_BENCH_PYTHON names the Python that has the libraries (default: python3). Their arrays cross as files in TMPDIR.
+The exit status is 1 if a result or a number of passes is wrong. A missed target does not change it.]=]
 
 ---@param words string[]
 ---@param cases bench.Case[]
@@ -27,28 +39,37 @@ function options.parse(words, cases)
   local known_rows = {}
   for _, case in ipairs(cases) do known_rows[tostring(case.row)] = case.row end
 
-  local chosen = { rows = {} }
+  local chosen = { rows = {}, settings = {}, out = "." }
   local k = 1
   while words[k] do
     local word = words[k]
     if word == "--help" then
       chosen.help = true
-    elseif word == "--ragged" then
-      chosen.ragged = true
-    elseif word == "--offset" then
-      chosen.offset = true
+    elseif word == "--sweep" then
+      chosen.sweep = true
+    elseif SWITCHES[word] then
+      chosen[SWITCHES[word]] = true
+      table.insert(chosen.settings, word)
     elseif word == "--size" then
       k = k + 1
       chosen.size = tonumber(words[k] or "", 10)
       if not chosen.size or chosen.size < MIN_SIZE or chosen.size > MAX_SIZE then
         return nil, ("--size takes a whole number from %d to %d, not '%s'"):format(MIN_SIZE, MAX_SIZE, words[k] or "")
       end
+      table.move(words, k - 1, k, #chosen.settings + 1, chosen.settings)
+    elseif word == "--out" then
+      k = k + 1
+      chosen.out = words[k]
+      if not chosen.out then return nil, "--out takes a folder" end
     elseif known_rows[word] then
       chosen.rows[known_rows[word]] = true
     else
       return nil, ("there is no row or option '%s'"):format(word)
     end
     k = k + 1
+  end
+  if not next(chosen.rows) then
+    for _, row in pairs(known_rows) do chosen.rows[row] = (row == "maps") == (chosen.sweep or false) end
   end
   return chosen
 end

@@ -1,57 +1,83 @@
--- Prints the table, in Markdown, a line at a time.
+-- Prints the tables, in Markdown, a line at a time.
+local gpu = require "gpulua"
+local measure = require "measure"
 
 local report = {}
 
-local LINE = "| %7s | %-28s | %-8s | %9s | %7s | %-6s | %9s | %6s | %6s | %-7s |"
+local LINE = "| %7s | %-28s | %-8s | %9s | %7s | %-13s | %9s | %7s | %6s | %-7s |"
 
+---@param format string
 ---@param ... string|integer
-local function print_line(...)
-  print(LINE:format(...))
+function report.print(format, ...)
+  print(format:format(...))
   io.stdout:flush()
+end
+
+---@param format string
+---@param titles string[]
+function report.titles(format, titles)
+  report.print(format, table.unpack(titles))
+  print((format:format(table.unpack(titles)):gsub("[^|]", "-")))
 end
 
 ---@param format string
 ---@param value? number|false
 ---@return string
-local function cell(format, value) return value and format:format(value) or "" end
+function report.cell(format, value) return value and format:format(value) or "" end
 
 ---@param seconds? number
 ---@return string
-local function milliseconds(seconds)
-  return cell(seconds and seconds < 2e-6 and "%.6f" or "%.4f", seconds and seconds * 1e3)
+function report.milliseconds(seconds)
+  if not seconds then return "" end
+  return (seconds < 2e-6 and "%.6f" or seconds < 0.1 and "%.4f" or "%.1f"):format(seconds * 1e3)
 end
+
+---@param size integer
+---@param options bench.Options
+---@return string
+function report.length(size, options) return ("2^%d%s"):format(size, options.ragged and " - 3" or "") end
 
 function report.heading()
-  print_line("Row", "Work", "Length", "gpulua ms", "Of copy", "Peer", "Peer ms", "Ratio", "Target", "Verdict")
-  print((LINE:format("", "", "", "", "", "", "", "", "", ""):gsub(" ", "-")))
+  report.titles(LINE,
+    { "Row", "Work", "Length", "gpulua ms", "Of copy", "Peer", "Peer ms", "Ratio", "Target", "Verdict" })
 end
 
+---@param case bench.Case
+---@param measured bench.Measurement
+---@return string # the target
+---@return boolean? # whether it is met, if that is known
+local function judge(case, measured)
+  if case.max_seconds and gpu.device() ~= "cpu" then
+    return ("%g ms"):format(case.max_seconds * 1e3), measured.seconds < case.max_seconds
+  end
+  local peer = measured.peers[1]
+  if not (case.target and peer and peer.seconds and peer.name == case.peer) then return "" end
+  return ("%.2f"):format(case.target), peer.seconds / measured.seconds >= case.target
+end
+
+-- A line for each peer. The target and the verdict stand on the first.
 ---@param case bench.Case
 ---@param options bench.Options
 ---@param measured? bench.Measurement nil if the case raised an error
 ---@param copy_bandwidth? number bytes per second
 ---@return string # the verdict: "met", "missed", "FAILED", or "checked" where there is no ratio or no target
-function report.line(case, options, measured, copy_bandwidth)
-  local seconds, peer_seconds = measured and measured.seconds, measured and measured.peer_seconds
-  local ratio = peer_seconds and peer_seconds / seconds
-  local verdict = "checked"
-  if not measured or measured.failure then
-    verdict = "FAILED"
-  elseif ratio and case.target then
-    verdict = ratio >= case.target and "met" or "missed"
+function report.case(case, options, measured, copy_bandwidth)
+  local length = measured and measured.length or report.length(measure.size(case, options), options)
+  if not measured then
+    report.print(LINE, case.row or "", case.label, length, "", "", "", "", "", "", "FAILED")
+    return "FAILED"
   end
-  print_line(
-    case.row or "",
-    case.label,
-    case.length or ("2^%d%s"):format(case.size or options.size, options.ragged and " - 3" or ""),
-    milliseconds(seconds),
-    cell("%.1f%%", measured and measured.bytes and copy_bandwidth and 100 * measured.bytes / seconds / copy_bandwidth),
-    ratio and case.peer or "",
-    milliseconds(peer_seconds),
-    cell("%.3f", ratio),
-    cell("%.2f", ratio and case.target),
-    verdict
-  )
+  local target, met = judge(case, measured)
+  local verdict = measured.failure and "FAILED" or met == nil and "checked" or met and "met" or "missed"
+  local share = measured.bytes and copy_bandwidth and 100 * measured.bytes / measured.seconds / copy_bandwidth
+  for k = 1, math.max(1, #measured.peers) do
+    local peer = measured.peers[k] or {}
+    report.print(LINE, case.row or "", case.label, length, report.milliseconds(measured.seconds),
+      report.cell("%.1f%%", share), peer.name or "",
+      peer.name and not peer.seconds and "absent" or report.milliseconds(peer.seconds),
+      report.cell("%.3f", peer.seconds and peer.seconds / measured.seconds),
+      k == 1 and target or "", k == 1 and verdict or "")
+  end
   return verdict
 end
 

@@ -6,6 +6,8 @@ local formulas = require "formulas"
 ---@field name string
 ---@field digest fun(): string[] describes each input, then the result of one fresh call
 ---@field time? fun(calls: integer): number the seconds per call, from an idle device to the end of the last call
+---@field inputs? any[] gpulua's
+---@field result? fun(): any gpulua's, of one fresh call
 ---@field failure? string set when a timed call takes the wrong number of passes
 
 local sides = {}
@@ -39,6 +41,7 @@ end
 ---@param x any
 ---@return string
 local function describe_gpulua(x)
+  if x.device ~= gpu.device() then x = x:to(gpu.device()):eval() end
   local checksum = (x:cast("i64") * formulas.checksum_weight(gpu.range(0, #x - 1))):sum()
   return describe(#x, checksum, function(position) return x:slice(position, position):cast("i64")[1] end)
 end
@@ -57,6 +60,7 @@ function sides.gpulua(case, length, offset)
     local stored = gpu.zeros(offset and length + 1 or length, input.dtype):eval()
     inputs[k] = offset and stored:slice(2) or stored
     fill(k)
+    if input.on_host then inputs[k] = stored:to("cpu"):eval():slice(offset and 2 or 1) end
   end
 
   local function reset()
@@ -79,10 +83,11 @@ function sides.gpulua(case, length, offset)
     local result = case.run(table.unpack(inputs))
     if case.reduces then return gpu.array { result } end
     assert(result.dtype == case.result, ("the result is %s, not %s"):format(result.dtype, case.result))
+    assert(result.device == (case.to_host and "cpu" or gpu.device()), "the result is on the wrong device")
     return case.overwrites and inputs[case.overwrites] or result:eval()
   end
 
-  local side = { name = "gpulua" }
+  local side = { name = "gpulua", inputs = inputs, result = fresh_result }
   function side.digest()
     reset()
     return digest(inputs, describe_gpulua, fresh_result)
@@ -92,7 +97,7 @@ function sides.gpulua(case, length, offset)
     local before = gpu.stats().passes
     local seconds = gpu.time(repeat_calls, calls)
     local passes, most = (gpu.stats().passes - before) / calls, case.max_passes or 1
-    if passes < 1 or passes > most then
+    if passes < (case.min_passes or 1) or passes > most then
       side.failure = ("a call takes %g passes, and should take %s"):format(passes, most > 1 and "1 to " .. most or 1)
     end
     return seconds / calls
@@ -118,10 +123,10 @@ function sides.peer(case, length, peers, form)
   local inputs = {}
   local function fill(k) inputs[k]:fill(case.inputs[k].formula) end
   for k, input in ipairs(case.inputs) do
-    inputs[k] = peers.array(input.dtype, length)
+    inputs[k] = peers.array(input.dtype, length, input.on_host)
     fill(k)
   end
-  local out = inputs[case.overwrites] or peers.array(case.result, case.reduces and 1 or length)
+  local out = inputs[case.overwrites] or peers.array(case.result, case.reduces and 1 or length, case.to_host)
   local scratch = peers.array("u8", (64 << 20) + (case.scratch or 0) * length)
 
   local function reset()

@@ -130,16 +130,14 @@ int array_collect(lua_State *L) {
   return 0;
 }
 
-// peers.open(ordinal) comes before all else, and returns the GPU's name, or nil and the reason.
+// peers.open(ordinal) comes before all else, and returns whether it worked, and CUDA's word on it.
 int peers_open(lua_State *L) {
   int ordinal = (int)luaL_checkinteger(L, 1);
-  cudaDeviceProp properties;
   cudaError_t error = cudaSetDevice(ordinal);
-  if (!error) error = cudaGetDeviceProperties(&properties, ordinal);
   if (!error) error = cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-  if (error) luaL_pushfail(L);
-  lua_pushstring(L, error ? cudaGetErrorString(error) : properties.name);
-  return error ? 2 : 1;
+  lua_pushboolean(L, !error);
+  lua_pushstring(L, cudaGetErrorString(error));
+  return 2;
 }
 
 // peers.array(dtype, length [, on_host]) is all zeros.
