@@ -14,6 +14,8 @@ typedef struct {
   pthread_mutex_t lock;
   size_t room; // borrowed from the pool's max_cached_bytes, and kept while the blocks are in use
   uint64_t hits;
+  int unparking; // threads that hold blocks which have left the lane and have not reached the pool
+  pthread_cond_t unparked;
   BlockCache parked;
   char gap[128]; // keeps the next lane's lock off this lane's cache lines
 } Lane;
@@ -31,6 +33,7 @@ Status lanes_create(Pool *pool, Lanes **lanes) {
   made->fixed = pool_settings(pool);
   for (Lane *lane = made->lanes; lane < made->lanes + LANE_COUNT; lane++) {
     pthread_mutex_init(&lane->lock, NULL);
+    pthread_cond_init(&lane->unparked, NULL);
     block_cache_init(&lane->parked);
   }
   *lanes = made;
@@ -55,6 +58,7 @@ static void vacate(Lanes *lanes, Lane *lane, size_t bytes, BlockList *leaving) {
   }
   size_t spare = lane->room > lane->parked.bytes ? lane->room - lane->parked.bytes : 0;
   lane->room -= spare;
+  lane->unparking++;
   pthread_mutex_unlock(&lane->lock);
   if (spare) pool_return_room(lanes->pool, spare);
 }
@@ -82,6 +86,11 @@ static Status unpark_lane(Lanes *lanes, Lane *lane, size_t bytes) {
     pthread_mutex_unlock(&lane->lock);
   }
   mark_release(mark);
+  pthread_mutex_lock(&lane->lock);
+  if (--lane->unparking == 0) pthread_cond_broadcast(&lane->unparked);
+  // Whoever wants all blocks in the pool also wants those that other threads are taking there.
+  while (bytes == ANY_SIZE && lane->unparking) pthread_cond_wait(&lane->unparked, &lane->lock);
+  pthread_mutex_unlock(&lane->lock);
   return status;
 }
 

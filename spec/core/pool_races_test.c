@@ -99,6 +99,31 @@ TEST(eight_threads_churn) {
   assert_int_equal(stats_of(0).hits + stats_of(0).misses, 8 * 301);
 }
 
+static void *trim_when_told(void *told) {
+  use_device(0);
+  sem_post(told);
+  OK(gpulua_pool_trim(pool));
+  return NULL;
+}
+
+TEST(blocks_that_another_thread_is_trimming_are_not_missed) {
+  enum { BLOCKS = 1024, ROUNDS = 10 };
+  gpulua_pool_options options = GPULUA_POOL_DEFAULTS;
+  options.limit_bytes = BLOCKS * KIB;
+  OK(gpulua_pool_destroy(pool) || gpulua_pool_create(&options, &pool));
+  sem_t started;
+  OK(sem_init(&started, 0, 0));
+  for (int round = 0; round < ROUNDS; round++) {
+    void *blocks[BLOCKS];
+    for (int i = 0; i < BLOCKS; i++) blocks[i] = allocate(KIB, CU_STREAM_LEGACY);
+    for (int i = 0; i < BLOCKS; i++) OK(gpulua_pool_free(pool, blocks[i]));
+    pthread_t trimmer = start_thread(trim_when_told, &started);
+    wait_for(&started);
+    OK(gpulua_pool_free(pool, allocate(options.limit_bytes, CU_STREAM_LEGACY)));
+    pthread_join(trimmer, NULL);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       HOST_TEST(two_threads_use_the_per_thread_handle),
@@ -112,6 +137,7 @@ int main(void) {
       HOST_TEST(threads_share_the_legacy_stream_and_so_its_busy_blocks),
       HOST_TEST(an_old_mark_does_not_cover_a_later_use),
       HOST_TEST(eight_threads_churn),
+      HOST_TEST(blocks_that_another_thread_is_trimming_are_not_missed),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
