@@ -12,6 +12,8 @@
 // Other threads may fill the cache again between emptying it and allocating.
 enum { EMPTYING_ATTEMPTS = 3 };
 
+#define EVERY_STREAM UINT64_MAX
+
 struct Pool {
   Device *_Atomic device; // set last, once the pool is ready
   pthread_mutex_t lock;
@@ -95,10 +97,19 @@ static void shrink_cache(Pool *pool, size_t bytes) {
   while (pool->cache.bytes > bytes) evict(pool, TAILQ_FIRST(&pool->cache.by_age));
 }
 
-// Drops the lock around each block. Unless told to wait, it stops at the first one that is busy.
-static Status return_retired(Pool *pool, bool wait) {
+// The oldest retired block if it is finished, else one that was taken for the stream that is awaited.
+static Block *next_to_return(Pool *pool, uint64_t awaited) {
+  Block *block = TAILQ_FIRST(&pool->retired);
+  if (!block || awaited == EVERY_STREAM || usage_settled(&block->usage, NO_STREAM)) return block;
+  if (awaited == NO_STREAM) return NULL;
+  while (block && block->identity != awaited) block = TAILQ_NEXT(block, by_age);
+  return block;
+}
+
+// Drops the lock around each block.
+static Status return_retired(Pool *pool, uint64_t awaited) {
   Status status = STATUS_OK;
-  for (Block *block; (block = TAILQ_FIRST(&pool->retired)) && (wait || usage_settled(&block->usage, NO_STREAM));) {
+  for (Block *block; (block = next_to_return(pool, awaited));) {
     TAILQ_REMOVE(&pool->retired, block, by_age);
     pool->returning++;
     pthread_mutex_unlock(&pool->lock);
@@ -117,7 +128,7 @@ static Status return_retired(Pool *pool, bool wait) {
 
 static Status empty_cache(Pool *pool) {
   shrink_cache(pool, 0);
-  Status status = return_retired(pool, true);
+  Status status = return_retired(pool, EVERY_STREAM);
   while (pool->returning) pthread_cond_wait(&pool->returned, &pool->lock);
   return status;
 }
@@ -150,10 +161,10 @@ static Status exhausted(const Pool *pool, size_t bytes) {
               limited ? pool->settings.limit_bytes : pool->device->memory_bytes);
 }
 
-static Status take_from_system(Pool *pool, size_t bytes, size_t rounded, Block **block) {
+static Status take_from_system(Pool *pool, uint64_t identity, size_t bytes, size_t rounded, Block **block) {
   if (bytes > pool->device->memory_bytes || bytes > pool->settings.limit_bytes) return exhausted(pool, bytes);
   // Waiting here keeps a producer that outruns the device from piling up retired blocks.
-  TRY(return_retired(pool, true));
+  TRY(return_retired(pool, identity));
   Status status = allocate(pool, rounded, block);
   for (int attempt = 0; status == STATUS_OUT_OF_MEMORY && attempt < EMPTYING_ATTEMPTS; attempt++) {
     TRY(empty_cache(pool));
@@ -187,7 +198,7 @@ static Status take(Pool *pool, uint64_t identity, size_t bytes, Block **block) {
   *block = reuse(pool, identity, bytes);
   if (*block) return STATUS_OK;
   size_t rounded = bins_round(&pool->settings, bytes);
-  TRY(take_from_system(pool, bytes, rounded ? rounded : bytes, block));
+  TRY(take_from_system(pool, identity, bytes, rounded ? rounded : bytes, block));
   hand_out(pool, *block, identity, false);
   return STATUS_OK;
 }
@@ -221,7 +232,7 @@ void pool_give(Pool *pool, Block *block) {
   else
     TAILQ_INSERT_TAIL(&pool->retired, block, by_age);
   shrink_cache(pool, cache_room(pool));
-  (void)return_retired(pool, false);
+  (void)return_retired(pool, NO_STREAM);
   pthread_mutex_unlock(&pool->lock);
 }
 
@@ -230,7 +241,7 @@ bool pool_borrow_room(Pool *pool, size_t bytes) {
   bool fits = bytes <= cache_room(pool);
   if (fits) pool->lent_bytes += bytes;
   shrink_cache(pool, cache_room(pool));
-  (void)return_retired(pool, false);
+  (void)return_retired(pool, NO_STREAM);
   pthread_mutex_unlock(&pool->lock);
   return fits;
 }
@@ -271,7 +282,7 @@ Status pool_configure(Pool *pool, const PoolSettings *settings) {
   size_t live = pool->stats.live_bytes;
   shrink_cache(pool, settings->limit_bytes > live ? settings->limit_bytes - live : 0);
   shrink_cache(pool, cache_room(pool));
-  Status status = return_retired(pool, false);
+  Status status = return_retired(pool, NO_STREAM);
   pthread_mutex_unlock(&pool->lock);
   return status;
 }
