@@ -52,15 +52,11 @@ static Status order_work(Stream *stream, Touched read, Touched written) {
 
 // After it is queued: notes it with every buffer that it touches.
 static Status note_work(Stream *stream, Touched read, Touched written, Mark **mark) {
-  // Without a mark the work is made to finish, since it cannot be undone.
-  if (stream_mark(stream, mark)) {
-    *mark = NULL;
-    return stream_sync(stream);
-  }
+  TRY(stream_mark_or_sync(stream, mark));
   for (int k = 0; k < read.count; k++)
-    if (read.regions[k].buffer) buffer_used(read.regions[k].buffer, stream, *mark, false);
+    if (read.regions[k].buffer) buffer_used(read.regions[k].buffer, *mark, false);
   for (int k = 0; k < written.count; k++)
-    if (written.regions[k].buffer) buffer_used(written.regions[k].buffer, stream, *mark, true);
+    if (written.regions[k].buffer) buffer_used(written.regions[k].buffer, *mark, true);
   return STATUS_OK;
 }
 
@@ -149,24 +145,28 @@ static Status carry_out(Evaluator *evaluator, Goal *goal, Plan *plan, Bits *redu
   return run(evaluator, plan, reduced);
 }
 
+// Stores one prerequisite, or if there is none, deals with the goal's own pass and sets *done.
+static Status advance(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect *prospect, bool *done) {
+  Plan *plan;
+  TRY(plan_goal(goal, &evaluator->policy, &plan));
+  Expr *first = plan->store_first;
+  bool by_choice = plan->by_choice;
+  Status status = first || prospect ? STATUS_OK : carry_out(evaluator, goal, plan, reduced);
+  if (!first && prospect) *prospect = (Prospect){plan->pass.check_count > 0, plan_is_safe_in_place(plan)};
+  plan_release(plan);
+  *done = !first;
+  if (*done) return status;
+  status = evaluate_store(evaluator, first);
+  expr_release(first);
+  // Fused, the goal may need neither that memory nor the elements that fault.
+  if (!by_choice || (status != STATUS_OUT_OF_MEMORY && status != STATUS_FAULT)) return status;
+  evaluator->policy.frugal = true;
+  return STATUS_OK;
+}
+
 static Status pursue(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect *prospect) {
-  for (;;) {
-    Plan *plan;
-    TRY(plan_goal(goal, &evaluator->policy, &plan));
-    Expr *first = plan->store_first;
-    bool by_choice = plan->by_choice;
-    Status status = first || prospect ? STATUS_OK : carry_out(evaluator, goal, plan, reduced);
-    if (!first && prospect) *prospect = (Prospect){plan->pass.check_count > 0, plan_is_safe_in_place(plan)};
-    plan_release(plan);
-    if (!first) return status;
-    status = evaluate_store(evaluator, first);
-    expr_release(first);
-    // Fused, the goal may need neither that memory nor the elements that fault.
-    if (by_choice && (status == STATUS_OUT_OF_MEMORY || status == STATUS_FAULT))
-      evaluator->policy.frugal = true;
-    else
-      TRY(status);
-  }
+  for (bool done = false; !done;) TRY(advance(evaluator, goal, reduced, prospect, &done));
+  return STATUS_OK;
 }
 
 Status evaluate(Evaluator *evaluator, Goal *goal, Bits *reduced) {
@@ -211,34 +211,34 @@ Status evaluate_store(Evaluator *evaluator, Expr *result) {
   return STATUS_OK;
 }
 
-static Status download_if_packed(Evaluator *evaluator, Expr *expr, void *elements, bool *done) {
-  Region region;
-  *done = expr_pin_packed(expr, &region);
-  if (!*done) return STATUS_OK;
-  size_t size = (size_t)dtype_size(expr->type);
-  Status status = buffer_download(elements, region.buffer, (size_t)region.offset * size, (size_t)region.end * size,
-                                  evaluator->stream);
-  buffer_unpin(region.buffer);
+Status evaluate_pinned(Evaluator *evaluator, Expr *expr, Region *region) {
+  Goal goal;
+  goal_store_packed(&goal, expr, expr->length, NULL);
+  Status status = STATUS_OK;
+  for (bool done = false; !done && !status;) {
+    // The prerequisites may include the very result that is wanted.
+    if (expr_pin_packed(expr, region)) return STATUS_OK;
+    status = advance(evaluator, &goal, NULL, NULL, &done);
+  }
+  *region = goal.outputs[0];
+  if (!status) {
+    plan_note_reached(&goal, &evaluator->policy);
+    buffer_pin(region->buffer);
+    // No array keeps it.
+    evaluator->call->allocated_bytes -= buffer_bytes(region->buffer);
+  }
+  buffer_release(region->buffer);
   return status;
 }
 
 Status evaluate_to_host(Evaluator *evaluator, Expr *expr, void *elements) {
-  bool done = expr->length == 0;
-  if (!done) TRY(download_if_packed(evaluator, expr, elements, &done));
-  if (done) return STATUS_OK;
-  // The prerequisites may include the very result that is wanted.
-  Goal goal;
-  Prospect ignored;
-  goal_start(&goal, SINK_NONE, expr->length, expr);
-  TRY(evaluate_prerequisites(evaluator, &goal, &ignored));
-  TRY(download_if_packed(evaluator, expr, elements, &done));
-  if (done) return STATUS_OK;
-  Buffer *buffer;
-  TRY(evaluate_to_buffer(evaluator, expr, &buffer));
-  size_t bytes = (size_t)expr->length * (size_t)dtype_size(expr->type);
-  Status status = buffer_download(elements, buffer, 0, bytes, evaluator->stream);
-  buffer_release(buffer);
-  evaluator->call->allocated_bytes -= bytes;
+  if (expr->length == 0) return STATUS_OK;
+  Region region;
+  TRY(evaluate_pinned(evaluator, expr, &region));
+  size_t size = (size_t)dtype_size(expr->type);
+  Status status = buffer_download(elements, region.buffer, (size_t)region.offset * size, (size_t)region.end * size,
+                                  evaluator->stream);
+  buffer_unpin(region.buffer);
   return status;
 }
 

@@ -33,6 +33,8 @@ Status evaluate_prerequisites(Evaluator *evaluator, Goal *goal, Prospect *prospe
 Status evaluate_store(Evaluator *evaluator, Expr *result);
 // Into new memory, packed. A new reference.
 Status evaluate_to_buffer(Evaluator *evaluator, Expr *expr, Buffer **buffer);
+// Where the values lie packed, in new memory if need be. There is at least one. The caller unpins the buffer.
+Status evaluate_pinned(Evaluator *evaluator, Expr *expr, Region *region);
 Status evaluate_to_host(Evaluator *evaluator, Expr *expr, void *elements);
 // Stores operands until a new result is within the limits of a recipe.
 Status evaluate_excess(Evaluator *evaluator, Expr *result);

@@ -44,9 +44,46 @@ Status array_to_host(Call *call, Array *array, void *elements) {
   return operation_close(&o, evaluate_to_host(&o.evaluator, values, elements));
 }
 
+// The host reads the CPU's arrays where they lie.
+static Status upload_from_cpu(Evaluator *evaluator, Expr *values, Device *device, Array **result) {
+  Region region;
+  TRY(evaluate_pinned(evaluator, values, &region));
+  Status status = buffer_acquire(region.buffer, evaluator->stream, false);
+  if (!status) status = stream_sync(evaluator->stream);
+  if (!status)
+    status = array_from_host(evaluator->call, device, values->type, values->length, region_address(&region, 0), result);
+  buffer_unpin(region.buffer);
+  return status;
+}
+
+static Status move_from_cpu(Call *call, Array *array, Device *device, Array **result) {
+  Operation o;
+  Expr *values;
+  operation_start(&o, call, NULL);
+  operation_reads(&o, array, &values);
+  TRY(operation_open(&o));
+  return operation_close(&o, upload_from_cpu(&o.evaluator, values, device, result));
+}
+
+static Status move_to_cpu(Call *call, Array *array, Device *cpu, Array **result) {
+  Evaluator evaluator;
+  Buffer *buffer;
+  TRY(evaluator_start(&evaluator, call, cpu));
+  TRY(evaluator_allocate(&evaluator, array_dtype(array), array->length, &buffer));
+  // The stream may still have work on the block's earlier contents.
+  Status status = stream_sync(evaluator.stream);
+  if (!status) status = array_to_host(call, array, buffer_data(buffer));
+  if (!status) status = array_create(cpu, array_dtype(array), array->length, NULL, buffer, result);
+  buffer_release(buffer);
+  return status;
+}
+
 Status array_to_device(Call *call, Array *array, Device *device, Array **result) {
   if (device == array_device(array)) return array_apply(call, OP_COPY, &(Operand){.array = array}, result);
-  void *elements = malloc((size_t)array->length * (size_t)dtype_size(array_dtype(array)) + 1);
+  if (array->length == 0) return array_from_host(call, device, array_dtype(array), 0, NULL, result);
+  if (array_device(array)->kind == DEVICE_CPU) return move_from_cpu(call, array, device, result);
+  if (device->kind == DEVICE_CPU) return move_to_cpu(call, array, device, result);
+  void *elements = malloc((size_t)array->length * (size_t)dtype_size(array_dtype(array)));
   if (!elements) return FAIL_HOST_MEMORY();
   Status status = array_to_host(call, array, elements);
   if (!status) status = array_from_host(call, device, array_dtype(array), array->length, elements, result);

@@ -178,17 +178,11 @@ static Status queue_with_scratch(Job *job, Kernel *kernel) {
   size_t bytes = scratch_bytes(job);
   if (!bytes) return queue(job, kernel, NULL);
   Buffer *scratch;
-  Mark *mark;
   TRY(buffer_create(job->stream, bytes, &scratch));
   Status status = queue(job, kernel, buffer_data(scratch));
-  if (stream_mark(job->stream, &mark) == STATUS_OK) {
-    buffer_used(scratch, job->stream, mark, true);
-    mark_release(mark);
-  } else {
-    (void)stream_sync(job->stream);
-  }
+  Status noted = buffer_written(scratch, NULL, job->stream);
   buffer_release(scratch);
-  return status;
+  return status ? status : noted;
 }
 
 static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, bool *novel) {

@@ -36,6 +36,10 @@ static void run_copy(void *copy) {
   cpu_share(pieces < INT_MAX ? (int)pieces : INT_MAX, copy_pieces, copy);
 }
 
+void cpu_copy_now(void *to, const void *from, size_t bytes) {
+  run_copy(&(Copy){.to = to, .from = from, .bytes = bytes});
+}
+
 static void run_and_free_copy(void *copy) {
   run_copy(copy);
   free(copy);

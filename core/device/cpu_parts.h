@@ -26,6 +26,8 @@ bool cpu_reached(Mark *mark);
 Status cpu_sync_mark(Mark *mark);
 void cpu_discard_mark(Mark *mark);
 
+// On no stream.
+void cpu_copy_now(void *to, const void *from, size_t bytes);
 Status cpu_upload(Stream *stream, void *to, const void *from, size_t bytes);
 Status cpu_download(Stream *stream, void *to, const void *from, size_t bytes);
 Status cpu_copy(Stream *stream, void *to, const void *from, size_t bytes);

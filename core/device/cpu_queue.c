@@ -1,4 +1,4 @@
-// CPU streams: a queue of jobs with a thread of its own. Jobs are counted, and a mark is a count.
+// CPU streams: a queue of jobs with a thread of its own. Jobs are counted, and a mark's number is a count.
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -27,7 +27,6 @@ typedef struct {
 typedef struct {
   Mark mark;
   Queue *queue;
-  uint64_t count;
 } QueueMark;
 
 static Queue *queue_of(Stream *stream) { return (Queue *)stream; }
@@ -157,19 +156,20 @@ Status cpu_mark(Stream *stream, Mark **mark) {
   if (!made) return FAIL_HOST_MEMORY();
   made->queue = queue_of(stream);
   made->queue->holders++;
-  made->count = made->queue->submitted;
+  made->mark =
+      (Mark){.device = stream->device, .identity = stream->identity, .number = made->queue->submitted, .references = 1};
   *mark = &made->mark;
   return STATUS_OK;
 }
 
 bool cpu_reached(Mark *mark) {
   const QueueMark *own = (QueueMark *)mark;
-  return own->queue->finished >= own->count;
+  return own->queue->finished >= mark->number;
 }
 
 Status cpu_sync_mark(Mark *mark) {
   const QueueMark *own = (QueueMark *)mark;
-  wait_for_count(own->queue, own->count);
+  wait_for_count(own->queue, mark->number);
   return STATUS_OK;
 }
 

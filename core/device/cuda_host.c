@@ -50,11 +50,3 @@ Status cuda_host_check(Device *device, CUstream handle) {
   TRY(CALL(device, cuda.cuStreamGetCtx(handle, &context), "examine a stream"));
   return context == ((CudaDevice *)device)->context ? STATUS_OK : refuse_context(device);
 }
-
-Status cuda_host_mark(Device *device, uint64_t identity, Mark **mark) {
-  static _Atomic uint64_t marks_taken;
-  uint64_t number = ++marks_taken;
-  TRY(cuda_mark_context(device, mark));
-  **mark = (Mark){.device = device, .identity = identity, .number = number, .references = 1};
-  return STATUS_OK;
-}

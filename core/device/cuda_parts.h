@@ -1,13 +1,25 @@
 // What the files of the CUDA driver share.
 #pragma once
 
+#include <pthread.h>
+
 #include "device/cuda_driver.h"
 #include "device/driver.h"
+
+typedef struct {
+  pthread_mutex_t lock;
+  int streams, spare_count;
+  uint64_t taken;
+  struct CudaMark *spares;
+  Mark *_Atomic open; // not yet recorded, or NULL
+  Stream *open_stream;
+} CudaMarks;
 
 typedef struct {
   Device device;
   CUdevice handle;
   _Atomic(CUcontext) context; // NULL until first entered
+  CudaMarks marks;
 } CudaDevice;
 
 extern const DeviceDriver cuda_device_driver;
@@ -26,8 +38,29 @@ extern const DeviceDriver cuda_device_driver;
 
 // Like cuda_device, for uses that compile nothing.
 Status cuda_device_without_compiler(int ordinal, Device **device);
-// After all that is queued in the device's context. The caller fills the Mark.
-Status cuda_mark_context(Device *device, Mark **mark);
+
+static inline CUdeviceptr cuda_address(const void *memory) { return (CUdeviceptr)(uintptr_t)memory; }
+
+// "Not ready" is the answer to a query, not its failure.
+static inline CUresult cuda_answer(CUresult result, bool *ready) {
+  *ready = result != CUDA_ERROR_NOT_READY;
+  return *ready ? result : CUDA_SUCCESS;
+}
+
+Status cuda_upload(Stream *stream, void *to, const void *from, size_t bytes);
+Status cuda_download(Stream *stream, void *to, const void *from, size_t bytes);
+
+// Every stream is counted while it exists. Until it is forgotten, any thread may record an event through its handle.
+void cuda_count_stream(Device *device);
+void cuda_forget_stream(Stream *stream);
+// From now on, the marks taken so far take in no more work.
+Status cuda_seal_marks(Device *device);
+
+Status cuda_mark(Stream *stream, Mark **mark);
+Status cuda_await(Stream *stream, Mark *mark);
+bool cuda_reached(Mark *mark);
+Status cuda_sync_mark(Mark *mark);
+void cuda_discard_mark(Mark *mark);
 
 // Fills the table `cuda` and starts the driver. Called once.
 Status cuda_load(void);

@@ -64,7 +64,7 @@ uint64_t stream_identity(const Stream *stream);
 Status stream_sync(Stream *stream);
 Status stream_idle(Stream *stream, bool *idle);
 
-// Queued. The host's bytes may be changed as soon as this returns.
+// Queued; a long one is waited for. The host's bytes may be changed as soon as this returns.
 Status stream_upload(Stream *stream, void *to, const void *from, size_t bytes);
 // Queued, then waited for.
 Status stream_download(Stream *stream, void *to, const void *from, size_t bytes);
@@ -81,8 +81,11 @@ Status stream_attachment(Stream *stream, Status (*make)(Stream *, void **), void
 
 typedef struct Mark Mark;
 
-// After all that is queued so far.
+// After all that is queued so far. On a GPU's only stream, also after what is queued until the host next waits or asks
+// about the mark, or another stream is made.
 Status stream_mark(Stream *stream, Mark **mark);
+// For work that is queued and so cannot be undone: failing a mark, waits for it and gives NULL.
+Status stream_mark_or_sync(Stream *stream, Mark **mark);
 // Makes later work on the stream wait for a mark of the same device. The host does not wait.
 Status stream_await(Stream *stream, Mark *mark);
 Mark *mark_retain(Mark *mark);

@@ -1,16 +1,15 @@
-// What each kind of device implements. Forks, reference counts and identities are dealt with before it is called.
+// What each kind of device implements. Forks and reference counts are dealt with before it is called.
 #pragma once
 
 #include <stdatomic.h>
 
 #include "device/device.h"
 
-// A driver makes these two as the first member of its own structs, and leaves them for its caller to fill.
+// A driver makes these two as the first member of its own structs. It fills a Mark, and its caller a Stream.
 struct Stream {
   Device *device;
   uint64_t identity;
   atomic_size_t references;
-  _Atomic uint64_t marks_taken;
   void *_Atomic attachment;
   void (*destroy_attachment)(Device *, void *);
 };

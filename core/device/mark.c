@@ -3,11 +3,13 @@
 
 Status stream_mark(Stream *stream, Mark **mark) {
   TRY(device_refuse_fork());
-  // Numbered before it is placed, so that it covers every lower number even if threads share the stream.
-  uint64_t number = ++stream->marks_taken;
-  TRY(stream->device->driver->mark(stream, mark));
-  **mark = (Mark){.device = stream->device, .identity = stream->identity, .number = number, .references = 1};
-  return STATUS_OK;
+  return stream->device->driver->mark(stream, mark);
+}
+
+Status stream_mark_or_sync(Stream *stream, Mark **mark) {
+  if (stream_mark(stream, mark) == STATUS_OK) return STATUS_OK;
+  *mark = NULL;
+  return stream_sync(stream);
 }
 
 Status stream_await(Stream *stream, Mark *mark) {

@@ -57,13 +57,21 @@ Status buffer_acquire(Buffer *buffer, Stream *stream, bool write) {
   return status;
 }
 
-void buffer_used(Buffer *buffer, Stream *stream, Mark *mark, bool write) {
-  (void)stream; // the mark knows it
-  if (device_forked()) return;
+void buffer_used(Buffer *buffer, Mark *mark, bool write) {
+  if (!mark || device_forked()) return;
   pthread_mutex_lock(&buffer->lock);
   bool noted = usage_note(&buffer->block->usage, mark, write);
   pthread_mutex_unlock(&buffer->lock);
   if (!noted) (void)mark_sync(mark);
+}
+
+Status buffer_written(Buffer *to, Buffer *from, Stream *stream) {
+  Mark *mark;
+  TRY(stream_mark_or_sync(stream, &mark));
+  buffer_used(to, mark, true);
+  if (from) buffer_used(from, mark, false);
+  mark_release(mark);
+  return STATUS_OK;
 }
 
 // Waiting for pins is rare and short, so all buffers share one place to do it.
@@ -100,21 +108,10 @@ static Status acquire_range(Buffer *buffer, size_t offset, size_t bytes, Stream 
 
 static char *at(const Buffer *buffer, size_t offset) { return (char *)buffer_data(buffer) + offset; }
 
-// `from` may be NULL.
-static Status note_copy(Buffer *to, Buffer *from, Stream *stream) {
-  Mark *mark;
-  // The copy is queued already, and work that cannot be noted must be finished.
-  if (stream_mark(stream, &mark)) return stream_sync(stream);
-  buffer_used(to, stream, mark, true);
-  if (from) buffer_used(from, stream, mark, false);
-  mark_release(mark);
-  return STATUS_OK;
-}
-
 Status buffer_upload(Buffer *to, size_t offset, const void *from, size_t bytes, Stream *stream) {
   TRY(acquire_range(to, offset, bytes, stream, true));
   TRY(stream_upload(stream, at(to, offset), from, bytes));
-  return note_copy(to, NULL, stream);
+  return buffer_written(to, NULL, stream);
 }
 
 Status buffer_download(void *to, Buffer *from, size_t offset, size_t bytes, Stream *stream) {
@@ -126,5 +123,5 @@ Status buffer_copy(Buffer *to, size_t to_offset, Buffer *from, size_t from_offse
   TRY(acquire_range(from, from_offset, bytes, stream, false));
   TRY(acquire_range(to, to_offset, bytes, stream, true));
   TRY(stream_copy(stream, at(to, to_offset), at(from, from_offset), bytes));
-  return note_copy(to, from, stream);
+  return buffer_written(to, from, stream);
 }

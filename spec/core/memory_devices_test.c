@@ -2,6 +2,8 @@
 #include "buffers.h"
 
 #if GPULUA_HAS_CUDA
+#include <dlfcn.h>
+
 #include "device/cuda_driver.h"
 #endif
 
@@ -32,6 +34,7 @@ TEST(copies_move_exactly_their_bytes) {
   for (int i = 0; i < device_count; i++) {
     Stream *stream = new_stream(devices[i]);
     for (size_t bytes = 1; bytes < 8 << 20; bytes = bytes * 13 + 1) check_copies(stream, bytes);
+    check_copies(stream, (40 << 20) + 3); // staged on a GPU, with a half used twice
     assert_true(is_idle(stream));
     stream_release(stream);
   }
@@ -131,6 +134,79 @@ TEST(the_hosts_context_is_left_as_it_was) {
   assert_null(current_context());
   stream_release(stream);
 }
+
+static void hold_gpu(Stream *stream, Gate *gate) {
+  CUresult (*launch)(CUstream, CUhostFn, void *) =
+      (__typeof__(launch))dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), "cuLaunchHostFunc");
+  CudaScope scope;
+  sem_init(gate, 0, 0);
+  assert_ok(cuda_enter(stream_device(stream), &scope));
+  require(launch && launch(cuda_stream_handle(stream), wait_at_gate, gate) == CUDA_SUCCESS);
+  cuda_leave(scope);
+}
+
+static Mark *new_mark(Stream *stream) {
+  Mark *mark;
+  assert_ok(stream_mark(stream, &mark));
+  return mark;
+}
+
+TEST(a_lone_streams_mark_holds_back_a_stream_that_is_made_later) {
+  if (device_count < 2) skip();
+  Gate gate;
+  Stream *lone = new_stream(devices[1]);
+  Mark *early = new_mark(lone);
+  hold_gpu(lone, &gate);
+  Mark *late = new_mark(lone);
+  Stream *second = new_stream(devices[1]);
+  stream_release(lone);
+  assert_ok(stream_await(second, late));
+  bool waits = !mark_reached(late) && !is_idle(second);
+  open_gate(&gate);
+  assert_ok(stream_sync(second));
+  assert_true(waits && mark_reached(late));
+  assert_ptr_equal(early, late); // one event served both
+  mark_release(early);
+  mark_release(late);
+  stream_release(second);
+}
+
+TEST(a_lone_streams_mark_outlives_it) {
+  if (device_count < 2) skip();
+  Gate gate;
+  Stream *lone = new_stream(devices[1]);
+  hold_gpu(lone, &gate);
+  Mark *mark = new_mark(lone);
+  stream_release(lone);
+  bool pending = !mark_reached(mark);
+  open_gate(&gate);
+  assert_ok(mark_sync(mark));
+  assert_true(pending);
+  mark_release(mark);
+}
+
+TEST(a_mark_takes_in_no_work_after_a_wait_or_beside_another_stream) {
+  if (device_count < 2) skip();
+  enum { AFTER_A_WAIT, AFTER_ANOTHER_IS_MADE, BESIDE_ANOTHER, CASES };
+  for (int when = 0; when < CASES; when++) {
+    Gate gate;
+    Stream *stream = new_stream(devices[1]), *other = when == BESIDE_ANOTHER ? new_stream(devices[1]) : NULL;
+    Mark *early = new_mark(stream);
+    if (when == AFTER_A_WAIT) assert_ok(stream_sync(stream));
+    if (when == AFTER_ANOTHER_IS_MADE) other = new_stream(devices[1]);
+    hold_gpu(stream, &gate);
+    Mark *late = new_mark(stream);
+    assert_ok(mark_sync(early));
+    bool pending = !mark_reached(late);
+    open_gate(&gate);
+    assert_ok(mark_sync(late));
+    assert_true(pending && mark_covers(late, early) && !mark_covers(early, late));
+    mark_release(early);
+    mark_release(late);
+    stream_release(stream);
+    stream_release(other);
+  }
+}
 #endif
 
 int main(void) {
@@ -145,6 +221,9 @@ int main(void) {
     cmocka_unit_test(devices_do_not_mix),
 #if GPULUA_HAS_CUDA
     cmocka_unit_test(the_hosts_context_is_left_as_it_was),
+    cmocka_unit_test(a_lone_streams_mark_holds_back_a_stream_that_is_made_later),
+    cmocka_unit_test(a_lone_streams_mark_outlives_it),
+    cmocka_unit_test(a_mark_takes_in_no_work_after_a_wait_or_beside_another_stream),
 #endif
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

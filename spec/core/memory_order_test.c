@@ -97,6 +97,18 @@ TEST(a_finished_block_goes_to_any_stream) {
   buffer_release(buffer);
 }
 
+TEST(a_miss_does_not_wait_for_the_retired_blocks_of_another_stream) {
+  PoolSettings usual = pool_settings(pool_of(cpu())), uncached = usual;
+  uncached.max_cached_bytes = 0;
+  assert_ok(pool_configure(pool_of(cpu()), &uncached));
+  void *busy = free_while_busy(one);
+  Buffer *buffer = new_buffer(two, FILL_BYTES);
+  open_gate(&gate);
+  assert_ptr_not_equal(buffer_data(buffer), busy);
+  buffer_release(buffer);
+  assert_ok(pool_configure(pool_of(cpu()), &usual));
+}
+
 static void *use_a_block(void *unused) {
   Stream *stream;
   require(stream_of_thread(cpu(), &stream) == STATUS_OK);
@@ -144,7 +156,7 @@ TEST(a_mark_noted_late_does_not_hide_newer_work) {
   assert_ok(stream_mark(one, &early));
   hold(one, &gate);
   fill(buffer, 1, one);
-  buffer_used(buffer, one, early, true);
+  buffer_used(buffer, early, true);
   assert_ok(buffer_acquire(buffer, two, false));
   bool waits = !is_idle(two);
   open_gate(&gate);
@@ -238,6 +250,7 @@ int main(void) {
       ORDER_TEST(a_block_is_not_reused_while_another_stream_reads_it),
       ORDER_TEST(a_busy_block_goes_at_once_to_its_own_stream_and_others_still_wait),
       ORDER_TEST(a_finished_block_goes_to_any_stream),
+      ORDER_TEST(a_miss_does_not_wait_for_the_retired_blocks_of_another_stream),
       ORDER_TEST(blocks_of_ended_threads_are_reused),
       ORDER_TEST(a_read_waits_for_a_write),
       ORDER_TEST(a_write_waits_for_a_read_but_a_read_does_not),
