@@ -1,9 +1,15 @@
 -- The benchmarks on the CPU, where plain loops check their results in place of CUB and Thrust.
 local support = require "spec.support"
 
+-- The times do not matter here.
+local FEW_SAMPLES = [[
+  package.loaded.timing = dofile("scripts/benchmarks/timing.lua")
+  package.loaded.timing.SAMPLES = 3
+]]
+
 -- `prelude` is Lua that runs before the benchmarks. Returns all that they print, and their exit status.
 local function bench(arguments, prelude, python)
-  local command = { "-e", prelude or ";", "scripts/benchmarks/main.lua" }
+  local command = { "-e", FEW_SAMPLES .. (prelude or ""), "scripts/benchmarks/main.lua" }
   command.env = { GPULUA_DEVICE = "cpu", GPULUA_FUSE = false, GPULUA_BENCH_PYTHON = python or "no-such-python" }
   for word in arguments:gmatch("%S+") do command[#command + 1] = word end
   local result = support.run(command)
@@ -53,14 +59,12 @@ describe("the benchmarks", function()
   it("sweep the lengths, find a cliff, and write the data and a chart", function()
     local folder = support.folder()
     local output, status = bench("--sweep --size 10 --ragged --offset --out " .. folder, [[
-      local timing = dofile("scripts/benchmarks/timing.lua")
       local count = 0
-      function timing.warm(timed)
+      function package.loaded.timing.warm(timed)
         timed[1].time(1)
         count = count + 1
         return { count == 13 and 2.6e-6 or count == 14 and 2.4e-6 or 1e-6 }
-      end
-      package.loaded.timing = timing]])
+      end]])
     assert.are.equal(0, status, output)
     assert.matches("| diff +| 2^9 to 2^10 +| +2%.60 | +| missed +|", output)
     assert.matches("| gather +| 2^9 to 2^10 +| +2%.40 | +| met +|", output)

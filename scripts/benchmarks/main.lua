@@ -69,7 +69,7 @@ local copy_bandwidth
 ---@param case bench.Case
 local function run(case)
   local measured = measure.case(case, options, peers)
-  if measured and case == cases.copy then
+  if measured and not case.row then
     copy_bandwidth = measured.bytes / (measured.peers[1] or measured).seconds
   end
   local verdict = report.case(case, options, measured, copy_bandwidth)
@@ -82,7 +82,8 @@ if options.sweep then
 end
 
 report.heading()
-run(cases.copy)
+-- A shorter copy would measure the CPU's cache.
+run(setmetatable({ size = options.size or math.max(options.default_size, 26) }, { __index = cases.copy }))
 local left_out, cpu_rows, present = 0, {}, { GPU = device ~= "cpu", CPU = device == "cpu", peers = peers }
 for _, case in ipairs(cases.rows) do
   if options.rows[case.row] then
