@@ -110,7 +110,7 @@ static Status run(Evaluator *evaluator, Plan *plan, Bits *reduced) {
   const Pass *pass = &plan->pass;
   Device *device = stream_device(evaluator->stream);
   Outcome *outcome = NULL;
-  if (pass->check_count || pass->sink.kind == SINK_REDUCE) {
+  if (pass->check_count || sink_has_outcome(&pass->sink)) {
     void *mailbox;
     TRY(device_take_mailbox(device, &mailbox));
     outcome = mailbox;

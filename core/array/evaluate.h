@@ -15,9 +15,9 @@ const Backend *evaluator_backend(const Evaluator *evaluator);
 // A new reference.
 Status evaluator_allocate(Evaluator *evaluator, Dtype type, int64_t length, Buffer **buffer);
 
-// The caller has cleared the way for the outputs. `reduced` takes a reduction's values, and is otherwise NULL.
-// An output without a buffer gets a new one, which the caller releases even after a failure; it is taken as late as
-// possible, so that a chain of prerequisites holds two at a time. A goal that can fault, or reduces, is waited for.
+// The caller has cleared the way for the outputs. `reduced` takes the outcome's values, one for each column, or is
+// NULL. An output without a buffer gets a new one, which the caller releases even after a failure; it is taken as late
+// as possible, so that a chain of prerequisites holds two at a time. A goal with faults or an outcome is waited for.
 Status evaluate(Evaluator *evaluator, Goal *goal, Bits *reduced);
 // These queue the work. The caller has pinned what it reads of any array.
 Status evaluate_partition(Evaluator *evaluator, const Partition *partition);

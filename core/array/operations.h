@@ -100,6 +100,12 @@ typedef struct {
 Status array_scatter(Call *call, Operand values, const Indexing *indexing, const ScatterOptions *options,
                      Array **result);
 
+// ---- Compaction ----
+
+// For each of 1 to 8 columns, the elements where the mask is true. The others are not computed.
+// Several columns that hold a scan of floats must be that scan's own, or its order of combining could not be kept.
+Status array_compact(Call *call, Array *mask, Array *const *columns, int count, Array **results);
+
 // ---- Whole-array reductions ----
 
 typedef struct {

@@ -26,7 +26,7 @@ static int64_t threads_worth_waking(const Pass *pass) {
 }
 
 static void divide(Job *job, const Pass *pass, int processors) {
-  bool ordered = job->scans || job->sink == SINK_SCATTER;
+  bool ordered = job->scans || job->sink == SINK_SCATTER || job->sink == SINK_COMPACT;
   job->length = pass->length;
   job->block_length = routine_width(&job->routine, ordered ? ORDERED_BLOCK_LENGTH : BLOCK_LENGTH);
   job->chunk_length = ordered ? job->block_length : CHUNK_LENGTH;
@@ -80,6 +80,7 @@ static void prepare(Job *job, const Pass *pass, Outcome *outcome, int processors
   job->outcome_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   job->scan.turns = TURNS_INITIALIZER;
   job->scatter.turns = TURNS_INITIALIZER;
+  job->compactor = (Compactor){pass->sink.guard, TURNS_INITIALIZER, 0};
   PlacedStep *room = job->steps;
   Readers readers = {pass->sink.values, pass->sink.count, &pass->sink, job->scans ? &pass->scan : NULL};
   routine_prepare(&job->routine, pass, &pass->program, readers, &room);
@@ -112,6 +113,7 @@ static void destroy(Job *job) {
   buffer_release(job->scratch);
   turns_destroy(&job->scan.turns);
   turns_destroy(&job->scatter.turns);
+  turns_destroy(&job->compactor.turns);
   pthread_mutex_destroy(&job->outcome_lock);
   free(job->memory);
   free(job);

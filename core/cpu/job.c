@@ -141,6 +141,9 @@ static void run_chunk(Worker *worker, int64_t chunk) {
     case SINK_STORE: store(worker); break;
     case SINK_REDUCE: reducer_add(&worker->reducer, &worker->frame, job->values, first, count); break;
     case SINK_SCATTER: turns_take(&job->scatter.turns, chunk, scatter, worker); break;
+    case SINK_COMPACT:
+      compactor_add(&job->compactor, &worker->frame, worker->block, job->values, job->outputs, job->value_count);
+      break;
     }
   }
 }
@@ -194,4 +197,5 @@ void job_run(Job *job) {
   start(&crew.first, job, 0);
   cpu_share(job->workers, work, &crew);
   if (job->sink == SINK_REDUCE) reducer_finish(&crew.first.reducer, job->outcome->reduced);
+  if (job->sink == SINK_COMPACT) job->outcome->reduced[0] = (Bits)job->compactor.kept;
 }

@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "cpu/compact.h"
 #include "cpu/reduce.h"
 #include "cpu/scan.h"
 #include "cpu/strand.h"
@@ -14,7 +15,7 @@
 enum {
   BLOCK_LENGTH = 1024,
   CHUNK_LENGTH = 16 * BLOCK_LENGTH,
-  // A scan or a scatter waits for its turn with a whole chunk in registers, so there a chunk is one longer block.
+  // A pass that takes turns waits for them with a whole chunk in registers, so there a chunk is one longer block.
   ORDERED_BLOCK_LENGTH = 4096,
 };
 
@@ -34,6 +35,7 @@ typedef struct {
   Strand outputs[MAX_COLUMNS];
   bool in_place;
   Reduction reduction;
+  Compactor compactor;
   struct {
     ScatterLoop *loop;
     Value index, guard;

@@ -78,7 +78,7 @@ static void lay_out_arguments(Job *job, Outcome *outcome) {
   Launch *launch = &job->arguments.launch;
   *launch = (Launch){.length = pass->length, .origin = choose_origin(job), .outcome = (unsigned long long *)outcome};
   launch->tiles = (pass->length - launch->origin - 1) / tile_length(&layout->tile) + 1;
-  if (pass_scans(pass)) launch->ahead = prefetch_distance(job);
+  if (pass_looks_back(pass)) launch->ahead = prefetch_distance(job);
   // A reduction's blocks each take many tiles, so that few totals are left to merge.
   int64_t most =
       pass->sink.kind == SINK_REDUCE && !pass_scans(pass) ? job->device->processors * REDUCING_BLOCKS : INT32_MAX;
@@ -148,8 +148,7 @@ static size_t handed_words(const Job *job, int window) {
 static Status open_workspace(Job *job, Workspace **workspace) {
   const Pass *pass = job->pass;
   Launch *launch = &job->arguments.launch;
-  size_t state_words = (size_t)column_words(&pass->scan.combiner) + job->layout.keeps_heads;
-  size_t tree_words = pass_scans(pass) ? 2 * (size_t)launch->tiles * state_words : 0, words = tree_words;
+  size_t words = 2 * (size_t)launch->tiles * (size_t)state_words(pass, &job->layout);
   for (int k = 0; k < job->layout.window_count; k++) words += handed_words(job, k);
   TRY(workspace_open(job->stream, words * sizeof *launch->tree, pass->check_count > 0, launch, workspace));
   for (int k = job->layout.window_count; k--;) {

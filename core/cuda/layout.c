@@ -120,7 +120,13 @@ static void split_around_scan(const Pass *pass, Layout *layout) {
     step_set_add(&layout->lift, pass->scan.inputs[k]);
   }
   step_set_add(&layout->feed, pass->scan.head);
-  step_set_add_sink(&layout->finish, &pass->sink);
+  if (pass_compacts(pass)) {
+    // What is kept is counted along with the scan.
+    step_set_add(&layout->feed, pass->sink.guard);
+    for (int k = 0; k < pass->sink.count; k++) step_set_add(&layout->finish, pass->sink.values[k]);
+  } else {
+    step_set_add_sink(&layout->finish, &pass->sink);
+  }
   assign_checks(program, layout);
   step_set_close(&layout->feed, program, NULL);
 
@@ -137,6 +143,11 @@ static void split_around_scan(const Pass *pass, Layout *layout) {
   step_set_add(&given, pass->scan.head);
   memcpy(layout->finish.has, roots.has, (size_t)program->count);
   step_set_close(&layout->finish, program, &given);
+}
+
+int state_words(const Pass *pass, const Layout *layout) {
+  int columns = column_words(&pass->scan.combiner);
+  return pass_compacts(pass) ? columns + pass_scans(pass) + 2 : columns + layout->keeps_heads;
 }
 
 // It may err toward true: a function of floats need not be associative even if it only compares them.

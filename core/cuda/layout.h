@@ -22,7 +22,7 @@ typedef struct {
   int threads, blocks; // the latter for each multiprocessor
   int vector, rows, batch;
   int walk;                // rows of a thread's scan that are unrolled
-  int chunks, shelf_bytes; // 0 without a scan
+  int chunks, shelf_bytes; // 0 unless the pass looks back
   int hands_on_edges;
 } Tile;
 
@@ -43,12 +43,19 @@ typedef struct {
 Status layout_pass(const Pass *pass, const Device *device, Layout *layout);
 
 static inline bool pass_scans(const Pass *pass) { return pass->scan.combiner.columns > 0; }
+static inline bool pass_compacts(const Pass *pass) { return pass->sink.kind == SINK_COMPACT; }
+// Whether a tile needs to know what precedes it; see kernels/tree.cuh.
+static inline bool pass_looks_back(const Pass *pass) { return pass_scans(pass) || pass_compacts(pass); }
+// Whether finish() leaves the sink's values in words, from which they are written.
+static inline bool pass_has_results(const Pass *pass) { return pass->sink.kind == SINK_STORE || pass_compacts(pass); }
 static inline int64_t tile_length(const Tile *tile) { return (int64_t)tile->threads * tile->rows * tile->vector; }
 static inline int value_size(const Pass *pass, Value value) { return dtype_size(pass->program.steps[value].type); }
 static inline int window_edges(const Tile *tile, const Window *window) {
   if (!window->overwritten || window->before + window->after == 0) return EDGES_UNTOUCHED;
   return tile->hands_on_edges && window->after == 0 ? EDGES_HANDED : EDGES_COPIED;
 }
+// The words of a node of the tree; see kernels/state.cuh.
+int state_words(const Pass *pass, const Layout *layout);
 // Whether the order of combining can change the result's bits.
 bool combiner_rounds(const Combiner *combiner);
 

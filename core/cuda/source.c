@@ -35,7 +35,7 @@ static void allot_words(Writer *w) {
       w->held_at[k] = w->held_words;
       w->held_words += words;
     }
-    for (int k = 0; pass->sink.kind == SINK_STORE && k < pass->sink.count; k++) {
+    for (int k = 0; pass_has_results(pass) && k < pass->sink.count; k++) {
       if (value_size(pass, pass->sink.values[k]) != size) continue;
       w->result_at[k] = w->result_words;
       w->result_words += words;
@@ -50,7 +50,7 @@ static void write_shape(const Writer *w) {
   const Layout *layout = w->layout;
   const Tile *tile = &layout->tile;
   Text *out = w->out;
-  bool stores = pass->sink.kind == SINK_STORE, overwrites_neighbours = false;
+  bool stores = pass_has_results(pass), overwrites_neighbours = false;
   for (int k = 0; k < layout->window_count; k++)
     overwrites_neighbours |= window_edges(tile, &layout->windows[k]) != EDGES_UNTOUCHED;
   define(out, "THREADS", tile->threads);
@@ -64,8 +64,10 @@ static void write_shape(const Writer *w) {
   define(out, "RESULT_WORDS", at_least_one(w->result_words));
   define(out, "STORES", stores);
   define(out, "REDUCES", pass->sink.kind == SINK_REDUCE);
+  define(out, "SCANS", pass_scans(pass));
+  define(out, "COMPACTS", pass_compacts(pass));
   define(out, "CHECKS", pass->check_count > 0);
-  define(out, "SHIFTED", stores && !pass_scans(pass));
+  define(out, "SHIFTED", stores && !pass_looks_back(pass));
   define(out, "OVERWRITES_NEIGHBOURS", overwrites_neighbours);
   text_printf(out, "#define OUTPUTS(X)");
   for (int k = 0; stores && k < pass->sink.count; k++)
@@ -191,6 +193,12 @@ static void write_put(const Writer *w, int word, Value value) {
   text_printf(w->out, "v%d));\n", value);
 }
 
+static void write_keeping(const Writer *w) {
+  if (pass_compacts(w->pass))
+    text_printf(w->out, "  tally->keeps |= (u32)(v%d && is_live(arguments, spot)) << spot.index;\n",
+                w->pass->sink.guard);
+}
+
 // In every stage, `words` are what it reads (windows, or held values) and `out` what it writes.
 #define STAGE_PARAMETERS "const Arguments *arguments, Tally *tally, Spot spot, const u32 *words, u32 *out"
 
@@ -198,13 +206,13 @@ static void write_scan_stages(const Writer *w) {
   const Scan *scan = &w->pass->scan;
   Text *out = w->out;
   write_combiner(out, w->pass, w->layout, &scan->combiner, "Columns", "combine");
-  write_prefetcher(w);
   write_edge_handing(w);
   write_loader(w, STAGE_FEED, "load_for_feed");
   text_printf(out, "DEVICE bool feed(" STAGE_PARAMETERS ") {\n");
   write_steps(w, STAGE_FEED);
   for (int k = 0; k < w->pass->program.count; k++)
     if (w->layout->held.has[k]) write_put(w, w->held_at[k], (Value)k);
+  write_keeping(w);
   if (scan->head == NO_VALUE)
     text_printf(out, "  return false;\n}\n");
   else
@@ -223,7 +231,8 @@ static void write_finish(const Writer *w) {
   text_printf(w->out, "DEVICE void finish(" STAGE_PARAMETERS "%s) {\n",
               pass_scans(w->pass) ? ", bool head, Columns scanned" : "");
   write_steps(w, STAGE_FINISH);
-  for (int k = 0; sink->kind == SINK_STORE && k < sink->count; k++) write_put(w, w->result_at[k], sink->values[k]);
+  for (int k = 0; pass_has_results(w->pass) && k < sink->count; k++) write_put(w, w->result_at[k], sink->values[k]);
+  if (!pass_scans(w->pass)) write_keeping(w);
   write_sink_statement(w->out, w->pass, w->layout);
   text_printf(w->out, "}\n");
 }
@@ -236,7 +245,8 @@ void write_kernel_source(Text *out, const Pass *pass, const Layout *layout) {
   write_operators(out, pass);
   write_sink_definitions(out, pass, layout);
   text_printf(out, "#include \"tally.cuh\"\n");
+  if (pass_looks_back(pass)) write_prefetcher(&w);
   if (pass_scans(pass)) write_scan_stages(&w);
   write_finish(&w);
-  text_printf(out, "#include \"%s.cuh\"\n", pass_scans(pass) ? "scan" : "map");
+  text_printf(out, "#include \"%s.cuh\"\n", pass_scans(pass) ? "scan" : pass_compacts(pass) ? "compact" : "map");
 }

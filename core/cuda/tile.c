@@ -83,7 +83,7 @@ static Traffic measure_traffic(const Pass *pass, const Layout *layout) {
   }
   for (int k = 0; pass->sink.kind != SINK_REDUCE && k < pass->sink.count; k++) {
     traffic.widest = larger(traffic.widest, value_size(pass, pass->sink.values[k]));
-    if (pass->sink.kind == SINK_STORE) traffic.stored += value_size(pass, pass->sink.values[k]);
+    if (pass_has_results(pass)) traffic.stored += value_size(pass, pass->sink.values[k]);
   }
   return traffic;
 }
@@ -139,7 +139,9 @@ static Status choose_for_scan(const Pass *pass, const Device *device, const Layo
   int row_weight = larger(code_weight(program, &layout->feed), in_rows ? finish_weight : 0);
   int walk_weight = 2 * (code_weight(program, &layout->lift) + code_weight(&pass->scan.combiner.program, NULL)) +
                     (in_rows ? 0 : finish_weight);
-  *tile = (Tile){.vector = rounds || in_rows ? 4 : vector_for(traffic->widest, 4, larger(row_weight, walk_weight))};
+  *tile = (Tile){.vector = rounds || in_rows || pass_compacts(pass)
+                               ? 4
+                               : vector_for(traffic->widest, 4, larger(row_weight, walk_weight))};
   int record = larger(larger(traffic->held, traffic->stored), in_rows ? state_bytes : 1);
   tile->chunks = (tile->vector * record + 15) / 16;
   // Whatever is fused with a scan of floats, its record is at most twice its state.
@@ -155,9 +157,22 @@ static Status choose_for_scan(const Pass *pass, const Device *device, const Layo
   return STATUS_OK;
 }
 
+// A tile's results wait in shared memory for their place, as a scan's do for their prefix.
+static Status choose_for_compaction(const Pass *pass, const Device *device, const Traffic *traffic, Tile *tile) {
+  *tile = (Tile){.vector = 4, .chunks = (traffic->stored + 3) / 4};
+  choose_scan_shape(pass, device, tile->chunks, tile->chunks, tile);
+  if ((pass->length - 1) / tile_length(tile) >= INT32_MAX)
+    return FAIL(STATUS_INVALID, "the array is too long for %s", device->name);
+  tile->shelf_bytes = tile->rows * field_words(tile, traffic->stored) * 4;
+  int words = field_words(tile, larger(traffic->loaded + traffic->fetched, traffic->stored));
+  tile->batch = rows_at_once(tile, tile->rows, words, code_weight(&pass->program, NULL));
+  return STATUS_OK;
+}
+
 Status choose_tile(const Pass *pass, const Device *device, Layout *layout) {
   Traffic traffic = measure_traffic(pass, layout);
   if (pass_scans(pass)) return choose_for_scan(pass, device, layout, &traffic, &layout->tile);
+  if (pass_compacts(pass)) return choose_for_compaction(pass, device, &traffic, &layout->tile);
   choose_for_map(pass, &traffic, &layout->tile);
   return STATUS_OK;
 }

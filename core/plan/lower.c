@@ -96,9 +96,9 @@ static bool admit_scan(Lowering *l, const Expr *scan, const Mapping *at) {
   int64_t length = l->goal->length;
   bool covers = at->base == NO_VALUE && scan->length == length && at->end - at->begin == length && at->step != 0;
   bool in_order = at->step == 1 || length == 1;
-  // Turning a scatter round would change which duplicate wins.
-  bool can_turn = !l->scan && !l->backwards && l->goal->kind != SINK_SCATTER;
-  if (covers && !l->goal->without_scan && (!l->scan || l->scan == scan)) {
+  // Turning a scatter round would change which duplicate wins, and turning a compaction its order.
+  bool can_turn = !l->scan && !l->backwards && l->goal->kind != SINK_SCATTER && l->goal->kind != SINK_COMPACT;
+  if (covers && !l->without_scan && (!l->scan || l->scan == scan)) {
     if (in_order) return true;
     l->wants_to_turn = can_turn;
     if (can_turn) return false;
@@ -196,7 +196,9 @@ static void lower_sink(Lowering *l, const Mapping *at) {
   sink->kind = goal->kind;
   sink->count = goal->count;
   sink->op = goal->op;
+  l->without_scan = goal->without_scan || goal->kind == SINK_COMPACT;
   sink->guard = lower_optional(l, goal->guard, at);
+  l->without_scan = goal->without_scan;
   sink->index = lower_optional(l, goal->index, at);
   for (int k = 0; k < goal->count; k++) sink->values[k] = lower(l, goal->values[k], at);
   if (goal->checks == CHECKS_ONLY) {
@@ -207,7 +209,7 @@ static void lower_sink(Lowering *l, const Mapping *at) {
   for (int k = 0; k < sink->count; k++) {
     if (sink->kind == SINK_REDUCE) sink->identities[k] = (int16_t)emit_parameter_slot(&l->emitter, goal->identities[k]);
     if (sink->kind == SINK_STORE) pass->outputs[k] = mapping_region(at, &goal->outputs[k]);
-    if (sink->kind == SINK_SCATTER) pass->outputs[k] = goal->outputs[k];
+    if (sink->kind == SINK_SCATTER || sink->kind == SINK_COMPACT) pass->outputs[k] = goal->outputs[k];
   }
   if (sink->kind == SINK_REDUCE) lower_combiner(l, &sink->combiner, sink->count, goal->values, goal->combined);
 }

@@ -22,6 +22,7 @@ typedef struct {
   bool measuring;
   bool backwards;     // position 0 is the goal's last element
   bool wants_to_turn; // the scan runs the other way
+  bool without_scan;  // in the node in hand
   Expr *result;       // the innermost around the node in hand
   const Expr *scan;   // the one that is fused
   Expr *scan_result;  // the innermost around that

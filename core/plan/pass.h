@@ -74,6 +74,7 @@ typedef enum {
   SINK_STORE,   // outputs[k] at the position = values[k]
   SINK_REDUCE,  // all the values are combined into the outcome
   SINK_SCATTER, // if guard: outputs[0] at index = op(what is there, values[0])
+  SINK_COMPACT, // if guard: values[k] is appended to outputs[k]. Their number is the outcome's first value
 } SinkKind;
 
 typedef struct {
@@ -87,11 +88,16 @@ typedef struct {
   // A scatter applies each update atomically, in any order unless the back end promises the order of positions.
   // The index (i64) is in range wherever the guard (bool, or NO_VALUE) holds. The operator is OP_LAST, OP_ADD, OP_MUL,
   // OP_MIN, OP_MAX, OP_AND, OP_OR or OP_XOR.
+  // A compaction keeps the order of positions. It has a guard, which does not depend on the scan, and its outputs are
+  // packed and have room for all that is kept.
   Value index, guard;
   Operator op;
 } Sink;
 
 static inline int sink_output_count(const Sink *sink) { return sink->kind == SINK_REDUCE ? 0 : sink->count; }
+static inline bool sink_has_outcome(const Sink *sink) {
+  return sink->kind == SINK_REDUCE || sink->kind == SINK_COMPACT;
+}
 
 typedef struct {
   // The shape.
@@ -126,8 +132,8 @@ _Static_assert(sizeof(Outcome) <= MAILBOX_BYTES, "an outcome must fit a mailbox"
 // The contract of a back end.
 typedef struct {
   // Queues the pass, which the caller may then drop; the caller also orders and keeps its buffers. `outcome` is a
-  // mailbox if the pass has checks or reduces, else NULL. If this fails, no output has been touched. Sets *novel if
-  // the shape was new to the process and so had to be compiled or read from disk.
+  // mailbox if the pass has checks, reduces or compacts, else NULL. If this fails, no output has been touched. Sets
+  // *novel if the shape was new to the process and so had to be compiled or read from disk.
   Status (*launch)(Stream *stream, const Pass *pass, Outcome *outcome, bool *novel);
   // Queues the partition, on the same terms; but one that fails may have written to its outputs.
   Status (*partition)(Stream *stream, const Partition *partition);

@@ -1,9 +1,11 @@
 // The operations and options that lua/gpulua composes from the primitives, and the calls that need them.
 #include <string.h>
 
+#include "binding/embedded_lua.h"
 #include "binding/layers.h"
 #include "binding/options.h"
 #include "binding/parts.h"
+#include "binding/results.h"
 #include "binding/zips.h"
 
 // For `f(x [, op] [, options])`.
@@ -54,6 +56,24 @@ static bool scatter_is_composed(Context *c) {
 
 static bool has_several_keys(Context *c) { return is_list_of_columns(c->L, 1); }
 
+// compact(mask, ...) returns, of each of up to 8 arrays, the elements where the mask is true.
+static int compact(lua_State *L) {
+  Context c = enter(L, ANY_ARGUMENTS);
+  int count = lua_gettop(L) - 1;
+  Array *mask = check_mask(&c, 1, "the mask"), *columns[MAX_RESULTS], *results[MAX_RESULTS] = {0};
+  for (int k = 0; k < count; k++) columns[k] = check_array(&c, k + 2, "the input")->array;
+  Entries no_targets = push_entries(&c, lua_gettop(L) + 1, "out", false);
+  PUSH_RESULTS(&c, no_targets, count, results, array_compact(&c.call, mask, columns, count, results));
+  return count;
+}
+
+static int open_compaction(lua_State *L) {
+  static const Function functions[] = {{"compact", compact, 0}, {0}};
+  lua_newtable(L);
+  add_functions(L, functions);
+  return 1;
+}
+
 void open_companions(lua_State *L) {
   static const Layer methods[] = {{"scan", "gpulua.segmented", 3, scan_is_composed},
                                   {"diff", "gpulua.segmented", 3, diff_is_composed},
@@ -80,6 +100,7 @@ void open_companions(lua_State *L) {
       {"segments", "gpulua.segments", 2, NULL}, {"recurrence", "gpulua.segmented", 3, third_is_composed}, {0}};
   static const Layer zip_methods[] = {
       {"scan", "gpulua.zips", 3, scan_is_composed}, {"reduce", "gpulua.zips", 3, NULL}, {0}};
+  preload_embedded(L, "gpulua.compaction", open_compaction);
   add_method_layers(L, methods);
   add_layers(L, functions);
   push_zip_methods(L);

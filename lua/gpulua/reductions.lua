@@ -2,6 +2,7 @@
 
 local check = require "gpulua.check"
 local columns = require "gpulua.columns"
+local compact = require("gpulua.compaction").compact
 local gpu = require "gpulua"
 local segments = require "gpulua.segments"
 
@@ -43,17 +44,20 @@ end
 local function arrange(x, found) return found.order and pick(x, found.order) or x end
 
 --- The last of each segment's results.
----@param scanned Array
+---@param scanned Array[] the columns of one scan
 ---@param found Segments
----@param if_empty number|boolean|nil
----@return Array
+---@param if_empty any[]? for each column
+---@return Array ...
 local function last_results(scanned, found, if_empty)
-  local offsets = segments.offsets(found)
-  local filled = found.may_be_empty and segments.lengths(offsets):gt(0) or nil
-  if filled and if_empty == nil and not filled:all() then
+  local lasts = {compact(segments.tails(found), table.unpack(scanned))}
+  if not found.may_be_empty or #lasts[1] == #found.offsets - 1 then return table.unpack(lasts) end
+  local filled = segments.lengths(found.offsets):gt(0)
+  if not if_empty or if_empty[1] == nil then
     check.fail("there is nothing to reduce: segment %d is empty, or where is all false in it", filled:argmin())
   end
-  return scanned:gather(offsets:slice(2), {where = filled, fill = if_empty, bounds = "clamp"}):eval()
+  return table.unpack(each(lasts, function(last, k)
+    return last:gather(filled:scan(), {where = filled, fill = if_empty[k], bounds = "clamp"}):eval()
+  end))
 end
 
 ---@param list Array[]
@@ -64,8 +68,8 @@ end
 ---@return Array ...
 local function reduce_segments(list, op, found, options, if_empty)
   list = each(list, function(x) return arrange(x, found) end)
-  local scanned = columns.scan_and_store(list, op, {heads = found.heads, init = options.init, dtype = options.dtype})
-  return table.unpack(each(scanned, function(x, k) return last_results(x, found, if_empty and if_empty[k]) end))
+  local scanned = columns.scan(list, op, {heads = found.heads, init = options.init, dtype = options.dtype})
+  return last_results(scanned, found, if_empty)
 end
 
 local BITS = {f32 = {"i32", "i4", "f"}, f64 = {"i64", "i8", "d"}}
@@ -159,7 +163,7 @@ for name, rule in pairs {argmin = {op = "min", beats = gpu.lt}, argmax = {op = "
     local records = found.heads | rule.beats(x, best)
     if columns.is_float(x) then records = records | x:isnan() & ~best:isnan() end
     local positions = found.order or columns.positions(x)
-    return last_results(positions:scan("first", {heads = records:eval()}), found, if_empty)
+    return last_results({positions:scan("first", {heads = records:eval()})}, found, {if_empty})
   end)
 end
 

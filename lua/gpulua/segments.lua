@@ -12,6 +12,7 @@ local MAX_KEYS = 8
 
 ---@class Segments
 ---@field heads Array true at the first element of each, once the elements are in `order`
+---@field tails Array? likewise at the last, where it shares work with the heads
 ---@field order Array? for `by`: the positions of the elements, group by group
 ---@field offsets Array? i64, where they are known without a search
 ---@field may_be_empty boolean?
@@ -136,7 +137,9 @@ function readers.every(value, x)
   local every = check.integer(value, "every")
   if every < 1 then check.fail("every must be at least 1, not %d", every) end
   every = math.max(math.min(every, #x), 1)
-  return {heads = ((columns.positions(x) - 1) % every):eq(0),
+  local positions = columns.positions(x)
+  local places = (positions - 1) % every
+  return {heads = places:eq(0), tails = places:eq(every - 1) | positions:eq(#x),
           offsets = gpu.minimum(check.beside(x, gpu.range, 0, #x + every - 1, every), #x)}
 end
 
@@ -167,6 +170,10 @@ function segments.take(options, x, in_place)
   options[kind] = nil
   return readers[kind](value, x, in_place)
 end
+
+---@param found Segments
+---@return Array
+function segments.tails(found) return found.tails or found.heads:shift(-1, {fill = true}) end
 
 ---@param found Segments
 ---@return Array

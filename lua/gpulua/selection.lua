@@ -2,33 +2,27 @@
 
 local check = require "gpulua.check"
 local columns = require "gpulua.columns"
+local compact = require("gpulua.compaction").compact
 local gpu = require "gpulua"
 
 local selection = {}
 
 local MAX_LENGTH = 1 << 48
 
----@param x Array
----@param mask Array
----@return Array
-local function keep(x, mask)
-  return x:scatter(mask:scan(), mask:sum(), {where = mask, any_order = true, bounds = "clamp"})
-end
-
 selection.select = columns.scoped(function(_, x, mask)
-  x = check.array_or_text(x, "the input", mask)
-  return keep(x, columns.expect_length(check.mask(mask, "the mask", x), "the mask", #x))
+  x = check.array(x, "the input", mask)
+  return compact(check.mask(mask, "the mask", x), x)
 end)
 
 selection.find = columns.scoped(function(_, mask)
   mask = check.mask(mask, "the mask")
-  return keep(columns.positions(mask), mask)
+  return compact(mask, columns.positions(mask))
 end)
 
 selection.runs = columns.scoped(function(_, x)
-  x = check.array_or_text(x, "the input")
-  local heads = x:heads():find()
-  return columns.pick(x, heads), heads:shift(-1, {fill = #x + 1}) - heads
+  x = check.array(x, "the input")
+  local values, firsts = compact(x:heads(), x, columns.positions(x))
+  return values, firsts:shift(-1, {fill = #x + 1}) - firsts
 end)
 
 --- Checks counts and adds them up, in one pass. The sum is a float, which cannot wrap, and is exact up to 2^53.

@@ -173,13 +173,13 @@ local rows = {
   },
   {
     row = 12, label = "select half", inputs = { noise, input("coin", "bool") }, result = "i32", shortens = true,
-    bytes = 7, max_passes = 3,
+    bytes = 7,
     run = function(x, mask) return x:select(mask) end,
     loop = loops.select, peer = "CUB", forms = { "select" }, target = 1.1,
   },
   {
     row = 12, label = "reduce, runs of 1,000", inputs = { noise, input "keys" }, result = "i32", shortens = true,
-    bytes = 8, max_passes = 5,
+    bytes = 8,
     run = function(x, keys) return x:sum { runs = keys, dtype = "i32" } end,
     loop = loops.sum_runs, peer = "CUB", forms = { "sum_by_key" }, target = 1.05,
   },

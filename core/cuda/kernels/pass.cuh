@@ -1,5 +1,5 @@
 // What a generated pass is written in. Its source defines the shape, includes this, defines its own functions, and
-// then includes map.cuh or scan.cuh.
+// then includes map.cuh, compact.cuh or scan.cuh.
 //
 // The shape: a block of THREADS threads takes a tile. Each warp takes a stretch of it, as ROWS rows of 32 vectors of
 // VECTOR adjacent elements, BATCH rows at a time. Windows are described in window.cuh.

@@ -7,6 +7,9 @@
 
 #include "shelf.cuh"
 #include "tree.cuh"
+#if COMPACTS
+#include "kept.cuh"
+#endif
 
 DEVICE void feed_batch(const Arguments *arguments, Tally *tally, u32 tile, i64 first, int first_row) {
   u32 windows[WINDOW_WORDS] = {0};
@@ -23,7 +26,7 @@ DEVICE void feed_batch(const Arguments *arguments, Tally *tally, u32 tile, i64 f
     }
     Slot slot = slot_in_rows(first_row + row);
     write_record(slot, held, HELD_WORDS);
-    if (SEGMENTED) write_element(flags_address(slot), FLAG_BYTES, heads);
+    if (SEGMENTED || COMPACTS) write_element(flags_address(slot), FLAG_BYTES, heads | take_keeps(tally) << VECTOR);
   }
 }
 
@@ -34,7 +37,9 @@ DEVICE Spot spot_of_thread(i64 first, int row, int index) {
 
 DEVICE State state_at(const Arguments *arguments, Spot spot, const u32 *held, u32 heads) {
   u32 head = heads >> spot.index & 1;
-  State state = {lift(arguments, spot, held, head), head};
+  State state = {};
+  state.columns = lift(arguments, spot, held, head);
+  state.head = head;
   return state;
 }
 
@@ -49,6 +54,9 @@ DEVICE State total_of_thread(const Arguments *arguments, i64 first) {
       total = join(arguments, row > 0 || index > 0, total, state);
     }
   }
+#if COMPACTS
+  total.kept[0] = kept_by_thread();
+#endif
   return total;
 }
 
@@ -112,7 +120,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Argument
   for (int row = 0; row < ROWS; row += BATCH) feed_batch(arguments, &tally, tile, first + row * ROW, row);
   __syncwarp();
   // The barriers in here also keep every load of the tile ahead of its first store.
-  State prefix = look_back(arguments, tile, total_of_thread(arguments, first));
+  State mine = total_of_thread(arguments, first), prefix = look_back(arguments, tile, mine);
   scan_thread(arguments, &tally, first, tile > 0 || threadIdx.x > 0, prefix);
   __syncwarp();
 #if FINISHES_IN_ROWS
@@ -120,7 +128,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Argument
   for (int row = 0; row < ROWS; row += BATCH) finish_batch(arguments, &tally, tile, first + row * ROW, row);
   __syncwarp();
 #endif
+#if COMPACTS
+  store_kept(arguments, tile, mine, prefix);
+#else
 #define STORE(place, word, size, direction) store_stretch(&given.places[place], first, word, size, direction);
   OUTPUTS(STORE)
+#endif
   finish_tally(arguments, &tally);
 }

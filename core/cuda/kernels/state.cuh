@@ -1,13 +1,22 @@
-// The state of a scan over some stretch of elements. The source defines Columns and combine().
-// Nothing here needs an identity, or an operator that commutes.
+// The state of a scan or a compaction over some stretch of elements. For a scan, the source defines Columns and
+// combine(). Nothing here needs an identity, or an operator that commutes.
 #pragma once
 
 typedef struct {
+#if SCANS
   Columns columns; // combined from the last head on
   u32 head;        // whether a segment starts in the stretch
+#endif
+#if COMPACTS
+  u32 kept[2]; // how many elements, in words that need no padding
+#endif
 } State;
 
-enum { COLUMN_WORDS = WORDS(sizeof(Columns)), STATE_WORDS = COLUMN_WORDS + SEGMENTED };
+#if SCANS
+enum { COLUMN_WORDS = WORDS(sizeof(Columns)), STATE_WORDS = COLUMN_WORDS + (COMPACTS ? 3 : SEGMENTED) };
+#else
+enum { STATE_WORDS = 2 };
+#endif
 
 typedef union {
   State state;
@@ -16,10 +25,28 @@ typedef union {
 
 // `earlier` counts only if it is present.
 DEVICE State join(const Arguments *arguments, bool present, State earlier, State later) {
+#if SCANS
   if (present && !(SEGMENTED && later.head)) later.columns = combine(arguments, earlier.columns, later.columns);
   if (SEGMENTED && present) later.head |= earlier.head;
+#endif
+#if COMPACTS
+  if (present) put_bits(later.kept, 0, 8, get_bits(earlier.kept, 0, 8) + get_bits(later.kept, 0, 8));
+#endif
   return later;
 }
+
+#if COMPACTS
+// How many elements are kept before the warp's, given what precedes each thread.
+DEVICE i64 kept_before_warp(u32 tile, State prefix) {
+  u32 words[2] = {__shfl_sync(ALL_LANES, prefix.kept[0], 0), __shfl_sync(ALL_LANES, prefix.kept[1], 0)};
+  return tile > 0 || WARP > 0 ? (i64)get_bits(words, 0, 8) : 0;
+}
+
+// Given how many are kept up to the end of each warp's stretch.
+DEVICE void deliver_kept(const Launch *launch, u32 tile, i64 kept) {
+  if (tile + 1 == launch->tiles && threadIdx.x == THREADS - 1) launch->outcome[2] = (u64)kept;
+}
+#endif
 
 DEVICE State state_of_lane(State state, int lane) {
   StateWords moved = {state};

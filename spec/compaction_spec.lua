@@ -1,0 +1,107 @@
+-- The pass that keeps some elements, under select, find, runs and the reductions with segments.
+local check = require "spec.support.check"
+local data = require "spec.support.data"
+local groups = require "spec.support.groups"
+local oracle = require "spec.support.oracle"
+local support = require "spec.support"
+local gpu, holds, same, upload = support.gpu, check.holds, check.same, check.upload
+
+local n = support.scale {cpu = 40003, emulator = 40003, gpu = 1000003}
+
+--- Stretches where all, half, few and none are true.
+local function patchy(length)
+  local mean
+  return oracle.build("bool", length, function(i)
+    if i == 1 or math.random(3000) == 1 then mean = ({1, 2, 300, 1 << 40})[math.random(4)] end
+    return math.random(mean) == 1 and 1 or 0
+  end)
+end
+
+local function positions_of(mask)
+  local positions = oracle.build("i64", 0)
+  for i = 1, #mask do positions[#positions + 1] = mask[i] == 1 and i or nil end
+  return positions
+end
+
+local function passes(work) return support.measure(work).passes end
+
+describe("select", function()
+  for _, dtype in ipairs {"u8", "i16", "i32", "f64"} do
+    it("keeps dense and sparse stretches of " .. dtype .. " in order", function()
+      local x, mask = data.random(dtype, n), patchy(n)
+      same(upload(x):select(upload(mask)), groups.pick(x, positions_of(mask)))
+    end)
+  end
+
+  for _, dtype in ipairs {"u8", "i64"} do
+    it("keeps results of a scan of " .. dtype .. ", in its pass", function()
+      local x, mask = data.random(dtype, n), patchy(n)
+      local scanned, flags, kept = upload(x):scan "xor", upload(mask), nil
+      assert.are.equal(1, passes(function() kept = scanned:select(flags) end))
+      same(kept, groups.pick(oracle.scan(x, "xor"), positions_of(mask)))
+    end)
+  end
+
+  it("keeps what is computed after a scan from another array", function()
+    local x, mask = data.between("i64", n, -9, 9), patchy(n)
+    local sums, positions = oracle.scan(x, "add"), positions_of(mask)
+    same((upload(x):scan() - upload(x, "reversed")):select(upload(mask)),
+         oracle.build("i64", #positions, function(k) return sums[positions[k]] - x[positions[k]] end))
+  end)
+
+  it("takes a reversed scan, and a mask that holds a scan", function()
+    local x = gpu.array {3, 1, 4, 1, 5}
+    holds(x:scan {reverse = true}:select(x:gt(1)), "i64", {14, 10, 5})
+    holds(x:select(x:scan "max":eq(x)), "i64", {3, 4, 5})
+    local sums = x:scan()
+    holds(sums:select(sums:gt(4)), "i64", {8, 9, 14})
+  end)
+
+  it("raises a fault in the mask or in an element that is kept, and holds no memory after it", function()
+    local divisors = gpu.array {2, 0, 5, 0}
+    local quotients, last_two = 10 // divisors, gpu.array {false, false, true, true}
+    local positive = quotients:gt(0)
+    support.collect()
+    local live = gpu.pool.stats().live_bytes
+    support.fails(function() return quotients:select(last_two) end, "division by zero at position 4")
+    support.fails(function() return divisors:select(positive) end, "division by zero at position 2")
+    assert.are.equal(live, gpu.pool.stats().live_bytes)
+  end)
+end)
+
+describe("a compaction", function()
+  it("takes one pass, with the recipes of its inputs", function()
+    local x = gpu.range(1, n):eval()
+    assert.are.equal(1, passes(function() (x * 3):select((x & 1):eq(0)) end))
+    assert.are.equal(1, passes(function() x:gt(7):find() end))
+    assert.are.equal(1, passes(function() (x >> 4):runs() end))
+    assert.are.equal(1, passes(function() gpu.segments {runs = x >> 4} end))
+    assert.are.equal(1, passes(function() (x * 3):sum {runs = x >> 4} end))
+    local function both(a1, b1, a2, b2) return a1 + a2, b1 | b2 end
+    assert.are.equal(1, passes(function() gpu.zip(x, x):reduce(both, {every = 5}) end))
+  end)
+
+  it("leaves a short result no more memory than it needs", function()
+    local length = 1 << 17
+    support.collect()
+    local live = gpu.pool.stats().live_bytes
+    local found = gpu.range(1, length):gt(length - 2):find()
+    assert.is_true(gpu.pool.stats().live_bytes - live <= 4096)
+    holds(found, "i64", {length - 1, length})
+  end)
+
+  it("counts first where there is no room for every element", function()
+    assert.are.equal("i64[2] {131071, 131072}\t0\n", support.output {"-e", [[
+      gpu.pool.configure {limit_bytes = 1 << 19}
+      local positions = gpu.range(1, 1 << 17)
+      print(positions:gt((1 << 17) - 2):find(), #positions:gt(1 << 17):find())]]})
+  end)
+
+  it("gives the bits of the stored scan, in a float sum with segments", function()
+    local length = support.scale {cpu = 2000003, emulator = 100003, gpu = 50000003}
+    local x = (gpu.random(length, {seed = 1}) - 0.5):cast "f32":eval()
+    local keys = (gpu.range(1, length) // 30011):eval()
+    local expected = x:scan {runs = keys}:eval():gather(keys:tails():find())
+    assert.is_true(x:sum {runs = keys}:tobytes() == expected:tobytes())
+  end)
+end)
