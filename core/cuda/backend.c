@@ -39,7 +39,7 @@ static Status find_kernel(Job *job, Kernel **kernel, bool *novel) {
   if (!key) return FAIL_HOST_MEMORY();
   key_of_pass(job->pass, &job->layout, key);
   KernelRequest request = {key->bytes, key->length, write_job_source, job,
-                           (size_t)tile->threads * (size_t)tile->shelf_bytes};
+                           (size_t)tile->threads * (size_t)tile->shelf_bytes * (size_t)tile->stages};
   return kernel_find(job->device, &request, kernel, novel);
 }
 
@@ -59,7 +59,7 @@ static int64_t choose_origin(const Job *job) {
 }
 
 // Prefetched lines must survive in L2 until they are used, against all the traffic in between. On an H100 the best
-// distance is where that traffic comes to 3/8 of the cache.
+// distance is where that traffic comes to a quarter of the cache.
 static unsigned prefetch_distance(const Job *job) {
   int64_t loaded = 0, stored = 0;
   for (int k = 0; k < job->layout.window_count; k++)
@@ -69,7 +69,7 @@ static unsigned prefetch_distance(const Job *job) {
   if (!loaded) return 0;
   // Without stores, going that far ahead gains nothing.
   int64_t tile_bytes = tile_length(&job->layout.tile) * (loaded + (stored > loaded / 2 ? stored : (loaded + 1) / 2));
-  return (unsigned)((int64_t)job->device->l2_bytes * 3 / 8 / tile_bytes);
+  return (unsigned)((int64_t)job->device->l2_bytes / 4 / tile_bytes);
 }
 
 static void lay_out_arguments(Job *job, Outcome *outcome) {
@@ -79,9 +79,12 @@ static void lay_out_arguments(Job *job, Outcome *outcome) {
   *launch = (Launch){.length = pass->length, .origin = choose_origin(job), .outcome = (unsigned long long *)outcome};
   launch->tiles = (pass->length - launch->origin - 1) / tile_length(&layout->tile) + 1;
   if (pass_looks_back(pass)) launch->ahead = prefetch_distance(job);
+  launch->lead = (unsigned)job->device->processors;
   // A reduction's blocks each take many tiles, so that few totals are left to merge.
   int64_t most =
       pass->sink.kind == SINK_REDUCE && !pass_scans(pass) ? job->device->processors * REDUCING_BLOCKS : INT32_MAX;
+  // A pass with stages takes only as many blocks as are resident.
+  if (layout->tile.stages > 1) most = (int64_t)job->device->processors * layout->tile.blocks;
   job->blocks = (unsigned)(launch->tiles < most ? launch->tiles : most);
 
   Place *places = job->arguments.places;

@@ -14,7 +14,7 @@
 
 extern const EmbeddedFile kernel_files[];
 
-enum { MAX_OPTIONS = 8, MAX_ARCHITECTURES = 128 };
+enum { MAX_OPTIONS = 10, MAX_ARCHITECTURES = 128 };
 
 typedef struct {
   int version[2];

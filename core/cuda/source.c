@@ -58,6 +58,8 @@ static void write_shape(const Writer *w) {
   define(out, "VECTOR", tile->vector);
   define(out, "ROWS", tile->rows);
   define(out, "BATCH", tile->batch);
+  define(out, "STAGES", tile->stages);
+  define(out, "SHELF_BYTES", tile->shelf_bytes);
   define(out, "PLACES", place_count(pass, layout));
   define(out, "PARAMETERS", at_least_one(pass->parameter_count));
   define(out, "WINDOW_WORDS", at_least_one(w->window_words));
@@ -75,8 +77,9 @@ static void write_shape(const Writer *w) {
                 value_size(pass, pass->sink.values[k]), layout->output_directions[k]);
   text_printf(out, "\n");
   if (!pass_scans(pass)) return;
+
   define(out, "CHUNKS", tile->chunks);
-  define(out, "SHELF_BYTES", tile->shelf_bytes);
+
   define(out, "HELD_WORDS", w->held_words);
   define(out, "SEGMENTED", layout->keeps_heads);
   define(out, "OPERATOR_CHECKS", combiner_has(&pass->scan.combiner, STEP_CHECK));
@@ -131,15 +134,14 @@ static void write_prefetcher(const Writer *w) {
   text_printf(w->out, "}\n");
 }
 
-static void write_edge_handing(const Writer *w) {
-  text_printf(w->out, "DEVICE void hand_on_edges(const Arguments *arguments, i64 tile) {\n");
+static void write_handed_edges(const Writer *w) {
+  text_printf(w->out, "#define HANDED_EDGES(X)");
   for (int k = 0; k < w->layout->window_count; k++) {
     const Window *window = &w->layout->windows[k];
     if (window_edges(&w->layout->tile, window) == EDGES_HANDED)
-      text_printf(w->out, "  hand_on_edge(&arguments->launch, &arguments->places[%d], tile, %d, %d);\n", k,
-                  window->size, window->before);
+      text_printf(w->out, " X(%d, %d, %d)", k, window->size, window->before);
   }
-  text_printf(w->out, "}\n");
+  text_printf(w->out, "\n");
 }
 
 static void write_load(const Writer *w, const Step *step) {
@@ -206,7 +208,7 @@ static void write_scan_stages(const Writer *w) {
   const Scan *scan = &w->pass->scan;
   Text *out = w->out;
   write_combiner(out, w->pass, w->layout, &scan->combiner, "Columns", "combine");
-  write_edge_handing(w);
+  write_handed_edges(w);
   write_loader(w, STAGE_FEED, "load_for_feed");
   text_printf(out, "DEVICE bool feed(" STAGE_PARAMETERS ") {\n");
   write_steps(w, STAGE_FEED);

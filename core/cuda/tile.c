@@ -14,15 +14,18 @@ enum {
   BATCH_WORDS = 32,
   BATCH_WEIGHT = 512,
   WALK_ROWS = 4,
-  HANDING_CHUNKS = 64, // for each thread of one block on every multiprocessor
+  // Stages leave room for few threads, too few to hide a gather or more work than this for each element.
+  STAGED_WEIGHT = 64,
+  STAGED_BLOCKS = 3,
+  RESIDENT_THREADS = 1024, // of a scan without stages; the most that sm_75 holds
 };
 
-// A scan takes the first shape of which its length fills that many waves of resident blocks. Large tiles wait less for
-// each other, and small ones occupy the device sooner. With segments, loading is the slow part, and wants more blocks.
+// A scan takes the first shape for which its records come to that many KiB for each multiprocessor. A short one wants
+// all its tiles resident at once. A long one wants stages (see kernels/turns.cuh): on an H100 three bring it from 95%
+// of a copy's speed to 99%, two gain nothing, and more leave too few blocks.
 static const struct {
-  int chunks, blocks, waves; // 16-byte chunks for each thread; blocks for each multiprocessor
-  bool with_segments;
-} scan_shapes[] = {{16, 3, 4, false}, {8, 4, 1, true}, {4, 4, 0, true}};
+  int least_kib, threads, chunks, blocks, stages; // 16-byte chunks for each thread; blocks for each multiprocessor
+} scan_shapes[] = {{96, 128, 8, 4, 3}, {0, THREADS, 4, 4, 1}};
 
 static int larger(int a, int b) { return a > b ? a : b; }
 
@@ -104,30 +107,40 @@ static int shelf_bytes(const Tile *tile, int chunks) {
   return ((tile->rows * chunks + (flag_bytes + 15) / 16) | 1) * 16;
 }
 
-static bool fits(const Tile *tile, int chunks, size_t room) {
-  return (size_t)tile->threads * (size_t)shelf_bytes(tile, chunks) + STATIC_SHARED_BYTES <= room;
+static size_t block_bytes(const Tile *tile, int chunks, int stages) {
+  return (size_t)stages * (size_t)tile->threads * (size_t)shelf_bytes(tile, chunks) + STATIC_SHARED_BYTES;
 }
 
 // For records of `chunks`, which must still fit if they turn out to be `most`.
 static void choose_scan_shape(const Pass *pass, const Device *device, int chunks, int most, Tile *tile) {
-  int64_t each = pass->length / tile->vector * chunks / device->processors / THREADS;
+  int64_t kib = pass->length / tile->vector * chunks / device->processors / (1024 / 16);
   int k = 0;
-  while (each < (int64_t)scan_shapes[k].chunks * scan_shapes[k].blocks * scan_shapes[k].waves ||
-         (pass->scan.head != NO_VALUE && !scan_shapes[k].with_segments))
-    k++;
-  tile->threads = THREADS;
+  while (kib < scan_shapes[k].least_kib) k++;
+  tile->threads = scan_shapes[k].threads;
   tile->blocks = scan_shapes[k].blocks;
+  tile->stages = scan_shapes[k].stages;
   tile->rows = scan_shapes[k].chunks;
-  // Handing edges on delays every tile a little, and copying them first costs one launch: 7% against 3 us on an H100.
-  tile->hands_on_edges = each < HANDING_CHUNKS;
   for (int taken = 1; taken < chunks && tile->rows > 1; taken *= 2) tile->rows /= 2;
   // Devices with less shared memory get fewer rows, then fewer threads.
-  while (tile->threads > 32 && !(fits(tile, chunks, device->shared_per_processor / (size_t)tile->blocks) &&
-                                 fits(tile, most, device->shared_per_block))) {
+  while (tile->threads > 32 && (block_bytes(tile, chunks, 1) * (size_t)tile->blocks > device->shared_per_processor ||
+                                block_bytes(tile, most, 1) > device->shared_per_block)) {
     if (tile->rows > 2)
       tile->rows /= 2;
     else
       tile->threads /= 2;
+  }
+}
+
+// Neither stages nor blocks change the order of combining, so they may follow from what is fused.
+static void choose_stages(const Device *device, bool light, Tile *tile) {
+  if (tile->stages == 1) return;
+  size_t bytes = block_bytes(tile, tile->chunks, tile->stages);
+  int room = bytes > device->shared_per_block ? 0 : (int)(device->shared_per_processor / bytes);
+  if (!light || room < STAGED_BLOCKS) {
+    tile->stages = 1;
+    tile->blocks = RESIDENT_THREADS / larger(tile->threads, 128);
+  } else if (room < tile->blocks) {
+    tile->blocks = room;
   }
 }
 
@@ -152,6 +165,8 @@ static Status choose_for_scan(const Pass *pass, const Device *device, const Layo
   tile->shelf_bytes = shelf_bytes(tile, tile->chunks);
   tile->batch = rows_at_once(tile, tile->rows, field_words(tile, traffic->loaded + traffic->fetched), row_weight);
   tile->walk = rows_at_once(tile, tile->rows < WALK_ROWS ? tile->rows : WALK_ROWS, 0, walk_weight);
+  int weight = walk_weight + code_weight(program, &layout->feed) + (in_rows ? finish_weight : 0);
+  choose_stages(device, weight <= STAGED_WEIGHT && !traffic->fetched && state_bytes <= 16, tile);
   // A wide state needs the registers more than the company.
   if (state_bytes > 16) tile->blocks = 1;
   return STATUS_OK;
@@ -164,8 +179,10 @@ static Status choose_for_compaction(const Pass *pass, const Device *device, cons
   if ((pass->length - 1) / tile_length(tile) >= INT32_MAX)
     return FAIL(STATUS_INVALID, "the array is too long for %s", device->name);
   tile->shelf_bytes = tile->rows * field_words(tile, traffic->stored) * 4;
+  int weight = code_weight(&pass->program, NULL);
   int words = field_words(tile, larger(traffic->loaded + traffic->fetched, traffic->stored));
-  tile->batch = rows_at_once(tile, tile->rows, words, code_weight(&pass->program, NULL));
+  tile->batch = rows_at_once(tile, tile->rows, words, weight);
+  choose_stages(device, weight <= STAGED_WEIGHT && !traffic->fetched, tile);
   return STATUS_OK;
 }
 

@@ -32,6 +32,13 @@ DEVICE Spot spot_in_rows(i64 first, int row, int index) {
   return spot;
 }
 
+DEVICE i64 first_of_warp(u32 tile) { return (i64)tile * TILE + WARP * STRETCH; }
+
+// The shared memory that holds one of a block's STAGES tiles, with SHELF_BYTES for each thread.
+typedef unsigned char *Shelves;
+
+DEVICE Shelves shelves_of(int stage) { return shared_memory() + stage * THREADS * SHELF_BYTES; }
+
 DEVICE bool is_below(Spot spot, i64 bound) { return spot.offset < nearby(bound - spot.first); }
 
 // Whether the position is one of the pass's; tiles at the ends have others too.

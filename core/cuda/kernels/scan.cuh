@@ -6,12 +6,12 @@
 #pragma once
 
 #include "shelf.cuh"
-#include "tree.cuh"
+#include "state.cuh"
 #if COMPACTS
 #include "kept.cuh"
 #endif
 
-DEVICE void feed_batch(const Arguments *arguments, Tally *tally, u32 tile, i64 first, int first_row) {
+DEVICE void feed_batch(const Arguments *arguments, Tally *tally, Shelves shelves, u32 tile, i64 first, int first_row) {
   u32 windows[WINDOW_WORDS] = {0};
   load_for_feed(arguments, windows, tile, first);
   UNROLL
@@ -24,7 +24,7 @@ DEVICE void feed_batch(const Arguments *arguments, Tally *tally, u32 tile, i64 f
       // An operator that can fault is kept from the padding by making each such element a segment.
       heads |= (u32)(head || (OPERATOR_CHECKS && !is_live(arguments, spot))) << index;
     }
-    Slot slot = slot_in_rows(first_row + row);
+    Slot slot = slot_in_rows(shelves, first_row + row);
     write_record(slot, held, HELD_WORDS);
     if (SEGMENTED || COMPACTS) write_element(flags_address(slot), FLAG_BYTES, heads | take_keeps(tally) << VECTOR);
   }
@@ -43,11 +43,11 @@ DEVICE State state_at(const Arguments *arguments, Spot spot, const u32 *held, u3
   return state;
 }
 
-DEVICE State total_of_thread(const Arguments *arguments, i64 first) {
+DEVICE State total_of_thread(const Arguments *arguments, Shelves shelves, i64 first) {
   State total = {};
   WALK for (int row = 0; row < ROWS; row++) {
-    u32 held[RECORD_WORDS], heads = read_heads(slot_of_thread(row));
-    read_record(held, slot_of_thread(row), HELD_WORDS);
+    u32 held[RECORD_WORDS], heads = read_heads(slot_of_thread(shelves, row));
+    read_record(held, slot_of_thread(shelves, row), HELD_WORDS);
     UNROLL
     for (int index = 0; index < VECTOR; index++) {
       State state = state_at(arguments, spot_of_thread(first, row, index), held, heads);
@@ -55,15 +55,16 @@ DEVICE State total_of_thread(const Arguments *arguments, i64 first) {
     }
   }
 #if COMPACTS
-  total.kept[0] = kept_by_thread();
+  total.kept[0] = kept_by_thread(shelves);
 #endif
   return total;
 }
 
-DEVICE void scan_thread(const Arguments *arguments, Tally *tally, i64 first, bool preceded, State prefix) {
+DEVICE void scan_thread(const Arguments *arguments, Tally *tally, Shelves shelves, i64 first, bool preceded,
+                        State prefix) {
   State running = prefix, previous = prefix;
   WALK for (int row = 0; row < ROWS; row++) {
-    Slot slot = slot_of_thread(row);
+    Slot slot = slot_of_thread(shelves, row);
     u32 held[RECORD_WORDS], out[RECORD_WORDS] = {0}, heads = read_heads(slot);
     read_record(held, slot, HELD_WORDS);
     UNROLL
@@ -87,12 +88,13 @@ DEVICE void scan_thread(const Arguments *arguments, Tally *tally, i64 first, boo
 }
 
 #if FINISHES_IN_ROWS
-DEVICE void finish_batch(const Arguments *arguments, Tally *tally, u32 tile, i64 first, int first_row) {
+DEVICE void finish_batch(const Arguments *arguments, Tally *tally, Shelves shelves, u32 tile, i64 first,
+                         int first_row) {
   u32 windows[WINDOW_WORDS] = {0};
   load_for_finish(arguments, windows, tile, first);
   UNROLL
   for (int row = 0; row < BATCH; row++) {
-    Slot slot = slot_in_rows(first_row + row);
+    Slot slot = slot_in_rows(shelves, first_row + row);
     u32 record[RECORD_WORDS], results[RECORD_WORDS] = {0}, heads = read_heads(slot);
     read_record(record, slot, VECTOR * COLUMN_WORDS);
     UNROLL
@@ -108,31 +110,41 @@ DEVICE void finish_batch(const Arguments *arguments, Tally *tally, u32 tile, i64
 }
 #endif
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Arguments given) {
-  const Arguments *arguments = &given;
-  Tally tally;
-  start_tally(arguments, &tally);
-  u32 tile = take_ticket(&given.launch);
-  i64 first = (i64)tile * TILE + WARP * STRETCH;
-  hand_on_edges(arguments, tile);
+// In place, a tile saves the edge of the one `lead` later, which then need not wait for it. That edge is still intact,
+// since no later tile stores before this one has published. The first tiles also serve their successors.
+#define READ_EDGE(place, size, before)                                                                           \
+  if (tile + 1 < arguments->launch.lead)                                                                         \
+    hand_on_edge(arguments, place, tile + 1, size, before, read_edge(arguments, place, tile + 1, size, before)); \
+  u64 edge_##place = read_edge(arguments, place, tile + arguments->launch.lead, size, before);
+#define HAND_ON_EDGE(place, size, before) \
+  hand_on_edge(arguments, place, tile + arguments->launch.lead, size, before, edge_##place);
 
+DEVICE State load_tile(const Arguments *arguments, Tally *tally, Shelves shelves, u32 tile) {
+  i64 first = first_of_warp(tile);
+  HANDED_EDGES(READ_EDGE)
   ROLLED
-  for (int row = 0; row < ROWS; row += BATCH) feed_batch(arguments, &tally, tile, first + row * ROW, row);
+  for (int row = 0; row < ROWS; row += BATCH) feed_batch(arguments, tally, shelves, tile, first + row * ROW, row);
+  HANDED_EDGES(HAND_ON_EDGE)
   __syncwarp();
-  // The barriers in here also keep every load of the tile ahead of its first store.
-  State mine = total_of_thread(arguments, first), prefix = look_back(arguments, tile, mine);
-  scan_thread(arguments, &tally, first, tile > 0 || threadIdx.x > 0, prefix);
+  return total_of_thread(arguments, shelves, first);
+}
+
+DEVICE void finish_tile(const Arguments *arguments, Tally *tally, Shelves shelves, u32 tile, State mine, State prefix) {
+  i64 first = first_of_warp(tile);
+  scan_thread(arguments, tally, shelves, first, tile > 0 || threadIdx.x > 0, prefix);
   __syncwarp();
 #if FINISHES_IN_ROWS
   ROLLED
-  for (int row = 0; row < ROWS; row += BATCH) finish_batch(arguments, &tally, tile, first + row * ROW, row);
+  for (int row = 0; row < ROWS; row += BATCH) finish_batch(arguments, tally, shelves, tile, first + row * ROW, row);
   __syncwarp();
 #endif
 #if COMPACTS
-  store_kept(arguments, tile, mine, prefix);
+  store_kept(arguments, shelves, tile, mine, prefix);
 #else
-#define STORE(place, word, size, direction) store_stretch(&given.places[place], first, word, size, direction);
+#define STORE(place, word, size, direction) \
+  store_stretch(shelves, &arguments->places[place], first, word, size, direction);
   OUTPUTS(STORE)
 #endif
-  finish_tally(arguments, &tally);
 }
+
+#include "turns.cuh"

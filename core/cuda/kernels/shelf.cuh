@@ -13,19 +13,19 @@ typedef struct {
   int row;
 } Slot;
 
-DEVICE Slot slot_of(int vector) {
-  Slot slot = {shared_memory() + (WARP * 32 + vector / ROWS) * SHELF_BYTES, vector % ROWS};
+DEVICE Slot slot_of(Shelves shelves, int vector) {
+  Slot slot = {shelves + (WARP * 32 + vector / ROWS) * SHELF_BYTES, vector % ROWS};
   return slot;
 }
 
-DEVICE Slot slot_in_rows(int row) {
-  Slot slot = slot_of(LANE);
+DEVICE Slot slot_in_rows(Shelves shelves, int row) {
+  Slot slot = slot_of(shelves, LANE);
   slot.shelf += row * (32 / ROWS) * SHELF_BYTES;
   return slot;
 }
 
-DEVICE Slot slot_of_thread(int row) {
-  Slot slot = {shared_memory() + threadIdx.x * SHELF_BYTES, row};
+DEVICE Slot slot_of_thread(Shelves shelves, int row) {
+  Slot slot = {shelves + threadIdx.x * SHELF_BYTES, row};
   return slot;
 }
 
@@ -50,14 +50,14 @@ DEVICE unsigned char *flags_address(Slot slot) { return slot.shelf + CHUNKS * RO
 DEVICE u32 read_heads(Slot slot) { return SEGMENTED ? (u32)read_element(flags_address(slot), FLAG_BYTES) : 0; }
 
 // Writes one field of the warp's records to memory, with adjacent lanes at adjacent addresses however it is aligned.
-DEVICE void store_stretch(const Place *place, i64 first, int word, int size, int direction) {
+DEVICE void store_stretch(Shelves shelves, const Place *place, i64 first, int word, int size, int direction) {
   int count = piece_bytes(VECTOR * size) / size, pieces = VECTOR / count;
   if (moves_in_pieces(place, first, STRETCH, count, size, direction)) {
     UNROLL
     for (int step = 0; step < ROWS * pieces; step++) {
       int piece = step * 32 + LANE;
       u32 words[4] = {0};
-      read_piece(words, record_address(slot_of(piece / pieces), 4 * word + piece % pieces * 16), count * size);
+      read_piece(words, record_address(slot_of(shelves, piece / pieces), 4 * word + piece % pieces * 16), count * size);
       store_piece(place, first + piece * count, words, count, size, direction);
     }
     return;
@@ -66,7 +66,7 @@ DEVICE void store_stretch(const Place *place, i64 first, int word, int size, int
   char *to = place->data + first * stride;
   int end = nearby(place->end - first);
   _Pragma("unroll 4") for (int offset = LANE; offset < STRETCH && offset < end; offset += 32) {
-    const unsigned char *from = record_address(slot_of(offset / VECTOR), 4 * word + offset % VECTOR * size);
+    const unsigned char *from = record_address(slot_of(shelves, offset / VECTOR), 4 * word + offset % VECTOR * size);
     write_element(to + offset * stride, size, read_element(from, size));
   }
 }

@@ -7,16 +7,9 @@
 
 enum { MAX_LEVELS = 7 };
 
-DEVICE u32 take_ticket(const Launch *launch) {
-  __shared__ u32 tile;
-  if (threadIdx.x == 0) tile = atomicInc(&launch->control->ticket, gridDim.x - 1);
-  __syncthreads();
-  return tile;
-}
-
 // Levels get halving shares of twice the room that the tiles need.
 DEVICE u64 *tree_node(const Launch *launch, int level, u32 node) {
-  u64 room = 2 * (u64)gridDim.x;
+  u64 room = 2 * launch->tiles;
   return launch->tree + (room - (room >> level) + node) * STATE_WORDS;
 }
 
@@ -25,53 +18,53 @@ DEVICE void publish(const Launch *launch, int level, u32 node, State state) {
   publish_words(tree_node(launch, level, node), out.words, STATE_WORDS, launch->epoch);
 }
 
-DEVICE State await(const Launch *launch, int level, u32 node) {
+// The whole warp gets the total of the first `count` nodes in the group of `node`.
+DEVICE State await_siblings(const Arguments *arguments, int level, u32 node, int count) {
+  const Launch *launch = &arguments->launch;
   StateWords in = {};
-  await_words(in.words, tree_node(launch, level, node), STATE_WORDS, launch->epoch);
-  return in.state;
+  if (LANE < count) await_words(in.words, tree_node(launch, level, node / 32 * 32 + LANE), STATE_WORDS, launch->epoch);
+  __syncwarp();
+  return state_of_lane(scan_lanes(arguments, in.state, count, 32), count - 1);
 }
 
-// Given the state of each thread's elements, returns that of all before them; nothing precedes the very first thread.
-DEVICE State look_back(const Arguments *arguments, u32 tile, State mine) {
-  __shared__ State of_warps[WARPS], of_levels[MAX_LEVELS];
-  const Launch *launch = &arguments->launch;
+// Given the state of each thread's elements, returns that of the tile's before them, which thread 0 has none of.
+DEVICE State publish_tile(const Arguments *arguments, u32 tile, State mine) {
+  __shared__ State of_warps[WARPS];
   State lanes = scan_lanes(arguments, mine, 32, 32);
   if (LANE == 31) of_warps[WARP] = lanes;
   __syncthreads();
-  State warps = scan_lanes(arguments, of_warps[LANE % WARPS], WARPS, WARPS), total = state_of_lane(warps, WARPS - 1);
-  if (threadIdx.x == 0) publish(launch, 0, tile, total);
+  State warps = scan_lanes(arguments, of_warps[LANE % WARPS], WARPS, WARPS);
+  if (threadIdx.x == WARPS - 1) publish(&arguments->launch, 0, tile, warps);
+  State earlier_warps = state_of_lane(warps, WARP - 1), earlier_lanes = state_of_lane(lanes, LANE - 1);
+  return LANE == 0 ? earlier_warps : join(arguments, WARP > 0, earlier_warps, earlier_lanes);
+}
 
-  // Memory would be idle while this block waits.
-  if (launch->ahead) prefetch_inputs(arguments, ((i64)tile + launch->ahead) * TILE);
+// Publishes the groups that end with the tile. This must not wait for earlier groups, or they would form a chain.
+DEVICE void publish_groups(const Arguments *arguments, u32 tile) {
+  if (WARP != WARPS - 1) return;
+  ROLLED
+  for (int level = 0; tile % 32 == 31; level++, tile /= 32) {
+    State group = await_siblings(arguments, level, tile, 32);
+    if (LANE == 0) publish(&arguments->launch, level + 1, tile / 32, group);
+  }
+}
 
+// Extends a thread's state from publish_tile() to all that precedes it; nothing precedes the very first thread.
+DEVICE State look_back(const Arguments *arguments, u32 tile, State before) {
+  __shared__ State of_levels[MAX_LEVELS];
   ROLLED
   for (int level = WARP; level < MAX_LEVELS && tile >> 5 * level; level += WARPS) {
     u32 node = tile >> 5 * level;
-    int digit = node % 32;
-    State sibling = LANE < digit ? await(launch, level, node - digit + LANE) : total;
-    __syncwarp();
-    State siblings = state_of_lane(scan_lanes(arguments, sibling, digit, 32), digit - 1);
+    State siblings = await_siblings(arguments, level, node, node % 32);
     if (LANE == 0) of_levels[level] = siblings;
-    // This must not wait for the levels above, or the groups would form a chain.
-    if (threadIdx.x == 0 && level == 0 && digit == 31)
-      publish(launch, 1, tile / 32, join(arguments, true, siblings, total));
   }
   __syncthreads();
-
-  // First what precedes the tile, from the nearest level outward.
-  State before = total;
-  bool present = false, ends_group = threadIdx.x == 0;
+  bool present = threadIdx.x > 0;
   ROLLED
-  for (int level = 0; level < MAX_LEVELS && tile >> 5 * level; level++) {
-    u32 node = tile >> 5 * level;
-    ends_group = ends_group && node % 32 == 31;
-    if (node % 32 == 0) continue;
+  for (int level = 0; tile; level++, tile /= 32) {
+    if (tile % 32 == 0) continue;
     before = present ? join(arguments, true, of_levels[level], before) : of_levels[level];
     present = true;
-    if (ends_group && level > 0) publish(launch, level + 1, node / 32, join(arguments, true, before, total));
   }
-  State earlier_warps = state_of_lane(warps, WARP - 1), earlier_lanes = state_of_lane(lanes, LANE - 1);
-  if (WARP > 0) before = join(arguments, present, before, earlier_warps);
-  if (LANE > 0) before = join(arguments, present || WARP > 0, before, earlier_lanes);
   return before;
 }
