@@ -67,7 +67,7 @@ static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *outcome, M
   Status status = evaluator_backend(evaluator)->launch(evaluator->stream, pass, outcome, &novel);
   evaluator->call->novel_shapes += novel;
   TRY(status);
-  counter_bump(COUNTER_PASSES);
+  if (!evaluator->sampling) counter_bump(COUNTER_PASSES);
   return note_work(evaluator->stream, read, written, mark);
 }
 
@@ -97,13 +97,20 @@ Status evaluate_binned_scatter(Evaluator *evaluator, const BinnedScatter *scatte
   return note_kernels(evaluator->stream, read, written, status);
 }
 
-Status evaluate_binned_gather(Evaluator *evaluator, GatherStep *step, const BinnedGather *gather) {
+Status evaluate_binned_gather(Evaluator *evaluator, const BinnedGather *gather) {
   Touched read = {(Region[]){gather->map, gather->source}, 2};
-  Touched written = {(Region[]){gather->results, gather->scratch}, 2};
+  Touched written = {(Region[]){gather->results, gather->indices, gather->scratch}, 3};
   TRY(order_work(evaluator->stream, read, written));
-  // A sample of the map is no pass.
-  if (gather->results.buffer) counter_bump(COUNTER_PASSES);
-  return note_kernels(evaluator->stream, read, written, step(evaluator->stream, gather));
+  counter_bump(COUNTER_PASSES);
+  Status status = evaluator_backend(evaluator)->binned->gather(evaluator->stream, gather);
+  return note_kernels(evaluator->stream, read, written, status);
+}
+
+Status evaluate_sample(Evaluator *evaluator, const MapSample *sample) {
+  Touched read = {&sample->slots, 1}, written = {0};
+  TRY(order_work(evaluator->stream, read, written));
+  Status status = evaluator_backend(evaluator)->binned->judge_sample(evaluator->stream, sample);
+  return note_kernels(evaluator->stream, read, written, status);
 }
 
 static Status run(Evaluator *evaluator, Plan *plan, Bits *reduced) {

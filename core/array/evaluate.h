@@ -8,6 +8,7 @@ typedef struct {
   Call *call;
   Stream *stream;
   Policy policy;
+  bool sampling; // its passes only look at a little of a map, and are not counted
 } Evaluator;
 
 Status evaluator_start(Evaluator *evaluator, Call *call, Device *device);
@@ -22,7 +23,8 @@ Status evaluate(Evaluator *evaluator, Goal *goal, Bits *reduced);
 // These queue the work. The caller has pinned what it reads of any array.
 Status evaluate_partition(Evaluator *evaluator, const Partition *partition);
 Status evaluate_binned_scatter(Evaluator *evaluator, const BinnedScatter *scatter);
-Status evaluate_binned_gather(Evaluator *evaluator, GatherStep *step, const BinnedGather *gather);
+Status evaluate_binned_gather(Evaluator *evaluator, const BinnedGather *gather);
+Status evaluate_sample(Evaluator *evaluator, const MapSample *sample);
 
 typedef struct {
   bool can_fault, safe_in_place;

@@ -1,10 +1,11 @@
 // A rehearsal of array_eval: the same plans, with results assumed to be stored instead of computed.
+#include "array/gather_binned.h"
 #include "array/storage.h"
 
 enum { MAX_EXPLAINED = 256 };
 
 typedef struct {
-  Policy policy;
+  Evaluator evaluator;
   Text lines;
   double bytes;
   Expr *stored[MAX_EXPLAINED];
@@ -15,14 +16,21 @@ static Status rehearse_pass(Rehearsal *r, Expr *result, Expr **first) {
   Plan *plan;
   goal_store_packed(&goal, result, result->length, NULL);
   goal.storing = result;
-  TRY(plan_goal(&goal, &r->policy, &plan));
+  TRY(plan_goal(&goal, &r->evaluator.policy, &plan));
   *first = plan->store_first;
   if (!*first) {
-    text_printf(&r->lines, "  %d. ", r->policy.assumed_count + 1);
+    text_printf(&r->lines, "  %d. ", r->evaluator.policy.assumed_count + 1);
     r->bytes += plan_describe(plan, &r->lines);
   }
   plan_release(plan);
   return STATUS_OK;
+}
+
+static void mention_binning(Rehearsal *r, Expr *result) {
+  size_t bytes = gather_binned_scratch_bytes(&r->evaluator, result);
+  if (bytes)
+    text_printf(&r->lines, "     binned instead, with %zu bytes of scratch, if a sample of the map shows no locality\n",
+                bytes);
 }
 
 static Status rehearse(Rehearsal *r, Expr *result) {
@@ -34,8 +42,9 @@ static Status rehearse(Rehearsal *r, Expr *result) {
     expr_release(first);
     TRY(status);
   }
-  if (r->policy.assumed_count == MAX_EXPLAINED) return FAIL(STATUS_INVALID, "too many passes to list");
-  r->stored[r->policy.assumed_count++] = expr_retain(result);
+  mention_binning(r, result);
+  if (r->evaluator.policy.assumed_count == MAX_EXPLAINED) return FAIL(STATUS_INVALID, "too many passes to list");
+  r->stored[r->evaluator.policy.assumed_count++] = expr_retain(result);
   return STATUS_OK;
 }
 
@@ -48,11 +57,11 @@ Status array_explain(Call *call, Array *array, Text *text) {
   Expr *recipe = storage->recipe && storage->length ? expr_retain(storage->recipe) : NULL;
   pthread_mutex_unlock(&storage->lock);
 
-  Rehearsal r = {.policy = evaluator.policy};
-  r.policy.dry = true;
-  r.policy.assumed = r.stored;
+  Rehearsal r = {.evaluator = evaluator};
+  r.evaluator.policy.dry = true;
+  r.evaluator.policy.assumed = r.stored;
   Status status = recipe ? rehearse(&r, recipe) : STATUS_OK;
-  int passes = r.policy.assumed_count;
+  int passes = r.evaluator.policy.assumed_count;
   text_printf(text, "%d %s, %.0f bytes on %s%s\n%s", passes, passes == 1 ? "pass" : "passes", r.bytes,
               storage->device->name,
               !recipe         ? " (stored)"

@@ -1,72 +1,140 @@
-// Bringing a gather to a back end's binned method, if its source and map lie in memory and a sample shows no locality.
+// Bringing a gather to a back end's binned method, if its source lies in memory and a sample shows no locality.
 #include "array/gather_binned.h"
 
 #include "array/column.h"
-#include "array/indexing.h"
+#include "array/map_sample.h"
+#include "plan/lower.h"
 
-// Runs a step and waits for it. Clears *ran if the source or the map does not lie packed in memory.
-static Status run_step(Evaluator *evaluator, const PlainGather *plain, BinnedGather *gather, GatherStep *step,
-                       bool *ran) {
-  *ran = expr_pin_packed(plain->source, &gather->source);
-  if (!*ran) return STATUS_OK;
-  *ran = expr_pin_packed(plain->map, &gather->map);
-  Status status = *ran ? evaluate_binned_gather(evaluator, step, gather) : STATUS_OK;
-  if (*ran) buffer_unpin(gather->map.buffer);
-  buffer_unpin(gather->source.buffer);
-  // Even work that failed halfway may still write its findings.
-  Status waited = *ran ? stream_sync(evaluator->stream) : STATUS_OK;
-  return status ? status : waited;
+static BinnedGather outline(const Gather *gather) {
+  return (BinnedGather){.length = gather->indices.index->length,
+                        .fill = gather->fill,
+                        .source = {.type = gather->source->type, .end = gather->source->length}};
 }
 
-static bool mostly_scattered(const GatherFindings *findings) {
-  int scattered = 0;
-  for (int k = 0; k < SAMPLED_STRETCHES; k++) scattered += findings->scattered[k];
-  return 2 * scattered > SAMPLED_STRETCHES;
+// What the back end asks for, or 0 if the lengths do not suit it.
+static size_t own_scratch_bytes(const Evaluator *evaluator, const Gather *gather) {
+  BinnedGather binned = outline(gather);
+  return evaluator_backend(evaluator)->binned->gather_scratch_bytes(stream_device(evaluator->stream), &binned);
 }
 
-static Status sample_and_gather(Evaluator *evaluator, const PlainGather *plain, BinnedGather *gather,
-                                size_t scratch_bytes, Buffer **buffer) {
-  const BinnedMethods *methods = evaluator_backend(evaluator)->binned;
-  bool ran;
-  *gather->findings = (GatherFindings){0};
-  TRY(run_step(evaluator, plain, gather, methods->sample_map, &ran));
-  if (!ran || !mostly_scattered(gather->findings)) return STATUS_OK;
-  Column scratch = {0}, results = {0};
-  Status status = column_create(evaluator, plain->source->type, gather->length, &results);
-  if (!status) status = column_create(evaluator, DTYPE_U8, (int64_t)scratch_bytes, &scratch);
-  gather->results = results.region;
-  gather->scratch = scratch.region;
-  if (!status) status = run_step(evaluator, plain, gather, methods->gather, &ran);
-  if (!status && ran && !gather->findings->bad_index) {
-    *buffer = buffer_retain(results.region.buffer);
-    evaluator->call->allocated_bytes += buffer_bytes(*buffer);
+// Values of 4 bytes take the place of their indices.
+static bool indices_lie_apart(const Gather *gather) { return dtype_size(gather->source->type) != 4; }
+
+static bool lies_packed(const Evaluator *evaluator, Expr *expr) {
+  Region region;
+  if (expr_pin_packed(expr, &region)) {
+    buffer_unpin(region.buffer);
+    return true;
   }
-  column_drop(&scratch);
-  column_drop(&results);
-  return status == STATUS_OUT_OF_MEMORY ? STATUS_OK : status;
+  // For `explain`, it may be one that an earlier pass would store.
+  expr_lock();
+  while (expr->kind == EXPR_VIEW && expr->view.step == 1) expr = expr->operands[0];
+  expr_unlock();
+  return policy_assumes_stored(&evaluator->policy, expr);
 }
 
-static Status gather_if_long(Evaluator *evaluator, const PlainGather *plain, Buffer **buffer) {
+// Checks the indices and stores them, with one that no source has where they are not used.
+static Status store_indices(Evaluator *evaluator, const Gather *gather, Region indices) {
+  Builder b = {0};
+  Goal goal;
+  goal_store_packed(&goal, build_cast(&b, build_slots(&b, &gather->indices, -1), DTYPE_U32), indices.end,
+                    indices.buffer);
+  Status status = b.status ? b.status : evaluate(evaluator, &goal, NULL);
+  builder_finish(&b);
+  return status;
+}
+
+// Clears *done if the source does not lie packed in memory after all.
+static Status queue(Evaluator *evaluator, const Gather *gather, BinnedGather *binned, bool *done) {
+  *done = expr_pin_packed(gather->source, &binned->source);
+  if (!*done) return STATUS_OK;
+  Status status = evaluate_binned_gather(evaluator, binned);
+  buffer_unpin(binned->source.buffer);
+  return status;
+}
+
+// A map that lies in memory is read as it is. Clears *done if it does not, or if it has a bad index.
+static Status gather_by_given_map(Evaluator *evaluator, const Gather *gather, BinnedGather binned, bool *done) {
   Device *device = stream_device(evaluator->stream);
-  BinnedGather gather = {.length = plain->map->length,
-                         .base = plain->base,
-                         .source = {.type = plain->source->type, .end = plain->source->length}};
-  size_t scratch_bytes = evaluator_backend(evaluator)->binned->gather_scratch_bytes(device, &gather);
-  if (!scratch_bytes || dtype_size(plain->map->type) < 4) return STATUS_OK;
   void *mailbox;
+  *done = false;
+  if (!gather->map || dtype_size(gather->map->type) < 4) return STATUS_OK;
   TRY(device_take_mailbox(device, &mailbox));
-  gather.findings = mailbox;
-  Status status = sample_and_gather(evaluator, plain, &gather, scratch_bytes, buffer);
+  binned.filled = mailbox;
+  *binned.filled = false;
+  binned.base = gather->base;
+  Status status = STATUS_OK;
+  if (expr_pin_packed(gather->map, &binned.map)) {
+    status = queue(evaluator, gather, &binned, done);
+    buffer_unpin(binned.map.buffer);
+    // Even work that failed halfway may still write to the mailbox.
+    Status waited = stream_sync(evaluator->stream);
+    if (!status) status = waited;
+  }
+  *done = *done && !*binned.filled;
   device_return_mailbox(device, mailbox);
   return status;
 }
 
-Status gather_binned(Evaluator *evaluator, Expr *result, Buffer **buffer) {
-  PlainGather plain;
+static Status run(Evaluator *evaluator, const Gather *gather, BinnedGather binned, bool *done) {
+  TRY(gather_by_given_map(evaluator, gather, binned, done));
+  if (*done) return STATUS_OK;
+  binned.map = binned.indices;
+  TRY(store_indices(evaluator, gather, binned.map));
+  return queue(evaluator, gather, &binned, done);
+}
+
+static Status run_with_scratch(Evaluator *evaluator, const Gather *gather, Buffer **buffer) {
+  BinnedGather binned = outline(gather);
+  Column scratch = {0}, indices = {0}, results = {0};
+  bool done = false;
+  Status status = column_create(evaluator, gather->source->type, binned.length, &results);
+  if (!status) status = column_create(evaluator, DTYPE_U8, (int64_t)own_scratch_bytes(evaluator, gather), &scratch);
+  if (!status && indices_lie_apart(gather)) status = column_create(evaluator, DTYPE_U32, binned.length, &indices);
+  binned.results = results.region;
+  binned.scratch = scratch.region;
+  binned.indices = indices_lie_apart(gather) ? indices.region : results.region;
+  binned.indices.type = DTYPE_U32;
+  if (!status) status = run(evaluator, gather, binned, &done);
+  if (!status && done) {
+    *buffer = buffer_retain(results.region.buffer);
+    evaluator->call->allocated_bytes += buffer_bytes(*buffer);
+  }
+  column_drop(&scratch);
+  column_drop(&indices);
+  column_drop(&results);
+  return status == STATUS_OUT_OF_MEMORY ? STATUS_OK : status;
+}
+
+static Status gather_if_suited(Evaluator *evaluator, Expr *value, const Gather *gather, Buffer **buffer) {
+  if (!own_scratch_bytes(evaluator, gather)) return STATUS_OK;
+  // What a pass would store first may include the source and the map.
+  Goal goal;
+  Prospect ignored;
+  goal_start(&goal, SINK_NONE, value->length, value);
+  goal.storing = value;
+  TRY(evaluate_prerequisites(evaluator, &goal, &ignored));
+  MapKind kind = MAP_ORDINARY;
+  if (lies_packed(evaluator, gather->source))
+    TRY(map_sample(evaluator, &gather->indices, dtype_size(gather->source->type), &kind));
+  return kind == MAP_SCATTERED ? run_with_scratch(evaluator, gather, buffer) : STATUS_OK;
+}
+
+Status gather_binned(Evaluator *evaluator, Expr *value, Buffer **buffer) {
+  Gather gather;
   *buffer = NULL;
-  if (!evaluator_backend(evaluator)->binned || !indexing_find_plain_gather(result, &plain)) return STATUS_OK;
-  Status status = gather_if_long(evaluator, &plain, buffer);
-  expr_release(plain.source);
-  expr_release(plain.map);
+  if (!evaluator_backend(evaluator)->binned || !indexing_find_gather(value, &gather)) return STATUS_OK;
+  Status status = gather_if_suited(evaluator, value, &gather, buffer);
+  indexing_release_gather(&gather);
   return status;
+}
+
+size_t gather_binned_scratch_bytes(const Evaluator *evaluator, Expr *value) {
+  Gather gather;
+  if (!evaluator_backend(evaluator)->binned || !indexing_find_gather(value, &gather)) return 0;
+  size_t bytes = own_scratch_bytes(evaluator, &gather);
+  if (bytes && !(lies_packed(evaluator, gather.source) && map_has_sample(evaluator, &gather.indices))) bytes = 0;
+  if (bytes && indices_lie_apart(&gather)) bytes += 4 * (size_t)value->length;
+  indexing_release_gather(&gather);
+  return bytes;
 }

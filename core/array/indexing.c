@@ -1,14 +1,12 @@
 // Index maps, and gather.
 #include "array/indexing.h"
 
+#include "array/gather_binned.h"
+
 void indexing_read(Operation *o, const Indexing *indexing, IndexingOperands *operands) {
   operands->options = indexing;
   operation_reads(o, indexing->map, &operands->map);
   operation_reads(o, indexing->where, &operands->where);
-}
-
-static Expr *apply_integer(Builder *b, Operator op, Expr *x, int64_t value) {
-  return build_apply(b, op, x, build_integer(b, x->type, value));
 }
 
 // Brings a 64-bit map into base .. base + extent - 1, in its own type, so that no value overflows on the way.
@@ -46,10 +44,29 @@ Indices indexing_resolve(Operation *o, const IndexingOperands *operands, int64_t
   return indices;
 }
 
+Expr *build_slots(Builder *b, const Indices *indices, int64_t unused) {
+  return build_select(b, indices->used, indices->index, build_integer(b, DTYPE_I64, unused));
+}
+
+// What is written to `out` is gathered first, if the binned method suits. Sets *binned if so.
+static Expr *gather_ahead(Operation *o, Expr *values, bool *binned) {
+  Builder *b = &o->builder;
+  Buffer *buffer = NULL;
+  size_t allocated = o->call->allocated_bytes;
+  if (!b->status) b->status = gather_binned(&o->evaluator, values, &buffer);
+  *binned = buffer != NULL;
+  if (!buffer) return values;
+  o->call->allocated_bytes = allocated;
+  values = build_load(b, (Region){buffer, values->type, .stride = 1, .end = values->length});
+  buffer_release(buffer);
+  return values;
+}
+
 // A gather this many times shorter than its source is stored, rather than have the source copied for it.
 enum { SAMPLE_RATIO = 4 };
 
-Status array_gather(Call *call, Array *x, const Indexing *indexing, Array *out, Array **result) {
+// `binned` is NULL to rule that method out.
+static Status gather(Call *call, Array *x, const Indexing *indexing, Array *out, bool *binned, Array **result) {
   Operation o;
   Builder *b = &o.builder;
   Expr *source;
@@ -69,20 +86,47 @@ Status array_gather(Call *call, Array *x, const Indexing *indexing, Array *out, 
   Expr *fill = build_scalar(b, source->type, indexing->fill.kind ? indexing->fill : scalar_integer(0));
   if (indexing->where || indexing->bounds == BOUNDS_SKIP) values = build_select(b, indices.used, values, fill);
   if (!out && source->kind == EXPR_LOAD && length < x->length / SAMPLE_RATIO) o.sampled = source;
+  if (out && binned) values = gather_ahead(&o, values, binned);
   return operation_deliver(&o, values, length, result);
 }
 
+Status array_gather(Call *call, Array *x, const Indexing *indexing, Array *out, Array **result) {
+  bool binned = false;
+  Status status = gather(call, x, indexing, out, &binned, result);
+  // What was gathered ahead may have taken the memory that the write needs.
+  return binned && status == STATUS_OUT_OF_MEMORY ? gather(call, x, indexing, out, NULL, result) : status;
+}
+
 // Only indexing_resolve checks for bad indices, and it blames the map, cast to 64 bits and guarded by `where`.
-bool indexing_find_plain_gather(Expr *result, PlainGather *plain) {
+static void find_given_map(Gather *gather) {
+  const Expr *index = gather->indices.index;
+  if (index->kind != EXPR_CHECKED || index->fault->kind != FAULT_INDEX) return;
+  Expr *blamed = index->operands[2];
+  if (blamed->kind == EXPR_GUARDED) return;
+  gather->map = expr_retain(blamed->kind == EXPR_CAST ? blamed->operands[0] : blamed);
+  gather->base = (int)index->fault->lowest;
+}
+
+bool indexing_find_gather(Expr *value, Gather *gather) {
   expr_lock();
-  const Expr *take = result->kind == EXPR_RESULT ? result->operands[0] : NULL;
-  const Expr *index = take && take->kind == EXPR_TAKE ? take->operands[1] : NULL;
-  bool found = index && index->kind == EXPR_CHECKED && index->fault->kind == FAULT_INDEX &&
-               index->operands[2]->kind != EXPR_GUARDED;
+  if (value->kind == EXPR_RESULT) value = value->operands[0];
+  bool fills = value->kind == EXPR_SELECT && value->operands[2]->kind == EXPR_CONSTANT;
+  const Expr *take = fills ? value->operands[1] : value;
+  bool found = take->kind == EXPR_TAKE && (!fills || take->operands[2] == value->operands[0]);
   if (found) {
-    Expr *map = index->operands[2]->kind == EXPR_CAST ? index->operands[2]->operands[0] : index->operands[2];
-    *plain = (PlainGather){expr_retain(take->operands[0]), expr_retain(map), (int)index->fault->lowest};
+    Expr *used = take->operands[2];
+    *gather = (Gather){expr_retain(take->operands[0]),
+                       {expr_retain(take->operands[1]), used ? expr_retain(used) : NULL, {0}},
+                       .fill = fills ? value->operands[2]->constant : 0};
+    find_given_map(gather);
   }
   expr_unlock();
   return found;
+}
+
+void indexing_release_gather(Gather *gather) {
+  expr_release(gather->source);
+  expr_release(gather->indices.index);
+  expr_release(gather->indices.used);
+  expr_release(gather->map);
 }

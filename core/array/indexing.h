@@ -18,11 +18,23 @@ void indexing_read(Operation *o, const Indexing *indexing, IndexingOperands *ope
 // Into an array of `extent` elements.
 Indices indexing_resolve(Operation *o, const IndexingOperands *operands, int64_t extent, const char *operation);
 
-// source[map[i] - base] at every position, with a fault for a bad index.
-typedef struct {
-  Expr *source, *map; // new references
-  int base;
-} PlainGather;
+// Each position's slot as an i64, or `unused`.
+Expr *build_slots(Builder *b, const Indices *indices, int64_t unused);
 
-// Whether that is what the result is, and it is not yet stored.
-bool indexing_find_plain_gather(Expr *result, PlainGather *plain);
+static inline Expr *apply_integer(Builder *b, Operator op, Expr *x, int64_t value) {
+  return build_apply(b, op, x, build_integer(b, x->type, value));
+}
+
+// source[index] where the index is used, and the fill elsewhere.
+typedef struct {
+  Expr *source;
+  Indices indices;
+  Bits fill;
+  // If every position is used and a bad index is a fault: the indices + base, as they were given. Otherwise NULL.
+  Expr *map;
+  int base;
+} Gather;
+
+// Whether that is what the value is, or the recipe of a result that is not yet stored. If so, it must be released.
+bool indexing_find_gather(Expr *value, Gather *gather);
+void indexing_release_gather(Gather *gather);

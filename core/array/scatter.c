@@ -1,7 +1,5 @@
-// Scatter. Where duplicates' order matters and the back end does not keep it, the map's shape picks the method.
-#include <inttypes.h>
-
-#include "array/indexing.h"
+// Scatter. On a back end that does not keep duplicates' order, the map's shape picks the method.
+#include "array/map_sample.h"
 #include "array/scatter_binned.h"
 #include "array/sort.h"
 #include "array/write.h"
@@ -41,11 +39,6 @@ static Status keep_last_duplicates(Operation *o, Indices *indices, int64_t exten
   return status;
 }
 
-// Each position's slot, or -1 if it is not used.
-static Expr *build_slots(Builder *b, const Indices *indices) {
-  return build_select(b, indices->used, indices->index, build_integer(b, DTYPE_I64, -1));
-}
-
 static Expr *build_next(Builder *b, Expr *slots, Expr *after_last) {
   int64_t length = slots->length;
   return build_select(b, build_below(b, length, length - 1), build_view(b, slots, 1, 1, length), after_last);
@@ -53,7 +46,7 @@ static Expr *build_next(Builder *b, Expr *slots, Expr *after_last) {
 
 // The same where duplicates are adjacent.
 static void keep_ends_of_runs(Builder *b, Indices *indices) {
-  Expr *slots = build_slots(b, indices);
+  Expr *slots = build_slots(b, indices, -1);
   Expr *ends = build_apply(b, OP_NE, slots, build_next(b, slots, build_integer(b, DTYPE_I64, -1)));
   indices->used = build_both(b, indices->used, ends);
 }
@@ -63,7 +56,7 @@ static Status sort_out_duplicates(Operation *o, Indices *indices, Expr **values)
   Builder *b = &o->builder;
   int64_t length = indices->index->length;
   Expr *unused = build_integer(b, DTYPE_I64, -1);
-  Expr *slots = build_result(b, build_slots(b, indices), length);
+  Expr *slots = build_result(b, build_slots(b, indices, -1), length);
   Array *keys, *order;
   TRY(b->status);
   TRY(evaluate_store(&o->evaluator, slots));
@@ -93,8 +86,8 @@ static Status survey_map(Operation *o, const Indices *indices, Bits *moves) {
   Dtype type = o->targets[0]->length <= INT32_MAX ? DTYPE_I32 : DTYPE_I64;
   Indices unchecked = *indices;
   if (indices->index->kind == EXPR_CHECKED) unchecked.index = indices->index->operands[0];
-  Expr *slots = build_cast(b, build_slots(b, indices), type);
-  Expr *next = build_view(b, build_cast(b, build_slots(b, &unchecked), type), 1, 1, length);
+  Expr *slots = build_cast(b, build_slots(b, indices, -1), type);
+  Expr *next = build_view(b, build_cast(b, build_slots(b, &unchecked, -1), type), 1, 1, length);
   Expr *move = build_integer(b, DTYPE_U32, MAP_STAYS);
   move = build_select(b, build_apply(b, OP_LT, slots, next), build_integer(b, DTYPE_U32, MAP_RISES), move);
   move = build_select(b, build_apply(b, OP_GT, slots, next), build_integer(b, DTYPE_U32, MAP_FALLS), move);
@@ -109,22 +102,38 @@ static Status survey_map(Operation *o, const Indices *indices, Bits *moves) {
 }
 
 // Checks the map. Then either scatters and sets *done, or leaves only one position in use for each slot.
-static Status settle_duplicates(Operation *o, const IndexingOperands *operands, bool reversed, Indices *indices,
-                                Expr **values, bool *done) {
-  const Indexing *options = operands->options;
+static Status settle_duplicates(Operation *o, Scatter *scatter, bool *done) {
+  Indices *indices = &scatter->indices;
   int64_t extent = o->targets[0]->length;
-  // A map that passes its checks uses every position.
-  if (!operands->where && options->bounds != BOUNDS_SKIP) indices->used = NULL;
   Bits moves = 0;
   TRY(survey_map(o, indices, &moves));
   if (!(moves & MAP_RISES) || !(moves & MAP_FALLS)) {
     if (moves & MAP_STAYS) keep_ends_of_runs(&o->builder, indices);
     return STATUS_OK;
   }
-  if (is_sparse(indices->index->length, extent)) return sort_out_duplicates(o, indices, values);
-  bool as_given = !indices->used && !reversed && options->bounds != BOUNDS_CLAMP && options->bounds != BOUNDS_WRAP;
-  TRY(scatter_binned(o, indices, as_given ? operands->map : NULL, !options->from_zero, *values, done));
+  if (is_sparse(indices->index->length, extent)) return sort_out_duplicates(o, indices, &scatter->values);
+  TRY(scatter_binned(o, scatter, done));
   return *done ? STATUS_OK : keep_last_duplicates(o, indices, extent);
+}
+
+// Where any order will do, a pass is quickest unless it would miss the caches, or queue up to update a few slots.
+static Status bin_if_quicker(Operation *o, const Scatter *scatter, bool *done) {
+  const Indices *indices = &scatter->indices;
+  int64_t length = indices->index->length, extent = o->targets[0]->length;
+  int size = dtype_size(scatter->values->type);
+  bool updates = scatter->op != OP_LAST;
+  if (!updates && (size_t)(extent * size) < o->device->l2_bytes) return STATUS_OK;
+  if (is_sparse(length, extent) || !scatter_may_be_binned(o, scatter)) return STATUS_OK;
+  Goal check;
+  Prospect prospect;
+  MapKind kind;
+  goal_start(&check, SINK_NONE, length, indices->index);
+  check.checks = CHECKS_ONLY;
+  TRY(evaluate_prerequisites(&o->evaluator, &check, &prospect));
+  TRY(map_sample(&o->evaluator, indices, size, &kind));
+  if (kind != MAP_SCATTERED && !(kind == MAP_CROWDED && updates)) return STATUS_OK;
+  TRY(evaluate(&o->evaluator, &check, NULL));
+  return scatter_binned(o, scatter, done);
 }
 
 // Spares a goal whose map has been checked any more checks, unless its values need them.
@@ -144,12 +153,13 @@ static Status scatter(Operation *o, Term given, const IndexingOperands *operands
   bool any_order = options->any_order, blank = !options->target && !operands->options->fill.kind;
   int64_t length = operands->map->length;
   operation_expect_length(o, "the array of values", given.expr, length);
+  const Indexing *indexing = operands->options;
   Indices indices = indexing_resolve(o, operands, target->length, "scatter");
   Expr *values = build_guarded(b, typed_convert(b, given, array_dtype(target)), operands->where);
   bool unique = length < 2 || (indices.line.known && indices.line.step != 0);
   if (dtype_is_float(values->type) && (op == OP_ADD || op == OP_MUL) && !any_order && !unique)
-    BUILD_FAIL(b, "\"%s\" on %s in a fixed order is not supported yet; any_order = true allows any order",
-               operator_table[op].name, dtype_name(values->type));
+    BUILD_FAIL(b, "one pass cannot %s %s values in a fixed order; sort them by slot and scan them, or allow any_order",
+               op == OP_ADD ? "add" : "multiply", dtype_name(values->type));
   TRY(b->status);
   if (length == 0) return STATUS_OK;
 
@@ -159,14 +169,20 @@ static Status scatter(Operation *o, Term given, const IndexingOperands *operands
     indices = (Indices){build_reverse(b, indices.index), build_reverse(b, indices.used), {0}};
     op = OP_LAST;
   }
-  bool order_matters = op == OP_LAST && given.expr && !any_order && !unique;
-  bool settles = order_matters && target->length && !evaluator_backend(&o->evaluator)->scatters_in_order, done = false;
   TRY(b->status);
-  if (settles) TRY(settle_duplicates(o, operands, reversed, &indices, &values, &done));
+  // A map that passes its checks uses every position.
+  bool uses_all = !operands->where && indexing->bounds != BOUNDS_SKIP;
+  bool as_given = uses_all && !reversed && indexing->bounds == BOUNDS_ERROR;
+  Scatter checked = {op, values, indices, as_given ? operands->map : NULL, !indexing->from_zero};
+  if (uses_all) checked.indices.used = NULL;
+
+  bool chooses = !unique && !keeps_target && target->length && !evaluator_backend(&o->evaluator)->scatters_in_order;
+  bool settles = chooses && op == OP_LAST && given.expr && !any_order, done = false;
+  if (chooses) TRY(settles ? settle_duplicates(o, &checked, &done) : bin_if_quicker(o, &checked, &done));
   if (done || b->status) return b->status;
 
   Goal goal;
-  goal_scatter(&goal, op, values, &indices);
+  goal_scatter(&goal, op, checked.values, settles ? &checked.indices : &indices);
   if (settles) TRY(skip_map_checks(o, &goal));
   if (keeps_target) goal.checks = CHECKS_ONLY;
   if (options->target && !keeps_target) return write_goal(&o->evaluator, b, &target, &goal);

@@ -14,12 +14,12 @@ static Status make_way(Operation *o, Region *written) {
   return write_make_way(&o->evaluator, storage, least, greatest - least + 1);
 }
 
-static Status run(Operation *o, BinnedScatter *scatter, Expr *map, Expr *values, size_t scratch_bytes) {
+static Status run(Operation *o, BinnedScatter *scatter, Expr *map, Expr *values, size_t bytes) {
   Evaluator *evaluator = &o->evaluator;
   // This waits for pins, so it comes before any are taken.
   TRY(make_way(o, &scatter->target));
   Column scratch = {0}, slots = {0}, payloads = {0};
-  Status status = column_create(evaluator, DTYPE_U8, (int64_t)scratch_bytes, &scratch);
+  Status status = column_create(evaluator, DTYPE_U8, (int64_t)bytes, &scratch);
   if (!status) status = column_fill(evaluator, map, scatter->length, &slots);
   if (!status) status = column_fill(evaluator, values, scatter->length, &payloads);
   scatter->scratch = scratch.region;
@@ -33,23 +33,34 @@ static Status run(Operation *o, BinnedScatter *scatter, Expr *map, Expr *values,
   return status;
 }
 
-Status scatter_binned(Operation *o, const Indices *indices, Expr *map, int base, Expr *values, bool *done) {
-  Builder *b = &o->builder;
+static BinnedScatter outline(const Operation *o, const Scatter *scatter) {
+  return (BinnedScatter){.length = scatter->indices.index->length,
+                         .base = scatter->base,
+                         .skips = scatter->indices.used != NULL,
+                         .op = scatter->op,
+                         .target = {.type = scatter->values->type, .end = o->targets[0]->length}};
+}
+
+static size_t scratch_bytes(const Operation *o, const Scatter *scatter) {
   const BinnedMethods *methods = evaluator_backend(&o->evaluator)->binned;
-  BinnedScatter scatter = {.length = indices->index->length,
-                           .base = base,
-                           .skips = indices->used != NULL,
-                           .target = {.type = values->type, .end = o->targets[0]->length}};
-  size_t scratch_bytes = methods ? methods->scatter_scratch_bytes(o->device, &scatter) : 0;
-  *done = scratch_bytes > 0;
+  BinnedScatter binned = outline(o, scatter);
+  return methods ? methods->scatter_scratch_bytes(o->device, &binned) : 0;
+}
+
+bool scatter_may_be_binned(const Operation *o, const Scatter *scatter) { return scratch_bytes(o, scatter) > 0; }
+
+Status scatter_binned(Operation *o, const Scatter *scatter, bool *done) {
+  Builder *b = &o->builder;
+  *done = scatter_may_be_binned(o, scatter);
   if (!*done) return STATUS_OK;
+  BinnedScatter binned = outline(o, scatter);
+  Expr *map = scatter->map;
   if (!map || dtype_size(map->type) != 4) {
-    Expr *past = build_integer(b, DTYPE_I64, scatter.target.end);
-    map = build_cast(b, build_select(b, indices->used, indices->index, past), DTYPE_U32);
-    scatter.base = 0;
+    map = build_cast(b, build_slots(b, &scatter->indices, binned.target.end), DTYPE_U32);
+    binned.base = 0;
   }
   TRY(b->status);
-  Status status = run(o, &scatter, map, values, scratch_bytes);
+  Status status = run(o, &binned, map, scatter->values, scratch_bytes(o, scatter));
   // Until garbage has been collected, the memory may yet be found.
   *done = status != STATUS_OUT_OF_MEMORY || !o->call->collected;
   return *done ? status : STATUS_OK;

@@ -2,6 +2,16 @@
 
 #include "array/indexing.h"
 
-// Scatters into the operation's target in the order of the map, which has been checked. Clears *done, with the target
-// as it was, if the back end's binned method does not suit or does not fit. `map` is NULL, or is the indices + `base`.
-Status scatter_binned(Operation *o, const Indices *indices, Expr *map, int base, Expr *values, bool *done);
+typedef struct {
+  Operator op;
+  Expr *values;
+  Indices indices;
+  Expr *map; // NULL, or the indices + base as they were given, if every position is used
+  int base;
+} Scatter;
+
+// Whether the back end has a binned method for these lengths.
+bool scatter_may_be_binned(const Operation *o, const Scatter *scatter);
+// If it has, scatters into the operation's target, by a map that has been checked. OP_LAST keeps the map's order.
+// Clears *done, with the target as it was, if the method does not suit or does not fit.
+Status scatter_binned(Operation *o, const Scatter *scatter, bool *done);

@@ -202,5 +202,5 @@ static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, bo
 }
 
 static const BinnedMethods binned = {cuda_scatter_scratch_bytes, cuda_gather_scratch_bytes, cuda_scatter,
-                                     cuda_sample_map, cuda_gather};
+                                     cuda_judge_sample, cuda_gather};
 const Backend cuda_backend = {.launch = launch_pass, .partition = cuda_partition, .binned = &binned};

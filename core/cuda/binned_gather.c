@@ -13,7 +13,7 @@ enum {
 typedef struct {
   int threads, items, bin_bits, shift;
   int64_t tiles;
-  size_t grouped, slots, edges, bytes; // offsets in the scratch
+  size_t slots, edges, bytes; // offsets in the scratch
 } Method;
 
 static Method choose_method(const Device *device, const BinnedGather *gather) {
@@ -32,8 +32,6 @@ static Method choose_method(const Device *device, const BinnedGather *gather) {
   if (1 << method.bin_bits > method.threads || (int64_t)size << method.shift > l2_bytes ||
       method.tiles > INT32_MAX >> method.bin_bits)
     return method;
-  // Values of 4 bytes take the place of their indices.
-  if (size != 4) method.grouped = take_scratch(&method.bytes, gather->length, 4);
   method.slots = take_scratch(&method.bytes, method.tiles * method.threads * method.items, 2);
   method.edges = take_scratch(&method.bytes, method.tiles * ((1 << method.bin_bits) + 1), 2);
   return method;
@@ -43,33 +41,18 @@ size_t cuda_gather_scratch_bytes(const Device *device, const BinnedGather *gathe
   return choose_method(device, gather).bytes;
 }
 
-Status cuda_sample_map(Stream *stream, const BinnedGather *gather) {
-  enum { THREADS = 256, SECTOR_BYTES = 32 };
-  int size = dtype_size(gather->source.type);
-  int64_t l2_bytes = (int64_t)stream_device(stream)->l2_bytes;
-  // A stretch with no locality fills L2 once.
-  SampleLaunch launch = {.map = region_address(&gather->map, 0),
-                         .scattered = gather->findings->scattered,
-                         .length = gather->length,
-                         .spacing = (unsigned)count_pieces(l2_bytes / SECTOR_BYTES, SAMPLES),
-                         .sector = (unsigned)(SECTOR_BYTES / size),
-                         .region = (unsigned)count_pieces(l2_bytes / REGIONS_IN_L2, size)};
-  FixedKernel sample = {"gather_sample", THREADS, SAMPLES / THREADS, .key_size = dtype_size(gather->map.type),
-                        .shared_bytes = sizeof(SampleBooks)};
-  return fixed_kernel_run(stream, &sample, SAMPLED_STRETCHES, &launch, sizeof launch);
-}
-
 Status cuda_gather(Stream *stream, const BinnedGather *gather) {
   Method method = choose_method(stream_device(stream), gather);
-  char *scratch = region_address(&gather->scratch, 0), *results = region_address(&gather->results, 0);
+  char *scratch = region_address(&gather->scratch, 0);
   int size = dtype_size(gather->source.type), tile = method.threads * method.items;
   GatherLaunch launch = {.map = region_address(&gather->map, 0),
                          .source = region_address(&gather->source, 0),
-                         .results = results,
-                         .grouped = (unsigned *)(size == 4 ? results : scratch + method.grouped),
+                         .results = region_address(&gather->results, 0),
+                         .grouped = (unsigned *)region_address(&gather->indices, 0),
                          .slots = (unsigned *)(scratch + method.slots),
                          .edges = (unsigned short *)(scratch + method.edges),
-                         .bad_index = &gather->findings->bad_index,
+                         .filled = gather->filled,
+                         .fill = gather->fill,
                          .length = gather->length,
                          .tiles = (unsigned)method.tiles,
                          .extent = (unsigned)gather->source.end,

@@ -1,5 +1,6 @@
 // One or two stable partitions group the pairs by window of the target, and a block settles each window in shared
-// memory. Since the pairs keep their order, the winner of a slot is simply the last pair that names it.
+// memory. Since the pairs keep their order, the winner of a slot is simply the last pair that names it. Other operators
+// combine all the pairs there.
 #include "cuda/binned.h"
 #include "cuda/fixed_kernel.h"
 #include "cuda/kernels/scatter_arguments.h"
@@ -48,7 +49,8 @@ static Method choose_method(const Device *device, const BinnedScatter *scatter) 
     method.tallies[k] = take_scratch(&method.bytes, (count_pieces(length, STRIPE_LENGTH) + 1) << method.bin_bits, 8);
   }
   method.starts = take_scratch(&method.bytes, count_windows(&method) + 1, 4);
-  method.tables = take_scratch(&method.bytes, count_chunks(&method, length) << method.window_bits, 4);
+  if (scatter->op == OP_LAST)
+    method.tables = take_scratch(&method.bytes, count_chunks(&method, length) << method.window_bits, 4);
   return method;
 }
 
@@ -81,25 +83,46 @@ static Status group_by_window(Stream *stream, const BinnedScatter *scatter, cons
   }
 }
 
+static Status keep_winners(Stream *stream, const BinnedScatter *scatter, const Method *method, int threads,
+                           ScatterLaunch *launch) {
+  int window = 1 << method->window_bits;
+  launch->tables = (unsigned *)(region_address(&scatter->scratch, 0) + method->tables);
+  TRY(stream_zero(stream, launch->tables, method->bytes - method->tables));
+  FixedKernel crowds = {"scatter_crowds", threads, window / threads, .shared_bytes = 4 * window};
+  FixedKernel settle = {"scatter_settle", threads, window / threads, .payload_size = dtype_size(scatter->target.type),
+                        .shared_bytes = (int)stage_bytes(method, scatter)};
+  TRY(fixed_kernel_run(stream, &crowds, count_chunks(method, scatter->length), launch, sizeof *launch));
+  return fixed_kernel_run(stream, &settle, count_pieces(scatter->target.end, window), launch, sizeof *launch);
+}
+
+static Status combine_pairs(Stream *stream, const BinnedScatter *scatter, const Method *method, int threads,
+                            ScatterLaunch *launch) {
+  Dtype type = scatter->target.type;
+  int window = 1 << method->window_bits;
+  Bits identity = 0;
+  operator_identity(scatter->op, type, &identity);
+  // Only -0 leaves every float as it is.
+  if (scatter->op == OP_ADD && dtype_is_float(type)) identity = (Bits)1 << (8 * dtype_size(type) - 1);
+  launch->identity = identity;
+  FixedKernel combine = {"scatter_combine",      threads,
+                         window / threads,       .shared_bytes = (dtype_size(type) == 8 ? 8 : 4) * window,
+                         .op = (int)scatter->op, .type = (int)type};
+  int64_t blocks = count_chunks(method, scatter->length) + count_pieces(scatter->target.end, window);
+  return fixed_kernel_run(stream, &combine, blocks, launch, sizeof *launch);
+}
+
 Status cuda_scatter(Stream *stream, const BinnedScatter *scatter) {
   Method method = choose_method(stream_device(stream), scatter);
-  char *scratch = region_address(&scatter->scratch, 0);
-  ScatterLaunch launch = {.starts = (unsigned *)(scratch + method.starts),
-                          .tables = (unsigned *)(scratch + method.tables),
+  ScatterLaunch launch = {.starts = (unsigned *)(region_address(&scatter->scratch, 0) + method.starts),
                           .target = region_address(&scatter->target, 0),
                           .stride = scatter->target.stride,
                           .extent = (unsigned)scatter->target.end,
                           .windows = (unsigned)count_windows(&method)};
   TRY(group_by_window(stream, scatter, &method, &launch));
-  TRY(stream_zero(stream, launch.tables, method.bytes - method.tables));
 
   int window = 1 << method.window_bits, threads = window / LEAST_SLOTS_PER_THREAD;
   threads = threads > SETTLING_THREADS ? SETTLING_THREADS : threads < 32 ? 32 : threads;
   FixedKernel starts = {"scatter_starts", threads, 1, method.bin_bits, .shared_bytes = 4 << method.bin_bits};
-  FixedKernel crowds = {"scatter_crowds", threads, window / threads, .shared_bytes = 4 * window};
-  FixedKernel settle = {"scatter_settle", threads, window / threads, .payload_size = dtype_size(scatter->target.type),
-                        .shared_bytes = (int)stage_bytes(&method, scatter)};
   TRY(fixed_kernel_run(stream, &starts, launch.windows >> method.bin_bits, &launch, sizeof launch));
-  TRY(fixed_kernel_run(stream, &crowds, count_chunks(&method, scatter->length), &launch, sizeof launch));
-  return fixed_kernel_run(stream, &settle, count_pieces(scatter->target.end, window), &launch, sizeof launch);
+  return (scatter->op == OP_LAST ? keep_winners : combine_pairs)(stream, scatter, &method, threads, &launch);
 }

@@ -12,6 +12,7 @@ typedef struct {
   int key_size, moved_key_size, payload_size; // 0 for what the kernel lacks
   int shared_bytes;
   int one_tile; // 1 if a block never takes a second, and positions fit 32 bits
+  int op, type; // the Operator that it combines with, if any, and on which Dtype
 } FixedKernel;
 
 // `arguments` is the kernel's one parameter.

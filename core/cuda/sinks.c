@@ -56,7 +56,7 @@ static void write_reduction(Text *out, const Pass *pass, const Layout *layout) {
   text_printf(out, "}\n");
 }
 
-static void write_update(Text *out, Operator op, Dtype type) {
+void write_update(Text *out, Operator op, Dtype type) {
   text_printf(out, "DEVICE u64 update(u64 old, u64 value) {\n  return ");
   write_to_bits(out, type);
   text_printf(out, "apply_%s_%s(", operator_table[op].name, dtype_name(type));
@@ -71,8 +71,7 @@ void write_sink_definitions(Text *out, const Pass *pass, const Layout *layout) {
   if (pass->sink.kind == SINK_SCATTER) write_update(out, pass->sink.op, pass->outputs[0].type);
 }
 
-// The hardware's own atomic, if it has one.
-static const char *native_atomic(Operator op, Dtype type) {
+const char *native_atomic(Operator op, Dtype type) {
   static const char *const names[OP_COUNT] = {
       [OP_ADD] = "Add", [OP_MIN] = "Min", [OP_MAX] = "Max", [OP_AND] = "And", [OP_OR] = "Or", [OP_XOR] = "Xor"};
   return dtype_size(type) >= 4 && (!dtype_is_float(type) || op == OP_ADD) ? names[op] : NULL;

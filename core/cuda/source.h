@@ -13,3 +13,7 @@ void write_combiner(Text *out, const Pass *pass, const Layout *layout, const Com
                     const char *function);
 void write_sink_definitions(Text *out, const Pass *pass, const Layout *layout);
 void write_sink_statement(Text *out, const Pass *pass, const Layout *layout);
+// Defines update(old, value), which needs the operator's function, and includes update.cuh.
+void write_update(Text *out, Operator op, Dtype type);
+// The end of the name of the hardware's own atomic, or NULL if it has none.
+const char *native_atomic(Operator op, Dtype type);

@@ -20,9 +20,7 @@ void write_to_bits(Text *out, Dtype type) {
 
 typedef bool Written[OP_COUNT][DTYPE_COUNT];
 
-static void write_operator(Text *out, Written written, Operator op, Dtype type) {
-  if (written[op][type]) return;
-  written[op][type] = true;
+void write_operator(Text *out, Operator op, Dtype type) {
   const OperatorInfo *info = &operator_table[op];
   const char *operand = type_text(type), *result = type_text(operator_result_type(op, type));
   text_printf(out, "DEVICE %s apply_%s_%s(%s a, %s b) {\n", result, info->name, dtype_name(type), operand, operand);
@@ -30,9 +28,14 @@ static void write_operator(Text *out, Written written, Operator op, Dtype type) 
               dtype_size(type) == 8 ? "u64" : "u32", 8 * dtype_size(type), result, info->formulas[dtype_kind(type)]);
 }
 
+static void write_operator_once(Text *out, Written written, Operator op, Dtype type) {
+  if (!written[op][type]) write_operator(out, op, type);
+  written[op][type] = true;
+}
+
 static void write_operators_of(Text *out, Written written, const Program *program) {
   for (const Step *step = program->steps; step < program->steps + program->count; step++)
-    if (step->kind == STEP_APPLY) write_operator(out, written, (Operator)step->slot, program->steps[step->a].type);
+    if (step->kind == STEP_APPLY) write_operator_once(out, written, (Operator)step->slot, program->steps[step->a].type);
 }
 
 void write_operators(Text *out, const Pass *pass) {
@@ -40,7 +43,7 @@ void write_operators(Text *out, const Pass *pass) {
   write_operators_of(out, written, &pass->program);
   if (pass->scan.combiner.columns) write_operators_of(out, written, &pass->scan.combiner.program);
   if (pass->sink.kind == SINK_REDUCE) write_operators_of(out, written, &pass->sink.combiner.program);
-  if (pass->sink.kind == SINK_SCATTER) write_operator(out, written, pass->sink.op, pass->outputs[0].type);
+  if (pass->sink.kind == SINK_SCATTER) write_operator_once(out, written, pass->sink.op, pass->outputs[0].type);
 }
 
 void write_declaration(Text *out, const Program *program, int value) {

@@ -9,7 +9,9 @@ const char *type_text(Dtype type);
 void write_from_bits(Text *out, Dtype type);
 void write_to_bits(Text *out, Dtype type);
 
-// Defines a function for each operator and type that the pass uses, named like "apply_add_i32".
+// Defines a function named like "apply_add_i32".
+void write_operator(Text *out, Operator op, Dtype type);
+// The same for each operator and type that the pass uses.
 void write_operators(Text *out, const Pass *pass);
 // Starts the definition of a value: "  const i32 v3 = ".
 void write_declaration(Text *out, const Program *program, int value);

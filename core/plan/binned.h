@@ -1,36 +1,43 @@
 // Gathers and scatters through long maps with no locality, which a back end may group by the part of memory they name.
 #pragma once
 
+#include "base/operator.h"
 #include "expr/region.h"
 
-// target[map[i] - base] = values[i], where the last duplicate wins. Only the target may be strided.
+// A sample is SAMPLES pairs of adjacent slots from each of some stretches of a map.
+enum { SAMPLED_STRETCHES = 16, SAMPLES = 1024 };
+
+typedef struct {
+  Region slots; // u32, from 0, with UINT32_MAX where a position is not used
+  int element_size;
+  // A mailbox that takes two verdicts on each stretch: whether it has no locality, and whether it names few slots.
+  unsigned char *scattered, *crowded;
+} MapSample;
+
+// How far apart a stretch's pairs lie, so that one with no locality fills the cache once.
+static inline int64_t sample_spacing(const Device *device) { return (int64_t)device->l2_bytes / 32 / SAMPLES + 1; }
+
+// target[map[i] - base] = op(what is there, values[i]). Only the target may be strided.
 typedef struct {
   int64_t length;
   Region map; // of 4 bytes
   int base;
-  bool skips; // the map may also name the slot just past the target, for values to be left out
+  bool skips;  // the map may also name the slot just past the target, for values to be left out
+  Operator op; // one that a pass scatters with; only OP_LAST takes duplicates in their order
   Region values, target, scratch;
 } BinnedScatter;
 
-enum { SAMPLED_STRETCHES = 16 };
-
-// What the steps of a gather hand back, in a mailbox that starts as zeros.
-typedef struct {
-  unsigned char scattered[SAMPLED_STRETCHES]; // whether that stretch of the map has no locality
-  unsigned char bad_index;                    // if so, the results are unspecified
-} GatherFindings;
-_Static_assert(sizeof(GatherFindings) <= MAILBOX_BYTES, "findings must fit a mailbox");
-
-// results[i] = source[map[i] - base]. All regions are packed, and the results fill a buffer of their own.
+// results[i] = source[map[i] - base], or the fill if there is no such element. All regions are packed.
 typedef struct {
   int64_t length;
   Region map; // of 4 or 8 bytes
   int base;
-  Region source, results, scratch;
-  GatherFindings *findings;
+  Bits fill;
+  unsigned char *filled; // a mailbox's byte that is set if the fill is used, or NULL
+  Region source, scratch;
+  // Each starts a buffer. The indices are scratch, of 4 bytes; they may be the map, and results of that size.
+  Region indices, results;
 } BinnedGather;
-
-typedef Status GatherStep(Stream *stream, const BinnedGather *gather);
 
 // Work is queued on the terms of a partition, but a scatter that fails has not touched its target.
 typedef struct {
@@ -38,6 +45,6 @@ typedef struct {
   size_t (*scatter_scratch_bytes)(const Device *device, const BinnedScatter *scatter);
   size_t (*gather_scratch_bytes)(const Device *device, const BinnedGather *gather);
   Status (*scatter)(Stream *stream, const BinnedScatter *scatter);
-  GatherStep *sample_map; // needs neither results nor scratch
-  GatherStep *gather;
+  Status (*judge_sample)(Stream *stream, const MapSample *sample);
+  Status (*gather)(Stream *stream, const BinnedGather *gather);
 } BinnedMethods;

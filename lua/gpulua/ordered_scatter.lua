@@ -78,7 +78,8 @@ local scatter = columns.scoped(function(below, values, map, given_target, given)
   local starts_from_target = type(op) == "function" and not (is_blank or is_contested)
   local totals, slots = check.scoped(function()
     local order, slots = sort_by_slot(map, #target, options)
-    local sorted = check.is_array(values) and pick(values, order):cast(target.dtype)
+    -- Only a gather that is stored can be binned.
+    local sorted = check.is_array(values) and pick(values, order):eval():cast(target.dtype)
       or columns.full(map, #order, values, target.dtype)
     local init = starts_from_target and pick(target, slots) or nil
     return sorted:scan(op, {runs = slots, init = init, dtype = target.dtype}):eval(), slots

@@ -7,46 +7,52 @@ typedef struct {
   u32 grouped[TILE], cursors[BINS], warp_sums[32];
 } Shared;
 
+// The map may lie where the grouped indices go, since a tile is read whole before it is written.
 DEVICE void group_tile(const GatherLaunch *launch, Shared *shared, i64 first, int count) {
   const Key *map = (const Key *)launch->map + first + THREAD;
-  u32 indices[ITEMS];
-  bool bad = false;
+  u32 indices[ITEMS], extent = launch->extent;
+  bool filled = false;
   UNROLL
   for (int i = 0; i < ITEMS; i++) {
-    Key index = i * THREADS + THREAD < count ? map[i * THREADS] - launch->base : 0;
-    bad |= index >= launch->extent;
-    indices[i] = index < launch->extent ? (u32)index : 0;
+    bool present = i * THREADS + THREAD < count;
+    Key index = present ? map[i * THREADS] - launch->base : extent;
+    filled |= present && index >= extent;
+    indices[i] = index < extent ? (u32)index : extent;
   }
-  if (bad) *launch->bad_index = 1;
+  if (filled && launch->filled) *launch->filled = 1;
   if (THREAD < BINS) shared->cursors[THREAD] = 0;
   __syncthreads();
   UNROLL
   for (int i = 0; i < ITEMS; i++)
-    if (i * THREADS + THREAD < count) atomicAdd(&shared->cursors[indices[i] >> launch->shift], 1);
+    if (indices[i] < extent) atomicAdd(&shared->cursors[indices[i] >> launch->shift], 1);
   __syncthreads();
-  u32 start = sum_before(THREAD < BINS ? shared->cursors[THREAD] : 0, shared->warp_sums, BINS);
+  u32 members = THREAD < BINS ? shared->cursors[THREAD] : 0, start = sum_before(members, shared->warp_sums, BINS);
   u16 *edges = launch->edges + blockIdx.x;
   if (THREAD < BINS) {
     shared->cursors[THREAD] = start;
     edges[(i64)THREAD * launch->tiles] = (u16)start;
   }
-  if (THREAD == 0) edges[(i64)BINS * launch->tiles] = (u16)count;
+  if (THREAD == BINS - 1) edges[(i64)BINS * launch->tiles] = (u16)(start + members);
   __syncthreads();
   UNROLL
   for (int pair = 0; pair < ITEMS / 2; pair++) {
     u32 slots = 0;
     UNROLL
     for (int i = 2 * pair; i < 2 * pair + 2; i++) {
-      if (i * THREADS + THREAD >= count) continue;
-      u32 slot = atomicAdd(&shared->cursors[indices[i] >> launch->shift], 1);
-      shared->grouped[slot] = indices[i];
+      u32 slot = NO_SLOT;
+      if (indices[i] < extent) {
+        slot = atomicAdd(&shared->cursors[indices[i] >> launch->shift], 1);
+        shared->grouped[slot] = indices[i];
+      }
       slots |= slot << 16 * (i % 2);
     }
     launch->slots[first / 2 + pair * THREADS + THREAD] = slots;
   }
   __syncthreads();
-  for (int piece = THREAD; piece * 4 < count; piece += THREADS)
+  int grouped = (int)shared->cursors[BINS - 1], rest = grouped / 4 * 4 + THREAD;
+  for (int piece = THREAD; piece < grouped / 4; piece += THREADS)
     ((uint4 *)(launch->grouped + first))[piece] = ((const uint4 *)shared->grouped)[piece];
+  if (rest < grouped) launch->grouped[first + rest] = shared->grouped[rest];
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, 2) run(const GatherLaunch launch) {

@@ -6,11 +6,7 @@
 #pragma once
 
 #include "arguments.h"
-#include "words.cuh"
-
-#define NAN __uint_as_float(0x7FC00000U)
-#define SCALAR_FUNCTION DEVICE
-#include "scalar_math.h"
+#include "scalars.cuh"
 
 enum { WARPS = THREADS / 32, ROW = 32 * VECTOR, STRETCH = ROWS * ROW, TILE = WARPS * STRETCH };
 

@@ -1,10 +1,17 @@
-// Finding the winners of a window of the target, which has ITEMS slots for each thread.
+// The windows of the target, which have ITEMS slots for each thread, and the pairs that name them.
 #pragma once
 
 #include "scatter_arguments.h"
 #include "words.cuh"
 
 enum { WINDOW = THREADS * ITEMS, CHUNK = CHUNK_WINDOWS * WINDOW };
+
+DEVICE u32 window_of(const ScatterLaunch *launch, u32 pair) {
+  u32 window = 0;
+  for (u32 step = launch->windows / 2; step; step /= 2)
+    if (launch->starts[window + step] <= pair) window += step;
+  return window;
+}
 
 // Each slot's winner becomes 1 + the last of the pairs begin .. end - 1 that names it, or 0. Ends with a barrier.
 DEVICE void find_winners(const ScatterLaunch *launch, u32 begin, u32 end, u32 *winners) {

@@ -16,7 +16,8 @@ typedef struct {
   unsigned *starts;                         // of each window's pairs, and then their end
   unsigned *tables;                         // the winners of each crowded window, by the chunk where it starts
   void *target;
-  long long stride; // in elements
+  long long stride;            // in elements
+  unsigned long long identity; // of the operator
   unsigned extent;
   unsigned windows; // a power of two
 } ScatterLaunch;

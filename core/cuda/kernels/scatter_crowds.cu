@@ -1,13 +1,6 @@
 // A block takes a chunk of the pairs, and adds their claims to the tables of the crowded windows among them.
 #include "scatter.cuh"
 
-DEVICE u32 window_of(const ScatterLaunch *launch, u32 pair) {
-  u32 window = 0;
-  for (u32 step = launch->windows / 2; step; step /= 2)
-    if (launch->starts[window + step] <= pair) window += step;
-  return window;
-}
-
 DEVICE void claim_if_crowded(const ScatterLaunch *launch, u32 window, u32 first, u32 last) {
   u32 *winners = (u32 *)shared_memory(), begin = launch->starts[window], end = launch->starts[window + 1];
   if (end - begin <= CHUNK) return;

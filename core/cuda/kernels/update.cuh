@@ -10,7 +10,8 @@ DEVICE void update_by_swapping(char *address, int size, u64 value) {
     } while (seen != expected);
     return;
   }
-  // A narrow element is swapped within its word.
+  // The hardware swaps nothing narrower than an aligned word. The other bytes of the word keep their values, even if
+  // other threads write them meanwhile.
   int shift = 8 * (int)((u64)address % 4);
   u32 *word = (u32 *)(address - shift / 8), mask = 0xFFFFFFFFU >> (32 - 8 * size) << shift;
   u32 seen = *(volatile u32 *)word, expected;
