@@ -58,13 +58,14 @@ Status cuda_gather(Stream *stream, const BinnedGather *gather) {
                          .extent = (unsigned)gather->source.end,
                          .base = gather->base,
                          .shift = method.shift};
-  int group_bytes = 4 * tile + (4 << method.bin_bits) + WARP_SUM_BYTES, map_size = dtype_size(gather->map.type);
+  int group_bytes = 4 * tile + 4 * ((1 << method.bin_bits) + 32) + WARP_SUM_BYTES,
+      map_size = dtype_size(gather->map.type);
   FixedKernel group = {"gather_group",  method.threads, method.items,
                        method.bin_bits, map_size,       .shared_bytes = group_bytes};
   FixedKernel fetch = {"gather_fetch", 32 * FETCHING_WARPS, tile / (32 * FETCHING_WARPS), method.bin_bits,
                        .payload_size = size};
   FixedKernel restore = {"gather_restore", method.threads, method.items, .payload_size = size,
-                         .shared_bytes = size * tile};
+                         .shared_bytes = size * (tile + 1)};
   int64_t bins = count_pieces(gather->source.end, INT64_C(1) << method.shift);
   TRY(fixed_kernel_run(stream, &group, method.tiles, &launch, sizeof launch));
   TRY(fixed_kernel_run(stream, &fetch, bins * count_pieces(method.tiles, FETCHING_WARPS), &launch, sizeof launch));

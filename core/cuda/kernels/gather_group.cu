@@ -4,27 +4,24 @@
 
 // The host adds up the same sizes.
 typedef struct {
-  u32 grouped[TILE], cursors[BINS], warp_sums[32];
+  u32 grouped[TILE], cursors[BINS + 32], warp_sums[32];
 } Shared;
 
 // The map may lie where the grouped indices go, since a tile is read whole before it is written.
 DEVICE void group_tile(const GatherLaunch *launch, Shared *shared, i64 first, int count) {
   const Key *map = (const Key *)launch->map + first + THREAD;
-  u32 indices[ITEMS], extent = launch->extent;
-  bool filled = false;
+  // Indices outside the source go to a spare bin for each lane, so that no branch keeps the atomics from overlapping.
+  u32 indices[ITEMS], extent = launch->extent, spare = (u32)(BINS + LANE) << launch->shift;
   UNROLL
   for (int i = 0; i < ITEMS; i++) {
-    bool present = i * THREADS + THREAD < count;
-    Key index = present ? map[i * THREADS] - launch->base : extent;
-    filled |= present && index >= extent;
-    indices[i] = index < extent ? (u32)index : extent;
+    Key index = i * THREADS + THREAD < count ? map[i * THREADS] - launch->base : extent;
+    indices[i] = index < extent ? (u32)index : spare;
   }
-  if (filled && launch->filled) *launch->filled = 1;
   if (THREAD < BINS) shared->cursors[THREAD] = 0;
+  if (THREAD < 32) shared->cursors[BINS + THREAD] = TILE;
   __syncthreads();
   UNROLL
-  for (int i = 0; i < ITEMS; i++)
-    if (indices[i] < extent) atomicAdd(&shared->cursors[indices[i] >> launch->shift], 1);
+  for (int i = 0; i < ITEMS; i++) atomicAdd(&shared->cursors[indices[i] >> launch->shift], 1);
   __syncthreads();
   u32 members = THREAD < BINS ? shared->cursors[THREAD] : 0, start = sum_before(members, shared->warp_sums, BINS);
   u16 *edges = launch->edges + blockIdx.x;
@@ -39,11 +36,8 @@ DEVICE void group_tile(const GatherLaunch *launch, Shared *shared, i64 first, in
     u32 slots = 0;
     UNROLL
     for (int i = 2 * pair; i < 2 * pair + 2; i++) {
-      u32 slot = NO_SLOT;
-      if (indices[i] < extent) {
-        slot = atomicAdd(&shared->cursors[indices[i] >> launch->shift], 1);
-        shared->grouped[slot] = indices[i];
-      }
+      u32 slot = atomicAdd(&shared->cursors[indices[i] >> launch->shift], 1);
+      if (slot < TILE) shared->grouped[slot] = indices[i];
       slots |= slot << 16 * (i % 2);
     }
     launch->slots[first / 2 + pair * THREADS + THREAD] = slots;
@@ -52,6 +46,7 @@ DEVICE void group_tile(const GatherLaunch *launch, Shared *shared, i64 first, in
   int grouped = (int)shared->cursors[BINS - 1], rest = grouped / 4 * 4 + THREAD;
   for (int piece = THREAD; piece < grouped / 4; piece += THREADS)
     ((uint4 *)(launch->grouped + first))[piece] = ((const uint4 *)shared->grouped)[piece];
+  if (THREAD == 0 && grouped < count && launch->filled) *launch->filled = 1;
   if (rest < grouped) launch->grouped[first + rest] = shared->grouped[rest];
 }
 

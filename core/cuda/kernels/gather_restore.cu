@@ -11,6 +11,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) run(const GatherLaunch 
   u32 whole = count - count % PIECE, rest = whole + threadIdx.x;
   for (u32 i = threadIdx.x * PIECE; i < whole; i += THREADS * PIECE) copy_async(grouped + i, results + i);
   if (rest < count) grouped[rest] = results[rest];
+  if (threadIdx.x == 0) grouped[TILE] = (Payload)launch.fill;
   UNROLL
   for (int pair = 0; pair < ITEMS / 2; pair++) slots[pair] = launch.slots[first / 2 + pair * THREADS + threadIdx.x];
   copies_wait();
@@ -18,6 +19,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) run(const GatherLaunch 
   UNROLL
   for (int i = 0; i < ITEMS; i++) {
     u32 slot = (u16)get_bits(slots, i, 2), position = i * THREADS + threadIdx.x;
-    if (position < count) results[position] = slot == NO_SLOT ? (Payload)launch.fill : grouped[slot];
+    if (position < count) results[position] = grouped[min(slot, (u32)TILE)];
   }
 }

@@ -1,6 +1,6 @@
 // A block judges the sample of one stretch of a map. The stretch is scattered if it ranges over more memory than L2
-// holds, and few samples share a sector with their successors or with each other. It is crowded if most share one.
-// It is neither if so few positions are used that any method is quick.
+// holds, and few samples share a sector with their successors or with each other. It is crowded if most share one,
+// or if it jumps about in little memory. It is neither if so few positions are used that any method is quick.
 #include "sample_arguments.h"
 #include "words.cuh"
 
@@ -18,15 +18,19 @@ extern "C" __global__ void __launch_bounds__(THREADS) run(const SampleLaunch lau
   for (int i = 0; i < ITEMS; i++) {
     uint2 pair = ((const uint2 *)launch.slots)[(blockIdx.x * ITEMS + i) * THREADS + threadIdx.x];
     if (pair.x == ~0U) continue;
+    bool jumps = pair.y - pair.x + launch.sector > 2 * launch.sector;
     atomicAdd(&books->used, 1);
+    if (jumps) atomicAdd(&books->jumps, 1);
     if (is_new(books->regions, REGION_SET_BITS, pair.x / launch.region)) atomicAdd(&books->regions_touched, 1);
     if (!is_new(books->sectors, SECTOR_SET_BITS, pair.x / launch.sector)) continue;
     atomicAdd(&books->sectors_touched, 1);
-    if (pair.y - pair.x + launch.sector > 2 * launch.sector) atomicAdd(&books->misses, 1);
+    if (jumps) atomicAdd(&books->misses, 1);
   }
   __syncthreads();
   if (threadIdx.x > 0) return;
   bool busy = books->used > THREADS * ITEMS / 3;
-  launch.scattered[blockIdx.x] = busy && books->misses > books->used / 4 * 3 && books->regions_touched > REGIONS_IN_L2;
-  launch.crowded[blockIdx.x] = busy && books->sectors_touched < books->used / 4;
+  u32 few = books->used / 4, most = books->used - few;
+  launch.scattered[blockIdx.x] = busy && books->misses > most && books->regions_touched > REGIONS_IN_L2;
+  launch.crowded[blockIdx.x] =
+      busy && (books->sectors_touched < few || (books->jumps > most && books->regions_touched <= FEW_REGIONS));
 }
