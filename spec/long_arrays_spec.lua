@@ -45,6 +45,29 @@ describe("a long array", function()
   end)
 end)
 
+-- Long enough for blocks that hold several tiles at once, which the emulator's second device has no room for.
+describe("a scan in stages", function()
+  local n = support.scale {cpu = (1 << 18) + 3, gpu = (1 << 25) + 3}
+
+  it("keeps the order of its operands", function()
+    local x <close> = gpu.range(1, n, "i32"):eval()
+    local period = n // 3 + 1
+    follows(x:scan("first", {every = period}), function(i) return (i - 1) // period * period + 1 end)
+    follows(x:scan("last", {exclusive = true, init = 0}), function(i) return i - 1 end)
+  end)
+
+  it("reads its neighbours before they are overwritten", function()
+    local keys <close> = (gpu.range(0, n - 1) // 5000):cast "i32":eval()
+    follows(gpu.full(n, 1, "i32"):scan {runs = keys, out = keys}:copy(), function(i) return (i - 1) % 5000 + 1 end)
+  end)
+
+  it("shows its operator only real elements", function()
+    local allowed = gpu.array {1}
+    local counts = gpu.full(n, 1):eval():scan(function(a, b) return a + b * allowed[math.min(a, b, 1)] end)
+    follows(counts, function(i) return i end)
+  end)
+end)
+
 describe("on a real GPU, a u8 array", function()
   local on_real_gpu = support.real_gpu and not support.quick and it or pending
 
