@@ -172,10 +172,16 @@ local rows = {
     loop = loops.sum, peer = "CUB", forms = { "sum" }, target = 0.98,
   },
   {
-    row = 12, label = "select half", inputs = { noise, input("coin", "bool") }, result = "i32", shortens = true,
-    bytes = 7,
+    row = 12, label = "select half, by mask", inputs = { noise, input("coin", "bool") }, result = "i32",
+    shortens = true, bytes = 7,
     run = function(x, mask) return x:select(mask) end,
     loop = loops.select, peer = "CUB", forms = { "select" }, target = 1.1,
+  },
+  {
+    row = 12, label = "select half, by a test", inputs = { noise }, result = "i32", shortens = true,
+    bytes = 6,
+    run = function(x) return x:select((x & 1):eq(1)) end,
+    loop = loops.select, peer = "CUB", forms = { "select_odd" }, target = 1.1,
   },
   {
     row = 12, label = "reduce, runs of 1,000", inputs = { noise, input "keys" }, result = "i32", shortens = true,

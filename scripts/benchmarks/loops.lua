@@ -59,10 +59,11 @@ function loops.sum_runs(x, keys)
   return sums
 end
 
+-- Without a mask, it keeps the odd elements.
 function loops.select(x, mask)
   local kept = {}
-  for i, flag in ipairs(mask) do
-    if flag == 1 then kept[#kept + 1] = x[i] end
+  for i, value in ipairs(x) do
+    if (mask and mask[i] or value & 1) == 1 then kept[#kept + 1] = value end
   end
   return kept
 end

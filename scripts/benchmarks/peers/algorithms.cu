@@ -110,6 +110,15 @@ cudaError_t select_flagged(Work w) {
                                     w.length, w.stream);
 }
 
+struct IsOdd {
+  __host__ __device__ bool operator()(int value) const { return value & 1; }
+};
+
+cudaError_t select_odd(Work w) {
+  return cub::DeviceSelect::If(w.scratch, w.scratch_bytes, (int *)w.first, (int *)w.out, w.count, w.length, IsOdd{},
+                               w.stream);
+}
+
 cudaError_t sort_u32(Work w) {
   return cub::DeviceRadixSort::SortKeys(w.scratch, w.scratch_bytes, (u32 *)w.first, (u32 *)w.out, w.length, 0, 32,
                                         w.stream);
@@ -231,6 +240,7 @@ const struct {
     {"sum", sum},
     {"sum_by_key", sum_by_key},
     {"select", select_flagged},
+    {"select_odd", select_odd},
     {"sort_u32", sort_u32},
     {"recurrence", recurrence},
     {"gather_reversed", gather_reversed},
