@@ -30,6 +30,8 @@ target_compile_definitions(gpulua_flags INTERFACE _GNU_SOURCE GPULUA_VERSION="${
 # Contraction would fuse a multiply and an add, and so change results.
 target_compile_options(gpulua_flags INTERFACE -Wall -Wextra -Wshadow -ffp-contract=off
                                               $<$<BOOL:${GPULUA_WERROR}>:-Werror>)
+# A short call is mostly calls into Lua and the C library, each of which this saves a jump.
+target_compile_options(gpulua_flags INTERFACE -fno-plt)
 target_link_libraries(gpulua_flags INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
 if(CUDAToolkit_FOUND)
   target_include_directories(gpulua_flags SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})

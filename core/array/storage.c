@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "array/pages.h"
+#include "base/references.h"
 
 static Status view_of(Storage *storage, int64_t first, int64_t step, int64_t length, Array **view) {
   *view = malloc(sizeof **view);
@@ -38,10 +39,10 @@ Array *array_retain(Array *array) {
 
 void array_release(Array *array) {
   // In the child of a fork, a thread that is gone may hold the lock of the recipes.
-  if (!array || device_forked() || atomic_fetch_sub_explicit(&array->references, 1, memory_order_acq_rel) > 1) return;
+  if (!array || device_forked() || !drop_reference(&array->references)) return;
   Storage *storage = array->storage;
   free(array);
-  if (atomic_fetch_sub_explicit(&storage->references, 1, memory_order_acq_rel) > 1) return;
+  if (!drop_reference(&storage->references)) return;
   pages_drop(storage);
   expr_release(storage->recipe);
   buffer_release(storage->buffer);

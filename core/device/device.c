@@ -18,17 +18,10 @@ static Status refuse_gpu(void) {
 #endif
 
 // Set only in a child, while it has one thread.
-static bool forked;
+bool device_in_child;
 
-static void note_fork(void) { forked = true; }
+static void note_fork(void) { device_in_child = true; }
 static void watch_for_fork(void) { (void)pthread_atfork(NULL, NULL, note_fork); }
-
-bool device_forked(void) { return forked; }
-
-Status device_refuse_fork(void) {
-  if (!forked) return STATUS_OK;
-  return FAIL(STATUS_DEVICE, "gpulua cannot be used in the child of a fork; fork before its first use, or exec");
-}
 
 Status device_begin_use(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -110,5 +103,5 @@ Status device_allocate(Device *device, size_t bytes, void **memory) {
 }
 
 void device_free(Device *device, void *memory, size_t bytes) {
-  if (!forked) device->driver->free(device, memory, bytes ? bytes : 1);
+  if (!device_forked()) device->driver->free(device, memory, bytes ? bytes : 1);
 }

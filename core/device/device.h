@@ -36,8 +36,12 @@ int device_list(Device *devices[MAX_DEVICES]);
 const char *device_why_no_gpu(void);
 
 // Whether this is the child of a fork made after first use. It has none of the threads, and their locks may be held.
-bool device_forked(void);
-Status device_refuse_fork(void);
+extern bool device_in_child;
+static inline bool device_forked(void) { return device_in_child; }
+static inline Status device_refuse_fork(void) {
+  if (!device_forked()) return STATUS_OK;
+  return FAIL(STATUS_DEVICE, "gpulua cannot be used in the child of a fork; fork before its first use, or exec");
+}
 
 // Aligned to 256 bytes. Everyone but the pool takes memory from the pool.
 Status device_allocate(Device *device, size_t bytes, void **memory);

@@ -1,8 +1,10 @@
 #include "expr/builder.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "expr/function.h"
+#include "expr/nodes.h"
 #include "expr/readers.h"
 
 // Never written, counted or lowered.
@@ -30,12 +32,20 @@ bool builder_made(const Builder *b, const Expr *expr) {
 // A node as long as its operands, or NULL after a failure.
 static Expr *make(Builder *b, ExprKind kind, Dtype type, int cost, int count, Expr *const *operands) {
   if (b->status) return NULL;
-  Expr *expr = malloc(sizeof *expr + (size_t)count * sizeof(Expr *));
+  Expr *expr = node_allocate(count);
   if (!expr) {
     b->status = FAIL_HOST_MEMORY();
     return NULL;
   }
-  *expr = (Expr){.references = 1, .kind = kind, .type = type, .length = ANY_LENGTH, .operand_count = count};
+  // Field by field, since clearing a struct of this size takes as long as all the rest.
+  atomic_init(&expr->references, 1);
+  expr->kind = kind;
+  expr->findable = kind == EXPR_LOAD || kind == EXPR_RESULT;
+  expr->type = type;
+  expr->length = ANY_LENGTH;
+  expr->line = (Line){0};
+  memset(&expr->load, 0, sizeof expr->load); // the largest of the union
+  expr->operand_count = count;
   int weight = cost, inputs = kind == EXPR_LOAD;
   bool costly = kind == EXPR_TAKE || kind == EXPR_SCAN || kind == EXPR_CALL;
   for (int k = 0; k < count; k++) {

@@ -3,7 +3,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/references.h"
 #include "expr/function.h"
+#include "expr/nodes.h"
 #include "expr/readers.h"
 
 static pthread_mutex_t graph = PTHREAD_MUTEX_INITIALIZER;
@@ -25,8 +27,14 @@ static void forget_sample(Expr *result) {
   if (result->result.sampled) result->result.sampled->load.sampler = NULL;
 }
 
+// A writer finds loads and their samplers without holding a reference, so for those the count must reach zero.
+static bool drop_node(Expr *expr) {
+  if (!expr->findable) return drop_reference(&expr->references);
+  return atomic_fetch_sub_explicit(&expr->references, 1, memory_order_acq_rel) == 1;
+}
+
 void expr_release(Expr *expr) {
-  if (!expr || atomic_fetch_sub_explicit(&expr->references, 1, memory_order_acq_rel) > 1) return;
+  if (!expr || !drop_node(expr)) return;
   if (expr->kind == EXPR_LOAD) {
     expr_lock();
     readers_remove(expr);
@@ -43,7 +51,7 @@ void expr_release(Expr *expr) {
     free(expr->call.fault);
   }
   for (int k = 0; k < expr->operand_count; k++) expr_release(expr->operands[k]);
-  free(expr);
+  node_free(expr);
 }
 
 void expr_mark_stored(Expr *result, Buffer *buffer) {

@@ -49,6 +49,7 @@ struct Expr {
   // Upper bounds on the size of the recipe, and whether it may hold a scan, a gather or a function.
   atomic_int weight, inputs;
   atomic_bool costly;
+  bool findable; // a load or a result, which unlike the kind never changes
 
   union {
     Bits constant;
@@ -79,7 +80,7 @@ struct Expr {
   };
 
   Expr *built_before; // the builder's list
-  int operand_count;
+  int operand_count, operand_room;
   Expr *operands[]; // optional ones may be NULL
 };
 

@@ -4,13 +4,14 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/references.h"
 #include "memory/block.h"
 
 struct Buffer {
   Device *device;
   Block *block;
   size_t bytes;
-  atomic_size_t references, pins;
+  atomic_int references, pins;
   pthread_mutex_t lock; // of the block's usage
   struct Expr *readers;
 };
@@ -33,7 +34,7 @@ Buffer *buffer_retain(Buffer *buffer) {
 }
 
 void buffer_release(Buffer *buffer) {
-  if (!buffer || device_forked() || --buffer->references) return;
+  if (!buffer || device_forked() || !drop_reference(&buffer->references)) return;
   pool_give(pool_of(buffer->device), buffer->block);
   pthread_mutex_destroy(&buffer->lock);
   free(buffer);

@@ -7,10 +7,6 @@
 
 static int read_field(Context *c) {
   lua_State *L = c->L;
-  push_state_value(L, STATE_METHODS);
-  lua_pushvalue(L, 2);
-  if (lua_rawget(L, -2) != LUA_TNIL) return 1;
-
   const char *name = lua_tostring(L, 2);
   if (strcmp(name, "dtype") == 0)
     lua_pushstring(L, dtype_name(check_handle(c, 1, "the array")->dtype));
@@ -20,12 +16,21 @@ static int read_field(Context *c) {
     push_labels_of(c, 1);
   else if (strcmp(name, "shape") == 0 && check_handle(c, 1, "the array"))
     lua_getiuservalue(L, 1, HANDLE_SHAPE);
+  else
+    lua_pushnil(L);
   return 1;
 }
 
 static int read_index(lua_State *L) {
-  Context c = enter(L, 2);
   int key_type = lua_type(L, 2);
+  // Every call of a method starts here, and makes its own checks.
+  if (key_type == LUA_TSTRING) {
+    push_state_value(L, STATE_METHODS);
+    lua_pushvalue(L, 2);
+    if (lua_rawget(L, -2) != LUA_TNIL) return 1;
+    lua_pop(L, 2);
+  }
+  Context c = enter(L, 2);
   if (key_type == LUA_TSTRING) return read_field(&c);
   const Handle *x = check_handle(&c, 1, "the array");
   if (key_type == LUA_TTABLE || key_type == LUA_TUSERDATA)

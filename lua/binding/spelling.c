@@ -47,6 +47,6 @@ int find_name(Context *c, int index, const char *kind, const char *const names[]
   size_t length;
   const char *name = lua_tolstring(c->L, index, &length);
   for (int i = 0; names[i]; i++)
-    if (strcmp(name, names[i]) == 0 && length == strlen(names[i])) return i;
+    if (name[0] == names[i][0] && strcmp(name, names[i]) == 0 && length == strlen(names[i])) return i;
   raise_unknown(c, name, kind, names);
 }
