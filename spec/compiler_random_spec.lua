@@ -3,6 +3,7 @@ local data = require "spec.support.data"
 local functions = require "spec.support.functions"
 local support = require "spec.support"
 local gpu = support.gpu
+local ipairs, math, pcall, table = ipairs, math, pcall, table -- busted makes globals slow
 
 local ROWS, FAULTS_TRIED = 150, 3
 local ARGUMENTS, RESULTS = {"i64", "i32", "f64", "f64", "bool"}, {"i64", "f64", "bool"}

@@ -3,6 +3,7 @@ local data = require "spec.support.data"
 local support = require "spec.support"
 local types = require "spec.support.types"
 local gpu = support.gpu
+local unpack = table.unpack -- busted makes globals slow
 
 local LENGTH = support.scale {cpu = 70001, gpu = 200003, emulator = 9001}
 local DEVICES = support.emulator and {"cuda:0", "cuda:1"} or {support.device}
@@ -21,7 +22,7 @@ local function expected_scan(fn, columns, keys, reverse)
     if keys and keys[i] ~= keys[reverse and i + 1 or i - 1] then state = nil end
     local arguments = state or {}
     for k = 1, count do arguments[#arguments + 1] = columns[k][i] end
-    state = state and {fn(table.unpack(arguments))} or arguments
+    state = state and {fn(unpack(arguments))} or arguments
     for k = 1, count do results[k][i] = types[results[k].dtype].fit(state[k]) end
   end
   return results

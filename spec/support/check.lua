@@ -7,7 +7,7 @@ local gpu = require("spec.support").gpu
 
 local check = {}
 
-local BATCH = 128 -- elements to one string.pack
+local BATCH = 1024 -- elements to one string.pack
 
 local function pack(model)
   local format, parts = types[model.dtype].format, {}
@@ -23,16 +23,19 @@ function check.upload(model, layout)
   if layout == "reversed" then return check.upload(oracle.reverse(model)):reverse() end
   if not layout or layout == "stored" then return gpu.frombytes(pack(model), model.dtype) end
   local step, one = layout == "strided" and 3 or 1, types.element(1, model.dtype)
-  local whole = oracle.build(model.dtype, #model * step + 2, function(i) return model[(i - 2) / step + 1] or one end)
+  local whole = oracle.filled(model.dtype, #model * step + 2, one)
+  for i = 1, #model do whole[(i - 1) * step + 2] = model[i] end
   return check.upload(whole):slice(2, -2, step)
 end
 
 function check.download(array)
   local t, bytes = types[array.dtype], array:tobytes()
-  local format = "<" .. t.format
-  return oracle.build(array.dtype, #bytes // t.size, function(i)
-    return (string.unpack(format, bytes, (i - 1) * t.size + 1))
-  end)
+  local model = oracle.zeros(array.dtype, #bytes // t.size)
+  for i = 1, #model, BATCH do
+    local count = math.min(BATCH, #model - i + 1)
+    table.move({string.unpack("<" .. t.format:rep(count), bytes, (i - 1) * t.size + 1)}, 1, count, i, model)
+  end
+  return model
 end
 
 -- Any NaN is as good as another, but -0.0 is not 0.0, nor 1 the same as 1.0.

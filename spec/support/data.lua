@@ -5,6 +5,8 @@ local types = require "spec.support.types"
 
 local data = {}
 
+local random = math.random
+
 -- Each type costs the emulator a compile, so it gets one of each size and kind.
 data.types = support.scale {cpu = types.all, emulator = {"bool", "u8", "i16", "f32", "i64"}, quick = {"u8", "f64"}}
 
@@ -32,28 +34,33 @@ end
 
 -- Whole numbers from low to high.
 function data.between(dtype, n, low, high)
-  return oracle.build(dtype, n, function() return types.element(math.random(low, high), dtype) end)
+  local x = oracle.zeros("i64", n)
+  for i = 1, n do x[i] = random(low, high) end
+  return oracle.cast(x, dtype)
 end
 
 -- Integers use all their bits. Floats are small multiples of 1/4, so that their sums are exact in any order.
 function data.random(dtype, n)
-  local t = types[dtype]
-  return oracle.build(dtype, n, function() return t.float and math.random(-40, 40) / 4 or t.fit(math.random(0)) end)
+  local t, x = types[dtype], oracle.zeros(dtype, n)
+  local float, low, mask = t.float, t.low, t.mask
+  for i = 1, n do x[i] = float and random(-40, 40) / 4 or (random(0) - low & mask) + low end
+  return x
 end
 
 -- Values whose running result under `op` keeps changing, and is exact in any order.
 function data.for_operator(op, dtype, n)
   local t, x = types[dtype], data.random(dtype, n)
+  if op ~= "mul" and op ~= "or" and op ~= "and" then return x end
   for i = 1, n do
-    local rare = math.random(n // 8 + 1) == 1
+    local rare = random(n // 8 + 1) == 1
     if op == "mul" and t.float then
-      x[i] = (math.random(2) * 2 - 3) * (rare and 2.0 or 1.0)
+      x[i] = (random(2) * 2 - 3) * (rare and 2.0 or 1.0)
     elseif op == "mul" and t.integer then
       x[i] = x[i] | 1
     elseif op == "or" then
-      x[i] = rare and t.fit(1 << math.random(0, t.bits - 1) | 1) or 0
+      x[i] = rare and t.fit(1 << random(0, t.bits - 1) | 1) or 0
     elseif op == "and" or op == "mul" then
-      x[i] = t.fit(rare and ~(1 << math.random(0, t.bits - 1) | 1) or -1)
+      x[i] = t.fit(rare and ~(1 << random(0, t.bits - 1) | 1) or -1)
     end
   end
   return x
@@ -61,22 +68,25 @@ end
 
 -- Keys in runs of about `mean` elements. A key comes back in later runs.
 function data.keys(dtype, n, mean)
-  local key = 0
-  return oracle.build(dtype, n, function()
-    if math.random(mean) == 1 then key = (key + 1) % 3 end
-    return types.element(key, dtype)
-  end)
+  local keys, choices, turn = oracle.zeros(dtype, n), data.model(dtype, {0, 1, 2}), 1
+  for i = 1, n do
+    if random(mean) == 1 then turn = turn % 3 + 1 end
+    keys[i] = choices[turn]
+  end
+  return keys
 end
 
 -- One flag in about `mean` is true.
 function data.flags(n, mean)
-  return oracle.build("bool", n, function() return math.random(mean) == 1 and 1 or 0 end)
+  local flags = oracle.zeros("bool", n)
+  for i = 1, n do flags[i] = random(mean) == 1 and 1 or 0 end
+  return flags
 end
 
 function data.permutation(dtype, n)
   local map = oracle.build(dtype, n, function(i) return i end)
   for i = n, 2, -1 do
-    local j = math.random(i)
+    local j = random(i)
     map[i], map[j] = map[j], map[i]
   end
   return map

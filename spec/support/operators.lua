@@ -22,7 +22,8 @@ end
 -- Zeros are told apart by their reciprocals.
 local function before(a, b, dtype)
   if a == 0 and b == 0 and types[dtype].float then return 1 / a < 1 / b end
-  return types.less(a, dtype, b, dtype)
+  if dtype == "u64" then return math.ult(a, b) end
+  return a < b
 end
 
 local function shift_left(a, count, dtype)
@@ -117,6 +118,8 @@ end
 function operators.on(name, dtype)
   name = ALIASES[name] or name
   local formula, fit = FORMULAS[kinds[name]][name], types[dtype].fit
+  -- Lua's own numbers are the 64-bit types.
+  if types[dtype].size == 8 then return function(a, b) return formula(a, b, dtype) end end
   return function(a, b) return fit(formula(a, b, dtype)) end
 end
 

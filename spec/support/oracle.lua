@@ -9,28 +9,57 @@ local Model = {}
 
 function oracle.is_model(v) return getmetatable(v) == Model end
 
+-- A model of the first n of `list`. A constructor sizes the table once, but its values must fit on Lua's stack.
+local function model_of(dtype, list, n)
+  local model = n < 1 << 19 and {dtype = dtype, table.unpack(list, 1, n)} or table.move(list, 1, n, 1, {dtype = dtype})
+  return setmetatable(model, Model)
+end
+
+local ZEROS = {}
+
+-- Overwriting these is several times as fast as growing a table.
+local function zeros(dtype, n)
+  for i = #ZEROS + 1, n do ZEROS[i] = 0 end
+  return model_of(dtype, ZEROS, n)
+end
+oracle.zeros = zeros
+
+function oracle.filled(dtype, n, element)
+  local model = zeros(dtype, n)
+  for i = 1, n do model[i] = element end
+  return model
+end
+
 local function build(dtype, n, element)
-  local model = setmetatable({dtype = dtype}, Model)
+  local model = zeros(dtype, n)
   for i = 1, n do model[i] = element(i) end
   return model
 end
 oracle.build = build
 
 function oracle.cast(x, dtype)
-  return build(dtype, #x, function(i) return types.cast(x[i], x.dtype, dtype) end)
+  local model, convert = model_of(dtype, x, #x), types.conversion(x.dtype, dtype)
+  for i = 1, convert and #x or 0 do model[i] = convert(x[i]) end
+  return model
 end
+
+-- For reading alone, as it may be x itself.
+local function read_as(x, dtype) return types.conversion(x.dtype, dtype) and oracle.cast(x, dtype) or x end
 
 function oracle.copy(x) return oracle.cast(x, x.dtype) end
 
 function oracle.reverse(x)
-  return build(x.dtype, #x, function(i) return x[#x + 1 - i] end)
+  local model, after = zeros(x.dtype, #x), #x + 1
+  for i = 1, #x do model[i] = x[after - i] end
+  return model
 end
 
 function oracle.slice(x, first, last, step)
-  local model = build(x.dtype, 0)
   if first < 0 then first = #x + first + 1 end
   if not last or last < 0 then last = #x + (last or -1) + 1 end
-  for i = math.max(first, 1), math.min(last, #x), step or 1 do model[#model + 1] = x[i] end
+  first, last, step = math.max(first, 1), math.min(last, #x), step or 1
+  local model = zeros(x.dtype, last < first and 0 or (last - first) // step + 1)
+  for i = 1, #model do model[i] = x[first + (i - 1) * step] end
   return model
 end
 
@@ -46,8 +75,7 @@ local function broadcast(v, other, n)
   local dtype = type(other) == "table" and other.dtype or "bool"
   if math.type(v) == "float" and not types[dtype].float then dtype = "f64" end
   if math.type(v) == "integer" and dtype == "bool" then dtype = "i64" end
-  local element = types.element(v, dtype)
-  return build(dtype, n, function() return element end)
+  return oracle.filled(dtype, n, types.element(v, dtype))
 end
 
 function oracle.apply(name, a, b)
@@ -58,8 +86,10 @@ function oracle.apply(name, a, b)
   if compare then return build("bool", n, function(i) return compare(a[i], a.dtype, b[i], b.dtype) and 1 or 0 end) end
   local dtype = operators.result_type(name, a.dtype, b.dtype)
   local f = operators.on(name, dtype)
-  a, b = oracle.cast(a, dtype), oracle.cast(b, dtype)
-  return build(dtype, n, function(i) return f(a[i], b[i]) end)
+  local result = zeros(dtype, n)
+  a, b = read_as(a, dtype), read_as(b, dtype)
+  for i = 1, n do result[i] = f(a[i], b[i]) end
+  return result
 end
 
 function oracle.clamp(x, low, high) return oracle.apply("minimum", oracle.apply("maximum", x, low), high) end
@@ -67,17 +97,18 @@ function oracle.clamp(x, low, high) return oracle.apply("minimum", oracle.apply(
 function oracle.where(mask, a, b)
   a, b = broadcast(a, b, #mask), broadcast(b, a, #mask)
   local dtype = types.promote(a.dtype, b.dtype)
-  a, b = oracle.cast(a, dtype), oracle.cast(b, dtype)
+  a, b = read_as(a, dtype), read_as(b, dtype)
   return build(dtype, #mask, function(i) return mask[i] == 1 and a[i] or b[i] end)
 end
 
 -- The number of each position's segment; nil outside the array.
 local function segment_numbers(n, options)
   local keys = options.runs and (options.runs.dtype and {options.runs} or options.runs) or {}
-  local numbers, number = {}, 0
-  for i = 1, n do
-    local head = i == 1 or options.heads and options.heads[i] == 1 or options.every and (i - 1) % options.every == 0
-    for _, key in ipairs(keys) do head = head or key[i] ~= key[i - 1] end
+  local numbers, number, heads, every, count = zeros("i64", n), 0, options.heads, options.every, #keys
+  if not heads and not every and count == 0 then return numbers end
+  for i = 2, n do
+    local head = heads and heads[i] == 1 or every and (i - 1) % every == 0
+    for k = 1, count do head = head or keys[k][i] ~= keys[k][i - 1] end
     if head then number = number + 1 end
     numbers[i] = number
   end
@@ -110,12 +141,12 @@ function oracle.scan(x, op, options)
   local dtype = options.dtype or oracle.accumulator(op, x.dtype)
   local f, result, segment = operators.on(op, dtype), oracle.cast(x, dtype), segment_numbers(#x, options)
   local init = optional(options.init, dtype) or options.exclusive and operators.identity(op, dtype)
-  local first, last, step, total = 1, #x, 1, nil
+  local first, last, step, total, exclusive = 1, #x, 1, nil, options.exclusive
   if options.reverse then first, last, step = #x, 1, -1 end
   for i = first, last, step do
     if segment[i] ~= segment[i - step] then total = init end
     local including = total and f(total, result[i]) or result[i]
-    result[i], total = options.exclusive and total or including, including
+    result[i], total = exclusive and total or including, including
   end
   return result
 end
@@ -124,10 +155,11 @@ function oracle.diff(x, op, options)
   options = options or {}
   local computed = options.dtype or operators.result_type(op, x.dtype)
   local dtype = options.edge ~= options.edge and not types[computed].float and "f64" or computed
-  local f, values = operators.on(op, computed), oracle.cast(x, computed)
+  local f, values = operators.on(op, computed), read_as(x, computed)
   local n, segment = options.valid or #x, segment_numbers(#x, options)
   local offset = (options.side == "right" and 1 or -1) * (options.lag or 1)
   local outside, edge = optional(options.outside, computed), optional(options.edge, dtype)
+  local convert = types.conversion(computed, dtype)
   return build(dtype, #x, function(i)
     local j, value = i + offset, values[i]
     if i <= n then
@@ -136,7 +168,7 @@ function oracle.diff(x, op, options)
       if not neighbour and edge then return edge end
       if neighbour then value = f(value, neighbour) end
     end
-    return types.cast(value, computed, dtype)
+    return convert and convert(value) or value
   end)
 end
 
@@ -149,15 +181,17 @@ local function position(map, i, n, options)
     return (rest - base) % n + 1
   end
   if map.dtype == "u64" and index < 0 then index = math.maxinteger end
-  local clamped = math.max(base, math.min(index, n - 1 + base))
-  if options.bounds == "clamp" or clamped == index and n > 0 then return clamped - base + 1 end
+  if index >= base and index < n + base then return index - base + 1 end
+  if options.bounds == "clamp" then return index < base and 1 or math.max(n, 1) end
   assert(options.bounds == "skip", "the test's map is out of bounds")
 end
 
 function oracle.gather(x, map, options)
   options = options or {}
   local fill = types.element(options.fill or 0, x.dtype)
-  return build(x.dtype, #map, function(i) return x[position(map, i, #x, options)] or fill end)
+  local result, n = zeros(x.dtype, #map), #x
+  for i = 1, #map do result[i] = x[position(map, i, n, options)] or fill end
+  return result
 end
 
 -- Returns the target's new contents, and leaves the model as it is.
@@ -169,8 +203,9 @@ function oracle.scatter(values, map, target, options)
   local dtype = fresh and (options.dtype or oracle.accumulator(op, values.dtype)) or target.dtype
   local f, fill, slots = operators.on(op, dtype), optional(options.fill, dtype), {}
   for j = 1, n do slots[j] = fresh and fill or not fresh and target[j] end
-  for i, v in ipairs(oracle.cast(values, dtype)) do
-    local j = position(map, i, n, options)
+  values = read_as(values, dtype)
+  for i = 1, #values do
+    local j, v = position(map, i, n, options), values[i]
     if j then slots[j] = slots[j] and f(slots[j], v) or v end
   end
   local untouched = operators.identity(op, dtype) or types.element(0, dtype)
@@ -181,8 +216,9 @@ function oracle.reduce(x, op, options)
   options = options or {}
   local dtype = options.dtype or oracle.accumulator(op, x.dtype)
   local f, total = operators.on(op, dtype), optional(options.init, dtype)
-  for i, v in ipairs(oracle.cast(x, dtype)) do
-    if not options.where or options.where[i] == 1 then total = total and f(total, v) or v end
+  local values, where = read_as(x, dtype), options.where
+  for i = 1, #x do
+    if not where or where[i] == 1 then total = total and f(total, values[i]) or values[i] end
   end
   return types.scalar(total or operators.identity(op, dtype), dtype)
 end

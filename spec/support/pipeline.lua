@@ -26,7 +26,12 @@ end
 
 function Pipeline:note(format, ...) self.lines[#self.lines + 1] = format:format(...) end
 
-function Pipeline.values(variable) return oracle.gather(variable.memory, variable.positions) end
+function Pipeline.values(variable)
+  local memory, positions = variable.memory, variable.positions
+  local values = oracle.zeros(memory.dtype, #positions)
+  for i = 1, #positions do values[i] = memory[positions[i]] end
+  return values
+end
 
 local function array_of(variable) return variable.array end
 
@@ -38,9 +43,14 @@ local function translate(v, side)
   return copy
 end
 
+function Pipeline:all_positions(n)
+  self.ranges[n] = self.ranges[n] or oracle.build("i64", n, function(i) return i end)
+  return self.ranges[n]
+end
+
 function Pipeline:variable(array, memory, positions)
   local variable = {label = "v" .. #self.lines, array = array, dtype = memory.dtype, memory = memory}
-  variable.positions = positions or oracle.build("i64", #memory, function(i) return i end)
+  variable.positions = positions or self:all_positions(#memory)
   return setmetatable(variable, Variable)
 end
 
@@ -67,7 +77,8 @@ end
 
 -- Tells the oracle of a write that the library has made.
 function Pipeline.store(target, model)
-  for i, v in ipairs(oracle.cast(model, target.dtype)) do target.memory[target.positions[i]] = v end
+  local values, memory, positions = oracle.cast(model, target.dtype), target.memory, target.positions
+  for i = 1, #values do memory[positions[i]] = values[i] end
 end
 
 function Pipeline:keep(variable)
@@ -103,7 +114,7 @@ end
 return function(seed, length, program)
   math.randomseed(seed, length)
   local state = seed * 0x9E3779B97F4A7C15
-  local pipeline = setmetatable({state = state, length = length, lines = {}, variables = {}}, Pipeline)
+  local pipeline = setmetatable({state = state, length = length, lines = {}, variables = {}, ranges = {}}, Pipeline)
   local ok, message = pcall(function()
     pipeline:add_inputs()
     program(pipeline)

@@ -2,11 +2,12 @@
 local types = {all = {"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64"}}
 
 local FORMATS = {
-  bool = "I1", i8 = "i1", i16 = "i2", i32 = "i4", i64 = "i8", u8 = "I1", u16 = "I2", u32 = "I4", u64 = "i8",
+  bool = "B", i8 = "b", i16 = "h", i32 = "i", i64 = "j", u8 = "B", u16 = "H", u32 = "I", u64 = "j",
   f32 = "f", f64 = "d",
 }
 
-local function round_f32(v) return (string.unpack("f", string.pack("f", v))) end
+local pack, unpack = string.pack, string.unpack
+local function round_f32(v) return (unpack("f", pack("f", v))) end
 
 -- types[name] has format, size, low, high and fit, which wraps or rounds an exact result into the type.
 for name, format in pairs(FORMATS) do
@@ -67,11 +68,21 @@ local function float_to_integer(v, to)
   return math.tointeger(v < 0 and math.ceil(v) or math.floor(v))
 end
 
+local function to_bool(v) return v ~= 0 and 1 or 0 end
+
+-- The function that casts an element; nil if every element stays as it is.
+function types.conversion(from, to)
+  local source, target = types[from], types[to]
+  if from == to or from == "f32" and to == "f64" then return nil end
+  if to == "bool" then return to_bool end
+  if target.float then return source.float and target.fit or function(v) return integer_to_float(v, from, to) end end
+  if source.float then return function(v) return float_to_integer(v, to) end end
+  return target.size < 8 and target.fit or nil
+end
+
 function types.cast(v, from, to)
-  if from == to then return v end
-  if to == "bool" then return v ~= 0 and 1 or 0 end
-  if types[to].float then return types[from].float and types[to].fit(v) or integer_to_float(v, from, to) end
-  return types[from].float and float_to_integer(v, to) or types[to].fit(v)
+  local convert = types.conversion(from, to)
+  return convert and convert(v) or v
 end
 
 -- A scalar as a script writes it, as an element of type `to`.
