@@ -54,8 +54,8 @@ static inline int release_buffers(void **state) {
   return 0;
 }
 
-// SplitMix64.
-static inline uint64_t random_bits(void) {
+// SplitMix64, for the main thread alone.
+__attribute__((no_sanitize("thread"))) static inline uint64_t random_bits(void) {
   static uint64_t seed;
   uint64_t z = seed += 0x9E3779B97F4A7C15;
   z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
@@ -65,14 +65,25 @@ static inline uint64_t random_bits(void) {
 
 static inline void *data_of(Region region) { return region_address(&region, 0); }
 
-static inline Bits element(Region region, int64_t i) {
-  Bits bits = 0;
-  memcpy(&bits, region_address(&region, i), dtype_size(region.type));
-  return bits;
+// Typed accesses, since a memcpy for each element costs dearly under the sanitizers.
+__attribute__((always_inline)) static inline Bits element(Region region, int64_t i) {
+  const void *at = region_address(&region, i);
+  switch (dtype_size(region.type)) {
+  case 1: return *(const uint8_t *)at;
+  case 2: return *(const uint16_t *)at;
+  case 4: return *(const uint32_t *)at;
+  default: return *(const uint64_t *)at;
+  }
 }
 
-static inline void set_element(Region region, int64_t i, Bits bits) {
-  memcpy(region_address(&region, i), &bits, dtype_size(region.type));
+__attribute__((always_inline)) static inline void set_element(Region region, int64_t i, Bits bits) {
+  void *at = region_address(&region, i);
+  switch (dtype_size(region.type)) {
+  case 1: *(uint8_t *)at = (uint8_t)bits; break;
+  case 2: *(uint16_t *)at = (uint16_t)bits; break;
+  case 4: *(uint32_t *)at = (uint32_t)bits; break;
+  default: *(uint64_t *)at = bits;
+  }
 }
 
 // Random bits, kept until the next new_pass.
@@ -80,7 +91,10 @@ static inline Region new_array(Dtype type, int64_t n) {
   assert_true(buffer_count < MAX_BUFFERS);
   assert_int_equal(buffer_create(stream, n * dtype_size(type), &buffers[buffer_count]), STATUS_OK);
   Region region = {buffers[buffer_count++], type, 0, 1, 0, n};
-  for (int64_t i = 0; i < n; i++) set_element(region, i, random_bits() & (type == DTYPE_BOOL ? 1 : UINT64_MAX));
+  uint64_t *words = data_of(region), mask = type == DTYPE_BOOL ? 0x0101010101010101 : UINT64_MAX;
+  int64_t word_count = n * dtype_size(type) / 8;
+  for (int64_t i = 0; i < word_count; i++) words[i] = random_bits() & mask;
+  for (int64_t i = word_count * 8 / dtype_size(type); i < n; i++) set_element(region, i, random_bits() & mask);
   return region;
 }
 
@@ -93,12 +107,15 @@ static inline Region copy_of(Region whole) {
 // True about once in `period` elements.
 static inline Region new_flags(int64_t n, uint64_t period) {
   Region flags = new_array(DTYPE_BOOL, n);
-  for (int64_t i = 0; i < n; i++) set_element(flags, i, random_bits() % period == 0);
+  uint8_t *bytes = data_of(flags);
+  for (int64_t i = 0; i < n; i++) bytes[i] = random_bits() % period == 0;
   return flags;
 }
 
 static inline void assert_same(Region a, Region b) {
   assert_int_equal(a.end, b.end);
+  bool comparable = a.type == b.type && a.stride == 1 && b.stride == 1;
+  if (comparable && memcmp(data_of(a), data_of(b), a.end * dtype_size(a.type)) == 0) return;
   for (int64_t i = 0; i < a.end; i++)
     if (element(a, i) != element(b, i))
       fail_msg("%s element %ld of %ld differs", dtype_name(a.type), (long)i, (long)a.end);
