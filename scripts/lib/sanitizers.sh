@@ -11,13 +11,16 @@ export ASAN_OPTIONS=detect_leaks=1:allocator_may_return_null=1 UBSAN_OPTIONS=pri
 export TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:die_after_fork=0:report_thread_leaks=0:atexit_sleep_ms=0
 
 # build_sanitized NAME SANITIZERS PROGRAM_SOURCE...: builds the gpulua program and those of the tests that CMake knows.
+# The emulator is never sanitized, so that of the plain build serves.
 build_sanitized() {
   local folder=$build/$1 flags="-O1 -g1 -fno-omit-frame-pointer -fsanitize=$2 -fno-sanitize-recover=all" targets
   targets=$(basename --suffix=.c "${@:3}")
   # shellcheck disable=SC2016 # for the inner shell
   check "build for $1" bash -c '
-    cmake -S . -B "$0" -G Ninja -DGPULUA_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitized "-DCMAKE_C_FLAGS=$1" &&
-      ninja -C "$0" gpulua spec_host $(ninja -C "$0" -t targets all | cut -d: -f1 | grep -xF "$2")' "$folder" "$flags" "$targets"
+    cmake -S . -B "$0" -G Ninja -DGPULUA_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitized "-DCMAKE_C_FLAGS=$1" \
+      "-DGPULUA_BUILT_EMULATOR=$3" &&
+      ninja -C "$0" gpulua spec_host $(ninja -C "$0" -t targets all | cut -d: -f1 | grep -xF "$2")' \
+    "$folder" "$flags" "$targets" "$build/emulator"
 }
 
 # run_sanitized NAME PATTERN PROGRAM_SOURCE...: busted runs inside the sanitized program, on the specs with the pattern.

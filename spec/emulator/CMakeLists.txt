@@ -20,7 +20,7 @@ target_link_options(emulator_driver PRIVATE -Wl,--no-as-needed)
 stand_in(emulator_nvrtc nvrtc ${CUDAToolkit_VERSION_MAJOR} nvrtc.cpp)
 file(GLOB prelude CONFIGURE_DEPENDS kernel/*)
 gpulua_embed(emulator_nvrtc prelude_files ${prelude})
-target_compile_definitions(emulator_nvrtc PRIVATE HOST_COMPILER="${CMAKE_CXX_COMPILER}")
+target_compile_definitions(emulator_nvrtc PRIVATE HOST_COMPILER="${CMAKE_CXX_COMPILER}" HOST_LINKER="${CMAKE_LINKER}")
 
 add_executable(check_sources check_sources.cpp)
 target_link_libraries(check_sources PRIVATE gpulua_flags)

@@ -8,9 +8,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "base/embedded.h"
-#include "program.h"
+#include "reuse.h"
 
 extern "C" const EmbeddedFile prelude_files[];
 
@@ -23,37 +24,24 @@ namespace {
 const int ARCHITECTURES[] = {75, 80, 86, 89, 90};
 
 // One to a line. Most kernels run for less time than they take to compile.
-const char FLAGS[] = "-O0\n-std=c++17\n-pipe\n-w\n-fmax-errors=5\n-shared\n-fPIC\n-nostdinc\n-nostdlib\n-s\n"
+const char FLAGS[] = "-O0\n-std=c++17\n-pipe\n-w\n-fmax-errors=5\n-fPIC\n-nostdinc\n-Iinclude\n"
                      "-ffp-contract=off\n-fno-strict-aliasing\n-fsigned-char\n-fno-math-errno\n-fvisibility=hidden\n"
                      "-fno-exceptions\n-fno-rtti\n-fno-asynchronous-unwind-tables\n-fno-stack-protector\n"
-                     "-fno-extern-tls-init\n-fno-use-linker-plugin\n"
+                     "-fno-extern-tls-init\n-fno-gnu-unique\n-ffunction-sections\n-fdata-sections\n"
                      "-fsanitize=alignment\n-fsanitize-undefined-trap-on-error\n";
 
 // EMULATOR_CXXFLAGS adds to them: -O1 for long arrays, say.
-std::vector<std::string> compiler_command() {
+std::vector<std::string> compiler_command(std::initializer_list<std::string> arguments = {}) {
   std::vector<std::string> command = lines_of(HOST_COMPILER "\n" + std::string(FLAGS));
   const char *more = getenv("EMULATOR_CXXFLAGS");
   std::istringstream words(more ? more : "");
   for (std::string word; words >> word;) command.push_back(word);
+  command.insert(command.end(), arguments);
   return command;
 }
 
-struct TemporaryFolder {
-  fs::path path;
-
-  explicit TemporaryFolder(const fs::path &parent) {
-    std::string name = parent / ".emulator-XXXXXX";
-    if (!mkdtemp(name.data())) throw std::system_error(errno, std::generic_category(), name);
-    path = name;
-  }
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-};
-
 // In a process group of its own, so that Ctrl-C at the terminal does not end it.
-bool run_command(std::vector<std::string> command, const fs::path &folder, const char *log) {
+bool run_command(std::vector<std::string> command, const fs::path &folder) {
   std::vector<char *> words;
   words.reserve(command.size() + 1);
   for (std::string &word : command) words.push_back(word.data());
@@ -61,7 +49,7 @@ bool run_command(std::vector<std::string> command, const fs::path &folder, const
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT, 0600);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
@@ -74,15 +62,41 @@ bool run_command(std::vector<std::string> command, const fs::path &folder, const
   return status == 0;
 }
 
-// Named by content, and renamed into place, so that many processes can share the folder.
 void keep_source(const Program &program, const fs::path &folder) {
-  std::string content = program.source;
-  for (const auto &header : program.headers) content += header.second;
   fs::create_directories(folder);
   TemporaryFolder draft(folder);
   program.save(draft.path);
-  std::error_code already_there;
-  fs::rename(draft.path, folder / std::to_string(std::hash<std::string>()(content)), already_there);
+  publish(draft, digest(program.source + program.headers_digest()));
+}
+
+// Each object has the names that a kernel exports, and those of the first count.
+bool link(const fs::path &folder, const std::set<std::string> &others) {
+  std::vector<std::string> command = {HOST_LINKER, "-shared", "-s",       "--gc-sections",
+                                      "-zmuldefs", "-oimage", "program.o"};
+  command.insert(command.end(), others.begin(), others.end());
+  return run_command(command, folder);
+}
+
+bool build_whole(const fs::path &folder) {
+  return run_command(compiler_command({"-c", "-xc++", "program.cu"}), folder) && link(folder, {});
+}
+
+bool build_with_store(const fs::path &folder, const fs::path &store) {
+  if (!run_command(compiler_command({"-E", "-P", "-D__device__=" + DEVICE_MARK, "-otext", "-xc++", "program.cu"}),
+                   folder))
+    return false;
+  std::string text = read_file(folder / "text");
+  std::vector<Declaration> declarations = declarations_of(text);
+  // A kernel without a bound would get that of a stored object.
+  if (!can_be_split(declarations) || text.find("emulator_bound") == std::string::npos) return false;
+  std::string settings;
+  for (const std::string &word : compiler_command()) settings += word;
+  assign_keys(declarations, settings);
+  std::set<std::string> objects;
+  write_file(folder / "program.ii", without_stored(declarations, store, objects));
+  if (!run_command(compiler_command({"-c", "program.ii"}), folder) || !link(folder, objects)) return false;
+  add_to_store(declarations, store, folder / "program.o");
+  return true;
 }
 
 nvrtcResult compile(_nvrtcProgram &program) {
@@ -96,11 +110,14 @@ nvrtcResult compile(_nvrtcProgram &program) {
   host.source = "#define __CUDA_ARCH__ " + std::to_string(capability * 10) + "\n#include \"builtins.cuh\"\n#line 1\n" +
                 program.source +
                 "\nEMULATOR_ENTRY(run)\nEMULATOR_EXPORT const int emulator_capability = __CUDA_ARCH__ / 10;\n";
-  TemporaryFolder folder(fs::temp_directory_path());
+  const char *named = getenv("EMULATOR_OBJECT_DIR");
+  std::optional<TemporaryFolder> own;
+  fs::path store = named && *named ? fs::absolute(named) : own.emplace(fs::temp_directory_path()).path;
+  fs::create_directories(store);
+  TemporaryFolder folder(store);
   host.save(folder.path);
-  std::vector<std::string> command = compiler_command();
-  command.insert(command.end(), {"-Iinclude", "-o", "image", "-x", "c++", "program.cu"});
-  bool compiled = run_command(command, folder.path, "log");
+  // Only the whole program's errors have the right files and lines.
+  bool compiled = (!own && build_with_store(folder.path, store)) || build_whole(folder.path);
   program.log = read_file(folder.path / "log");
   program.image = read_file(folder.path / "image");
   // A program that fails may be meant to; its caller has the log.

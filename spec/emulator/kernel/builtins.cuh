@@ -1,11 +1,14 @@
 // What CUDA C has built in, for the host's compiler. Standard headers would take longer to parse than the kernel.
+// Templates are static, since objects of different programs are linked together, and their types may share a name.
 #pragma once
 
 #include "runtime.h"
 
 #define EMULATOR_EXPORT extern "C" __attribute__((visibility("default")))
 
+#ifndef __device__
 #define __device__
+#endif
 #define __global__
 #define __forceinline__ inline
 #define __noinline__
@@ -42,7 +45,7 @@ inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return
 #define EMULATOR_SITE_AT(line) __FILE__ ":" EMULATOR_QUOTE(line)
 #define EMULATOR_SITE EMULATOR_SITE_AT(__LINE__)
 
-template <class T> inline T emulator_shuffle(unsigned mask, T word, unsigned lane, const char *site) {
+template <class T> static T emulator_shuffle(unsigned mask, T word, unsigned lane, const char *site) {
   static_assert(sizeof(T) == 4, "only 32-bit words are shuffled");
   return __builtin_bit_cast(
       T, emulator_collective(EMULATOR_SHUFFLE, mask, __builtin_bit_cast(unsigned, word), lane, site));
@@ -67,15 +70,15 @@ inline void __nanosleep(unsigned) { emulator_poll(); }
 
 // ---- Accesses with hints for the caches ----
 
-template <class T> inline T __ldg(const T *from) { return *from; }
-template <class T> inline T __ldcs(const T *from) { return *from; }
-template <class T> inline void __stcs(T *to, T value) { *to = value; }
+template <class T> static T __ldg(const T *from) { return *from; }
+template <class T> static T __ldcs(const T *from) { return *from; }
+template <class T> static void __stcs(T *to, T value) { *to = value; }
 
 // ---- Atomics ----
 
 template <class T> struct EmulatorSame { typedef T Type; };
 #define EMULATOR_ATOMIC(name, next)                                                                        \
-  template <class T> inline T name(T *at, typename EmulatorSame<T>::Type value) {                          \
+  template <class T> static T name(T *at, typename EmulatorSame<T>::Type value) {                          \
     T old, replacement;                                                                                    \
     __atomic_load(at, &old, __ATOMIC_RELAXED);                                                             \
     do replacement = (next);                                                                               \
@@ -92,7 +95,7 @@ EMULATOR_ATOMIC(atomicXor, old ^ value)
 EMULATOR_ATOMIC(atomicExch, value)
 
 template <class T>
-inline T atomicCAS(T *at, typename EmulatorSame<T>::Type expected, typename EmulatorSame<T>::Type value) {
+static T atomicCAS(T *at, typename EmulatorSame<T>::Type expected, typename EmulatorSame<T>::Type value) {
   if (!__atomic_compare_exchange_n(at, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) emulator_poll();
   return expected;
 }
@@ -153,5 +156,5 @@ EMULATOR_BINARY(min, fmin)
 EMULATOR_BINARY(max, fmax)
 inline bool isnan(float x) { return x != x; }
 inline bool isnan(double x) { return x != x; }
-template <class A, class B> inline auto min(A a, B b) -> decltype(a + b) { return a < b ? a : b; }
-template <class A, class B> inline auto max(A a, B b) -> decltype(a + b) { return a > b ? a : b; }
+template <class A, class B> static auto min(A a, B b) -> decltype(a + b) { return a < b ? a : b; }
+template <class A, class B> static auto max(A a, B b) -> decltype(a + b) { return a > b ? a : b; }
