@@ -67,10 +67,22 @@ static void place_inputs_of(const Pass *pass, const Program *program, bool *gath
   }
 }
 
+// A window is aligned as its first load is. One that covers every position is the likeliest to be of a whole array,
+// and the others its neighbours.
+static void place_whole_loads(const Pass *pass, const bool *gathered, bool *placed, Layout *layout) {
+  for (const Step *step = pass->program.steps; step < pass->program.steps + pass->program.count; step++) {
+    if (step->kind != STEP_LOAD || pass->inputs[step->slot].begin > 0 || pass->inputs[step->slot].end < pass->length)
+      continue;
+    placed[step->slot] = true;
+    place_load(pass, step->slot, gathered, layout);
+  }
+}
+
 static void place_inputs(const Pass *pass, Layout *layout) {
   bool gathered[MAX_INPUTS] = {0}, placed[MAX_INPUTS] = {0};
   memset(layout->taps, 0, (size_t)pass->input_count * sizeof(Tap));
   layout->window_count = 0;
+  place_whole_loads(pass, gathered, placed, layout);
   place_inputs_of(pass, &pass->program, gathered, placed, layout);
   if (pass_scans(pass)) place_inputs_of(pass, &pass->scan.combiner.program, gathered, placed, layout);
 }

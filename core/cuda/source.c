@@ -195,9 +195,10 @@ static void write_put(const Writer *w, int word, Value value) {
   text_printf(w->out, "v%d));\n", value);
 }
 
+// With &&, the compiler would find the end anew for each element, behind a branch.
 static void write_keeping(const Writer *w) {
   if (pass_compacts(w->pass))
-    text_printf(w->out, "  tally->keeps |= (u32)(v%d && is_live(arguments, spot)) << spot.index;\n",
+    text_printf(w->out, "  tally->keeps |= (u32)(v%d & is_live(arguments, spot)) << spot.index;\n",
                 w->pass->sink.guard);
 }
 

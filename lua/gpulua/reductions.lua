@@ -105,8 +105,9 @@ end
 ---@return Array
 local function reduce_by_name(x, op, options)
   local if_empty = options.init
-  local nothing = x:slice(1, 0):scan(op, {dtype = options.dtype})
-  if HAS_IDENTITY[op] then
+  -- Only these options can leave a segment empty.
+  if HAS_IDENTITY[op] and (options.where ~= nil or options.offsets ~= nil) then
+    local nothing = x:slice(1, 0):scan(op, {dtype = options.dtype})
     local identity, where = nothing:reduce(op, {dtype = nothing.dtype}), read_where(options, x)
     if if_empty == nil then if_empty = identity end
     if where then

@@ -12,7 +12,7 @@ local MAX_KEYS = 8
 
 ---@class Segments
 ---@field heads Array true at the first element of each, once the elements are in `order`
----@field tails Array? likewise at the last, where it shares work with the heads
+---@field tails Array? likewise at the last, where that is cheaper than shifting the heads
 ---@field order Array? for `by`: the positions of the elements, group by group
 ---@field offsets Array? i64, where they are known without a search
 ---@field may_be_empty boolean?
@@ -124,9 +124,11 @@ end
 local readers = {}
 
 function readers.runs(value, x)
-  local heads
-  for _, key in ipairs(segments.keys(value, "runs", x)) do heads = either(heads, key:heads()) end
-  return {heads = heads}
+  local heads, tails
+  for _, key in ipairs(segments.keys(value, "runs", x)) do
+    heads, tails = either(heads, key:heads()), either(tails, key:tails())
+  end
+  return {heads = heads, tails = tails}
 end
 
 function readers.heads(value, x)
