@@ -134,6 +134,7 @@ static int read_csv(lua_State *L) {
     Column *column = &table->columns[i];
     lua_rawgeti(L, result, i + 1);
     push_elements(&c, device, column->type.dtype, table->rows, column->elements);
+    to_handle(&c, -1)->date = column->type.content == CONTENT_DATES;
     if (column->type.content == CONTENT_TEXT) {
       push_labels(L, &column->labels);
       set_labels(&c);

@@ -43,6 +43,7 @@ void receive_result(Context *c) {
   Array *array = c->result;
   c->receiver = NULL;
   if (handle->array) {
+    handle->date = false;
     array_release(array);
     return;
   }
@@ -84,6 +85,7 @@ void set_labels(Context *c) {
 void set_shape(Context *c) { lua_setiuservalue(c->L, -2, HANDLE_SHAPE); }
 
 void inherit_labels(Context *c, int index) {
+  to_handle(c, -1)->date = to_handle(c, index)->date;
   if (!to_handle(c, index)->text) return;
   lua_getiuservalue(c->L, index, HANDLE_LABELS);
   set_cell(c);

@@ -9,6 +9,7 @@ typedef struct Handle {
   int64_t length;
   Dtype dtype;
   bool text; // the elements are codes into the labels
+  bool date; // they are seconds since 1970 that were read as dates, which only changes how they are shown
 } Handle;
 
 // Its user values, or nil: the cell of labels that it has in common with its views (see gpulua/labels.lua), and the
@@ -44,7 +45,8 @@ void *push_download(Context *c, const Handle *handle);
 // Each pops a list and attaches it to the array below it. Labels make an i32 array text.
 void set_labels(Context *c);
 void set_shape(Context *c);
-// Makes the view on top text if the array at that index is. They then have the same labels, whatever is written.
+// Makes the view on top text, or dates, if the array at that index is. They then have the same labels, whatever is
+// written.
 void inherit_labels(Context *c, int index);
 // Pushes the cell, or nil, of an array that goes to another thread. Its labels can then no longer grow, since each
 // thread has a copy of them. set_cell pops such a copy and attaches it to the array below it.

@@ -5,7 +5,7 @@
 #include "binding/embedded_lua.h"
 #include "binding/sites.h"
 
-enum { MAX_LAYERS = 4, UPVALUE_LAYERS = UPVALUE_COUNT + 1 };
+enum { MAX_LAYERS = 5, UPVALUE_LAYERS = UPVALUE_COUNT + 1 };
 
 // Lowest first. User value i + 1 is the function below layer i.
 typedef struct {

@@ -7,6 +7,7 @@
 #include "binding/embedded_lua.h"
 #include "binding/layers.h"
 #include "binding/parts.h"
+#include "binding/sites.h"
 
 // cell(value) is nil for anything but a text array.
 static int cell(lua_State *L) {
@@ -17,6 +18,22 @@ static int cell(lua_State *L) {
   else
     lua_pushnil(L);
   return 1;
+}
+
+// is_date(value) is whether it is an array that was read as dates, or that holds values moved from one.
+static int is_date(lua_State *L) {
+  Context c = enter(L, 1);
+  const Handle *x = to_handle(&c, 1);
+  lua_pushboolean(L, x && x->date);
+  return 1;
+}
+
+// set_date(value, flag) does nothing to anything but an array.
+static int set_date(lua_State *L) {
+  Context c = enter(L, 2);
+  Handle *x = to_handle(&c, 1);
+  if (x) x->date = lua_toboolean(L, 2);
+  return 0;
 }
 
 static Status share(Array *array, Array **result) {
@@ -75,8 +92,13 @@ static int rank(lua_State *L) {
 }
 
 static int open_codes(lua_State *L) {
-  static const Function functions[] = {
-      {"cell", cell, 0}, {"of", codes_of, 0}, {"label", label, 0}, {"rank", rank, 0}, {0}};
+  static const Function functions[] = {{"cell", cell, 0},
+                                       {"is_date", is_date, 0},
+                                       {"set_date", set_date, 0},
+                                       {"of", codes_of, 0},
+                                       {"label", label, 0},
+                                       {"rank", rank, 0},
+                                       {0}};
   lua_newtable(L);
   add_functions(L, functions);
   return 1;
@@ -107,6 +129,18 @@ static bool has_text_or_string(Context *c) {
   return has_text(c);
 }
 
+// The steps of a composed operation are passed over, since only its own result is shown.
+static bool has_date(Context *c) {
+  for (int index = lua_gettop(c->L); index > 0; index--) {
+    const Handle *handle = to_handle(c, index);
+    if (handle && handle->date) return !is_inside_layer(c->L);
+  }
+  return false;
+}
+
+#define KEEPS_DATES(name) \
+  { name, "gpulua.dated", ANY_ARGUMENTS, has_date }
+
 // It comes after the parts whose functions it extends.
 void open_text(lua_State *L) {
   static const Layer methods[] = {{"date", "gpulua.date", 2, NULL}, {"lookup", "gpulua.lookup", 2, NULL}, {0}};
@@ -134,7 +168,25 @@ void open_text(lua_State *L) {
                                  {"to", text, 2, has_text},
                                  {"where", text, 3, has_text_or_string},
                                  {0}};
+  static const Layer dated[] = {KEEPS_DATES("assign"),
+                                KEEPS_DATES("concat"),
+                                KEEPS_DATES("copy"),
+                                KEEPS_DATES("expand"),
+                                KEEPS_DATES("gather"),
+                                KEEPS_DATES("max"),
+                                KEEPS_DATES("min"),
+                                KEEPS_DATES("reduce"),
+                                KEEPS_DATES("runs"),
+                                KEEPS_DATES("scan"),
+                                KEEPS_DATES("scatter"),
+                                KEEPS_DATES("select"),
+                                KEEPS_DATES("shift"),
+                                KEEPS_DATES("sort"),
+                                KEEPS_DATES("to"),
+                                KEEPS_DATES("where"),
+                                {0}};
   preload_embedded(L, "gpulua.codes", open_codes);
   add_method_layers(L, methods);
   add_layers(L, layers);
+  add_layers(L, dated);
 }

@@ -21,7 +21,7 @@ typedef enum {
   TAG_ENVIRONMENT,    // as an upvalue: a table, then names and values to add to it, TAG_END
   TAG_TABLE,          // keys and values, TAG_END, the metatable
   TAG_FUNCTION,       // the length, the bytecode, the upvalues, TAG_END
-  TAG_ARRAY,          // the index of its reference, whether it is text, the labels, the shape
+  TAG_ARRAY,          // the index of its reference, whether it is dates and whether text, the labels, the shape
   TAG_OBJECT,         // the index of its reference
   TAG_TYPE,           // the name under which the registry has one of this module's metatables
   TAG_NAMED,          // a module's name, then the keys that lead from it to the value, TAG_END

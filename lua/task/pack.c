@@ -190,6 +190,7 @@ static void pack_array(Packer *p, int index, const Handle *handle, const Trail *
   array_mark_shared(handle->array);
   put_tag(p, TAG_ARRAY);
   put_reference(p, (Object){&array_kind, handle->array});
+  put_integer(p, handle->date);
   put_integer(p, handle->text);
   push_crossing_cell(p->c, index);
   pack_and_pop(p, &(Trail){trail, .noun = "the labels"});

@@ -83,12 +83,13 @@ static void push_lua_function(Unpacker *u) {
 static void push_array(Unpacker *u) {
   Context *c = u->c;
   push_receiver(c, 0);
-  const Handle *handle = c->receiver;
+  Handle *handle = c->receiver;
   c->result = array_retain(u->message->references[get_integer(u)].pointer);
   receive_result(c);
   // Another state took the memory, but this one may be the last to hold it.
   c->state->fresh_bytes += (uint64_t)handle->length * (uint64_t)dtype_size(handle->dtype);
   give_number(u);
+  handle->date = get_integer(u);
   bool is_text = get_integer(u);
   push_value(u);
   if (is_text)
