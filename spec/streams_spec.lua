@@ -1,6 +1,20 @@
 local support = require "spec.support"
 local gpu = support.gpu
 
+describe("calls that are queued back to back", function()
+  it("each see all that the one before wrote, in memory that is reused at once", function()
+    local rounds = support.scale {cpu = 100, emulator = 3, gpu = 2000}
+    local x = gpu.zeros(20003, "i32"):eval()
+    for _ = 1, rounds do
+      local old <close> = x
+      local raised <close> = (old:reverse() + 1):eval()
+      local sums <close> = raised:scan {dtype = "i32"}:eval()
+      x = sums:diff():eval()
+    end
+    assert.is_true(x:tobytes() == ("<i4"):pack(rounds):rep(#x))
+  end)
+end)
+
 describe("a new stream", function()
   it("has an identity that no earlier one had", function()
     local seen = {[gpu.stream().id] = true}

@@ -38,8 +38,12 @@ static Status find_kernel(Job *job, Kernel **kernel, bool *novel) {
   Key *key = thread_memory(THREAD_KERNEL_KEY, sizeof *key);
   if (!key) return FAIL_HOST_MEMORY();
   key_of_pass(job->pass, &job->layout, key);
-  KernelRequest request = {key->bytes, key->length, write_job_source, job,
-                           (size_t)tile->threads * (size_t)tile->shelf_bytes * (size_t)tile->stages};
+  KernelRequest request = {key->bytes,
+                           key->length,
+                           write_job_source,
+                           job,
+                           (size_t)tile->threads * (size_t)tile->shelf_bytes * (size_t)tile->stages,
+                           true};
   return kernel_find(job->device, &request, kernel, novel);
 }
 
@@ -120,7 +124,7 @@ static void write_edges_source(const void *context, Text *source) {
 
 static Status copy_edges(Job *job, int window, char *edges) {
   enum { THREADS = 256 };
-  static const KernelRequest request = {"edges", sizeof "edges", write_edges_source, NULL, 0};
+  static const KernelRequest request = {"edges", sizeof "edges", write_edges_source, NULL, 0, false};
   const Window *shape = &job->layout.windows[window];
   const Launch *launch = &job->arguments.launch;
   job->arguments.places[window].edges = edges;

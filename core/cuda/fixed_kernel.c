@@ -34,7 +34,7 @@ static void write_source(const void *context, Text *source) {
 }
 
 Status fixed_kernel_run(Stream *stream, const FixedKernel *fixed, int64_t blocks, const void *arguments, size_t bytes) {
-  KernelRequest request = {fixed, sizeof *fixed, write_source, fixed, (size_t)fixed->shared_bytes};
+  KernelRequest request = {fixed, sizeof *fixed, write_source, fixed, (size_t)fixed->shared_bytes, false};
   Kernel *kernel;
   bool novel;
   TRY(kernel_find(stream_device(stream), &request, &kernel, &novel));

@@ -45,7 +45,7 @@ static Kernel *add(Device *device, const KernelRequest *request, uint64_t hash) 
   Kernel *kernel = calloc(1, sizeof *kernel + request->key_bytes);
   if (!kernel) return NULL;
   kernel->hash = hash;
-  kernel->module = (KernelModule){.device = device, .shared_bytes = request->shared_bytes};
+  kernel->module = (KernelModule){.device = device, .shared_bytes = request->shared_bytes, .chained = request->chained};
   kernel->key_bytes = request->key_bytes;
   memcpy(kernel->key, request->key, request->key_bytes);
   kernel->next = buckets[hash % BUCKETS];

@@ -15,6 +15,7 @@ typedef struct {
   void (*write_source)(const void *context, Text *source);
   const void *context;
   size_t shared_bytes; // dynamic shared memory; the same for equal keys
+  bool chained;        // it starts with await_earlier_kernels(), which makes it quicker to launch
 } KernelRequest;
 
 // Threads that need one kernel at once compile it once. *novel is set unless it was in memory.

@@ -6,7 +6,7 @@
 #include "base/exit_guard.h"
 #include "cuda/kernel_disk.h"
 
-enum { LEAST_TILE_BYTES = 16 * 1024 };
+enum { LEAST_TILE_BYTES = 16 * 1024, LEAST_CHAINING_CAPABILITY = 90 };
 
 static Status prepare_function(KernelModule *module) {
   TRY(cuda_status(cuda.cuModuleGetFunction(&module->function, module->handle, "run"), "find a kernel"));
@@ -70,10 +70,14 @@ Status kernel_module_launch(const KernelModule *module, Stream *stream, unsigned
                             const void *arguments, size_t argument_bytes) {
   void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &argument_bytes,
                    CU_LAUNCH_PARAM_END};
+  CUlaunchAttribute chain = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                             .value.programmaticStreamSerializationAllowed = 1};
+  bool chained = module->chained && module->device->capability >= LEAST_CHAINING_CAPABILITY;
+  CUlaunchConfig config = {blocks, 1,      1, threads, 1, 1, (unsigned)module->shared_bytes, cuda_stream_handle(stream),
+                           &chain, chained};
   CudaScope scope;
   TRY(cuda_enter(module->device, &scope));
-  CUresult result = cuda.cuLaunchKernel(module->function, blocks, 1, 1, threads, 1, 1, (unsigned)module->shared_bytes,
-                                        cuda_stream_handle(stream), NULL, extra);
+  CUresult result = cuda.cuLaunchKernelEx(&config, module->function, NULL, extra);
   cuda_leave(scope);
   if (result == CUDA_SUCCESS) counter_bump(COUNTER_LAUNCHES);
   return cuda_status(result, "launch a kernel");

@@ -44,7 +44,7 @@
   X(cuModuleUnload)              \
   X(cuModuleGetFunction)         \
   X(cuFuncSetAttribute)          \
-  X(cuLaunchKernel)
+  X(cuLaunchKernelEx)
 
 typedef struct {
 #define X(name) __typeof__(name) *(name);
@@ -53,7 +53,7 @@ typedef struct {
   CUresult (*cuCtxRecordEvent)(CUcontext, CUevent); // NULL before CUDA 12.5
 } CudaDriver;
 
-// Filled once a CUDA Device exists: cuda.cuLaunchKernel(...).
+// Filled once a CUDA Device exists: cuda.cuLaunchKernelEx(...).
 extern CudaDriver cuda;
 
 // STATUS_OK, STATUS_OUT_OF_MEMORY or STATUS_DEVICE. `doing` completes "CUDA failed to ...": "launch a kernel".

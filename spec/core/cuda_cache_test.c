@@ -47,7 +47,7 @@ static struct stat facts_of(const char *path) {
 
 // Of one source, under many keys.
 static bool is_novel(int key, Kernel **held) {
-  KernelRequest request = {&key, sizeof key, write_body, SQUARES, 0};
+  KernelRequest request = {&key, sizeof key, write_body, SQUARES, 0, false};
   Kernel *kernel;
   bool novel;
   OK(kernel_find(gpu, &request, &kernel, &novel));

@@ -94,7 +94,7 @@ static inline void write_body(const void *body, Text *source) {
 }
 
 static inline KernelRequest request_for(const char *body, size_t shared_bytes) {
-  return (KernelRequest){body, strlen(body), write_body, body, shared_bytes};
+  return (KernelRequest){body, strlen(body), write_body, body, shared_bytes, false};
 }
 
 enum { OUT_WORDS = 1024 };

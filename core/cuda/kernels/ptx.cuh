@@ -7,6 +7,13 @@ static __device__ __forceinline__ unsigned char *shared_memory(void) {
   return dynamic_shared;
 }
 
+// A chained kernel may start before the stream's earlier ones have ended, and so calls this before it touches memory.
+static __device__ __forceinline__ void await_earlier_kernels(void) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 // Single accesses that other blocks observe, with no ordering.
 static __device__ __forceinline__ void store_relaxed(unsigned long long *to, unsigned long long word) {
   asm volatile("st.relaxed.gpu.u64 [%0], %1;" ::"l"(to), "l"(word));

@@ -40,6 +40,7 @@ DEVICE u32 share_ticket(u32 ticket) {
 // a ticket and starting that tile, which later tiles may be waiting for.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Arguments given) {
   enum { OLDEST = STAGES - 1, GROUPING = STAGES > 2 ? 1 : OLDEST };
+  await_earlier_kernels();
   const Arguments *arguments = &given;
   Tally tally;
   start_tally(arguments, &tally);

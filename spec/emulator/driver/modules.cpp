@@ -127,14 +127,16 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   }
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
-                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters,
-                        void **extra) {
+// Attributes only allow an earlier start, which is never taken.
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra) {
+  unsigned blocks = config->gridDimX, threads = config->blockDimX, shared_bytes = config->sharedMemBytes;
+  CUstream stream = config->hStream;
   CUcontext context;
   CHECK(current_context(&context));
   CHECK(check_stream(stream));
   if (function->context != context) return CUDA_ERROR_INVALID_HANDLE;
-  if (grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1) return CUDA_ERROR_NOT_SUPPORTED;
+  if (config->gridDimY != 1 || config->gridDimZ != 1 || config->blockDimY != 1 || config->blockDimZ != 1)
+    return CUDA_ERROR_NOT_SUPPORTED;
   if (!blocks || blocks > INT32_MAX || !threads || threads > function->max_threads ||
       shared_bytes > function->max_dynamic_shared_bytes)
     return CUDA_ERROR_INVALID_VALUE;
