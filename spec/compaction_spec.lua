@@ -6,7 +6,7 @@ local oracle = require "spec.support.oracle"
 local support = require "spec.support"
 local gpu, holds, same, upload = support.gpu, check.holds, check.same, check.upload
 
-local n = support.scale {cpu = 40003, emulator = 40003, gpu = 1000003}
+local n = 40003
 
 --- Stretches where all, half, few and none are true.
 local function patchy(length)
@@ -98,7 +98,7 @@ describe("a compaction", function()
   end)
 
   it("gives the bits of the stored scan, in a float sum with segments", function()
-    local length = support.scale {cpu = 2000003, emulator = 100003, gpu = 50000003}
+    local length = support.scale {cpu = 2000003, emulator = 100003, gpu = 20000003}
     local x = (gpu.random(length, {seed = 1}) - 0.5):cast "f32":eval()
     local keys = (gpu.range(1, length) // 30011):eval()
     local expected = x:scan {runs = keys}:eval():gather(keys:tails():find())

@@ -61,6 +61,15 @@ describe("a scan in stages", function()
     follows(gpu.full(n, 1, "i32"):scan {runs = keys, out = keys}:copy(), function(i) return (i - 1) % 5000 + 1 end)
   end)
 
+  it("keeps some of its results, or of an array's elements", function()
+    local x <close> = gpu.range(1, n, "i32"):eval()
+    local thirds, keys = (x % 3):eq(0):eval(), ((x - 1) // 700):eval()
+    local kept, firsts = x:select(thirds), x:reduce("first", {runs = keys})
+    assert.are.same({n // 3, (n + 699) // 700}, {#kept, #firsts})
+    follows(kept, function(k) return 3 * k end)
+    follows(firsts, function(k) return 700 * k - 699 end)
+  end)
+
   it("shows its operator only real elements", function()
     local allowed = gpu.array {1}
     local counts = gpu.full(n, 1):eval():scan(function(a, b) return a + b * allowed[math.min(a, b, 1)] end)
@@ -89,4 +98,15 @@ describe("on a real GPU, a u8 array", function()
       assert.are.equal(n, x:ge(0):sum())
     end)
   end
+
+  on_real_gpu("gives more than 2^32 selected elements", function()
+    finally(gpu.pool.trim)
+    local periods = (1 << 32) // 250 + 1000
+    local x <close> = (gpu.range(1, 251 * periods) % 251):cast "u8":eval()
+    for _, values in ipairs {x, x:scan "last"} do
+      local kept = values:select(x:ne(0))
+      assert.are.equal(250 * periods, #kept)
+      follows(kept, function(k) return (k - 1) % 250 + 1 end)
+    end
+  end)
 end)

@@ -18,7 +18,8 @@ void key_of_pass(const Pass *pass, const Layout *layout, Key *key) {
   const Scan *scan = &pass->scan;
   const Sink *sink = &pass->sink;
   int facts[] = {pass->parameter_count, pass->check_count > 0, scan->head,  pass_scans(pass) && scan->exclusive,
-                 (int)sink->kind,       (int)sink->op,         sink->index, sink->guard};
+                 (int)sink->kind,       (int)sink->op,         sink->index, sink->guard,
+                 count_words(pass)};
   key->length = 0;
   APPEND(key, facts, sizeof facts / sizeof *facts);
   APPEND(key, &layout->tile, 1);

@@ -159,7 +159,7 @@ static void split_around_scan(const Pass *pass, Layout *layout) {
 
 int state_words(const Pass *pass, const Layout *layout) {
   int columns = column_words(&pass->scan.combiner);
-  return pass_compacts(pass) ? columns + pass_scans(pass) + 2 : columns + layout->keeps_heads;
+  return pass_compacts(pass) ? columns + pass_scans(pass) + count_words(pass) : columns + layout->keeps_heads;
 }
 
 // It may err toward true: a function of floats need not be associative even if it only compares them.

@@ -47,6 +47,8 @@ static inline bool pass_scans(const Pass *pass) { return pass->scan.combiner.col
 static inline bool pass_compacts(const Pass *pass) { return pass->sink.kind == SINK_COMPACT; }
 // Whether a tile needs to know what precedes it; see kernels/tree.cuh.
 static inline bool pass_looks_back(const Pass *pass) { return pass_scans(pass) || pass_compacts(pass); }
+// That a compaction counts in, or 0.
+static inline int count_words(const Pass *pass) { return pass_compacts(pass) ? 1 + (pass->length > UINT32_MAX) : 0; }
 // Whether finish() leaves the sink's values in words, from which they are written.
 static inline bool pass_has_results(const Pass *pass) { return pass->sink.kind == SINK_STORE || pass_compacts(pass); }
 static inline int64_t tile_length(const Tile *tile) { return (int64_t)tile->threads * tile->rows * tile->vector; }

@@ -68,6 +68,7 @@ static void write_shape(const Writer *w) {
   define(out, "REDUCES", pass->sink.kind == SINK_REDUCE);
   define(out, "SCANS", pass_scans(pass));
   define(out, "COMPACTS", pass_compacts(pass));
+  define(out, "COUNT_WORDS", count_words(pass));
   define(out, "CHECKS", pass->check_count > 0);
   define(out, "SHIFTED", stores && !pass_looks_back(pass));
   define(out, "OVERWRITES_NEIGHBOURS", overwrites_neighbours);

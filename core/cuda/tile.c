@@ -7,7 +7,8 @@ enum {
   // A map keeps 64 bytes in flight for each thread, which fills the memory pipeline at half occupancy.
   MAP_ROWS = 4,
   REDUCING_ROWS = 8, // with no stores, loads alone must fill it
-  MAP_BLOCKS = 4,
+  // From this length a reduction's blocks are twice as large, which leaves fewer totals to merge.
+  LONG_REDUCTION = 1 << 24,
   // What the driver and the kernel's own variables take of a block's shared memory.
   STATIC_SHARED_BYTES = 1536,
   // Bounds on a batch: its registers, and its unrolled code, which is what compile time follows.
@@ -17,7 +18,7 @@ enum {
   // Stages leave room for few threads, too few to hide a gather or more work than this for each element.
   STAGED_WEIGHT = 64,
   STAGED_BLOCKS = 3,
-  RESIDENT_THREADS = 1024, // of a scan without stages; the most that sm_75 holds
+  RESIDENT_THREADS = 1024, // of a pass without stages; the most that sm_75 holds
 };
 
 // A scan takes the first shape for which its records come to that many KiB for each multiprocessor. A short one wants
@@ -92,13 +93,14 @@ static Traffic measure_traffic(const Pass *pass, const Layout *layout) {
 }
 
 static void choose_for_map(const Pass *pass, const Traffic *traffic, Tile *tile) {
-  bool rounds = combiner_rounds(&pass->sink.combiner);
-  int weight = code_weight(&pass->program, NULL), rows = pass->sink.kind == SINK_REDUCE ? REDUCING_ROWS : MAP_ROWS;
-  *tile = (Tile){.threads = THREADS, .vector = rounds ? 4 : vector_for(traffic->widest, 2, weight)};
+  bool reduces = pass->sink.kind == SINK_REDUCE, rounds = combiner_rounds(&pass->sink.combiner);
+  int weight = code_weight(&pass->program, NULL), rows = reduces ? REDUCING_ROWS : MAP_ROWS;
+  *tile = (Tile){.threads = reduces && pass->length >= LONG_REDUCTION ? 2 * THREADS : THREADS,
+                 .vector = rounds ? 4 : vector_for(traffic->widest, 2, weight)};
   int words = field_words(tile, larger(traffic->loaded + traffic->fetched, traffic->stored));
   tile->batch = rows_at_once(tile, rows, words, weight);
   tile->rows = rounds ? rows : tile->batch;
-  tile->blocks = words > BATCH_WORDS || weight > BATCH_WEIGHT ? 1 : MAP_BLOCKS;
+  tile->blocks = words > BATCH_WORDS || weight > BATCH_WEIGHT ? 1 : RESIDENT_THREADS / tile->threads;
 }
 
 // The last chunk is padding, and has room for the head flags of 16 short vectors.
@@ -144,6 +146,13 @@ static void choose_stages(const Device *device, bool light, Tile *tile) {
   }
 }
 
+// A compaction stores little, so its loads alone must keep memory busy. The few threads that stages leave have the
+// registers for twice as many.
+static int rows_in_batch(const Pass *pass, const Tile *tile, int bytes, int weight) {
+  int words = field_words(tile, bytes);
+  return rows_at_once(tile, tile->rows, pass_compacts(pass) && tile->stages > 1 ? (words + 1) / 2 : words, weight);
+}
+
 static Status choose_for_scan(const Pass *pass, const Device *device, const Layout *layout, const Traffic *traffic,
                               Tile *tile) {
   const Program *program = &pass->program;
@@ -163,10 +172,10 @@ static Status choose_for_scan(const Pass *pass, const Device *device, const Layo
   if ((pass->length - 1) / tile_length(tile) >= INT32_MAX)
     return FAIL(STATUS_INVALID, "the scan is too long for %s", device->name);
   tile->shelf_bytes = shelf_bytes(tile, tile->chunks);
-  tile->batch = rows_at_once(tile, tile->rows, field_words(tile, traffic->loaded + traffic->fetched), row_weight);
   tile->walk = rows_at_once(tile, tile->rows < WALK_ROWS ? tile->rows : WALK_ROWS, 0, walk_weight);
   int weight = walk_weight + code_weight(program, &layout->feed) + (in_rows ? finish_weight : 0);
   choose_stages(device, weight <= STAGED_WEIGHT && !traffic->fetched && state_bytes <= 16, tile);
+  tile->batch = rows_in_batch(pass, tile, traffic->loaded + traffic->fetched, row_weight);
   // A wide state needs the registers more than the company.
   if (state_bytes > 16) tile->blocks = 1;
   return STATUS_OK;
@@ -180,9 +189,8 @@ static Status choose_for_compaction(const Pass *pass, const Device *device, cons
     return FAIL(STATUS_INVALID, "the array is too long for %s", device->name);
   tile->shelf_bytes = tile->rows * field_words(tile, traffic->stored) * 4;
   int weight = code_weight(&pass->program, NULL);
-  int words = field_words(tile, larger(traffic->loaded + traffic->fetched, traffic->stored));
-  tile->batch = rows_at_once(tile, tile->rows, words, weight);
   choose_stages(device, weight <= STAGED_WEIGHT && !traffic->fetched, tile);
+  tile->batch = rows_in_batch(pass, tile, larger(traffic->loaded + traffic->fetched, traffic->stored), weight);
   return STATUS_OK;
 }
 

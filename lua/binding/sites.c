@@ -30,7 +30,13 @@ static int find_layer_level(lua_State *L) {
   return found;
 }
 
-bool is_inside_layer(lua_State *L) { return find_layer_level(L) > 0; }
+// The innermost frame of Lua settles it.
+bool is_inside_layer(lua_State *L) {
+  lua_Debug frame;
+  for (int level = 1; lua_getstack(L, level, &frame); level++)
+    if (lua_getinfo(L, "S", &frame) && strcmp(frame.what, "C") != 0) return is_embedded(frame.source);
+  return false;
+}
 
 const char *push_operation_name(lua_State *L) {
   lua_Debug frame;

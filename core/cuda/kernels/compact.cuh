@@ -79,7 +79,7 @@ DEVICE State load_tile(const Arguments *arguments, Tally *tally, Shelves shelves
   ROLLED
   for (int row = 0; row < ROWS; row += BATCH)
     packed = pack_batch(arguments, tally, shelves, tile, first_of_warp(tile) + row * ROW, packed);
-  const State mine = {{LANE == 0 ? (u32)packed : 0, 0}};
+  const State mine = {{LANE == 0 ? (u32)packed : 0}};
   return mine;
 }
 

@@ -8,14 +8,14 @@ typedef struct {
   u32 head;        // whether a segment starts in the stretch
 #endif
 #if COMPACTS
-  u32 kept[2]; // how many elements, in words that need no padding
+  u32 kept[COUNT_WORDS]; // how many elements, in words that need no padding
 #endif
 } State;
 
 #if SCANS
-enum { COLUMN_WORDS = WORDS(sizeof(Columns)), STATE_WORDS = COLUMN_WORDS + (COMPACTS ? 3 : SEGMENTED) };
+enum { COLUMN_WORDS = WORDS(sizeof(Columns)), STATE_WORDS = COLUMN_WORDS + (COMPACTS ? 1 + COUNT_WORDS : SEGMENTED) };
 #else
-enum { STATE_WORDS = 2 };
+enum { STATE_WORDS = COUNT_WORDS };
 #endif
 
 typedef union {
@@ -30,23 +30,12 @@ DEVICE State join(const Arguments *arguments, bool present, State earlier, State
   if (SEGMENTED && present) later.head |= earlier.head;
 #endif
 #if COMPACTS
-  if (present) put_bits(later.kept, 0, 8, get_bits(earlier.kept, 0, 8) + get_bits(later.kept, 0, 8));
+  u64 kept = get_bits(earlier.kept, 0, 4 * COUNT_WORDS) + get_bits(later.kept, 0, 4 * COUNT_WORDS);
+  UNROLL
+  for (int k = 0; k < COUNT_WORDS; k++) later.kept[k] = present ? (u32)(kept >> 32 * k) : later.kept[k];
 #endif
   return later;
 }
-
-#if COMPACTS
-// How many elements are kept before the warp's, given what precedes each thread.
-DEVICE i64 kept_before_warp(u32 tile, State prefix) {
-  u32 words[2] = {__shfl_sync(ALL_LANES, prefix.kept[0], 0), __shfl_sync(ALL_LANES, prefix.kept[1], 0)};
-  return tile > 0 || WARP > 0 ? (i64)get_bits(words, 0, 8) : 0;
-}
-
-// Given how many are kept up to the end of each warp's stretch.
-DEVICE void deliver_kept(const Launch *launch, u32 tile, i64 kept) {
-  if (tile + 1 == launch->tiles && threadIdx.x == THREADS - 1) launch->outcome[2] = (u64)kept;
-}
-#endif
 
 DEVICE State state_of_lane(State state, int lane) {
   StateWords moved = {state};
@@ -63,3 +52,16 @@ DEVICE State scan_lanes(const Arguments *arguments, State state, int count, int 
   }
   return state;
 }
+
+#if COMPACTS
+// How many elements are kept before the warp's, given what precedes each thread.
+DEVICE i64 kept_before_warp(u32 tile, State prefix) {
+  prefix = state_of_lane(prefix, 0);
+  return tile > 0 || WARP > 0 ? (i64)get_bits(prefix.kept, 0, 4 * COUNT_WORDS) : 0;
+}
+
+// Given how many are kept up to the end of each warp's stretch.
+DEVICE void deliver_kept(const Launch *launch, u32 tile, i64 kept) {
+  if (tile + 1 == launch->tiles && threadIdx.x == THREADS - 1) launch->outcome[2] = (u64)kept;
+}
+#endif
