@@ -2,6 +2,6 @@
 #pragma once
 
 typedef struct {
-  const char *name; // without its folder
+  const char *name; // as gpulua_embed gives it
   const char *text;
 } EmbeddedFile;

@@ -2,6 +2,7 @@
 // Where a list stands for an array, further arguments are searched for an array whose device it takes.
 #include "binding/options.h"
 #include "binding/parts.h"
+#include "binding/spelling.h"
 #include "binding/temporaries.h"
 
 enum { MAX_NAMES = 24 };
@@ -35,6 +36,13 @@ static int is_array(lua_State *L) {
   Context c = enter(L, 1);
   lua_pushboolean(L, to_handle(&c, 1) != NULL);
   return 1;
+}
+
+// The name under which one of the module's functions reports errors; nil for any other value.
+static int name_of(lua_State *L) {
+  enter(L, 1);
+  bool is_ours = lua_getupvalue(L, 1, UPVALUE_STATE) && lua_rawequal(L, -1, lua_upvalueindex(UPVALUE_STATE));
+  return is_ours && lua_getupvalue(L, 1, UPVALUE_NAME);
 }
 
 static bool holds_shared_array(Context *c, int index) {
@@ -98,6 +106,12 @@ static int choice(lua_State *L) {
   return 1;
 }
 
+// distance(typed, known), as in spelling.h.
+static int distance(lua_State *L) {
+  lua_pushinteger(L, spelling_distance(luaL_checkstring(L, 1), luaL_checkstring(L, 2)));
+  return 1;
+}
+
 // options(table or nil, names) returns a copy, which the caller may change.
 static int options(lua_State *L) {
   Context c = enter(L, 2);
@@ -126,6 +140,7 @@ int open_checks(lua_State *L) {
   static const Function functions[] = {{"fail", fail, 0},
                                        {"expected", expected, 0},
                                        {"is_array", is_array, 0},
+                                       {"name_of", name_of, 0},
                                        {"is_shared", is_shared, 0},
                                        {"integer", check_value, INTEGER},
                                        {"count", check_value, COUNT},
@@ -139,6 +154,7 @@ int open_checks(lua_State *L) {
                                        {"mask", check_value, MASK},
                                        {"operand", check_value, OPERAND},
                                        {"choice", choice, 0},
+                                       {"distance", distance, 0},
                                        {"options", options, 0},
                                        {"beside", beside, 0},
                                        {"scoped", call_scoped, 0},

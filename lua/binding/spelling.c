@@ -22,12 +22,16 @@ static int edit_distance(const char *a, const char *b) {
   return cost[rows][columns];
 }
 
+int spelling_distance(const char *typed, const char *known) {
+  bool abbreviates = typed[0] && strncmp(typed, known, strlen(typed)) == 0;
+  return abbreviates ? 1 : edit_distance(typed, known);
+}
+
 static _Noreturn void raise_unknown(Context *c, const char *name, const char *kind, const char *const names[]) {
   const char *nearest = names[0];
   int distance = INT_MAX;
   for (int i = 0; names[i]; i++) {
-    bool abbreviates = name[0] && strncmp(name, names[i], strlen(name)) == 0;
-    int candidate = abbreviates ? 1 : edit_distance(name, names[i]);
+    int candidate = spelling_distance(name, names[i]);
     if (candidate < distance) nearest = names[i];
     distance = least(distance, candidate);
   }
