@@ -32,22 +32,24 @@ static void goal_sample(Goal *goal, Builder *b, const Evaluator *evaluator, cons
   goal->checks = CHECKS_DONE;
 }
 
-bool map_has_sample(const Evaluator *evaluator, const Indices *indices) {
-  Builder b = {0};
-  Goal goal;
+static bool takes_one_pass(const Evaluator *evaluator, const Goal *goal) {
   Plan *plan;
   Policy policy = evaluator->policy;
   policy.dry = policy.frugal = true;
+  if (plan_goal(goal, &policy, &plan)) return false;
+  Expr *first = plan->store_first;
+  plan_release(plan);
+  expr_release(first);
+  return !first;
+}
+
+bool map_has_sample(const Evaluator *evaluator, const Indices *indices) {
+  Builder b = {0};
+  Goal goal;
   goal_sample(&goal, &b, evaluator, indices);
-  bool one_pass = !b.status && plan_goal(&goal, &policy, &plan) == STATUS_OK;
-  if (one_pass) {
-    Expr *first = plan->store_first;
-    plan_release(plan);
-    expr_release(first);
-    one_pass = !first;
-  }
+  bool has = !b.status && takes_one_pass(evaluator, &goal);
   builder_finish(&b);
-  return one_pass;
+  return has;
 }
 
 static bool holds_for_most(const unsigned char *verdicts) {
@@ -71,20 +73,24 @@ static Status judge(Evaluator *evaluator, Region slots, int element_size, MapKin
   return status;
 }
 
-Status map_sample(const Evaluator *evaluator, const Indices *indices, int element_size, MapKind *kind) {
-  *kind = MAP_ORDINARY;
-  if (!map_has_sample(evaluator, indices)) return STATUS_OK;
-  Evaluator sampler = *evaluator;
-  sampler.sampling = sampler.policy.frugal = true;
-  Builder b = {0};
-  Goal goal;
+static Status take_and_judge(Evaluator sampler, Goal *goal, int element_size, MapKind *kind) {
   Column slots = {0};
-  goal_sample(&goal, &b, evaluator, indices);
-  Status status = b.status ? b.status : column_create(&sampler, DTYPE_U32, SAMPLE_LENGTH, &slots);
-  goal.outputs[0] = slots.region;
-  if (!status) status = evaluate(&sampler, &goal, NULL);
+  sampler.sampling = sampler.policy.frugal = true;
+  Status status = column_create(&sampler, DTYPE_U32, SAMPLE_LENGTH, &slots);
+  goal->outputs[0] = slots.region;
+  if (!status) status = evaluate(&sampler, goal, NULL);
   if (!status) status = judge(&sampler, slots.region, element_size, kind);
   column_drop(&slots);
+  return status;
+}
+
+Status map_sample(const Evaluator *evaluator, const Indices *indices, int element_size, MapKind *kind) {
+  Builder b = {0};
+  Goal goal;
+  *kind = MAP_ORDINARY;
+  goal_sample(&goal, &b, evaluator, indices);
+  Status status = b.status;
+  if (!status && takes_one_pass(evaluator, &goal)) status = take_and_judge(*evaluator, &goal, element_size, kind);
   builder_finish(&b);
   return status == STATUS_OUT_OF_MEMORY ? STATUS_OK : status;
 }

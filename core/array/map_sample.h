@@ -6,7 +6,7 @@
 typedef enum {
   MAP_ORDINARY,  // the caches cope with it, or it has no sample
   MAP_SCATTERED, // nearly every index misses them
-  MAP_CROWDED,   // it names a few slots again and again
+  MAP_CROWDED,   // it keeps coming back to a few slots
 } MapKind;
 
 // A map with a scan in it has no sample.

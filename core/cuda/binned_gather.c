@@ -7,6 +7,7 @@
 enum {
   MAX_TILE_BYTES = 64 << 10,
   USUAL_BIN_BITS = 7,
+  PREFETCH_SHARE = 12,         // of L2; on an H100, three times as much is worse than none
   SOURCE_BYTES_PER_INDEX = 16, // with fewer indices than that makes, no sector is needed twice
 };
 
@@ -44,22 +45,24 @@ size_t cuda_gather_scratch_bytes(const Device *device, const BinnedGather *gathe
 Status cuda_gather(Stream *stream, const BinnedGather *gather) {
   Method method = choose_method(stream_device(stream), gather);
   char *scratch = region_address(&gather->scratch, 0);
-  int size = dtype_size(gather->source.type), tile = method.threads * method.items;
-  GatherLaunch launch = {.map = region_address(&gather->map, 0),
-                         .source = region_address(&gather->source, 0),
-                         .results = region_address(&gather->results, 0),
-                         .grouped = (unsigned *)region_address(&gather->indices, 0),
-                         .slots = (unsigned *)(scratch + method.slots),
-                         .edges = (unsigned short *)(scratch + method.edges),
-                         .filled = gather->filled,
-                         .fill = gather->fill,
-                         .length = gather->length,
-                         .tiles = (unsigned)method.tiles,
-                         .extent = (unsigned)gather->source.end,
-                         .base = gather->base,
-                         .shift = method.shift};
-  int group_bytes = 4 * tile + 4 * ((1 << method.bin_bits) + 32) + WARP_SUM_BYTES,
-      map_size = dtype_size(gather->map.type);
+  int size = dtype_size(gather->source.type), map_size = dtype_size(gather->map.type),
+      tile = method.threads * method.items;
+  GatherLaunch launch = {
+      .map = region_address(&gather->map, 0),
+      .source = region_address(&gather->source, 0),
+      .results = region_address(&gather->results, 0),
+      .grouped = (unsigned *)region_address(&gather->indices, 0),
+      .slots = (unsigned *)(scratch + method.slots),
+      .edges = (unsigned short *)(scratch + method.edges),
+      .filled = gather->filled,
+      .fill = gather->fill,
+      .length = gather->length,
+      .tiles = (unsigned)method.tiles,
+      .extent = (unsigned)gather->source.end,
+      .ahead = (unsigned)(stream_device(stream)->l2_bytes / PREFETCH_SHARE / (size_t)tile / (size_t)map_size),
+      .base = gather->base,
+      .shift = method.shift};
+  int group_bytes = 4 * tile + 4 * ((1 << method.bin_bits) + 32) + WARP_SUM_BYTES;
   FixedKernel group = {"gather_group",  method.threads, method.items,
                        method.bin_bits, map_size,       .shared_bytes = group_bytes};
   FixedKernel fetch = {"gather_fetch", 32 * FETCHING_WARPS, tile / (32 * FETCHING_WARPS), method.bin_bits,

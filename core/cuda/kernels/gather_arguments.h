@@ -13,5 +13,6 @@ typedef struct {
   unsigned long long fill;
   long long length;
   unsigned tiles, extent;
+  unsigned ahead; // by how many tiles the map is prefetched
   int base, shift;
 } GatherLaunch;

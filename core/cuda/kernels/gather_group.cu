@@ -17,6 +17,9 @@ DEVICE void group_tile(const GatherLaunch *launch, Shared *shared, i64 first, in
     Key index = i * THREADS + THREAD < count ? map[i * THREADS] - launch->base : extent;
     indices[i] = index < extent ? (u32)index : spare;
   }
+  // Memory would stand idle while the block counts.
+  i64 later = first + (i64)launch->ahead * TILE;
+  if (later + TILE <= launch->length) prefetch(launch->map, later, TILE, sizeof(Key));
   if (THREAD < BINS) shared->cursors[THREAD] = 0;
   if (THREAD < 32) shared->cursors[BINS + THREAD] = TILE;
   __syncthreads();

@@ -20,6 +20,11 @@ DEVICE i64 stripe_end(const PartitionLaunch *launch) {
   return min(stripe_first(launch) + launch->stripe_length, launch->length);
 }
 
+DEVICE void prefetch(const void *elements, i64 first, int count, int size) {
+  for (int offset = THREAD * 128; offset < count * size; offset += THREADS * 128)
+    prefetch_to_l2((const char *)elements + first * size + offset);
+}
+
 // The sum over the threads before this one, if it is among the first `threads`. All threads call it, and a barrier must
 // separate two calls.
 DEVICE u32 sum_before(u32 value, u32 *warp_sums, int threads) {

@@ -79,11 +79,6 @@ DEVICE void assign_slots(Shared *shared, Offset *places) {
   }
 }
 
-DEVICE void prefetch(const void *elements, i64 first, int count, int size) {
-  for (int offset = THREAD * 128; offset < count * size; offset += THREADS * 128)
-    prefetch_to_l2((const char *)elements + first * size + offset);
-}
-
 DEVICE void load_places(const PartitionLaunch *launch, Offset *places) {
   FOR_OWN_BINS(k, bin) places[k] = (Offset)(starts_of(launch)[bin] + row_of(launch, bin)[blockIdx.x]);
 }
