@@ -236,8 +236,12 @@ describe("a scatter in any order by a long map", function()
   it("sums floats to the same bits whether or not their gather is binned", function()
     local values = upload(gpu.random(long, {normal = true, dtype = "f32", seed = 1}))
     local map = upload(between("i32", long, 1, 999))
+    local binned, direct
+    local more = measure(function() binned = values:scatter(map, 999, {op = "add"}) end).launches
     -- A source that is computed is never binned.
-    same(values:scatter(map, 999, {op = "add"}), (values * 1):scatter(map, 999, {op = "add"}):to "cpu")
+    local fewer = measure(function() direct = (values * 1):scatter(map, 999, {op = "add"}) end).launches
+    assert.equal(direct:tobytes(), binned:tobytes())
+    if not support.cpu then assert.equal(fewer + 5, more) end
   end)
 end)
 
@@ -264,7 +268,8 @@ describe("a gather by a long map", function()
 
   for dtype, length in pairs {u8 = 4 * long, i16 = 2 * long, i32 = long, f64 = long // 2} do
     it("is binned for " .. dtype .. ", with and without where", function()
-      local source, map, where = source_of(dtype, length), between("i32", count, 1, length), between("bool", count, 0, 3)
+      local source, map = source_of(dtype, length), between("i32", count, 1, length)
+      local where = between("bool", count, 0, 3)
       same(gathers(1, source, map), elements(map, dtype))
       same(gathers(2, source, map * where, {where = upload(where), fill = 77}),
            gpu.where(where, elements(map, dtype), 77))
