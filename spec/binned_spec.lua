@@ -255,8 +255,9 @@ local function gathers(passes, source, map, options, prepare)
   local cost = measure(function() result = source:gather(prepare and prepare(slots) or slots, options):eval() end)
   if support.cpu then return result end
   assert.equal(passes or 1, cost.passes)
-  -- Two kernels take a sample, and three make the binned pass.
-  assert.equal(passes and passes + 4 or 3, cost.launches)
+  -- One kernel judges a sample, after another has computed it if need be, and three make the binned pass.
+  local is_as_given = not prepare and not (options and (options.where or options.bounds))
+  assert.equal((is_as_given and 1 or 2) + (passes and passes + 2 or 1), cost.launches)
   return result
 end
 
@@ -284,7 +285,7 @@ describe("a gather by a long map", function()
   end)
 
   it("takes every kind of bounds, and computed maps", function()
-    local source, map = source_of("i32", long), between("i32", count, -long // 9, long + 99)
+    local source, map = source_of("i32", long), between("i32", count, -99, long + 99)
     for _, bounds in ipairs {"clamp", "wrap", "skip"} do
       local options = {bounds = bounds, fill = -5}
       same(gathers(2, source, map, options), expected("gather", source:to "cpu", map, options))

@@ -107,7 +107,7 @@ Status evaluate_binned_gather(Evaluator *evaluator, const BinnedGather *gather) 
 }
 
 Status evaluate_sample(Evaluator *evaluator, const MapSample *sample) {
-  Touched read = {&sample->slots, 1}, written = {0};
+  Touched read = {&sample->map, 1}, written = {0};
   TRY(order_work(evaluator->stream, read, written));
   Status status = evaluator_backend(evaluator)->binned->judge_sample(evaluator->stream, sample);
   return note_kernels(evaluator->stream, read, written, status);

@@ -113,10 +113,11 @@ static Status gather_if_suited(Evaluator *evaluator, Expr *value, const Gather *
   Prospect ignored;
   goal_start(&goal, SINK_NONE, value->length, value);
   goal.storing = value;
-  TRY(evaluate_prerequisites(evaluator, &goal, &ignored));
+  if (!gather->map || !lies_packed(evaluator, gather->map) || !lies_packed(evaluator, gather->source))
+    TRY(evaluate_prerequisites(evaluator, &goal, &ignored));
   MapKind kind = MAP_ORDINARY;
   if (lies_packed(evaluator, gather->source))
-    TRY(map_sample(evaluator, &gather->indices, dtype_size(gather->source->type), &kind));
+    TRY(map_sample(evaluator, &gather->indices, gather->map, dtype_size(gather->source->type), &kind));
   return kind == MAP_SCATTERED ? run_with_scratch(evaluator, gather, buffer) : STATUS_OK;
 }
 

@@ -12,4 +12,5 @@ typedef enum {
 // A map with a scan in it has no sample.
 bool map_has_sample(const Evaluator *evaluator, const Indices *indices);
 // For indices below UINT32_MAX, into elements of that size. Raises no fault, and waits.
-Status map_sample(const Evaluator *evaluator, const Indices *indices, int element_size, MapKind *kind);
+// `given` is NULL, or the indices from any base, if every position is used.
+Status map_sample(Evaluator *evaluator, const Indices *indices, Expr *given, int element_size, MapKind *kind);

@@ -130,7 +130,7 @@ static Status bin_if_quicker(Operation *o, const Scatter *scatter, bool *done) {
   goal_start(&check, SINK_NONE, length, indices->index);
   check.checks = CHECKS_ONLY;
   TRY(evaluate_prerequisites(&o->evaluator, &check, &prospect));
-  TRY(map_sample(&o->evaluator, indices, size, &kind));
+  TRY(map_sample(&o->evaluator, indices, scatter->map, size, &kind));
   if (kind != MAP_SCATTERED && !(kind == MAP_CROWDED && updates)) return STATUS_OK;
   TRY(evaluate(&o->evaluator, &check, NULL));
   return scatter_binned(o, scatter, done);

@@ -8,14 +8,13 @@
 enum { SAMPLED_STRETCHES = 16, SAMPLES = 1024 };
 
 typedef struct {
-  Region slots; // u32, from 0, with UINT32_MAX where a position is not used
+  Region map; // packed, of 4 or 8 bytes, with all bits set where a position is not used
+  // Stretches start `stride` apart. Each pair lies somewhere within its own `spacing` elements, at least 2.
+  int64_t stride, spacing;
   int element_size;
   // A mailbox that takes two verdicts on each stretch: whether it has no locality, and whether it names few slots.
   unsigned char *scattered, *crowded;
 } MapSample;
-
-// How far apart a stretch's pairs lie, so that one with no locality fills the cache once.
-static inline int64_t sample_spacing(const Device *device) { return (int64_t)device->l2_bytes / 32 / SAMPLES + 1; }
 
 // target[map[i] - base] = op(what is there, values[i]). Only the target may be strided.
 typedef struct {

@@ -4,19 +4,30 @@
 #include "sample_arguments.h"
 #include "words.cuh"
 
-DEVICE bool is_new(u32 *set, int bits, u32 number) {
+DEVICE u32 hash(u32 number, int bits) {
   number *= 0x9E3779B1U;
-  u32 member = (number ^ number >> 15) * 0x85EBCA6BU >> (32 - bits);
+  return (number ^ number >> 15) * 0x85EBCA6BU >> (32 - bits);
+}
+
+DEVICE bool is_new(u32 *set, int bits, u32 number) {
+  u32 member = hash(number, bits);
   return !(atomicOr(&set[member / 32], 1U << member % 32) >> member % 32 & 1);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) run(const SampleLaunch launch) {
   SampleBooks *books = (SampleBooks *)shared_memory();
   for (u32 word = threadIdx.x; word < sizeof *books / 4; word += THREADS) ((u32 *)books)[word] = 0;
+  uint2 pairs[ITEMS];
+  UNROLL
+  for (int i = 0; i < ITEMS; i++) {
+    u32 sample = i * THREADS + threadIdx.x, offset = sample * launch.spacing + hash(sample, 24) % (launch.spacing - 1);
+    const Key *at = (const Key *)launch.map + blockIdx.x * launch.stride + offset;
+    pairs[i] = make_uint2((u32)at[0], (u32)at[1]);
+  }
   __syncthreads();
   UNROLL
   for (int i = 0; i < ITEMS; i++) {
-    uint2 pair = ((const uint2 *)launch.slots)[(blockIdx.x * ITEMS + i) * THREADS + threadIdx.x];
+    uint2 pair = pairs[i];
     if (pair.x == ~0U) continue;
     bool jumps = pair.y - pair.x + launch.sector > 2 * launch.sector;
     atomicAdd(&books->used, 1);

@@ -7,7 +7,9 @@ enum {
 };
 
 typedef struct {
-  const unsigned *slots;
+  const void *map;
+  long long stride;
+  unsigned spacing;
   unsigned char *scattered, *crowded; // verdicts, by block
   unsigned sector, region;            // in elements
 } SampleLaunch;
