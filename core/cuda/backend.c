@@ -9,7 +9,7 @@
 #include "cuda/source.h"
 #include "cuda/workspace.h"
 
-enum { REDUCING_THREADS = 1024 }; // for each multiprocessor
+enum { REDUCING_BLOCKS = 4 }; // for each multiprocessor
 
 typedef struct {
   Stream *stream;
@@ -85,9 +85,8 @@ static void lay_out_arguments(Job *job, Outcome *outcome) {
   if (pass_looks_back(pass)) launch->ahead = prefetch_distance(job);
   launch->lead = (unsigned)job->device->processors;
   // A reduction's blocks each take many tiles, so that few totals are left to merge.
-  int64_t most = pass->sink.kind == SINK_REDUCE && !pass_scans(pass)
-                     ? job->device->processors * (REDUCING_THREADS / layout->tile.threads)
-                     : INT32_MAX;
+  int64_t most =
+      pass->sink.kind == SINK_REDUCE && !pass_scans(pass) ? job->device->processors * REDUCING_BLOCKS : INT32_MAX;
   // A pass with stages takes only as many blocks as are resident.
   if (layout->tile.stages > 1) most = (int64_t)job->device->processors * layout->tile.blocks;
   job->blocks = (unsigned)(launch->tiles < most ? launch->tiles : most);

@@ -52,11 +52,12 @@ local function last_results(scanned, found, if_empty)
   local lasts = {compact(segments.tails(found), table.unpack(scanned))}
   if not found.may_be_empty or #lasts[1] == #found.offsets - 1 then return table.unpack(lasts) end
   local filled = segments.lengths(found.offsets):gt(0)
-  if not if_empty or if_empty[1] == nil then
+  local fills = if_empty or {}
+  if fills[1] == nil then
     check.fail("there is nothing to reduce: segment %d is empty, or where is all false in it", filled:argmin())
   end
   return table.unpack(each(lasts, function(last, k)
-    return last:gather(filled:scan(), {where = filled, fill = if_empty[k], bounds = "clamp"}):eval()
+    return last:gather(filled:scan(), {where = filled, fill = fills[k], bounds = "clamp"}):eval()
   end))
 end
 
