@@ -1,6 +1,6 @@
 std = "lua54"
 max_line_length = 120
-exclude_files = {"build", "build-*"}
+exclude_files = {"build", "build-*", "lua/types"}
 
 files["spec"] = {std = "+busted"}
 -- The gpulua program gives scripts the module as a global.

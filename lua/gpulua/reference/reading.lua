@@ -1,0 +1,81 @@
+return {
+  title = "Reading and converting",
+  page = "arrays.md",
+  {
+    name = "elements",
+    about = [[`x[i]` reads an element and `x[i] = v` writes one, counting from 1. Outside `1..#x`, reading gives nil and
+      writing is an error. `ipairs(x)` walks the elements, and `tostring(x)` shows both ends.]],
+    example = [[
+      local x = gpu.array {3, 1, 4}
+      x[2] = 9
+      x             --> i64[3] {3, 9, 4}
+      #x, x[3]      --> 3, 4
+      x[4]          --> nil
+    ]],
+  },
+  {
+    "x.dtype -> Dtype",
+    about = 'The type of the elements. That of text is `"i32"`.',
+    example = "gpu.array {1.5}.dtype    --> f64",
+  },
+  {
+    "x.device -> string",
+    about = "The name of the device that the array lives on.",
+    example = "gpu.array {1}.device == gpu.device()    --> true",
+  },
+  {
+    "x:totable() -> any[]",
+    about = "The elements as a Lua list.",
+    example = [[table.concat(gpu.array {3, 1, 4}:totable(), "-")    --> 3-1-4]],
+  },
+  {
+    "x:tobytes() -> string",
+    about = "The elements as a string of packed little-endian values.",
+    example = [[gpu.array({72, 105}, "u8"):tobytes()    --> Hi]],
+  },
+  {
+    "x:equals(y: List) -> boolean",
+    about = [[Whether the lengths and all elements are equal. NaN equals nothing. `x == y` only tells if they are one
+      object.]],
+    example = "gpu.array {3, 1, 4}:equals {3, 1, 4}    --> true",
+  },
+  {
+    "x:allclose(y: Operand, options?) -> boolean",
+    about = "Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`.",
+    options = {
+      {"rtol: number", "the relative tolerance; by default 1e-5"},
+      {"atol: number", "the absolute tolerance; by default 1e-8"},
+    },
+    example = [[
+      local x = gpu.array {1.0, 2.0}
+      x:allclose {1.0, 2.001}                     --> false
+      x:allclose({1.0, 2.001}, {atol = 0.01})     --> true
+    ]],
+  },
+  {
+    "x:cast(dtype: Dtype) -> Array",
+    about = [[The values in another type. Integers wrap. A float is truncated and saturates, and NaN gives 0. `"bool"`
+      is true where not zero.]],
+    example = [[gpu.array {-1.9, 1e9}:cast "i8"    --> i8[2] {-1, 127}]],
+  },
+  {
+    "x:bitcast(dtype: Dtype) -> Array",
+    about = "The same bits, as a type of the same size.",
+    example = [[gpu.array({-1}, "i8"):bitcast "u8"    --> u8[1] {255}]],
+  },
+  {
+    "x:copy() -> Array",
+    about = "A separate array with the same values.",
+    example = [[
+      local x = gpu.array {3, 1, 4}
+      local y = x:copy()
+      y[1] = 0
+      x    --> i64[3] {3, 1, 4}
+    ]],
+  },
+  {
+    "x:to(device: string) -> Array",
+    about = "A separate array with the same values, on that device.",
+    example = [[gpu.array {3, 1, 4}:to "cpu".device    --> cpu]],
+  },
+}

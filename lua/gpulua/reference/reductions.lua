@@ -1,0 +1,46 @@
+---@param call string
+---@param about string
+---@param example string
+local function reduction(call, about, example)
+  return {call .. "(options?) -> Reduced", about = about, inherits = "reduce", example = example}
+end
+
+return {
+  title = "Reductions",
+  page = "operations.md",
+  {
+    "x:reduce(op?: Operator, options?) -> Reduced",
+    about = [[The elements combined by `op`, which is as in a scan. The result is a Lua value or, with segments, an
+      array with one for each. With nothing to reduce it is `init`, else the identity of `add mul and or xor`, else an
+      error.]],
+    options = {
+      {"init: Scalar", [[goes in front of every segment; for `mean`, `argmin` and `argmax` it is only the result where
+        there is nothing to reduce]]},
+      {"dtype: Dtype", "the type to accumulate in, as in a scan"},
+      {"where: List", "a mask; only the elements where it is true count"},
+    },
+    inherits = "segments",
+    example = [[gpu.array {3, 9, 4}:reduce "mul"    --> 108]],
+  },
+  reduction("x:sum", "The total. That of nothing is 0, and that of a mask is its count of true elements.", [[
+    local x = gpu.array {3, 9, 4, 9}
+    x:sum()                      --> 25
+    x:sum {by = {2, 1, 1, 2}}    --> i64[2] {13, 12}
+  ]]),
+  reduction("x:min", "The least element. It is NaN if there is one. With nothing to reduce, it needs `init`.",
+            "gpu.array {3, 9, 4}:min()    --> 3"),
+  reduction("x:max", "The greatest element. It is NaN if there is one. With nothing to reduce, it needs `init`.",
+            "gpu.array {3, 9, 4}:max()    --> 9"),
+  reduction("x:mean", "The average, as a float. That of nothing is NaN.", [[
+    local x = gpu.array {3, 9, 4, 9}
+    x:mean {where = x:lt(5)}    --> 3.5
+  ]]),
+  reduction("x:argmin", "The first position of the least element, or of a NaN. It counts in the whole array.",
+            "gpu.array {3, 9, 3}:argmin()    --> 1"),
+  reduction("x:argmax", "The first position of the greatest element, or of a NaN. It counts in the whole array.",
+            "gpu.array {3, 9, 9}:argmax()    --> 2"),
+  reduction("mask:any", "Whether any element is true. With nothing to reduce, it is false.",
+            "gpu.array {3, 9, 4}:gt(8):any()    --> true"),
+  reduction("mask:all", "Whether all elements are true. With nothing to reduce, it is true.",
+            "gpu.array {3, 9, 4}:gt(8):all()    --> false"),
+}

@@ -1,0 +1,44 @@
+-- Runs the examples of the manual and the reference. In them, `expression --> text` shows what is printed, with commas
+-- between several values, and `expression --> error: text` a part of what is raised.
+local lfs = require "lfs"
+local support = require "spec.support"
+
+local examples = {}
+
+-- The contents of the page's fenced blocks in that language.
+function examples.blocks(page, language)
+  local blocks = {}
+  for block in support.read(page):gmatch("```" .. language .. "\n(.-)```") do blocks[#blocks + 1] = block end
+  return blocks
+end
+
+local function printed(...)
+  local values = table.pack(...)
+  for i = 1, values.n do values[i] = tostring(values[i]) end
+  return table.concat(values, ", ")
+end
+
+-- Runs the sources in turn, with globals of their own, in a new folder. At least one result must be shown.
+function examples.run(sources)
+  local checked = 0
+  local variables = setmetatable({gpu = support.gpu}, {__index = _G})
+  function variables.shown(expression, text, work)
+    checked = checked + 1
+    local message = text:match "^error: (.*)"
+    if message then return support.fails(work, message) end
+    local result = printed(work())
+    if result ~= text then error(("%s gives %s, not %s"):format(expression, result, text), 0) end
+  end
+  local home = lfs.currentdir()
+  local _ <close> = setmetatable({}, {__close = function() assert(lfs.chdir(home)) end})
+  assert(lfs.chdir(support.folder()))
+  for _, source in ipairs(sources) do
+    local code = source:gsub("([^\n]-) +%-%-> ([^\n]*)", function(expression, text)
+      return (";shown(%q, %q, function() return %s end);"):format(expression, text, expression)
+    end)
+    assert(load(code, "=example", "t", variables))()
+  end
+  assert(checked > 0, "no result is shown")
+end
+
+return examples
