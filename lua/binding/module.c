@@ -33,6 +33,7 @@ int luaopen_gpulua(lua_State *L) {
   open_pool(L);
   open_files(L);
   open_text(L);
+  open_plots(L);
   preload_embedded(L, "gpulua.check", open_checks);
   share_with_embedded(L);
   lua_pushvalue(L, -1);

@@ -23,6 +23,7 @@ void open_channels(lua_State *L);
 void open_pool(lua_State *L);
 void open_files(lua_State *L);
 void open_text(lua_State *L);
+void open_plots(lua_State *L);
 
 // Pushes "gpulua.check", which only the module's own Lua sees.
 int open_checks(lua_State *L);

@@ -1,0 +1,138 @@
+-- An axis: its limits, and round ticks. Labels are spelled from integers, so neither rounding nor the locale shows.
+
+local format, gsub, rep, sub = string.format, string.gsub, string.rep, string.sub
+
+local axes = {}
+
+-- An axis spans at least so many units in the last place that its ticks are different floats.
+local LEAST_RELATIVE_SPAN, LEAST_SPAN, LARGEST = 1e-14, 1e-321, 0x1.fffffffffffffp1023
+-- Labels have an exponent from so many zeros at their end, or after the point.
+local MANY_TRAILING_ZEROS, MANY_LEADING_ZEROS = 6, 4
+
+---@class plot.Tick
+---@field value number
+---@field label string
+
+---@class plot.Axis
+---@field low number
+---@field high number
+---@field ticks plot.Tick[]
+---@field note string? what the labels leave out
+
+--- The share of the axis that must lie between ticks whose labels have at most that many characters.
+---@alias plot.Room fun(characters: integer): number
+
+--- Where a number, or each of an array, lies: 0 at the low end and 1 at the high.
+---@param axis plot.Axis
+---@param value any
+---@return any
+function axes.fraction(axis, value)
+  local scale = axis.high - axis.low == math.huge and 0.5 or 1.0
+  return (value * scale - axis.low * scale) / (axis.high * scale - axis.low * scale)
+end
+
+--- Whether neighbouring labels keep clear of each other.
+---@param axis plot.Axis
+---@param room plot.Room
+---@return boolean
+function axes.fits(axis, room)
+  for k = 2, #axis.ticks do
+    local left, right = axis.ticks[k - 1], axis.ticks[k]
+    local apart = axes.fraction(axis, right.value) - axes.fraction(axis, left.value)
+    if apart < room(math.max(#left.label, #right.label)) then return false end
+  end
+  return true
+end
+
+--- Drops the ticks between the first and the last. That serves where the next round step would leave no scale.
+---@param axis plot.Axis
+---@param room plot.Room
+---@return plot.Axis axis
+function axes.outermost(axis, room)
+  axis.ticks = {axis.ticks[1], axis.ticks[#axis.ticks]}
+  if not axes.fits(axis, room) then axis.ticks[2] = nil end
+  return axis
+end
+
+---@param count integer
+---@param exponent integer
+---@return number
+local function decimal(count, exponent) return tonumber(format("%de%d", count, exponent)) --[[@as number]] end
+
+--- value / 10^exponent, in two steps, since that power may be no float.
+---@param value number
+---@param exponent integer
+---@return number
+local function in_units(value, exponent)
+  return value / decimal(1, exponent // 2) / decimal(1, exponent - exponent // 2)
+end
+
+--- count * 10^exponent.
+---@param count integer
+---@param exponent integer
+---@param scientific boolean
+---@return string
+local function spell(count, exponent, scientific)
+  local sign, digits = count < 0 and "-" or "", format("%d", math.abs(count))
+  if count == 0 and (scientific or exponent >= 0) then return "0" end
+  if scientific then
+    local fraction = gsub("." .. sub(digits, 2), "%.?0*$", "")
+    return format("%s%s%se%d", sign, sub(digits, 1, 1), fraction, exponent + #digits - 1)
+  end
+  if exponent >= 0 then return sign .. digits .. rep("0", exponent) end
+  digits = rep("0", 1 - exponent - #digits) .. digits
+  return sign .. sub(digits, 1, exponent - 1) .. "." .. sub(digits, exponent)
+end
+
+--- At the multiples of step * 10^exponent.
+---@param low number
+---@param high number
+---@param step integer
+---@param exponent integer
+---@return plot.Tick[]
+local function ticks_every(low, high, step, exponent)
+  local first, last = math.floor(in_units(low, exponent) / step), math.ceil(in_units(high, exponent) / step)
+  local digits = #format("%d", math.max(-first, last) * step)
+  local scientific = exponent >= MANY_TRAILING_ZEROS or -exponent - digits >= MANY_LEADING_ZEROS
+  local ticks = {}
+  for count = first * step, last * step, step do
+    local value = decimal(count, exponent)
+    if value >= low and value <= high then
+      ticks[#ticks + 1] = {value = value, label = spell(count, exponent, scientific)}
+    end
+  end
+  return ticks
+end
+
+---@param extent plot.Extent
+---@return number low, number high
+local function limits(extent)
+  local low, high = extent.low, extent.high
+  local size = math.max(-low, high)
+  local margin = math.max(size * LEAST_RELATIVE_SPAN, LEAST_SPAN)
+  if high - low >= margin then return low, high end
+  if low == high then margin = math.max(size / 10, (extent.whole or size == 0) and 1 or LEAST_SPAN) end
+  return math.max(low - margin, -LARGEST), math.min(high + margin, LARGEST)
+end
+
+--- With the closest ticks that fit, 1, 2 or 5 times a power of ten apart.
+---@param extent plot.Extent
+---@param room plot.Room
+---@return plot.Axis
+function axes.of_numbers(extent, room)
+  local low, high = limits(extent)
+  local exponent = math.floor(math.log(high / 2 - low / 2, 10)) - 1
+  if extent.whole then exponent = math.max(exponent, 0) end
+  local finer
+  while true do
+    for _, step in ipairs {1, 2, 5} do
+      local axis = {low = low, high = high, ticks = ticks_every(low, high, step, exponent)}
+      if #axis.ticks < 2 and finer then return axes.outermost(finer, room) end
+      if axes.fits(axis, room) then return axis end
+      finer = axis
+    end
+    exponent = exponent + 1
+  end
+end
+
+return axes
