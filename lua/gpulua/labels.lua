@@ -155,6 +155,13 @@ function labels.distinct(x)
   return coding.merges and check.scoped(coding.translate, coding, x) or x
 end
 
+--- Whether it is a text array, or a list that stands for one.
+---@param value any
+---@return boolean
+function labels.is_text(value)
+  return codes.cell(value) ~= nil or type(value) == "table" and type(rawget(value, 1)) == "string"
+end
+
 --- Numbers that are in the order of the text's bytes.
 ---@param x Array text
 ---@return Array

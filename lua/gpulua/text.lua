@@ -7,6 +7,8 @@ local columns = require "gpulua.columns"
 local gpu = require "gpulua"
 local labels = require "gpulua.labels"
 
+local is_text = labels.is_text
+
 ---@alias gpulua.Takes "array"|"string"|"either"|"target"|"nothing"
 
 --- A place in a call, and what it takes when the call is on text.
@@ -64,12 +66,6 @@ local rules = {
   where = {slot(2, "either", "the value for true"), slot(3, "either", "the value for false")},
 }
 rules.ne, rules.tails = rules.eq, rules.heads
-
----@param value any
----@return boolean
-local function is_text(value)
-  return codes.cell(value) ~= nil or type(value) == "table" and type(rawget(value, 1)) == "string"
-end
 
 --- Whether there is nothing to translate: no value, an empty list, or the length of a new target.
 ---@param place gpulua.Slot

@@ -4,6 +4,7 @@ local check = require "gpulua.check"
 local codes = require "gpulua.codes"
 local columns = require "gpulua.columns"
 local destinations = require "gpulua.plot.destinations"
+local labels = require "gpulua.labels"
 local outline = require "gpulua.plot.outline"
 
 local OPTIONS = {"x", "dates", "title", "width", "height", "file"}
@@ -22,12 +23,6 @@ local LATEST_DATE = 1e12
 ---@field x_extent plot.Extent?
 ---@field y_extent plot.Extent? nil if there is nothing to draw
 ---@field series plot.Series[] with values in the order of x: `f64`, finite or NaN
-
----@param value any
----@return boolean
-local function is_text(value)
-  return codes.cell(value) ~= nil or type(value) == "table" and type(rawget(value, 1)) == "string"
-end
 
 --- Whether it holds series, rather than being one.
 ---@param input any
@@ -79,7 +74,7 @@ local function read_series(input, given_x)
   local all, drawn = list_series(input), {}
   local x = choose_x(all, given_x)
   for _, series in ipairs(all) do
-    local is_number = not is_text(series.values) and not codes.is_date(series.values)
+    local is_number = not labels.is_text(series.values) and not codes.is_date(series.values)
     if series ~= x and is_number then drawn[#drawn + 1] = series end
   end
   if #drawn == 0 then check.fail "the table has no column of numbers to draw" end
@@ -132,6 +127,7 @@ end
 local layers = {}
 
 layers.plot = columns.scoped(function(_, input, options)
+  if check.is_array(options) then check.fail "the x values are an option, as in y:plot{x = x}" end
   options = check.options(options, OPTIONS)
   local file = options.file ~= nil and check.string(options.file, "file")
   if file and not string.find(file, "%.[sS][vV][gG]$") then

@@ -1,14 +1,17 @@
--- What both kinds of picture share: users' text cut to size, the legend's rows, and the x axis. Widths count cells.
+-- What both kinds of picture share: users' text cut to size, the legend's rows, and the axes. Widths count cells.
 
 local axes = require "gpulua.plot.axes"
 local axis_of_dates = require "gpulua.plot.calendar"
 local printable = require "gpulua.printable"
+
+local concat = table.concat
 
 local layout = {}
 
 layout.NOTHING = "no values to draw"
 
 local ELLIPSIS, LONGEST_NAME = "...", 40
+local MOST_Y_TICKS = 12
 -- More bytes than any picture has room for, so that a huge label costs no more than a long one.
 local MOST_BYTES = 1 << 14
 
@@ -31,7 +34,7 @@ function layout.fit(text, most)
     width = width + cells
     if from_start then head = head + 1 else tail = tail + 1 end
   end
-  return table.concat(characters, "", 1, head) .. ELLIPSIS .. table.concat(characters, "", #characters - tail + 1), width
+  return concat(characters, "", 1, head) .. ELLIPSIS .. concat(characters, "", #characters - tail + 1), width
 end
 
 ---@class plot.Entry
@@ -77,6 +80,15 @@ function layout.x_axis(chart, room)
   local axis = (chart.dates and axis_of_dates or axes.of_numbers)(chart.x_extent, room)
   local name = chart.x_name ~= "" and chart.x_name or nil
   return axis, name and axis.note and name .. ", " .. axis.note or name or axis.note
+end
+
+---@param chart plot.Chart
+---@param room number the share of the axis that must lie between ticks
+---@return plot.Axis axis, integer width of its labels
+function layout.y_axis(chart, room)
+  local axis, width = axes.of_numbers(chart.y_extent, function() return math.max(room, 1 / MOST_Y_TICKS) end), 0
+  for _, tick in ipairs(axis.ticks) do width = math.max(width, #tick.label) end
+  return axis, width
 end
 
 return layout

@@ -43,7 +43,8 @@ local function in_xml(text) return (gsub(text, "\239\191[\190\191]", "\u{FFFD}")
 ---@param attributes string?
 ---@return string
 local function text_at(x, y, words, attributes)
-  return format('<text x="%s" y="%s"%s>%s</text>', number(x), number(y), attributes or "", gsub(words, "[&<>]", ENTITIES))
+  local escaped = gsub(words, "[&<>]", ENTITIES)
+  return format('<text x="%s" y="%s"%s>%s</text>', number(x), number(y), attributes or "", escaped)
 end
 
 ---@param series integer
@@ -131,11 +132,7 @@ end
 ---@param height integer
 local function add_body(parts, chart, top, width, height)
   local bottom = height - BORDER - ROW * ((chart.x_name or chart.dates) and 2 or 1)
-  local y_axis = axes.of_numbers(chart.y_extent, function()
-    return math.max(TICK_DISTANCE / (bottom - top), 0.08)
-  end)
-  local widest = 0
-  for _, tick in ipairs(y_axis.ticks) do widest = math.max(widest, #tick.label) end
+  local y_axis, widest = layout.y_axis(chart, TICK_DISTANCE / (bottom - top))
   local box = {left = BORDER + math.ceil(widest * CELL) + TICK, right = width - BORDER, top = top, bottom = bottom}
   local length = box.right - box.left - 2 * INSET
   local x_axis, caption = layout.x_axis(chart, function(characters)
@@ -173,7 +170,7 @@ function svg.draw(chart, width, height)
                    spell = in_xml}
     local legend = layout.legend(chart, space)
     add_legend(parts, legend, top, space.key)
-    add_body(parts, chart, top + #legend * ROW + TICK, width, height)
+    add_body(parts, chart, top + #legend * ROW + INSET, width, height)
   else
     parts[#parts + 1] = text_at(width / 2, height / 2, layout.NOTHING, ' text-anchor="middle"')
   end

@@ -11,7 +11,7 @@ local concat, rep = table.concat, string.rep
 local terminal = {WIDTHS = {32, 1000}, HEIGHTS = {10, 1000}, UNIT = "characters"}
 
 local USUAL_WIDTH, USUAL_HEIGHT, PROMPT_ROWS = 80, 22, 2
-local ROWS_PER_TICK, MARKS_PER_LINE = 2.5, 4
+local ROWS_PER_TICK, MARKS_PER_LINE = 2, 4
 -- The terminal's own blue, red, green, magenta, cyan and yellow, which suit its background.
 local COLOURS = {34, 31, 32, 35, 36, 33}
 local MARKS = "*ox#@%=&abcdefghkmnpqrstuvwyz"
@@ -32,7 +32,9 @@ local function mark_of(series) return string.char(string.byte(MARKS, (series - 1
 ---@param text string
 ---@param series integer
 ---@return string
-local function coloured(text, series) return "\27[" .. COLOURS[(series - 1) % #COLOURS + 1] .. "m" .. text .. "\27[0m" end
+local function coloured(text, series)
+  return "\27[" .. COLOURS[(series - 1) % #COLOURS + 1] .. "m" .. text .. "\27[0m"
+end
 
 ---@param text string
 ---@return string
@@ -78,13 +80,18 @@ end
 ---@param y_axis plot.Axis
 ---@param style plot.Style
 local function draw_series(chart, surface, x_axis, y_axis, style)
+  local touched = {}
   for index, series in ipairs(chart.series) do
     local lines = outline.lines(chart, series, x_axis, y_axis, surface.columns * surface.across)
-    local cells = canvas.draw(surface, lines, index)
-    if style.mark and #cells > 0 then
-      -- Among dots a few marks name a line. Each series has them in other places, so that they hide no others.
-      local marks, offset = style.braille and MARKS_PER_LINE or #cells, index / (#chart.series + 1)
-      for k = 0, marks - 1 do cells[math.floor((k + offset) * #cells / marks) + 1].mark = style.mark(index) end
+    touched[index] = canvas.draw(surface, lines, index)
+  end
+  if not style.mark then return end
+  -- Among dots a few marks name a line. Each series has them in other places, so that they hide no others.
+  for index, cells in ipairs(touched) do
+    local marks, offset = style.braille and math.min(MARKS_PER_LINE, #cells) or #cells, index / (#touched + 1)
+    for k = 0, marks - 1 do
+      local cell = cells[math.floor((k + offset) * #cells / marks) + 1]
+      cell.mark, cell.series = style.mark(index), index
     end
   end
 end
@@ -115,15 +122,16 @@ end
 ---@param lines string[] is added to
 local function add_body(chart, width, height, style, lines)
   local rows = height - 2 - ((chart.x_name or chart.dates) and 1 or 0)
-  local y_axis = axes.of_numbers(chart.y_extent, function() return math.max(ROWS_PER_TICK / rows, 0.08) end)
-  local margin = 0
-  for _, tick in ipairs(y_axis.ticks) do margin = math.max(margin, #tick.label + 2) end
+  local y_axis, widest = layout.y_axis(chart, ROWS_PER_TICK / rows)
+  local margin = widest + 2
   local surface = canvas.new(width - margin, rows, style.braille)
   local x_axis, caption = layout.x_axis(chart, function(characters) return (characters + 4) / surface.columns end)
   draw_series(chart, surface, x_axis, y_axis, style)
 
   local labels = {}
-  for _, tick in ipairs(y_axis.ticks) do labels[canvas.row_at(surface, axes.fraction(y_axis, tick.value))] = tick.label end
+  for _, tick in ipairs(y_axis.ticks) do
+    labels[canvas.row_at(surface, axes.fraction(y_axis, tick.value))] = tick.label
+  end
   for row = 0, rows - 1 do
     local side = labels[row] and labels[row] .. " " .. style.frame.y_tick or style.frame.side
     local indent = margin - (labels[row] and #labels[row] + 2 or 1)

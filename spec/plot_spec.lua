@@ -1,0 +1,306 @@
+local support = require "spec.support"
+local gpu = support.gpu
+
+local NAN, INF = 0 / 0, 1 / 0
+local UTF8 = {LC_ALL = "C.UTF-8"}
+
+local function svg_of(input, options)
+  options = options or {}
+  options.file = support.folder() .. "/chart.svg"
+  gpu.plot(input, options)
+  return support.read(options.file)
+end
+
+-- What a reader sees: `x` and `y` are ticks (label, at), `words` the other text, and `series` lists of lines of pixels.
+local function read_picture(svg)
+  local seen = {x = {}, y = {}, words = {}, series = {}}
+  local grid = svg:match '<path d="([^"]*)" stroke="#e2e2e2"' or ""
+  for at in grid:gmatch "M([%d.]+) [%d.]+V" do table.insert(seen.x, {at = tonumber(at)}) end
+  for at in grid:gmatch "M[%d.]+ ([%d.]+)H" do table.insert(seen.y, {at = tonumber(at)}) end
+  local labelled = {x = 0, y = 0}
+  for attributes, words in svg:gmatch "<text([^>]*)>([^<]*)" do
+    local axis = attributes:find '"end"' and "y" or attributes:find '"middle"' and labelled.x < #seen.x and "x"
+    if axis then
+      labelled[axis] = labelled[axis] + 1
+      seen[axis][labelled[axis]].label = words
+    else
+      table.insert(seen.words, words)
+    end
+  end
+  for group in svg:gmatch "<g .-</g>" do
+    local lines = {}
+    for points in group:gsub('cx="(.-)" cy="(.-)"', 'points="%1,%2"'):gmatch 'points="(.-)"' do
+      lines[#lines + 1] = {}
+      for x, y in points:gmatch "([%d.]+),([%d.]+)" do table.insert(lines[#lines], {tonumber(x), tonumber(y)}) end
+    end
+    table.insert(seen.series, lines)
+  end
+  return seen
+end
+
+local function picture(input, options) return read_picture(svg_of(input, options)) end
+
+local function labels(ticks)
+  local list = {}
+  for k, tick in ipairs(ticks) do list[k] = tick.label end
+  return table.concat(list, " ")
+end
+
+-- The pixel that the ticks' own labels give to a value.
+local function pixel(ticks, value)
+  local first, last = ticks[1], ticks[#ticks]
+  local low, high = tonumber(first.label) / 2, tonumber(last.label) / 2
+  return first.at + (value / 2 - low) / (high - low) * (last.at - first.at)
+end
+
+-- Asserts that a series consists of those lines, each a list of x, y, x, y, ...
+local function shows(seen, series, lines)
+  assert.are.equal(#lines, #seen.series[series])
+  for k, line in ipairs(seen.series[series]) do
+    assert.are.equal(#lines[k], 2 * #line)
+    for n, point in ipairs(line) do
+      assert.is_near(pixel(seen.x, lines[k][2 * n - 1]), point[1], 0.5)
+      assert.is_near(pixel(seen.y, lines[k][2 * n]), point[2], 0.5)
+    end
+  end
+end
+
+local function passes_through(seen, x, y)
+  for _, line in ipairs(seen.series[1]) do
+    for _, point in ipairs(line) do
+      if math.abs(point[1] - pixel(seen.x, x)) < 1 and math.abs(point[2] - pixel(seen.y, y)) < 0.5 then return true end
+    end
+  end
+  return false
+end
+
+local function printed(script, env) return support.output {"-e", script, env = env or UTF8} end
+
+local function size_of(text)
+  local width, height = 0, 0
+  for line in text:gsub("\27%[%d+m", ""):gmatch "([^\r\n]*)\r?\n" do
+    width, height = math.max(width, utf8.len(line)), height + 1
+  end
+  return {width, height}
+end
+
+local has_python = support.execute {"python3", "-c", "import pty, xml.etree.ElementTree"}.status == 0
+local function with_python(name, test)
+  if has_python then it(name, test) else pending(name .. " (no Python was found)") end
+end
+
+describe("a chart", function()
+  it("puts values where its labels say, and leaves gaps for NaN and infinities", function()
+    local seen = picture {1, 2, NAN, 4, INF, -3, 2.5, -INF}
+    shows(seen, 1, {{1, 1, 2, 2}, {4, 4}, {6, -3, 7, 2.5}})
+    assert.are.equal("-3 -2 -1 0 1 2 3 4", labels(seen.y))
+    assert.are.equal("1 2 3 4 5 6 7 8", labels(seen.x))
+  end)
+
+  it("joins points in the order of x, without those that have none", function()
+    shows(picture({5, 6, 7, 8, 9, 4}, {x = {30, NAN, 10, 20, -INF, 20}}), 1, {{10, 7, 20, 8, 20, 4, 30, 5}})
+  end)
+
+  it("has a true scale over any range", function()
+    for _, ends in ipairs {{-1.7e308, 1.7e308}, {1e-7, 3e-7}, {1, 1 + 1e-12}, {1e-315, 3e-315}, {-0.031, -0.002},
+                           {1.7e9, 1.7e9 + 5}, {1e300, 1.7976931348623157e308}} do
+      local line = {ends[1], ends[1], ends[2], ends[2]}
+      shows(picture(ends, {x = ends}), 1, {line})
+    end
+    shows(picture(gpu.array({1, -1}, "u64")), 1, {{1, 1, 2, 2 ^ 64}})
+  end)
+
+  it("draws constants, single values and masks", function()
+    for _, value in ipairs {0.0, -2.5, 1e-300, 1.7976931348623157e308} do
+      shows(picture {value, value}, 1, {{1, value, 2, value}})
+    end
+    shows(picture {7}, 1, {{1, 7}})
+    local mask = picture {true, false}
+    shows(mask, 1, {{1, 1, 2, 0}})
+    assert.are.equal("0 1", labels(mask.y))
+  end)
+
+  it("says so when there is nothing to draw", function()
+    for _, call in ipairs {{{}}, {{NAN, INF}}, {{a = {}}}, {{1, 2}, {x = {NAN, NAN}}}, {{}, {x = {}}}} do
+      assert.are.same({"no values to draw"}, picture(call[1], call[2]).words)
+    end
+  end)
+
+  it("takes series of different lengths, listed ones first and the rest by name", function()
+    local seen = picture {"z", {4, 5}, z = {1, 2, 3}, b = {9}, B = {}, a = {3, 1}}
+    assert.are.same({"z", "2", "B", "a", "b"}, seen.words)
+    shows(seen, 1, {{1, 1, 2, 2, 3, 3}})
+    shows(seen, 3, {})
+    shows(seen, 4, {{1, 3, 2, 1}})
+  end)
+
+  it("draws a CSV table's numbers over its dates, or over the column that is named", function()
+    local t = gpu.read_csv(support.file("a.csv", "town,z,day,a\nOslo,1,2021-12-30,5\nLima,2,2022-01-02,7\n"))
+    local seen = picture(t)
+    assert.are.same({"z", "a", "day"}, seen.words)
+    assert.are.equal("2021-12-30 2021-12-31 2022-01-01 2022-01-02", labels(picture(t, {width = 500}).x))
+    assert.is_not_nil(tonumber(picture(t, {dates = false}).x[1].label))
+    assert.are.equal(svg_of(t, {x = "a"}), svg_of(t, {x = t.a}))
+    shows(picture(t, {x = "a"}), 1, {{5, 1, 7, 2}})
+  end)
+
+  it("has ticks at round dates and times, where os.date has them", function()
+    -- A start and a span; then, for the ticks: a unit of seconds, their labels, and how their times end.
+    for _, case in ipairs {
+      {951782410, 40, 1, "%H:%M:%S", "[05]"}, {1.7e9, 3000, 60, "%H:%M", "[05]:00"},
+      {-50000, 40000, 3600, "%H:%M", ":00:00"}, {951e6, 3e6, 86400, "%Y-%m-%d", "00:00:00"},
+      {-2.215e9, 2e7, 86400, "%Y-%m", "%-01 00:00:00"}, {-1e9, 2e8, 86400, "%Y", "01%-01 00:00:00"},
+      {4e9, 2e8, 86400, "%Y", "01%-01 00:00:00"},
+    } do
+      local start, span, unit, form, ending = table.unpack(case)
+      local seen = picture({0, 1}, {x = {start, start + span}, dates = true})
+      local left, right = seen.series[1][1][1][1], seen.series[1][1][2][1]
+      assert.is_true(#seen.x >= 3)
+      for _, tick in ipairs(seen.x) do
+        local time = math.floor((start + span * (tick.at - left) / (right - left)) / unit + 0.5) * unit
+        assert.are.equal(os.date("!" .. form, time), tick.label)
+        assert.matches(ending .. "$", os.date("!%m-%d %H:%M:%S", time))
+      end
+    end
+  end)
+
+  it("names the day when no tick does", function()
+    local seen = picture({t = {1.7e9 + 0.25, 1.7e9 + 0.5}, y = {1, 2}}, {x = "t", dates = true, width = 500})
+    assert.are.same({"y", "t, 2023-11-14"}, seen.words)
+    assert.are.equal("22:13:20.300 22:13:20.400 22:13:20.500", labels(seen.x))
+  end)
+
+  it("counts the series that its legend has no room for", function()
+    local many = {}
+    for k = 10, 49 do many[("long "):rep(20) .. k] = {k, 0} end
+    local seen = picture(many)
+    assert.are.equal(40, #seen.series)
+    assert.are.equal(("+%d more"):format(41 - #seen.words), seen.words[#seen.words])
+    assert.is_not_nil(seen.words[2]:find "^long .*%.%.%..* 11$")
+  end)
+end)
+
+describe("a long series", function()
+  it("keeps its peaks and its wide gaps, and closes those too narrow to see", function()
+    local y = gpu.zeros(20000)
+    y:slice(1, -1, 7):assign(NAN)
+    y:slice(12000, 14000):assign(NAN)
+    y[3333], y[3334], y[13000], y[20000] = 9, -4, 2, 5
+    local seen = picture(y)
+    assert.are.equal(3, #seen.series[1])
+    for x, value in pairs {[3333] = 9, [3334] = -4, [13000] = 2, [20000] = 5} do
+      assert.is_true(passes_through(seen, x, value))
+    end
+    assert.is_true(#seen.series[1][1] + #seen.series[1][3] < 3000)
+  end)
+
+  it("keeps the detail where x is sparse, in any order", function()
+    local x, y = gpu.range(0.0, 9999):eval(), gpu.zeros(10000)
+    x[5], x[6], x[7], x[8], y[5], y[6], y[7], y[8] = 4e6, 1e6, 3e6, 2e6, 4, 1, NAN, 2
+    local seen = picture(y, {x = x})
+    assert.is_true(passes_through(seen, 1e6, 1) and passes_through(seen, 2e6, 2) and passes_through(seen, 4e6, 4))
+    assert.are.equal(2, #seen.series[1])
+  end)
+
+  it("is never stored whole, and compiles nothing more for another length", function()
+    local n = support.scale {cpu = 3 << 22, emulator = 30000}
+    local function spike(length) return gpu.range(1, length):eq(length - 12345) end
+    svg_of(spike(20000))
+    local seen
+    local cost = support.measure(function() seen = picture(spike(n)) end)
+    assert.is_true(passes_through(seen, n - 12345, 1))
+    assert.are.equal(0, cost.compiles)
+    assert.is_true(cost.bytes < 40 << 20)
+  end)
+end)
+
+describe("an SVG file", function()
+  with_python("is well formed whatever its labels hold", function()
+    local name = "<a>&]]>\"'\0\27\255\237\160\128\u{FFFF}é"
+    local file = support.file("a.svg", svg_of({name, [name] = {1, 2}}, {title = "</svg>"}))
+    local texts = support.execute {"python3", "-c", [[
+import sys, xml.etree.ElementTree as tree
+sys.stdout.buffer.write("|".join(e.text for e in tree.parse(sys.argv[1]).iter() if e.tag.endswith("text")).encode())
+]], file}
+    support.contains(texts.out, "</svg>|<a>&]]>\"'\\000\\027\\255\\237\\160\\128\u{FFFD}é|")
+  end)
+
+  it("has the same bytes under a decimal comma, and in a host without io", function()
+    local locales, file = support.folder(), support.folder() .. "/a.svg"
+    local comma = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n'
+    support.execute {"localedef", "-c", "-i", support.file("comma", comma), locales .. "/comma"}
+    if not io.open(locales .. "/comma/LC_NUMERIC") then return pending "localedef cannot make a locale here" end
+    printed(([[assert(os.setlocale("comma", "numeric"))
+      io, os, string, getmetatable("").__index = nil
+      gpu.plot({a = {0.25, 0.5, 0.3}}, {file = %q})]]):format(file), {LOCPATH = locales})
+    assert.are.equal(svg_of {a = {0.25, 0.5, 0.3}}, support.read(file))
+  end)
+
+  it("stays as it was when the call fails", function()
+    local file = support.file("a.svg", "old")
+    support.fails(function() (1 // gpu.array {1, 0}):plot {file = file} end, "zero")
+    local limited = 'trap "" XFSZ; ulimit -f 1; exec "$0" --device cpu -e "gpu.range(1, 999):plot {file = [[$1]]}"'
+    support.contains(support.execute {"sh", "-c", limited, support.program, file}.err, "plot:", "a.svg")
+    assert.are.equal("old", support.read(file))
+    assert.are.equal("a.svg\n", support.execute {"ls", "-A", file:match "(.*)/"}.out)
+  end)
+end)
+
+describe("a chart in the terminal", function()
+  it("is what the manual shows", function()
+    local script, shown = support.read "docs/plots.md":match "```lua\n(.-)```%s+```text\n(.-)```"
+    assert.are.equal(shown, printed(script))
+  end)
+
+  it("puts each Braille dot in its place", function()
+    -- 29 by 8 cells: the points are in the bottom left dot, the sixth across and eleventh up, and the top right.
+    local rows = printed "gpu.plot({0, 0/0, 10.5 / 16, 0/0, 2}, {x = {0, 1, 5.5, 6, 58}, width = 34, height = 10})"
+    support.contains(rows, "2.0 ┤" .. (" "):rep(28) .. "⠈\n", "0.5 ┤  ⠐\n", "0.0 ┤⡀\n")
+  end)
+
+  it("is ASCII where the locale is not UTF-8, and passes on no control code", function()
+    local script = [[gpu.plot({["é\27[2J\u{9b}"] = {1, 2}, b = {2, 1}}, {title = "\r\7" .. ("wide "):rep(99)})]]
+    local plain, dotted = printed(script, {LC_ALL = "C", LANG = "C.UTF-8"}), printed(script)
+    assert.is_nil(plain:find "[^\n -~]")
+    assert.is_nil(dotted:find "[\0-\9\11-\31]" or dotted:find "\u{9b}")
+    support.contains(dotted, "\\013\\007wide", "* b   o é\\027[2J")
+    assert.are.same({{80, 22}, {80, 22}}, {size_of(plain), size_of(dotted)})
+  end)
+
+  it("keeps to the smallest size with the longest labels", function()
+    local text = printed [[local t = {}
+      for k = 1, 9 do t[("n"):rep(50) .. k] = {-1e-300, -1.00000000000003e-300} end
+      t.x = t[next(t)]
+      gpu.plot(t, {x = "x", title = "title", width = 32, height = 10})]]
+    assert.are.same({32, 10}, size_of(text))
+  end)
+
+  with_python("takes the size of a real one, and has colours unless NO_COLOR is set", function()
+    local function on_terminal(no_color)
+      return support.execute {env = {NO_COLOR = no_color, TERM = "xterm", LC_ALL = "C.UTF-8"}, "python3", "-c", [[
+import pty, sys
+pty.spawn(["sh", "-c", 'stty cols 50 rows 16; "$0" -e "gpu.plot {a = {1, 2}, b = {2, 1}}"', sys.argv[1] ])
+]], support.program}.out
+    end
+    local coloured, plain = on_terminal(false), on_terminal "1"
+    support.contains(coloured, "\27[34m━\27[0m a", "\27[31m━\27[0m b")
+    assert.is_nil(plain:find "\27")
+    assert.are.same({{50, 14}, {50, 14}}, {size_of(coloured), size_of(plain)})
+  end)
+end)
+
+describe("plot", function()
+  it("refuses what it cannot draw", function()
+    local x = gpu.array {1, 2}
+    for _, case in ipairs {
+      {x, {titel = "a"}, "'title'"}, {x, {title = 5}, "title"}, {x, {file = "a.png"}, ".svg"}, {x, x, "y:plot{x = x}"},
+      {x, {width = 800, height = 5000}, "from 10 to 1000 characters"}, {x, {width = 80, file = "a.svg"}, "pixels"},
+      {x, {x = {1}}, "x has length 1"}, {{a = x}, {x = "b"}, "'b'"}, {x, {x = {"a", "b"}}, "text"},
+      {gpu.array {"a"}, {}, "text"}, {{a = {"text"}}, {}, "no column of numbers"}, {{a = x, b = 5}, {}, "series 'b'"},
+      {x, {dates = true}, "no x"}, {x, {x = {0, 1.7e12}, dates = true}, "seconds"}, {nil, {}, "the input"},
+      {x, {file = support.folder() .. "/missing/a.svg"}, "missing/a.svg"},
+    } do
+      support.fails(function() gpu.plot(case[1], case[2]) end, "plot_spec.lua", "plot:", case[3])
+    end
+  end)
+end)
