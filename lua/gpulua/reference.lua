@@ -15,7 +15,7 @@ local find, gmatch, gsub, match = string.find, string.gmatch, string.gsub, strin
 
 local TOPICS = {
   "making", "reading", "views", "elementwise", "scans", "indexing", "reductions", "companions", "functions", "text",
-  "files", "laziness", "memory", "streams", "tasks",
+  "files", "plots", "laziness", "memory", "streams", "tasks",
 }
 
 -- A receiver of any other name is an array.

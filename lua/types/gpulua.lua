@@ -1713,6 +1713,46 @@ function gpu.load(path) end
 ---@param options? gpulua.SaveOptions
 function gpu.save(path, x, options) end
 
+---@class gpulua.PlotOptions
+---@field x? gpulua.List|string # the x values, or their name in the table; by default its first dates, else the positions
+---@field dates? boolean # whether `x` is seconds since 1970; by default, whether `read_csv` read it as dates
+---@field title? string # a line above the chart
+---@field width? integer # in characters, or in a file pixels
+---@field height? integer # likewise
+---@field file? string # a path that ends in `.svg`, to write in place of the terminal
+
+--- Draws an array, or a table of them by name, as lines: in the terminal, or in an SVG file. A table's text is left
+--- out. Points are joined in the order of x, NaN leaves a gap, and long arrays are reduced, keeping peaks.
+--- ```lua
+--- local x = gpu.range(0, 10, 0.1)
+--- gpu.plot({sine = x:sin(), cosine = x:cos()}, {x = x, title = "Waves", file = "waves.svg"})
+--- io.open("waves.svg"):read(4)    --> <svg
+--- ```
+---@param options? gpulua.PlotOptions
+function Array:plot(options) end
+
+--- Draws an array, or a table of them by name, as lines: in the terminal, or in an SVG file. A table's text is left
+--- out. Points are joined in the order of x, NaN leaves a gap, and long arrays are reduced, keeping peaks.
+--- ```lua
+--- local x = gpu.range(0, 10, 0.1)
+--- gpu.plot({sine = x:sin(), cosine = x:cos()}, {x = x, title = "Waves", file = "waves.svg"})
+--- io.open("waves.svg"):read(4)    --> <svg
+--- ```
+---@param x gpulua.List
+---@param options? gpulua.PlotOptions
+function gpu.plot(x, options) end
+
+--- Draws an array, or a table of them by name, as lines: in the terminal, or in an SVG file. A table's text is left
+--- out. Points are joined in the order of x, NaN leaves a gap, and long arrays are reduced, keeping peaks.
+--- ```lua
+--- local x = gpu.range(0, 10, 0.1)
+--- gpu.plot({sine = x:sin(), cosine = x:cos()}, {x = x, title = "Waves", file = "waves.svg"})
+--- io.open("waves.svg"):read(4)    --> <svg
+--- ```
+---@param series gpulua.Columns
+---@param options? gpulua.PlotOptions
+function gpu.plot(series, options) end
+
 --- Computes and stores the values of a recipe, and returns `x`.
 --- ```lua
 --- gpu.array {3, 1, 4}:scan():eval()    --> i64[3] {3, 4, 8}
