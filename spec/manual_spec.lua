@@ -1,24 +1,31 @@
+local examples = require "spec.support.examples"
 local support = require "spec.support"
 
--- In the manual, `expression --> text` shows what is printed, and `expression --> error: text` what is raised.
 describe("the examples of", function()
-  for _, page in ipairs {"docs/arrays.md", "docs/text.md", "docs/operations.md", "docs/companions.md",
+  for _, page in ipairs {"README.md", "docs/arrays.md", "docs/text.md", "docs/operations.md", "docs/companions.md",
                          "docs/laziness.md", "docs/functions.md", "docs/threads.md"} do
-    it(page .. " give the results shown", function()
-      local checked = 0
-      local variables = setmetatable({gpu = support.gpu}, {__index = _G})
-      function variables.shown(text, work)
-        checked = checked + 1
-        local message = text:match "^error: (.*)"
-        if message then support.fails(work, message) else assert.are.equal(text, tostring(work())) end
-      end
-      for example in support.read(page):gmatch "```lua\n(.-)```" do
-        local source = example:gsub("([^\n]-) +%-%-> ([^\n]*)", function(expression, text)
-          return ("shown(%q, function() return %s end);"):format(text, expression)
-        end)
-        assert(load(source, "=example", "t", variables))()
-      end
-      assert.is_true(checked > 0)
-    end)
+    it(page .. " give the results shown", function() examples.run(examples.blocks(page, "lua")) end)
   end
+end)
+
+describe("among the equivalents of other libraries' calls,", function()
+  local page = "docs/equivalents.md"
+  local arrays = examples.blocks(page, "lua")[1]
+  for row in support.read(page):gmatch "\n(| [^\n]*)" do
+    if not row:find "| Result |$" then
+      it(row, function()
+        local call, result = row:match "| `([^`]*)` | ?`?([^`|]*)`? |$"
+        examples.run {("%s%s --> %s"):format(arrays, assert(call), result)}
+      end)
+    end
+  end
+end)
+
+describe("an example", function()
+  it("fails if it shows another result, another error or nothing", function()
+    support.fails(function() examples.run {"1 + 1 --> 3"} end, "1 + 1 gives 2, not 3")
+    support.fails(function() examples.run {"1 + 1 --> error: no"} end, "no error was raised")
+    support.fails(function() examples.run {"error 'yes' --> error: no"} end, "is missing")
+    support.fails(function() examples.run {"local x = 1"} end, "no result is shown")
+  end)
 end)

@@ -5,7 +5,7 @@ local gpu = require "gpulua"
 
 local columns = {}
 
----@alias Array any
+---@alias Array gpulua.Array
 ---@alias Operator string|function|nil
 
 --- The function, made to free at its end every array that it creates and does not return.
@@ -136,7 +136,7 @@ function columns.of_zip(zip, options)
       if list[key] == nil then check.fail("%s has an entry %s, but the last column is number %d", name, key, #list) end
     end
   end
-  local like = columns.find_array(table.unpack(list))
+  local like = columns.find_array(table.unpack(list)) --[[@as Array]]
   return columns.each(list, function(x)
     return check.is_array(x) and check.array(x, "a column") or columns.full(like, #like, x)
   end)

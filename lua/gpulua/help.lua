@@ -3,6 +3,7 @@
 local check = require "gpulua.check"
 local gpu = require "gpulua"
 local option_rows = require "gpulua.reference.option_rows"
+local printable = require "gpulua.printable"
 local reference = require "gpulua.reference"
 local wrap = require "gpulua.reference.wrap"
 
@@ -117,7 +118,7 @@ local function about_name(name)
     end
   end)
   if found[1] then return format("%q is an option of %s.", name, names_of(found, ", ")) end
-  return format("There is no help for %q. The nearest is %q; help() lists everything.", name, nearest(name))
+  return format('There is no help for "%s". The nearest is "%s"; help() lists all.', printable(name), nearest(name))
 end
 
 ---@param subject any

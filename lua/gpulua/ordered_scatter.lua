@@ -27,7 +27,7 @@ end)
 
 --- The target that a length stands for, with nothing scattered to it yet.
 ---@param below function
----@param values Array|number|boolean
+---@param values any an array or a scalar
 ---@param map Array
 ---@param length any
 ---@param options table

@@ -74,7 +74,8 @@ ordering.search = columns.scoped(function(_, sorted, given, options)
 
   local step = 1 << STEPS - 1
   while 2 * step <= #sorted do step = step << STEPS end
-  local round, positions = search_round(sorted, values, right), 1
+  local round = search_round(sorted, values, right)
+  local positions = 1 ---@type any
   while step > 0 do
     positions, step = gpu.map(round, values, positions, step), step >> STEPS
   end

@@ -39,7 +39,7 @@ end
 ---@param run fun(operands: any[], op: Operator, options: table): table
 ---@return Array ...
 local function over_segments(operands, op, options, run)
-  local x = columns.find_array(table.unpack(operands))
+  local x = columns.find_array(table.unpack(operands)) --[[@as Array]]
   local found = segments.take(options, x, options.out and options.window == nil)
   options.heads = found and found.heads
   local order, out = found and found.order, options.out

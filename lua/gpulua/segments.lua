@@ -198,10 +198,10 @@ local function stand_in(options, kind, length)
   local value = options[kind]
   if kind == "every" then
     if not length then check.fail("every needs the length as a second argument") end
-    return gpu.range(1, length)
+    return gpu.range(1, length --[[@as integer]])
   end
   local like = kind == "heads" and check.mask(value, kind) or kind == "offsets" and check.array(value, kind)
-  like = like or segments.keys(value, kind)[1]
+    or segments.keys(value, kind)[1]
   return columns.positions(like, length)
 end
 

@@ -21,7 +21,7 @@ end
 -- Runs the sources in turn, with globals of their own, in a new folder. At least one result must be shown.
 function examples.run(sources)
   local checked = 0
-  local variables = setmetatable({gpu = support.gpu}, {__index = _G})
+  local variables = setmetatable({gpu = support.gpu, print = function(...) return ... end}, {__index = _G})
   function variables.shown(expression, text, work)
     checked = checked + 1
     local message = text:match "^error: (.*)"

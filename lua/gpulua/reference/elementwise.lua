@@ -1,6 +1,7 @@
 ---@param name string
 ---@param symbol string
 ---@param result string
+---@return table
 local function comparison(name, symbol, result)
   return {
     "x:" .. name .. "(y: Operand) -> Array",
@@ -13,6 +14,7 @@ end
 ---@param about string
 ---@param input string
 ---@param result string
+---@return table
 local function unary(name, about, input, result)
   local example = "gpu.array " .. input .. ":" .. name .. "()    --> " .. result
   return {"x:" .. name .. "() -> Array", about = about, example = example}

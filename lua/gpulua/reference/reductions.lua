@@ -1,6 +1,7 @@
 ---@param call string
 ---@param about string
 ---@param example string
+---@return table
 local function reduction(call, about, example)
   return {call .. "(options?) -> Reduced", about = about, inherits = "reduce", example = example}
 end
