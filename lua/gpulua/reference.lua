@@ -10,6 +10,7 @@
 --   }
 --
 -- An entry about syntax has a `name` in place of forms. Capitalised types are those of reference/types.lua.
+-- Examples use globals, so that they can be typed at the prompt.
 
 local find, gmatch, gsub, match = string.find, string.gmatch, string.gsub, string.match
 

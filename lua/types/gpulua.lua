@@ -3,7 +3,7 @@
 
 --- An array: one dimension, one type, one device
 ---@class gpulua.Array
----@field dtype gpulua.Dtype # The type of the elements. That of text is `"i32"`.
+---@field dtype gpulua.Dtype # The type of the elements: one of `bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64`. That of text is `i32`.
 ---@field device string # The name of the device that the array lives on.
 ---@field labels string[]? # The strings of a text array, whose elements are `i32` codes from 1 into this list. It is nil for other arrays.
 ---@field shape integer[]? # The dimensions of the `.npy` file that `x` was loaded from. It is nil if there was just one.
@@ -152,7 +152,7 @@ function gpu.random(n, options) end
 --- Restarts the streams that `gpu.random` draws when it is given no seed.
 --- ```lua
 --- gpu.seed(7)
---- local first = gpu.random(1)[1]
+--- first = gpu.random(1)[1]
 --- gpu.seed(7)
 --- gpu.random(1)[1] == first    --> true
 --- ```
@@ -221,7 +221,7 @@ function gpu.equals(x, y) end
 
 --- Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`.
 --- ```lua
---- local x = gpu.array {1.0, 2.0}
+--- x = gpu.array {1.0, 2.0}
 --- x:allclose {1.0, 2.001}                     --> false
 --- x:allclose({1.0, 2.001}, {atol = 0.01})     --> true
 --- ```
@@ -232,7 +232,7 @@ function Array:allclose(y, options) end
 
 --- Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`.
 --- ```lua
---- local x = gpu.array {1.0, 2.0}
+--- x = gpu.array {1.0, 2.0}
 --- x:allclose {1.0, 2.001}                     --> false
 --- x:allclose({1.0, 2.001}, {atol = 0.01})     --> true
 --- ```
@@ -280,8 +280,8 @@ function gpu.bitcast(x, dtype) end
 
 --- A separate array with the same values.
 --- ```lua
---- local x = gpu.array {3, 1, 4}
---- local y = x:copy()
+--- x = gpu.array {3, 1, 4}
+--- y = x:copy()
 --- y[1] = 0
 --- x    --> i64[3] {3, 1, 4}
 --- ```
@@ -290,8 +290,8 @@ function Array:copy() end
 
 --- A separate array with the same values.
 --- ```lua
---- local x = gpu.array {3, 1, 4}
---- local y = x:copy()
+--- x = gpu.array {3, 1, 4}
+--- y = x:copy()
 --- y[1] = 0
 --- x    --> i64[3] {3, 1, 4}
 --- ```
@@ -319,7 +319,7 @@ function gpu.to(x, device) end
 --- A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
 --- negative step counts down from `i`.
 --- ```lua
---- local x = gpu.array {1, 2, 3, 4, 5}
+--- x = gpu.array {1, 2, 3, 4, 5}
 --- x:slice(-2)         --> i64[2] {4, 5}
 --- x:slice(1, -1, 2)   --> i64[3] {1, 3, 5}
 --- ```
@@ -332,7 +332,7 @@ function Array:slice(i, j, step) end
 --- A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
 --- negative step counts down from `i`.
 --- ```lua
---- local x = gpu.array {1, 2, 3, 4, 5}
+--- x = gpu.array {1, 2, 3, 4, 5}
 --- x:slice(-2)         --> i64[2] {4, 5}
 --- x:slice(1, -1, 2)   --> i64[3] {1, 3, 5}
 --- ```
@@ -360,7 +360,7 @@ function gpu.reverse(x) end
 
 --- Writes an array of the same length, or a scalar, and returns `x`. The two may overlap in any way.
 --- ```lua
---- local x = gpu.array {3, 1, 4}
+--- x = gpu.array {3, 1, 4}
 --- x:slice(2):assign(0)
 --- x    --> i64[3] {3, 0, 0}
 --- ```
@@ -370,7 +370,7 @@ function Array:assign(y) end
 
 --- Writes an array of the same length, or a scalar, and returns `x`. The two may overlap in any way.
 --- ```lua
---- local x = gpu.array {3, 1, 4}
+--- x = gpu.array {3, 1, 4}
 --- x:slice(2):assign(0)
 --- x    --> i64[3] {3, 0, 0}
 --- ```
@@ -769,7 +769,7 @@ function gpu.clamp(x, low, high) end
 
 --- `a` where the mask is true, else `b`. Both may be computed, so it does not guard against a fault.
 --- ```lua
---- local x = gpu.array {-7, 0, 7}
+--- x = gpu.array {-7, 0, 7}
 --- gpu.where(x:lt(0), 0, x)    --> i64[3] {0, 0, 7}
 --- ```
 ---@param mask gpulua.List
@@ -794,7 +794,7 @@ function gpu.where(mask, a, b) end
 --- The running result of `op`. That is `"add"` (the default), `"mul"`, `"min"`, `"max"`, `"and"`, `"or"`, `"xor"`,
 --- `"first"`, `"last"` or an associative `function(earlier, later)`.
 --- ```lua
---- local x = gpu.array {3, 1, 4, 1}
+--- x = gpu.array {3, 1, 4, 1}
 --- x:scan()                                --> i64[4] {3, 4, 8, 9}
 --- x:scan "max"                            --> i64[4] {3, 3, 4, 4}
 --- x:scan {exclusive = true, init = 10}    --> i64[4] {10, 13, 14, 18}
@@ -808,7 +808,7 @@ function Array:scan(op, options) end
 --- The running result of `op`. That is `"add"` (the default), `"mul"`, `"min"`, `"max"`, `"and"`, `"or"`, `"xor"`,
 --- `"first"`, `"last"` or an associative `function(earlier, later)`.
 --- ```lua
---- local x = gpu.array {3, 1, 4, 1}
+--- x = gpu.array {3, 1, 4, 1}
 --- x:scan()                                --> i64[4] {3, 4, 8, 9}
 --- x:scan "max"                            --> i64[4] {3, 3, 4, 4}
 --- x:scan {exclusive = true, init = 10}    --> i64[4] {10, 13, 14, 18}
@@ -821,7 +821,7 @@ function Array:scan(options) end
 --- The running result of `op`. That is `"add"` (the default), `"mul"`, `"min"`, `"max"`, `"and"`, `"or"`, `"xor"`,
 --- `"first"`, `"last"` or an associative `function(earlier, later)`.
 --- ```lua
---- local x = gpu.array {3, 1, 4, 1}
+--- x = gpu.array {3, 1, 4, 1}
 --- x:scan()                                --> i64[4] {3, 4, 8, 9}
 --- x:scan "max"                            --> i64[4] {3, 3, 4, 4}
 --- x:scan {exclusive = true, init = 10}    --> i64[4] {10, 13, 14, 18}
@@ -836,7 +836,7 @@ function gpu.scan(x, op, options) end
 --- The running result of `op`. That is `"add"` (the default), `"mul"`, `"min"`, `"max"`, `"and"`, `"or"`, `"xor"`,
 --- `"first"`, `"last"` or an associative `function(earlier, later)`.
 --- ```lua
---- local x = gpu.array {3, 1, 4, 1}
+--- x = gpu.array {3, 1, 4, 1}
 --- x:scan()                                --> i64[4] {3, 4, 8, 9}
 --- x:scan "max"                            --> i64[4] {3, 3, 4, 4}
 --- x:scan {exclusive = true, init = 10}    --> i64[4] {10, 13, 14, 18}
@@ -864,7 +864,7 @@ function gpu.scan(x, options) end
 --- `op(element, neighbour)` at each position, by default their difference. An element with no neighbour in its segment
 --- is copied.
 --- ```lua
---- local x = gpu.array {4, 2, 1, 1}
+--- x = gpu.array {4, 2, 1, 1}
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
 --- x:diff {edge = 0}          --> i64[4] {0, -2, -1, 0}
 --- x:diff {side = "right"}    --> i64[4] {2, 1, 0, 1}
@@ -877,7 +877,7 @@ function Array:diff(op, options) end
 --- `op(element, neighbour)` at each position, by default their difference. An element with no neighbour in its segment
 --- is copied.
 --- ```lua
---- local x = gpu.array {4, 2, 1, 1}
+--- x = gpu.array {4, 2, 1, 1}
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
 --- x:diff {edge = 0}          --> i64[4] {0, -2, -1, 0}
 --- x:diff {side = "right"}    --> i64[4] {2, 1, 0, 1}
@@ -889,7 +889,7 @@ function Array:diff(options) end
 --- `op(element, neighbour)` at each position, by default their difference. An element with no neighbour in its segment
 --- is copied.
 --- ```lua
---- local x = gpu.array {4, 2, 1, 1}
+--- x = gpu.array {4, 2, 1, 1}
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
 --- x:diff {edge = 0}          --> i64[4] {0, -2, -1, 0}
 --- x:diff {side = "right"}    --> i64[4] {2, 1, 0, 1}
@@ -903,7 +903,7 @@ function gpu.diff(x, op, options) end
 --- `op(element, neighbour)` at each position, by default their difference. An element with no neighbour in its segment
 --- is copied.
 --- ```lua
---- local x = gpu.array {4, 2, 1, 1}
+--- x = gpu.array {4, 2, 1, 1}
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
 --- x:diff {edge = 0}          --> i64[4] {0, -2, -1, 0}
 --- x:diff {side = "right"}    --> i64[4] {2, 1, 0, 1}
@@ -923,7 +923,7 @@ function gpu.diff(x, options) end
 --- Each segment's first position, and its length. One option says what the segments are, and `every` needs the length.
 --- Other calls take at most one of the same options, and then treat each segment as an array of its own.
 --- ```lua
---- local firsts, lengths = gpu.segments {runs = {7, 7, 8, 7}}
+--- firsts, lengths = gpu.segments {runs = {7, 7, 8, 7}}
 --- firsts     --> i64[3] {1, 3, 4}
 --- lengths    --> i64[3] {2, 1, 1}
 --- ```
@@ -991,7 +991,7 @@ function gpu.offsets(counts) end
 
 --- `x[map[i]]` at each position `i`. The map is any integer array.
 --- ```lua
---- local x = gpu.array {10, 20, 30}
+--- x = gpu.array {10, 20, 30}
 --- x:gather {3, 1, 1}                     --> i64[3] {30, 10, 10}
 --- x:gather({0, 4}, {bounds = "wrap"})    --> i64[2] {30, 10}
 --- ```
@@ -1002,7 +1002,7 @@ function Array:gather(map, options) end
 
 --- `x[map[i]]` at each position `i`. The map is any integer array.
 --- ```lua
---- local x = gpu.array {10, 20, 30}
+--- x = gpu.array {10, 20, 30}
 --- x:gather {3, 1, 1}                     --> i64[3] {30, 10, 10}
 --- x:gather({0, 4}, {bounds = "wrap"})    --> i64[2] {30, 10}
 --- ```
@@ -1121,7 +1121,7 @@ function gpu.reduce(x, options) end
 
 --- The total. That of nothing is 0, and that of a mask is its count of true elements.
 --- ```lua
---- local x = gpu.array {3, 9, 4, 9}
+--- x = gpu.array {3, 9, 4, 9}
 --- x:sum()                      --> 25
 --- x:sum {by = {2, 1, 1, 2}}    --> i64[2] {13, 12}
 --- ```
@@ -1131,7 +1131,7 @@ function Array:sum(options) end
 
 --- The total. That of nothing is 0, and that of a mask is its count of true elements.
 --- ```lua
---- local x = gpu.array {3, 9, 4, 9}
+--- x = gpu.array {3, 9, 4, 9}
 --- x:sum()                      --> 25
 --- x:sum {by = {2, 1, 1, 2}}    --> i64[2] {13, 12}
 --- ```
@@ -1206,7 +1206,7 @@ function gpu.max(x, options) end
 
 --- The average, as a float. That of nothing is NaN.
 --- ```lua
---- local x = gpu.array {3, 9, 4, 9}
+--- x = gpu.array {3, 9, 4, 9}
 --- x:mean {where = x:lt(5)}    --> 3.5
 --- ```
 ---@param options? gpulua.MeanOptions
@@ -1215,7 +1215,7 @@ function Array:mean(options) end
 
 --- The average, as a float. That of nothing is NaN.
 --- ```lua
---- local x = gpu.array {3, 9, 4, 9}
+--- x = gpu.array {3, 9, 4, 9}
 --- x:mean {where = x:lt(5)}    --> 3.5
 --- ```
 ---@param x gpulua.List
@@ -1333,7 +1333,7 @@ function gpu.all(mask, options) end
 
 --- The elements where the mask is true, in order.
 --- ```lua
---- local x = gpu.array {5, 0, 7, 0}
+--- x = gpu.array {5, 0, 7, 0}
 --- x:select(x:ne(0))    --> i64[2] {5, 7}
 --- ```
 ---@param mask gpulua.List
@@ -1342,7 +1342,7 @@ function Array:select(mask) end
 
 --- The elements where the mask is true, in order.
 --- ```lua
---- local x = gpu.array {5, 0, 7, 0}
+--- x = gpu.array {5, 0, 7, 0}
 --- x:select(x:ne(0))    --> i64[2] {5, 7}
 --- ```
 ---@param x gpulua.List
@@ -1455,54 +1455,29 @@ function gpu.argsort(keys, options) end
 ---@field side? "left"|"right" # with `"right"` the test is `>`
 
 --- For each value, the first position whose element is `>=` it, or `#sorted + 1`. That the array is in ascending order
---- is not checked.
+--- is not checked. One number gives a Lua integer, and more give an array.
 --- ```lua
---- local edges = gpu.array {10, 20, 20, 30}
+--- edges = gpu.array {10, 20, 20, 30}
 --- edges:search {5, 20, 99}    --> i64[3] {1, 2, 5}
 --- edges:search(11)            --> 2
 --- ```
----@param values gpulua.List
+---@param values gpulua.List|number
 ---@param options? gpulua.SearchOptions
----@return gpulua.Array
+---@return any
 function Array:search(values, options) end
 
 --- For each value, the first position whose element is `>=` it, or `#sorted + 1`. That the array is in ascending order
---- is not checked.
+--- is not checked. One number gives a Lua integer, and more give an array.
 --- ```lua
---- local edges = gpu.array {10, 20, 20, 30}
+--- edges = gpu.array {10, 20, 20, 30}
 --- edges:search {5, 20, 99}    --> i64[3] {1, 2, 5}
 --- edges:search(11)            --> 2
 --- ```
 ---@param sorted gpulua.List
----@param values gpulua.List
+---@param values gpulua.List|number
 ---@param options? gpulua.SearchOptions
----@return gpulua.Array
+---@return any
 function gpu.search(sorted, values, options) end
-
---- For each value, the first position whose element is `>=` it, or `#sorted + 1`. That the array is in ascending order
---- is not checked.
---- ```lua
---- local edges = gpu.array {10, 20, 20, 30}
---- edges:search {5, 20, 99}    --> i64[3] {1, 2, 5}
---- edges:search(11)            --> 2
---- ```
----@param value number
----@param options? gpulua.SearchOptions
----@return integer
-function Array:search(value, options) end
-
---- For each value, the first position whose element is `>=` it, or `#sorted + 1`. That the array is in ascending order
---- is not checked.
---- ```lua
---- local edges = gpu.array {10, 20, 20, 30}
---- edges:search {5, 20, 99}    --> i64[3] {1, 2, 5}
---- edges:search(11)            --> 2
---- ```
----@param sorted gpulua.List
----@param value number
----@param options? gpulua.SearchOptions
----@return integer
-function gpu.search(sorted, value, options) end
 
 ---@class gpulua.MapOptions
 ---@field dtype? gpulua.Dtype|gpulua.Dtype[] # casts the result; a list for several results
@@ -1569,7 +1544,7 @@ function gpu.zip(...) end
 --- A scan of rows, which gives an array for each column. A function is given the earlier row's columns, then the later
 --- row's, and returns a row. A named operator works on each column alone.
 --- ```lua
---- local function compose(a1, b1, a2, b2) return a1 * a2, a2 * b1 + b2 end
+--- function compose(a1, b1, a2, b2) return a1 * a2, a2 * b1 + b2 end
 --- gpu.zip({2, 2, 3}, {1, 1, 1}):scan(compose)    --> i64[3] {2, 4, 12}, i64[3] {1, 3, 10}
 --- ```
 ---@param op? gpulua.Operator
@@ -1581,7 +1556,7 @@ function Zip:scan(op, options) end
 --- A scan of rows, which gives an array for each column. A function is given the earlier row's columns, then the later
 --- row's, and returns a row. A named operator works on each column alone.
 --- ```lua
---- local function compose(a1, b1, a2, b2) return a1 * a2, a2 * b1 + b2 end
+--- function compose(a1, b1, a2, b2) return a1 * a2, a2 * b1 + b2 end
 --- gpu.zip({2, 2, 3}, {1, 1, 1}):scan(compose)    --> i64[3] {2, 4, 12}, i64[3] {1, 3, 10}
 --- ```
 ---@param options gpulua.ZipScanOptions
@@ -1682,7 +1657,7 @@ function gpu.date(x, part) end
 --- standard input.
 --- ```lua
 --- assert(io.open("rain.csv", "w")):write("city,rain\nOslo,2.5\nLima,0\n"):close()
---- local t = gpu.read_csv "rain.csv"
+--- t = gpu.read_csv "rain.csv"
 --- t.city    --> text[2] {"Oslo", "Lima"}
 --- t.rain    --> f64[2] {2.5, 0.0}
 --- ```
@@ -1724,7 +1699,7 @@ function gpu.save(path, x, options) end
 --- Draws an array, or a table of them by name, as lines: in the terminal, or in an SVG file. A table's text is left
 --- out. Points are joined in the order of x, NaN leaves a gap, and long arrays are reduced, keeping peaks.
 --- ```lua
---- local x = gpu.range(0, 10, 0.1)
+--- x = gpu.range(0, 10, 0.1)
 --- gpu.plot({sine = x:sin(), cosine = x:cos()}, {x = x, title = "Waves", file = "waves.svg"})
 --- io.open("waves.svg"):read(4)    --> <svg
 --- ```
@@ -1734,7 +1709,7 @@ function Array:plot(options) end
 --- Draws an array, or a table of them by name, as lines: in the terminal, or in an SVG file. A table's text is left
 --- out. Points are joined in the order of x, NaN leaves a gap, and long arrays are reduced, keeping peaks.
 --- ```lua
---- local x = gpu.range(0, 10, 0.1)
+--- x = gpu.range(0, 10, 0.1)
 --- gpu.plot({sine = x:sin(), cosine = x:cos()}, {x = x, title = "Waves", file = "waves.svg"})
 --- io.open("waves.svg"):read(4)    --> <svg
 --- ```
@@ -1745,7 +1720,7 @@ function gpu.plot(x, options) end
 --- Draws an array, or a table of them by name, as lines: in the terminal, or in an SVG file. A table's text is left
 --- out. Points are joined in the order of x, NaN leaves a gap, and long arrays are reduced, keeping peaks.
 --- ```lua
---- local x = gpu.range(0, 10, 0.1)
+--- x = gpu.range(0, 10, 0.1)
 --- gpu.plot({sine = x:sin(), cosine = x:cos()}, {x = x, title = "Waves", file = "waves.svg"})
 --- io.open("waves.svg"):read(4)    --> <svg
 --- ```
@@ -1770,7 +1745,7 @@ function gpu.eval(x) end
 
 --- The passes and bytes that storing `x` would take, as text. It computes nothing.
 --- ```lua
---- local x = gpu.array {3, 1, 4}
+--- x = gpu.array {3, 1, 4}
 --- x:diff():abs():scan():explain():match "%d+ pass"    --> 1 pass
 --- ```
 ---@return string
@@ -1778,7 +1753,7 @@ function Array:explain() end
 
 --- The passes and bytes that storing `x` would take, as text. It computes nothing.
 --- ```lua
---- local x = gpu.array {3, 1, 4}
+--- x = gpu.array {3, 1, 4}
 --- x:diff():abs():scan():explain():match "%d+ pass"    --> 1 pass
 --- ```
 ---@param x gpulua.List
@@ -1787,9 +1762,9 @@ function gpu.explain(x) end
 
 --- The counts of `passes`, `launches`, `compiles` and `cache_hits` since the process started.
 --- ```lua
---- local x = gpu.array {5, 9, 4}
---- local before = gpu.stats().passes
---- (x:scan "max" - x):max()       --> 5
+--- x = gpu.array {5, 9, 4}
+--- before = gpu.stats().passes
+--- gpu.max(x:scan "max" - x)      --> 5
 --- gpu.stats().passes - before    --> 1
 --- ```
 ---@return gpulua.Counts
@@ -1797,7 +1772,7 @@ function gpu.stats() end
 
 --- The seconds that the work of `fn(...)` took, and then its results. The arrays that it returns are evaluated.
 --- ```lua
---- local seconds, totals = gpu.time(gpu.scan, {3, 1, 4})
+--- seconds, totals = gpu.time(gpu.scan, {3, 1, 4})
 --- seconds > 0, totals    --> true, i64[3] {3, 4, 8}
 --- ```
 ---@param fn function
@@ -1808,7 +1783,7 @@ function gpu.time(fn, ...) end
 
 --- The name of the device that new arrays go to. With a name, `"cpu"` or `"cuda:N"`, it chooses that one first.
 --- ```lua
---- local before = gpu.device()
+--- before = gpu.device()
 --- gpu.device "cpu"       --> cpu
 --- gpu.zeros(1).device    --> cpu
 --- gpu.device(before)
@@ -1820,7 +1795,7 @@ function gpu.device(name) end
 --- A list of the devices that work. Each has `name`, `model`, `memory_bytes` and `processors`, and a GPU its
 --- `capability`.
 --- ```lua
---- local memory = {}
+--- memory = {}
 --- for _, device in ipairs(gpu.devices()) do memory[device.name] = device.memory_bytes end
 --- memory.cpu > 0    --> true
 --- ```
@@ -1829,8 +1804,8 @@ function gpu.devices() end
 
 --- Gives the array up now, as the end of a `local x <close>` does. Views and results made from it stay valid.
 --- ```lua
---- local x = gpu.array {3, 1, 4}
---- local view = x:slice(2)
+--- x = gpu.array {3, 1, 4}
+--- view = x:slice(2)
 --- x:free()
 --- view    --> i64[2] {1, 4}
 --- x[1]    --> error: freed
@@ -1839,8 +1814,8 @@ function Array:free() end
 
 --- Gives the array up now, as the end of a `local x <close>` does. Views and results made from it stay valid.
 --- ```lua
---- local x = gpu.array {3, 1, 4}
---- local view = x:slice(2)
+--- x = gpu.array {3, 1, 4}
+--- view = x:slice(2)
 --- x:free()
 --- view    --> i64[2] {1, 4}
 --- x[1]    --> error: freed
@@ -1852,7 +1827,7 @@ function gpu.free(x) end
 --- and `cached_bytes` and `cached_blocks` are kept for reuse. `peak_bytes` is the highest `live_bytes` since the last
 --- trim. `hits` and `misses` count the allocations served by the cache, and by the system.
 --- ```lua
---- local x <close> = gpu.zeros(1024):eval()
+--- x = gpu.zeros(1024):eval()
 --- gpu.pool.stats().live_bytes >= 8 * #x    --> true
 --- ```
 ---@return gpulua.Counts
@@ -1898,7 +1873,7 @@ function gpu.new_stream() end
 
 --- Makes the stream current for the running coroutine, until the `<close>` variable that holds the result ends.
 --- ```lua
---- local side = gpu.new_stream()
+--- side = gpu.new_stream()
 --- do
 ---   local _ <close> = gpu.use(side)
 ---   gpu.stream() == side    --> true
@@ -1906,7 +1881,7 @@ function gpu.new_stream() end
 --- gpu.stream() == side      --> false
 --- ```
 ---@param stream gpulua.Stream
----@return userdata
+---@return any
 function gpu.use(stream) end
 
 --- Waits for the work of the current stream.
@@ -1918,7 +1893,7 @@ function gpu.sync() end
 
 --- Waits for the stream's work.
 --- ```lua
---- local stream = gpu.stream()
+--- stream = gpu.stream()
 --- stream:sync()
 --- stream:idle()    --> true
 --- ```
@@ -1933,7 +1908,7 @@ function Stream:idle() end
 
 --- Makes the stream's later work wait for what `other` has queued. Arrays never need it.
 --- ```lua
---- local main, side = gpu.stream(), gpu.new_stream()
+--- main, side = gpu.stream(), gpu.new_stream()
 --- gpu.array {3, 1, 4}:scan():eval()
 --- side:wait(main)
 --- side:sync()
@@ -1945,7 +1920,7 @@ function Stream:wait(other) end
 --- Starts `fn(...)` at once, as a coroutine with its own OS thread, Lua state and stream. Arrays, streams and channels
 --- cross to it by reference, and other values as copies.
 --- ```lua
---- local task = gpu.spawn(function(x) return x:sum() end, gpu.array {3, 1, 4})
+--- task = gpu.spawn(function(x) return x:sum() end, gpu.array {3, 1, 4})
 --- task:join()    --> 8
 --- ```
 ---@param fn function
@@ -1956,7 +1931,7 @@ function gpu.spawn(fn, ...) end
 --- Waits for the task's next `coroutine.yield`, and returns those values. The task stays there until the following
 --- `next`, whose arguments that yield returns. Once it has ended, there are no values.
 --- ```lua
---- local task = gpu.spawn(function() coroutine.yield(2 * coroutine.yield "ready") end)
+--- task = gpu.spawn(function() coroutine.yield(2 * coroutine.yield "ready") end)
 --- task:next()      --> ready
 --- task:next(21)    --> 42
 --- ```
@@ -1966,8 +1941,8 @@ function Task:next(...) end
 
 --- An iterator that calls `next` until the first value is nil.
 --- ```lua
---- local task = gpu.spawn(function() for i = 1, 3 do coroutine.yield(i) end end)
---- local sum = 0
+--- task = gpu.spawn(function() for i = 1, 3 do coroutine.yield(i) end end)
+--- sum = 0
 --- for value in task:each() do sum = sum + value end
 --- sum    --> 6
 --- ```
@@ -1985,7 +1960,7 @@ function Task:join() end
 
 --- The task's state: `"running"`, `"suspended"`, `"done"`, `"failed"` or `"cancelled"`.
 --- ```lua
---- local task = gpu.spawn(function() end)
+--- task = gpu.spawn(function() end)
 --- task:join()
 --- task:status()    --> done
 --- ```
@@ -1994,7 +1969,7 @@ function Task:status() end
 
 --- Asks the task to end, and returns at once. The task gets an error again and again until it does.
 --- ```lua
---- local task = gpu.spawn(function() while true do end end)
+--- task = gpu.spawn(function() while true do end end)
 --- task:cancel()
 --- task:join()    --> error: cancelled
 --- ```
@@ -2002,7 +1977,7 @@ function Task:cancel() end
 
 --- A queue of messages, for any number of senders and receivers. By default it holds at most 64.
 --- ```lua
---- local results = gpu.channel(1)
+--- results = gpu.channel(1)
 --- gpu.spawn(function() results:send(42) end)
 --- results:receive()    --> 42
 --- ```
@@ -2012,7 +1987,7 @@ function gpu.channel(capacity) end
 
 --- Queues a message, waiting for room. Sending nil first, or on a closed channel, is an error.
 --- ```lua
---- local channel = gpu.channel()
+--- channel = gpu.channel()
 --- channel:send("total", 8)
 --- channel:receive()    --> total, 8
 --- ```
@@ -2030,7 +2005,7 @@ function Channel:receive(seconds) end
 
 --- An iterator that receives until the channel is closed and empty.
 --- ```lua
---- local channel, sum = gpu.channel(), 0
+--- channel, sum = gpu.channel(), 0
 --- for i = 1, 3 do channel:send(i) end
 --- channel:close()
 --- for value in channel:each() do sum = sum + value end
@@ -2042,7 +2017,7 @@ function Channel:each() end
 
 --- Closes the channel, as the end of a `<close>` variable does. What was sent can still be received.
 --- ```lua
---- local channel = gpu.channel()
+--- channel = gpu.channel()
 --- channel:close()
 --- channel:receive()    --> nil, closed
 --- ```

@@ -5,7 +5,7 @@ return {
     "x:select(mask: List) -> Array",
     about = "The elements where the mask is true, in order.",
     example = [[
-      local x = gpu.array {5, 0, 7, 0}
+      x = gpu.array {5, 0, 7, 0}
       x:select(x:ne(0))    --> i64[2] {5, 7}
     ]],
   },
@@ -41,13 +41,12 @@ return {
     ]],
   },
   {
-    "sorted:search(values: List, options?) -> Array",
-    "sorted:search(value: number, options?) -> integer",
+    "sorted:search(values: List|number, options?) -> any",
     about = [[For each value, the first position whose element is `>=` it, or `#sorted + 1`. That the array is in
-      ascending order is not checked.]],
+      ascending order is not checked. One number gives a Lua integer, and more give an array.]],
     options = {{'side: "left"|"right"', 'with `"right"` the test is `>`'}},
     example = [[
-      local edges = gpu.array {10, 20, 20, 30}
+      edges = gpu.array {10, 20, 20, 30}
       edges:search {5, 20, 99}    --> i64[3] {1, 2, 5}
       edges:search(11)            --> 2
     ]],

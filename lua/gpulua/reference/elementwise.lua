@@ -28,7 +28,7 @@ return {
     about = [[`+ - * / // % ^ & | ~ << >>` and unary `-` and `~` work on arrays of one length, and on scalars. They mean
       what they mean in Lua. On masks, `& | ~` are logical.]],
     example = [[
-      local x = gpu.array {-7, 0, 7}
+      x = gpu.array {-7, 0, 7}
       x * 2 + 1             --> i64[3] {-13, 1, 15}
       x:gt(-1) & x:lt(1)    --> bool[3] {false, true, false}
     ]],
@@ -72,7 +72,7 @@ return {
     "gpu.where(mask: List, a: Operand, b: Operand) -> Array",
     about = "`a` where the mask is true, else `b`. Both may be computed, so it does not guard against a fault.",
     example = [[
-      local x = gpu.array {-7, 0, 7}
+      x = gpu.array {-7, 0, 7}
       gpu.where(x:lt(0), 0, x)    --> i64[3] {0, 0, 7}
     ]],
   },

@@ -12,7 +12,7 @@ return {
     },
     example = [[
       assert(io.open("rain.csv", "w")):write("city,rain\nOslo,2.5\nLima,0\n"):close()
-      local t = gpu.read_csv "rain.csv"
+      t = gpu.read_csv "rain.csv"
       t.city    --> text[2] {"Oslo", "Lima"}
       t.rain    --> f64[2] {2.5, 0.0}
     ]],

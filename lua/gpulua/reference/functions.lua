@@ -31,7 +31,7 @@ return {
     },
     inherits = "scan",
     example = [[
-      local function compose(a1, b1, a2, b2) return a1 * a2, a2 * b1 + b2 end
+      function compose(a1, b1, a2, b2) return a1 * a2, a2 * b1 + b2 end
       gpu.zip({2, 2, 3}, {1, 1, 1}):scan(compose)    --> i64[3] {2, 4, 12}, i64[3] {1, 3, 10}
     ]],
   },

@@ -17,7 +17,7 @@ return {
       {"out: Array", "the array to write and return"},
     },
     example = [[
-      local x = gpu.array {10, 20, 30}
+      x = gpu.array {10, 20, 30}
       x:gather {3, 1, 1}                     --> i64[3] {30, 10, 10}
       x:gather({0, 4}, {bounds = "wrap"})    --> i64[2] {30, 10}
     ]],

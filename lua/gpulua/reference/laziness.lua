@@ -10,7 +10,7 @@ return {
     "x:explain() -> string",
     about = "The passes and bytes that storing `x` would take, as text. It computes nothing.",
     example = [[
-      local x = gpu.array {3, 1, 4}
+      x = gpu.array {3, 1, 4}
       x:diff():abs():scan():explain():match "%d+ pass"    --> 1 pass
     ]],
   },
@@ -18,9 +18,9 @@ return {
     "gpu.stats() -> Counts",
     about = "The counts of `passes`, `launches`, `compiles` and `cache_hits` since the process started.",
     example = [[
-      local x = gpu.array {5, 9, 4}
-      local before = gpu.stats().passes
-      (x:scan "max" - x):max()       --> 5
+      x = gpu.array {5, 9, 4}
+      before = gpu.stats().passes
+      gpu.max(x:scan "max" - x)      --> 5
       gpu.stats().passes - before    --> 1
     ]],
   },
@@ -29,7 +29,7 @@ return {
     about = [[The seconds that the work of `fn(...)` took, and then its results. The arrays that it returns are
       evaluated.]],
     example = [[
-      local seconds, totals = gpu.time(gpu.scan, {3, 1, 4})
+      seconds, totals = gpu.time(gpu.scan, {3, 1, 4})
       seconds > 0, totals    --> true, i64[3] {3, 4, 8}
     ]],
   },

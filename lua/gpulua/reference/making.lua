@@ -48,7 +48,7 @@ return {
     about = "Restarts the streams that `gpu.random` draws when it is given no seed.",
     example = [[
       gpu.seed(7)
-      local first = gpu.random(1)[1]
+      first = gpu.random(1)[1]
       gpu.seed(7)
       gpu.random(1)[1] == first    --> true
     ]],

@@ -6,7 +6,7 @@ return {
     about = [[The name of the device that new arrays go to. With a name, `"cpu"` or `"cuda:N"`, it chooses that one
       first.]],
     example = [[
-      local before = gpu.device()
+      before = gpu.device()
       gpu.device "cpu"       --> cpu
       gpu.zeros(1).device    --> cpu
       gpu.device(before)
@@ -17,7 +17,7 @@ return {
     about = [[A list of the devices that work. Each has `name`, `model`, `memory_bytes` and `processors`, and a GPU its
       `capability`.]],
     example = [[
-      local memory = {}
+      memory = {}
       for _, device in ipairs(gpu.devices()) do memory[device.name] = device.memory_bytes end
       memory.cpu > 0    --> true
     ]],
@@ -27,8 +27,8 @@ return {
     about = [[Gives the array up now, as the end of a `local x <close>` does. Views and results made from it stay
       valid.]],
     example = [[
-      local x = gpu.array {3, 1, 4}
-      local view = x:slice(2)
+      x = gpu.array {3, 1, 4}
+      view = x:slice(2)
       x:free()
       view    --> i64[2] {1, 4}
       x[1]    --> error: freed
@@ -40,7 +40,7 @@ return {
       rounded size, and `cached_bytes` and `cached_blocks` are kept for reuse. `peak_bytes` is the highest `live_bytes`
       since the last trim. `hits` and `misses` count the allocations served by the cache, and by the system.]],
     example = [[
-      local x <close> = gpu.zeros(1024):eval()
+      x = gpu.zeros(1024):eval()
       gpu.pool.stats().live_bytes >= 8 * #x    --> true
     ]],
   },

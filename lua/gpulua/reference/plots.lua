@@ -15,7 +15,7 @@ return {
       {"file: string", "a path that ends in `.svg`, to write in place of the terminal"},
     },
     example = [[
-      local x = gpu.range(0, 10, 0.1)
+      x = gpu.range(0, 10, 0.1)
       gpu.plot({sine = x:sin(), cosine = x:cos()}, {x = x, title = "Waves", file = "waves.svg"})
       io.open("waves.svg"):read(4)    --> <svg
     ]],

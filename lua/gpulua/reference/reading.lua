@@ -6,7 +6,7 @@ return {
     about = [[`x[i]` reads an element and `x[i] = v` writes one, counting from 1. Outside `1..#x`, reading gives nil and
       writing is an error. `ipairs(x)` walks the elements, and `tostring(x)` shows both ends.]],
     example = [[
-      local x = gpu.array {3, 1, 4}
+      x = gpu.array {3, 1, 4}
       x[2] = 9
       x             --> i64[3] {3, 9, 4}
       #x, x[3]      --> 3, 4
@@ -15,7 +15,7 @@ return {
   },
   {
     "x.dtype -> Dtype",
-    about = 'The type of the elements. That of text is `"i32"`.',
+    about = "The type of the elements: one of `bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64`. That of text is `i32`.",
     example = "gpu.array {1.5}.dtype    --> f64",
   },
   {
@@ -47,7 +47,7 @@ return {
       {"atol: number", "the absolute tolerance; by default 1e-8"},
     },
     example = [[
-      local x = gpu.array {1.0, 2.0}
+      x = gpu.array {1.0, 2.0}
       x:allclose {1.0, 2.001}                     --> false
       x:allclose({1.0, 2.001}, {atol = 0.01})     --> true
     ]],
@@ -67,8 +67,8 @@ return {
     "x:copy() -> Array",
     about = "A separate array with the same values.",
     example = [[
-      local x = gpu.array {3, 1, 4}
-      local y = x:copy()
+      x = gpu.array {3, 1, 4}
+      y = x:copy()
       y[1] = 0
       x    --> i64[3] {3, 1, 4}
     ]],

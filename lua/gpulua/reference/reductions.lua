@@ -24,7 +24,7 @@ return {
     example = [[gpu.array {3, 9, 4}:reduce "mul"    --> 108]],
   },
   reduction("x:sum", "The total. That of nothing is 0, and that of a mask is its count of true elements.", [[
-    local x = gpu.array {3, 9, 4, 9}
+    x = gpu.array {3, 9, 4, 9}
     x:sum()                      --> 25
     x:sum {by = {2, 1, 1, 2}}    --> i64[2] {13, 12}
   ]]),
@@ -33,7 +33,7 @@ return {
   reduction("x:max", "The greatest element. It is NaN if there is one. With nothing to reduce, it needs `init`.",
             "gpu.array {3, 9, 4}:max()    --> 9"),
   reduction("x:mean", "The average, as a float. That of nothing is NaN.", [[
-    local x = gpu.array {3, 9, 4, 9}
+    x = gpu.array {3, 9, 4, 9}
     x:mean {where = x:lt(5)}    --> 3.5
   ]]),
   reduction("x:argmin", "The first position of the least element, or of a NaN. It counts in the whole array.",

@@ -18,7 +18,7 @@ return {
     },
     inherits = "segments",
     example = [[
-      local x = gpu.array {3, 1, 4, 1}
+      x = gpu.array {3, 1, 4, 1}
       x:scan()                                --> i64[4] {3, 4, 8, 9}
       x:scan "max"                            --> i64[4] {3, 3, 4, 4}
       x:scan {exclusive = true, init = 10}    --> i64[4] {10, 13, 14, 18}
@@ -43,7 +43,7 @@ return {
     },
     inherits = "segments",
     example = [[
-      local x = gpu.array {4, 2, 1, 1}
+      x = gpu.array {4, 2, 1, 1}
       x:diff()                   --> i64[4] {4, -2, -1, 0}
       x:diff {edge = 0}          --> i64[4] {0, -2, -1, 0}
       x:diff {side = "right"}    --> i64[4] {2, 1, 0, 1}
@@ -65,7 +65,7 @@ return {
         positions, and reductions come in key order]]},
     },
     example = [[
-      local firsts, lengths = gpu.segments {runs = {7, 7, 8, 7}}
+      firsts, lengths = gpu.segments {runs = {7, 7, 8, 7}}
       firsts     --> i64[3] {1, 3, 4}
       lengths    --> i64[3] {2, 1, 1}
     ]],

@@ -12,11 +12,11 @@ return {
     example = "gpu.new_stream() == gpu.stream()    --> false",
   },
   {
-    "gpu.use(stream: Stream) -> userdata",
+    "gpu.use(stream: Stream) -> any",
     about = [[Makes the stream current for the running coroutine, until the `<close>` variable that holds the result
       ends.]],
     example = [[
-      local side = gpu.new_stream()
+      side = gpu.new_stream()
       do
         local _ <close> = gpu.use(side)
         gpu.stream() == side    --> true
@@ -41,7 +41,7 @@ return {
     "stream:sync()",
     about = "Waits for the stream's work.",
     example = [[
-      local stream = gpu.stream()
+      stream = gpu.stream()
       stream:sync()
       stream:idle()    --> true
     ]],
@@ -55,7 +55,7 @@ return {
     "stream:wait(other: Stream)",
     about = "Makes the stream's later work wait for what `other` has queued. Arrays never need it.",
     example = [[
-      local main, side = gpu.stream(), gpu.new_stream()
+      main, side = gpu.stream(), gpu.new_stream()
       gpu.array {3, 1, 4}:scan():eval()
       side:wait(main)
       side:sync()

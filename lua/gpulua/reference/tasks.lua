@@ -6,7 +6,7 @@ return {
     about = [[Starts `fn(...)` at once, as a coroutine with its own OS thread, Lua state and stream. Arrays, streams and
       channels cross to it by reference, and other values as copies.]],
     example = [[
-      local task = gpu.spawn(function(x) return x:sum() end, gpu.array {3, 1, 4})
+      task = gpu.spawn(function(x) return x:sum() end, gpu.array {3, 1, 4})
       task:join()    --> 8
     ]],
   },
@@ -15,7 +15,7 @@ return {
     about = [[Waits for the task's next `coroutine.yield`, and returns those values. The task stays there until the
       following `next`, whose arguments that yield returns. Once it has ended, there are no values.]],
     example = [[
-      local task = gpu.spawn(function() coroutine.yield(2 * coroutine.yield "ready") end)
+      task = gpu.spawn(function() coroutine.yield(2 * coroutine.yield "ready") end)
       task:next()      --> ready
       task:next(21)    --> 42
     ]],
@@ -24,8 +24,8 @@ return {
     "task:each() -> function, ...",
     about = "An iterator that calls `next` until the first value is nil.",
     example = [[
-      local task = gpu.spawn(function() for i = 1, 3 do coroutine.yield(i) end end)
-      local sum = 0
+      task = gpu.spawn(function() for i = 1, 3 do coroutine.yield(i) end end)
+      sum = 0
       for value in task:each() do sum = sum + value end
       sum    --> 6
     ]],
@@ -43,7 +43,7 @@ return {
     'task:status() -> "running"|"suspended"|"done"|"failed"|"cancelled"',
     about = 'The task\'s state: `"running"`, `"suspended"`, `"done"`, `"failed"` or `"cancelled"`.',
     example = [[
-      local task = gpu.spawn(function() end)
+      task = gpu.spawn(function() end)
       task:join()
       task:status()    --> done
     ]],
@@ -52,7 +52,7 @@ return {
     "task:cancel()",
     about = "Asks the task to end, and returns at once. The task gets an error again and again until it does.",
     example = [[
-      local task = gpu.spawn(function() while true do end end)
+      task = gpu.spawn(function() while true do end end)
       task:cancel()
       task:join()    --> error: cancelled
     ]],
@@ -61,7 +61,7 @@ return {
     "gpu.channel(capacity?: integer) -> Channel",
     about = "A queue of messages, for any number of senders and receivers. By default it holds at most 64.",
     example = [[
-      local results = gpu.channel(1)
+      results = gpu.channel(1)
       gpu.spawn(function() results:send(42) end)
       results:receive()    --> 42
     ]],
@@ -70,7 +70,7 @@ return {
     "channel:send(...: any)",
     about = "Queues a message, waiting for room. Sending nil first, or on a closed channel, is an error.",
     example = [[
-      local channel = gpu.channel()
+      channel = gpu.channel()
       channel:send("total", 8)
       channel:receive()    --> total, 8
     ]],
@@ -85,7 +85,7 @@ return {
     "channel:each() -> function, ...",
     about = "An iterator that receives until the channel is closed and empty.",
     example = [[
-      local channel, sum = gpu.channel(), 0
+      channel, sum = gpu.channel(), 0
       for i = 1, 3 do channel:send(i) end
       channel:close()
       for value in channel:each() do sum = sum + value end
@@ -96,7 +96,7 @@ return {
     "channel:close()",
     about = "Closes the channel, as the end of a `<close>` variable does. What was sent can still be received.",
     example = [[
-      local channel = gpu.channel()
+      channel = gpu.channel()
       channel:close()
       channel:receive()    --> nil, closed
     ]],

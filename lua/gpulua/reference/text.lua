@@ -6,7 +6,7 @@ return {
     about = [[The strings of a text array, whose elements are `i32` codes from 1 into this list. It is nil for other
       arrays.]],
     example = [[
-      local city = gpu.array {"Oslo", "Oslo", "Lima"}
+      city = gpu.array {"Oslo", "Oslo", "Lima"}
       table.concat(city.labels, " ")    --> Oslo Lima
       city:cast "i32"                   --> i32[3] {1, 1, 2}
     ]],

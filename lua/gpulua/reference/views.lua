@@ -6,7 +6,7 @@ return {
     about = [[A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be
       written. A negative step counts down from `i`.]],
     example = [[
-      local x = gpu.array {1, 2, 3, 4, 5}
+      x = gpu.array {1, 2, 3, 4, 5}
       x:slice(-2)         --> i64[2] {4, 5}
       x:slice(1, -1, 2)   --> i64[3] {1, 3, 5}
     ]],
@@ -20,7 +20,7 @@ return {
     "x:assign(y: Operand) -> Array",
     about = "Writes an array of the same length, or a scalar, and returns `x`. The two may overlap in any way.",
     example = [[
-      local x = gpu.array {3, 1, 4}
+      x = gpu.array {3, 1, 4}
       x:slice(2):assign(0)
       x    --> i64[3] {3, 0, 0}
     ]],
