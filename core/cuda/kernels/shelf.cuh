@@ -13,8 +13,8 @@ typedef struct {
   int row;
 } Slot;
 
-DEVICE Slot slot_of(Shelves shelves, int vector) {
-  Slot slot = {shelves + (WARP * 32 + vector / ROWS) * SHELF_BYTES, vector % ROWS};
+DEVICE Slot slot_of(Shelves shelves, u32 vector) {
+  Slot slot = {shelves + (WARP * 32 + vector / ROWS) * SHELF_BYTES, (int)(vector % ROWS)};
   return slot;
 }
 
@@ -53,19 +53,19 @@ DEVICE u32 read_heads(Slot slot) { return SEGMENTED ? (u32)read_element(flags_ad
 DEVICE void store_stretch(Shelves shelves, const Place *place, i64 first, int word, int size, int direction) {
   int count = piece_bytes(VECTOR * size) / size, pieces = VECTOR / count;
   if (moves_in_pieces(place, first, STRETCH, count, size, direction)) {
-    UNROLL
-    for (int step = 0; step < ROWS * pieces; step++) {
-      int piece = step * 32 + LANE;
-      u32 words[4] = {0};
+    char *to = packed_address(place, first + LANE * count, count, size, direction);
+    _Pragma("unroll 4") for (u32 step = 0; step < ROWS * pieces; step++) {
+      u32 piece = step * 32 + LANE, words[4] = {0};
       read_piece(words, record_address(slot_of(shelves, piece / pieces), 4 * word + piece % pieces * 16), count * size);
-      store_piece(place, first + piece * count, words, count, size, direction);
+      store_piece(to + direction * (int)step * 32 * count * size, words, count, size, direction);
     }
     return;
   }
   i64 stride = stride_of(place, size, direction);
   char *to = place->data + first * stride;
   int end = nearby(place->end - first);
-  _Pragma("unroll 4") for (int offset = LANE; offset < STRETCH && offset < end; offset += 32) {
+  ROLLED
+  for (int offset = LANE; offset < STRETCH && offset < end; offset += 32) {
     const unsigned char *from = record_address(slot_of(shelves, offset / VECTOR), 4 * word + offset % VECTOR * size);
     write_element(to + offset * stride, size, read_element(from, size));
   }

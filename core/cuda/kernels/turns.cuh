@@ -13,15 +13,6 @@ typedef struct {
   State mine, before; // the thread's elements, and the tile's that precede them
 } Started;
 
-// The barrier in here also keeps every load of the tile ahead of its first store.
-DEVICE Started start_tile(const Arguments *arguments, Tally *tally, Shelves shelves, u32 tile) {
-  State mine = load_tile(arguments, tally, shelves, tile);
-  Started started = {tile, mine, publish_tile(arguments, tile, mine)};
-  // Memory would be idle while this block waits and computes.
-  if (arguments->launch.ahead) prefetch_inputs(arguments, ((i64)tile + arguments->launch.ahead) * TILE);
-  return started;
-}
-
 // A block that takes many tiles draws one ticket too many. The last to be drawn puts the counter back to zero.
 DEVICE u32 draw_ticket(const Launch *launch) {
   u32 ticket = atomicInc(&launch->control->ticket, launch->tiles - 1 + (STAGES > 1 ? gridDim.x : 0));
@@ -51,7 +42,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Argument
   int stage = 0;
   for (bool busy = true; busy;) {
     u32 tile = started[0].tile = share_ticket(ticket);
-    if (STAGES == 1 || tile != NO_TILE) started[0] = start_tile(arguments, &tally, shelves_of(stage), tile);
+    if (STAGES == 1 || tile != NO_TILE) {
+      started[0].mine = load_tile(arguments, &tally, shelves_of(stage), tile);
+      // The barrier in here also keeps every load of the tile ahead of its first store.
+      started[0].before = publish_tile(arguments, tile, started[0].mine);
+      // Memory would be idle while this block waits and computes.
+      if (given.launch.ahead) prefetch_inputs(arguments, ((i64)tile + given.launch.ahead) * TILE);
+    }
     if (STAGES == 1 || started[GROUPING].tile != NO_TILE) publish_groups(arguments, started[GROUPING].tile);
 
     Started oldest = started[OLDEST];

@@ -121,22 +121,23 @@ DEVICE u64 window_element(const u32 *window, Spot spot, int lag, int size, int d
 }
 
 // `count` adjacent elements, whose words are in the order of their positions.
-DEVICE void store_piece(const Place *place, i64 first, const u32 *words, int count, int size, int direction) {
+DEVICE void store_piece(char *to, const u32 *words, int count, int size, int direction) {
+  if (direction > 0) {
+    write_piece(to, words, count * size);
+    return;
+  }
   u32 turned[4] = {0};
   UNROLL
   for (int index = 0; index < count; index++) {
     put_bits(turned, count - 1 - index, size, get_bits(words, index, size));
   }
-  char *to = packed_address(place, first, count, size, direction);
-  if (direction < 0)
-    write_piece(to, turned, count * size);
-  else
-    write_piece(to, words, count * size);
+  write_piece(to, turned, count * size);
 }
 
 DEVICE void prefetch_tile(const Place *place, i64 first, int size, int direction) {
   enum { LINE = 128 };
   if (!direction || first < place->begin || first + TILE > place->end) return;
   const char *from = packed_address(place, first, TILE, size, direction);
+  ROLLED
   for (int at = threadIdx.x * LINE; at < TILE * size; at += THREADS * LINE) prefetch_to_l2(from + at);
 }
