@@ -83,7 +83,6 @@ static void lay_out_arguments(Job *job, Outcome *outcome) {
   *launch = (Launch){.length = pass->length, .origin = choose_origin(job), .outcome = (unsigned long long *)outcome};
   launch->tiles = (pass->length - launch->origin - 1) / tile_length(&layout->tile) + 1;
   if (pass_looks_back(pass)) launch->ahead = prefetch_distance(job);
-  launch->lead = (unsigned)job->device->processors;
   // A reduction's blocks each take many tiles, so that few totals are left to merge.
   int64_t most =
       pass->sink.kind == SINK_REDUCE && !pass_scans(pass) ? job->device->processors * REDUCING_BLOCKS : INT32_MAX;
@@ -124,7 +123,7 @@ static void write_edges_source(const void *context, Text *source) {
 
 static Status copy_edges(Job *job, int window, char *edges) {
   enum { THREADS = 256 };
-  static const KernelRequest request = {"edges", sizeof "edges", write_edges_source, NULL, 0, false};
+  static const KernelRequest request = {"edges", sizeof "edges", write_edges_source, NULL, 0, true};
   const Window *shape = &job->layout.windows[window];
   const Launch *launch = &job->arguments.launch;
   job->arguments.places[window].edges = edges;

@@ -25,6 +25,7 @@ typedef struct {
   // All 0 unless the pass looks back.
   int chunks, shelf_bytes;
   int stages; // tiles that a block holds at once
+  int hands_on_edges;
 } Tile;
 
 typedef struct {
@@ -55,7 +56,7 @@ static inline int64_t tile_length(const Tile *tile) { return (int64_t)tile->thre
 static inline int value_size(const Pass *pass, Value value) { return dtype_size(pass->program.steps[value].type); }
 static inline int window_edges(const Tile *tile, const Window *window) {
   if (!window->overwritten || window->before + window->after == 0) return EDGES_UNTOUCHED;
-  return tile->stages && window->after == 0 ? EDGES_HANDED : EDGES_COPIED;
+  return tile->hands_on_edges && window->after == 0 ? EDGES_HANDED : EDGES_COPIED;
 }
 // The words of a node of the tree; see kernels/state.cuh.
 int state_words(const Pass *pass, const Layout *layout);

@@ -122,6 +122,8 @@ static void choose_scan_shape(const Pass *pass, const Device *device, int chunks
   tile->blocks = scan_shapes[k].blocks;
   tile->stages = scan_shapes[k].stages;
   tile->rows = scan_shapes[k].chunks;
+  // Handing edges on delays every tile, and copying them first costs one launch: 20% against 3 us on an H100.
+  tile->hands_on_edges = tile->stages == 1;
   for (int taken = 1; taken < chunks && tile->rows > 1; taken *= 2) tile->rows /= 2;
   // Devices with less shared memory get fewer rows, then fewer threads.
   while (tile->threads > 32 && (block_bytes(tile, chunks, 1) * (size_t)tile->blocks > device->shared_per_processor ||

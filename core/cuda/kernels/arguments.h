@@ -5,7 +5,7 @@
 enum {
   EDGES_UNTOUCHED,
   EDGES_COPIED, // by a kernel that runs first
-  EDGES_HANDED, // on by an earlier tile, two tagged words each. Only a scan may wait, and only for earlier tiles
+  EDGES_HANDED, // on by the tile before, two tagged words each. Only a scan may wait, and only for earlier tiles
 };
 
 // The elements that a kernel reads or writes. Element i is at data + i * stride, for i in begin .. end - 1.
@@ -31,7 +31,6 @@ typedef struct {
   unsigned long long *outcome; // the words of an Outcome
   unsigned epoch;              // marks the words of the tree that belong to this launch
   unsigned ahead;              // how many tiles ahead to prefetch
-  unsigned lead;               // how many tiles ahead to hand edges on
 } Launch;
 
 // The parameter of the kernel that copies tile edges.

@@ -3,6 +3,8 @@
 #include "words.cuh"
 
 extern "C" __global__ void run(const EdgeCopy copy) {
+  await_earlier_kernels();
+  let_next_kernel_start();
   i64 slot = (i64)blockIdx.x * blockDim.x + threadIdx.x;
   if (slot >= copy.count) return;
   int width = copy.before + copy.after, offset = (int)(slot % width) - copy.before;

@@ -6,7 +6,8 @@ DEVICE void store_rows(const Place *place, i64 first, const u32 *results, int si
   if (moves_in_pieces(place, first, BATCH * ROW, VECTOR, size, direction)) {
     UNROLL
     for (int row = 0; row < BATCH; row++) {
-      store_piece(packed_address(place, mine + row * ROW, VECTOR, size, direction), results + row * RESULT_WORDS, VECTOR, size, direction);
+      store_piece(packed_address(place, mine + row * ROW, VECTOR, size, direction), results + row * RESULT_WORDS,
+                  VECTOR, size, direction);
     }
     return;
   }

@@ -14,6 +14,13 @@ static __device__ __forceinline__ void await_earlier_kernels(void) {
 #endif
 }
 
+// It still waits, but is resident by the time this one ends.
+static __device__ __forceinline__ void let_next_kernel_start(void) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 // Single accesses that other blocks observe, with no ordering.
 static __device__ __forceinline__ void store_relaxed(unsigned long long *to, unsigned long long word) {
   asm volatile("st.relaxed.gpu.u64 [%0], %1;" ::"l"(to), "l"(word));

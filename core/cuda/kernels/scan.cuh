@@ -110,21 +110,12 @@ DEVICE void finish_batch(const Arguments *arguments, Tally *tally, Shelves shelv
 }
 #endif
 
-// In place, a tile saves the edge of the one `lead` later, which then need not wait for it. That edge is still intact,
-// since no later tile stores before this one has published. The first tiles also serve their successors.
-#define READ_EDGE(place, size, before)                                                                           \
-  if (tile + 1 < arguments->launch.lead)                                                                         \
-    hand_on_edge(arguments, place, tile + 1, size, before, read_edge(arguments, place, tile + 1, size, before)); \
-  u64 edge_##place = read_edge(arguments, place, tile + arguments->launch.lead, size, before);
-#define HAND_ON_EDGE(place, size, before) \
-  hand_on_edge(arguments, place, tile + arguments->launch.lead, size, before, edge_##place);
-
 DEVICE State load_tile(const Arguments *arguments, Tally *tally, Shelves shelves, u32 tile) {
   i64 first = first_of_warp(tile);
-  HANDED_EDGES(READ_EDGE)
+#define HAND_ON(place, size, before) hand_on_edge(&arguments->launch, &arguments->places[place], tile, size, before);
+  HANDED_EDGES(HAND_ON)
   ROLLED
   for (int row = 0; row < ROWS; row += BATCH) feed_batch(arguments, tally, shelves, tile, first + row * ROW, row);
-  HANDED_EDGES(HAND_ON_EDGE)
   __syncwarp();
   return total_of_thread(arguments, shelves, first);
 }

@@ -58,20 +58,15 @@ DEVICE u64 *handed_words(const Place *place, i64 tile, int before, int element) 
   return (u64 *)place->edges + 2 * (tile * before + element);
 }
 
-// The thread's share of the elements just before the tile.
-DEVICE u64 read_edge(const Arguments *arguments, int window, i64 tile, int size, int before) {
-  const Place *place = &arguments->places[window];
-  i64 position = tile * TILE - before + threadIdx.x;
-  bool wanted = threadIdx.x < before && position >= place->begin && position < place->end;
-  return wanted ? read_element(place->data + position * place->stride, size) : 0;
-}
-
-DEVICE void hand_on_edge(const Arguments *arguments, int window, i64 tile, int size, int before, u64 bits) {
-  const Launch *launch = &arguments->launch;
+// A tile's first act, if its window's edges are handed on.
+DEVICE void hand_on_edge(const Launch *launch, const Place *place, i64 tile, int size, int before) {
+  i64 position = (tile + 1) * TILE - before + threadIdx.x;
+  if (threadIdx.x >= before || tile + 1 == launch->tiles) return;
+  u64 bits = position >= place->begin && position < place->end
+                 ? read_element(place->data + position * place->stride, size)
+                 : 0;
   u32 words[2] = {(u32)bits, (u32)(bits >> 32)};
-  if (threadIdx.x < before && tile < launch->tiles)
-    publish_words(handed_words(&arguments->places[window], tile, before, threadIdx.x), words, WORDS(size),
-                  launch->epoch);
+  publish_words(handed_words(place, tile + 1, before, threadIdx.x), words, WORDS(size), launch->epoch);
 }
 
 DEVICE u64 load_neighbour(const Launch *launch, const Place *place, i64 tile, i64 position, int size, int before,

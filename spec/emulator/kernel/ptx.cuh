@@ -16,6 +16,7 @@ inline unsigned long long load_relaxed(const unsigned long long *from) {
 inline unsigned lanes_that_agree(unsigned word) { return __ballot_sync(~0U, word != 0) ^ (word ? 0 : ~0U); }
 
 inline void await_earlier_kernels() {}
+inline void let_next_kernel_start() {}
 inline void prefetch_to_l2(const void *) {}
 inline void copy_async(void *to, const void *from) { emulator_copy_async(to, from); }
 inline void copies_wait() { emulator_copies_wait(); }
