@@ -16,8 +16,10 @@ target_link_options(gpulua_module PRIVATE LINKER:-z,nodelete LINKER:--exclude-li
 set_target_properties(gpulua_module PROPERTIES OUTPUT_NAME gpulua PREFIX "" LIBRARY_OUTPUT_DIRECTORY
                                                                             ${PROJECT_BINARY_DIR})
 
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(gpulua ${cli_sources})
-target_link_libraries(gpulua PRIVATE gpulua_binding ${LUA_LIBRARIES})
+target_link_libraries(gpulua PRIVATE gpulua_binding ${LUA_LIBRARIES} PkgConfig::libedit)
 # C modules take Lua's functions from the program, even where Lua is linked statically.
 set_target_properties(gpulua PROPERTIES ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,6 +1,8 @@
 // What every operation on arrays is told about its caller, and what it reports back.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "device/device.h"
 
 typedef struct Call {
@@ -9,11 +11,15 @@ typedef struct Call {
   // Writes "file:line: operation: ", where the caller may know the operation by another name. Asked only by operations
   // that can fault later.
   void (*label_fault)(const struct Call *call, const char *operation, char *label, size_t size);
-  bool unfused;   // store each operation's result separately, so as to need no new kernels
-  bool collected; // garbage was just collected, so STATUS_COLLECT_FIRST is pointless
+  const atomic_bool *interrupt; // if given, ends a wait for the device once it is set
+  bool unfused;                 // store each operation's result separately, so as to need no new kernels
+  bool collected;               // garbage was just collected, so STATUS_COLLECT_FIRST is pointless
 
   size_t allocated_bytes; // grows by the memory that arrays took
   int novel_shapes;       // grows by the kernels that were new to the process
 } Call;
 
 Status call_stream(const Call *call, Device *device, Stream **stream);
+// Comes before a wait for the stream, which it makes short if the call can be interrupted. Fails only if it is, and
+// the work then goes on.
+Status call_wait_ahead(const Call *call, Stream *stream);

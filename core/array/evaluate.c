@@ -6,6 +6,7 @@
 #include "base/counters.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
+#include "device/meter.h"
 
 Status call_stream(const Call *call, Device *device, Stream **stream) {
   if (!call->stream || stream_device(call->stream) != device) return stream_of_thread(device, stream);
@@ -71,11 +72,19 @@ static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *outcome, M
   return note_work(evaluator->stream, read, written, mark);
 }
 
+static double bytes_of(Touched touched) {
+  double bytes = 0;
+  for (const Region *region = touched.regions; region < touched.regions + touched.count; region++)
+    if (region->buffer) bytes += (double)(region->end - region->begin) * dtype_size(region->type);
+  return bytes;
+}
+
 // Work of several kernels may have queued some of them even though it failed.
 static Status note_kernels(Stream *stream, Touched read, Touched written, Status status) {
   Mark *mark;
   Status noted = note_work(stream, read, written, &mark);
   mark_release(mark);
+  if (thread_meter && !status && written.count) meter_pass(stream, bytes_of(read) + bytes_of(written));
   return status ? status : noted;
 }
 
@@ -126,12 +135,21 @@ static Status run(Evaluator *evaluator, Plan *plan, Bits *reduced) {
   Mark *mark = NULL;
   Status status = launch(evaluator, pass, outcome, &mark);
   plan_unpin(plan);
+  int64_t stored = pass->length;
+  if (outcome && mark) {
+    // The pass of an interrupted call has yet to write to the mailbox, which so is never used again.
+    status = call_wait_ahead(evaluator->call, evaluator->stream);
+    if (status) outcome = NULL;
+  }
   if (outcome) {
     if (mark) status = mark_sync(mark);
     if (!status && outcome->fault_key != NO_FAULT) status = plan_explain_fault(plan, outcome);
     if (!status && reduced) memcpy(reduced, outcome->reduced, (size_t)pass->sink.count * sizeof(Bits));
+    if (!status && pass->sink.kind == SINK_COMPACT) stored = (int64_t)outcome->reduced[0];
     device_return_mailbox(device, outcome);
   }
+  if (thread_meter && !status && !evaluator->sampling)
+    meter_pass(evaluator->stream, pass_bytes_read(pass) + pass_bytes_written(pass, stored));
   mark_release(mark);
   return status;
 }
@@ -243,8 +261,11 @@ Status evaluate_to_host(Evaluator *evaluator, Expr *expr, void *elements) {
   Region region;
   TRY(evaluate_pinned(evaluator, expr, &region));
   size_t size = (size_t)dtype_size(expr->type);
-  Status status = buffer_download(elements, region.buffer, (size_t)region.offset * size, (size_t)region.end * size,
-                                  evaluator->stream);
+  Status status = buffer_acquire(region.buffer, evaluator->stream, false);
+  if (!status) status = call_wait_ahead(evaluator->call, evaluator->stream);
+  if (!status)
+    status = buffer_download(elements, region.buffer, (size_t)region.offset * size, (size_t)region.end * size,
+                             evaluator->stream);
   buffer_unpin(region.buffer);
   return status;
 }

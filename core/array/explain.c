@@ -62,7 +62,7 @@ Status array_explain(Call *call, Array *array, Text *text) {
   r.evaluator.policy.assumed = r.stored;
   Status status = recipe ? rehearse(&r, recipe) : STATUS_OK;
   int passes = r.evaluator.policy.assumed_count;
-  text_printf(text, "%d %s, %.0f bytes on %s%s\n%s", passes, passes == 1 ? "pass" : "passes", r.bytes,
+  text_printf(text, "%d %s, %s on %s%s\n%s", passes, passes == 1 ? "pass" : "passes", spell_bytes(r.bytes).text,
               storage->device->name,
               !recipe         ? " (stored)"
               : call->unfused ? " (unfused)"

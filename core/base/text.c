@@ -30,3 +30,17 @@ void text_free(Text *text) {
   free(text->data);
   *text = (Text){0};
 }
+
+// Integers alone are printed, so that the locale has no say.
+SpelledBytes spell_bytes(double bytes) {
+  static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB"};
+  size_t unit = 0;
+  for (; bytes >= 1024 && unit + 1 < sizeof units / sizeof *units; unit++) bytes /= 1024;
+  SpelledBytes spelled;
+  unsigned long tenths = (unsigned long)(bytes * 10 + 0.5);
+  if (unit == 0)
+    (void)snprintf(spelled.text, sizeof spelled.text, "%lu %s", tenths / 10, units[unit]);
+  else
+    (void)snprintf(spelled.text, sizeof spelled.text, "%lu.%lu %s", tenths / 10, tenths % 10, units[unit]);
+  return spelled;
+}

@@ -12,3 +12,9 @@ typedef struct {
 
 void text_printf(Text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void text_free(Text *text);
+
+// For people: "800 bytes", "7.6 MiB".
+typedef struct {
+  char text[32];
+} SpelledBytes;
+SpelledBytes spell_bytes(double bytes);

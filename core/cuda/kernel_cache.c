@@ -8,9 +8,11 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "base/counters.h"
 #include "cuda/kernel_disk.h"
 #include "cuda/kernel_module.h"
+#include "device/meter.h"
 
 enum { MAX_KERNELS = 1024, BUCKETS = 2 * MAX_KERNELS };
 
@@ -85,11 +87,13 @@ static void evict_surplus(void) {
 
 // On failure the kernel is gone, and a thread that waited for it tries for itself.
 static Status load(Kernel *kernel, const KernelRequest *request) {
+  double start = clock_seconds();
   evict_surplus();
   Text source = {0};
   request->write_source(request->context, &source);
   Status status = source.failed ? FAIL_HOST_MEMORY() : kernel_module_load(&kernel->module, source.data);
   text_free(&source);
+  if (thread_meter) thread_meter->loading_seconds += clock_seconds() - start;
 
   pthread_mutex_lock(&lock);
   kernel->loaded = !status;

@@ -49,30 +49,54 @@ static double bytes_read(const Pass *pass, const Step *step) {
   return (double)(pass->inputs[step->slot].end - pass->inputs[step->slot].begin) * dtype_size(step->type);
 }
 
-static void describe_step(const Pass *pass, const Step *step, Text *text) {
-  if (step->kind == STEP_LOAD && !follows_earlier_input(pass, step->slot))
-    text_printf(text, "load %s, ", dtype_name(step->type));
-  if (step->kind == STEP_FETCH) text_printf(text, "gather %s, ", dtype_name(step->type));
+double pass_bytes_read(const Pass *pass) {
+  double bytes = 0;
+  for (int k = 0; k < pass->program.count; k++) bytes += bytes_read(pass, &pass->program.steps[k]);
+  return bytes;
+}
+
+double pass_bytes_written(const Pass *pass, int64_t stored) {
+  double bytes = 0;
+  for (int k = 0; k < sink_output_count(&pass->sink); k++) bytes += (double)stored * dtype_size(pass->outputs[k].type);
+  return bytes;
+}
+
+static const char *scan_operator_name(const Combiner *combiner) {
+  const Step *last = &combiner->program.steps[combiner->program.count - 1];
+  return combiner->program.count == 3 && last->kind == STEP_APPLY ? operator_table[last->slot].name : "a function";
+}
+
+// Whether the step is worth a mention.
+static bool describe_step(const Pass *pass, const Step *step, Text *text) {
+  size_t before = text->length;
+  const char *type = dtype_name(step->type);
+  if (step->kind == STEP_LOAD && !follows_earlier_input(pass, step->slot)) text_printf(text, "load %s, ", type);
+  if (step->kind == STEP_FETCH) text_printf(text, "gather %s, ", type);
   if (step->kind == STEP_APPLY) text_printf(text, "%s, ", operator_table[step->slot].name);
   if (step->kind == STEP_CHECK) text_printf(text, "check, ");
   if (step->kind == STEP_SCANNED && step->slot == 0)
-    text_printf(text, "%sscan %s, ", pass->scan.head == NO_VALUE ? "" : "segmented ", dtype_name(step->type));
+    text_printf(text, "%sscan of %s with %s, ", pass->scan.head == NO_VALUE ? "" : "segmented ", type,
+                scan_operator_name(&pass->scan.combiner));
+  return text->length > before;
 }
 
 double plan_describe(const Plan *plan, Text *text) {
+  enum { MAX_DESCRIBED = 24 };
   const Pass *pass = &plan->pass;
-  enum { MAX_DESCRIBED = 256 };
-  double read = 0, written = 0;
-  text_printf(text, "%" PRId64 " elements: ", pass->length);
-  for (int k = 0; k < pass->program.count; k++) {
-    if (k < MAX_DESCRIBED) describe_step(pass, &pass->program.steps[k], text);
-    if (k == MAX_DESCRIBED) text_printf(text, "..., ");
-    read += bytes_read(pass, &pass->program.steps[k]);
+  double read = pass_bytes_read(pass), written = pass_bytes_written(pass, pass->length);
+  text_printf(text, "%" PRId64 " elements: reads %s, writes %s\n     ", pass->length, spell_bytes(read).text,
+              spell_bytes(written).text);
+  // Of a long program's arithmetic only the start is listed.
+  int described = 0, left_out = 0;
+  for (const Step *step = pass->program.steps; step < pass->program.steps + pass->program.count; step++) {
+    if (described >= MAX_DESCRIBED && (step->kind == STEP_APPLY || step->kind == STEP_CHECK))
+      left_out++;
+    else
+      described += describe_step(pass, step, text);
   }
-  for (int k = 0; k < pass->sink.count; k++) {
+  if (left_out) text_printf(text, "%d more operations, ", left_out);
+  for (int k = 0; k < pass->sink.count; k++)
     text_printf(text, "%sstore %s", k ? ", " : "", dtype_name(pass->outputs[k].type));
-    written += (double)pass->length * dtype_size(pass->outputs[k].type);
-  }
-  text_printf(text, "; reads %.0f bytes, writes %.0f bytes\n", read, written);
+  text_printf(text, "\n");
   return read + written;
 }

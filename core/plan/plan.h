@@ -70,5 +70,8 @@ Status plan_find_excess(Expr *result, Expr **excess, bool *by_choice);
 bool plan_is_safe_in_place(const Plan *plan);
 // The error for an outcome with a fault.
 Status plan_explain_fault(const Plan *plan, const Outcome *outcome);
-// Appends a line for `explain`, and returns the bytes that the pass moves.
+// What a pass moves if each element is fetched once, and `stored` positions reach its outputs.
+double pass_bytes_read(const Pass *pass);
+double pass_bytes_written(const Pass *pass, int64_t stored);
+// Appends two lines for `explain`, and returns the bytes that the pass moves.
 double plan_describe(const Plan *plan, Text *text);

@@ -50,6 +50,15 @@ static bool holds_shared_array(Context *c, int index) {
   return handle && handle->array && array_is_shared(handle->array);
 }
 
+static int method_names(lua_State *L) {
+  lua_newtable(L);
+  push_state_value(L, STATE_METHODS);
+  lua_Integer count = 0;
+  for (lua_pushnil(L); lua_next(L, -2); lua_rawseti(L, -4, ++count)) lua_copy(L, -2, -1);
+  lua_pop(L, 1);
+  return 1;
+}
+
 // Whether another thread may write it between two of our calls.
 static int is_shared(lua_State *L) {
   Context c = enter(L, 1);
@@ -158,6 +167,7 @@ int open_checks(lua_State *L) {
                                        {"options", options, 0},
                                        {"beside", beside, 0},
                                        {"scoped", call_scoped, 0},
+                                       {"method_names", method_names, 0},
                                        {0}};
   lua_newtable(L);
   add_functions(L, functions);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "binding/collector.h"
+#include "binding/embedded_lua.h"
 #include "binding/sites.h"
 #include "binding/stream_scopes.h"
 #include "task/waiting.h"
@@ -21,7 +22,7 @@ static void label_fault(const Call *call, const char *operation, char *label, si
 
 Context enter_finalizer(lua_State *L) {
   State *state = lua_touserdata(L, lua_upvalueindex(UPVALUE_STATE));
-  return (Context){.call = {.device = state->device, .label_fault = label_fault},
+  return (Context){.call = {.device = state->device, .label_fault = label_fault, .interrupt = state->interrupt},
                    .L = L,
                    .state = state,
                    .releases = state->releases};
@@ -43,6 +44,18 @@ static _Noreturn void raise_top(lua_State *L) {
   abort(); // not reached, which lua.h does not declare
 }
 
+// Of the message on top, which may quote a file.
+static void make_printable(lua_State *L) {
+  const char *at = lua_tostring(L, -1);
+  while (*at >= ' ' && *at <= '~') at++;
+  if (!*at) return;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  require_embedded(L, "gpulua.printable");
+  lua_insert(L, -2);
+  lua_pushboolean(L, true);
+  lua_call(L, 2, 1);
+}
+
 void raise_error(Context *c, const char *format, ...) {
   char place[PLACE_BYTES], message[2 * STATUS_MESSAGE_BYTES];
   va_list arguments;
@@ -51,6 +64,7 @@ void raise_error(Context *c, const char *format, ...) {
   va_end(arguments);
   describe_place(c->L, place, sizeof place);
   lua_pushfstring(c->L, "%s%s: %s", place, push_operation_name(c->L), message);
+  make_printable(c->L);
   raise_top(c->L);
 }
 
@@ -65,7 +79,8 @@ void check_status(Context *c, Status status) {
 
 void raise_cancelled(lua_State *L, Waiter *waiter) {
   waiter->interruptions++;
-  lua_pushliteral(L, "the task was cancelled");
+  if (waiter->recovers) waiter->cancelled = false;
+  lua_pushstring(L, waiter->message ? waiter->message : "the task was cancelled");
   raise_top(L);
 }
 

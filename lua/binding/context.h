@@ -36,7 +36,7 @@ _Noreturn void raise_unsupported(Context *c, const char *what);
 // Raises the core's message unless the status is STATUS_OK.
 void check_status(Context *c, Status status);
 
-// Raises the error that a cancelled task gets.
+// Raises the error that a cancelled task gets, or the program when it is interrupted.
 _Noreturn void raise_cancelled(lua_State *L, struct Waiter *waiter);
 void check_not_cancelled(Context *c);
 // Using a device does this too. It is for what starts threads or takes locks without one.

@@ -21,15 +21,16 @@ static int to_string(lua_State *L) {
   const Handle *x = check_handle(&c, 1, "the array");
   require_embedded(L, "gpulua.format");
   lua_pushstring(L, x->text ? "text" : dtype_name(x->dtype));
+  lua_pushboolean(L, x->date);
   lua_pushinteger(L, x->length);
   if (x->length <= SHOWN_WHOLE) {
     push_list(&c, 1);
-    lua_pushnil(L);
+    lua_newtable(L);
   } else {
     push_part(&c, x, 0, SHOWN_AT_EACH_END);
     push_part(&c, x, x->length - SHOWN_AT_EACH_END, SHOWN_AT_EACH_END);
   }
-  lua_call(L, 4, 1);
+  lua_call(L, 5, 1);
   return 1;
 }
 

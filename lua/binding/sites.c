@@ -7,8 +7,7 @@
 
 enum { MAX_NOVEL_CALLS = 8 };
 
-// The innermost frame that is neither C nor the module's own Lua.
-static bool find_script_frame(lua_State *L, lua_Debug *frame) {
+bool find_script_frame(lua_State *L, lua_Debug *frame) {
   for (int level = 1; lua_getstack(L, level, frame); level++) {
     lua_getinfo(L, "S", frame);
     if (strcmp(frame->what, "C") != 0 && !is_embedded(frame->source)) return true;

@@ -5,6 +5,9 @@
 
 enum { PLACE_BYTES = LUA_IDSIZE + 16 };
 
+// The innermost caller that is neither C nor the module's own Lua, with the fields of "S".
+bool find_script_frame(lua_State *L, lua_Debug *frame);
+
 // Writes "file:line: ", or nothing if no script is calling.
 void describe_place(lua_State *L, char *place, size_t size);
 

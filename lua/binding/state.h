@@ -3,6 +3,7 @@
 
 #include <lauxlib.h>
 #include <lua.h>
+#include <stdatomic.h>
 
 #include "device/device.h"
 
@@ -18,8 +19,9 @@ typedef struct {
   uint64_t fresh_bytes;     // taken since the last full collection
   uint64_t surviving_bytes; // live after it
 
-  uint64_t open_scopes;  // of gpu.use, in all coroutines
-  struct Waiter *waiter; // NULL unless this is a task's state
+  uint64_t open_scopes;         // of gpu.use, in all coroutines
+  struct Waiter *waiter;        // NULL unless this is the state of a task or of the program
+  const atomic_bool *interrupt; // for its calls
 
   int temporary_scopes; // see temporaries.h
 
@@ -60,6 +62,7 @@ void add_methods(lua_State *L, const Function *functions);
 // Sets a field, such as "__add", of the arrays' metatable.
 void add_metamethod(lua_State *L, const char *event, const Function *function);
 
+State *find_state(lua_State *L);
 // Pushes one of the state's user values. Unlike push_state_value, this works outside the module's functions.
 void find_state_value(lua_State *L, int which);
 

@@ -65,9 +65,14 @@ static int describe_stream(lua_State *L) {
   return 1;
 }
 
+static void finish_stream(Context *c, Stream *stream) {
+  check_status(c, call_wait_ahead(&c->call, stream));
+  check_status(c, stream_sync(stream));
+}
+
 static int sync_stream(lua_State *L) {
   Context c = enter(L, 1);
-  check_status(&c, stream_sync(check_stream(&c, 1, "the stream")));
+  finish_stream(&c, check_stream(&c, 1, "the stream"));
   return 0;
 }
 
@@ -94,12 +99,12 @@ static int wait_for_other(lua_State *L) {
 // Work follows its arrays, so it may be queued on any device that has had one.
 static void wait_for_work(Context *c) {
   check_not_cancelled(c);
-  if (c->call.stream) check_status(c, stream_sync(c->call.stream));
+  if (c->call.stream) finish_stream(c, c->call.stream);
   for (int slot = 0; slot < MAX_DEVICES; slot++) {
     Stream *stream;
     if (!c->state->devices[slot]) continue;
     check_status(c, call_stream(&c->call, c->state->devices[slot], &stream));
-    check_status(c, stream_sync(stream));
+    finish_stream(c, stream);
   }
 }
 

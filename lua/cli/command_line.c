@@ -14,8 +14,9 @@ static const struct {
 
 void print_usage(FILE *file) {
   (void)fputs("usage: gpulua [options] [script [args]]\n"
-              "Runs Lua 5.4 with the gpulua module as the global 'gpu'.\n"
+              "Runs Lua 5.4 with the gpulua module as the global 'gpu'; with no script, as a REPL.\n"
               "  -e stat        run the string 'stat'\n"
+              "  -i             enter the REPL after running the script\n"
               "  -l mod         require 'mod' into the global 'mod'\n"
               "  -l g=mod       require 'mod' into the global 'g'\n"
               "  -v             show the version\n"
@@ -23,6 +24,7 @@ void print_usage(FILE *file) {
               "  -E             ignore LUA_INIT, LUA_PATH and LUA_CPATH\n"
               "  --device name  put new arrays on that device: cpu, cuda or cuda:N\n"
               "  --info         show the devices, the versions and the kernel cache\n"
+              "  --profile      show the time and the memory traffic of each line\n"
               "  --help         show this text\n"
               "  --             stop handling options\n"
               "  -              stop handling options and run standard input\n",
@@ -69,8 +71,8 @@ bool parse_command_line(int count, char **words, CommandLine *line) {
     case 'd': line->device = option.value; break;
     case 'I': line->info = true; break;
     case 'h': line->help = true; break;
-    case 'i':
-    case 'p': return refuse(word, "is not supported yet");
+    case 'i': line->interactive = line->version = true; break;
+    case 'p': line->profile = true; break;
     case UNKNOWN: return refuse(word, "is unrecognized");
     case MISSING_VALUE: return refuse(word, "needs an argument");
     default: break; // -l and -W act in their turn

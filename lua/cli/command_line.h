@@ -8,7 +8,7 @@ typedef struct {
   int count;
   char **words;
   int script; // the index of the script's name, or `count` if there is none
-  bool version, info, help, ignore_environment, has_statements;
+  bool interactive, profile, version, info, help, ignore_environment, has_statements;
   const char *device;
 } CommandLine;
 

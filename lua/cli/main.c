@@ -4,9 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "binding/embedded_lua.h"
 #include "binding/module.h"
 #include "cli/command_line.h"
 #include "cli/info.h"
+#include "cli/interrupt.h"
+#include "cli/profile.h"
+#include "cli/repl.h"
 #include "cli/run.h"
 #include "task/failures.h"
 
@@ -36,6 +40,14 @@ static void open_module(lua_State *L, const char *device) {
   lua_pop(L, 1);
 }
 
+// The reference is loaded only if it is asked for.
+static int help(lua_State *L) {
+  require_embedded(L, "gpulua.help");
+  lua_insert(L, 1);
+  lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+  return lua_gettop(L);
+}
+
 static bool run_options(lua_State *L, const CommandLine *line) {
   for (int index = 1; index < line->script;) {
     Option option = next_option(line, &index);
@@ -46,16 +58,17 @@ static bool run_options(lua_State *L, const CommandLine *line) {
   return true;
 }
 
+static bool has_orders(const CommandLine *line) {
+  return line->script < line->count || line->has_statements || line->version || line->info;
+}
+
 static bool run_script(lua_State *L, const CommandLine *line) {
   if (line->script < line->count) {
     const char *name = line->words[line->script];
     bool is_stdin = strcmp(name, "-") == 0 && strcmp(line->words[line->script - 1], "--") != 0;
     return run_file(L, is_stdin ? NULL : name, true);
   }
-  if (line->has_statements || line->version || line->info) return true;
-  if (!isatty(STDIN_FILENO)) return run_file(L, NULL, false);
-  print_usage(stderr);
-  return false;
+  return has_orders(line) || run_file(L, NULL, false);
 }
 
 static int protected_main(lua_State *L) {
@@ -68,7 +81,13 @@ static int protected_main(lua_State *L) {
   set_arg(L, line);
   open_module(L, line->device);
   lua_gc(L, LUA_GCGEN, 0, 0); // as lua5.4 does
-  lua_pushboolean(L, (line->ignore_environment || run_init(L)) && run_options(L, line) && run_script(L, line));
+  lua_register(L, "help", help);
+  interrupt_attach(L, line->interactive);
+  if (line->profile) profile_start(L);
+  bool succeeded = (line->ignore_environment || run_init(L)) && run_options(L, line) && run_script(L, line);
+  if (succeeded && line->interactive) run_repl(L);
+  if (line->profile) profile_report(L);
+  lua_pushboolean(L, succeeded);
   return 1;
 }
 
@@ -87,6 +106,11 @@ int main(int count, char **words) {
     print_usage(stdout);
     return EXIT_SUCCESS;
   }
+  if (!interrupt_start()) {
+    (void)fputs("gpulua: cannot start a thread\n", stderr);
+    return EXIT_FAILURE;
+  }
+  if (!has_orders(&line) && isatty(STDIN_FILENO)) line.interactive = line.version = true;
   if (line.info)
     print_info(line.device);
   else if (line.version)

@@ -5,14 +5,33 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool report(lua_State *L, int status) {
+#include "binding/embedded_lua.h"
+
+static int tidy_message(lua_State *L) {
+  require_embedded(L, "gpulua.error_text");
+  lua_insert(L, 1);
+  lua_call(L, 2, 1);
+  return 1;
+}
+
+static bool print_error(lua_State *L, int status, bool briefly) {
   if (status == LUA_OK) return true;
+  // Without memory, the module may not even be open.
+  if (status != LUA_ERRMEM && lua_isstring(L, -1)) {
+    lua_pushcfunction(L, tidy_message);
+    lua_insert(L, -2);
+    lua_pushboolean(L, briefly);
+    (void)lua_pcall(L, 2, 1, 0);
+  }
   const char *message = lua_tostring(L, -1);
   (void)fflush(stdout);
-  (void)fprintf(stderr, "gpulua: %s\n", message ? message : "(error object is not a string)");
+  (void)fprintf(stderr, "%s%s\n", briefly ? "" : "gpulua: ", message ? message : "(error object is not a string)");
   lua_pop(L, 1);
   return false;
 }
+
+bool report(lua_State *L, int status) { return print_error(L, status, false); }
+bool report_briefly(lua_State *L, int status) { return print_error(L, status, true); }
 
 static int add_traceback(lua_State *L) {
   const char *message = lua_tostring(L, 1);
@@ -22,13 +41,19 @@ static int add_traceback(lua_State *L) {
   return 1;
 }
 
-static bool call(lua_State *L, int arguments, int results) {
+int call_traced(lua_State *L, int arguments, int results, InterruptMode mode) {
   int handler = lua_gettop(L) - arguments;
   lua_pushcfunction(L, add_traceback);
   lua_insert(L, handler);
+  InterruptMode before = interrupt_set_mode(mode);
   int status = lua_pcall(L, arguments, results, handler);
+  interrupt_set_mode(before);
   lua_remove(L, handler);
-  return report(L, status);
+  return status;
+}
+
+static bool call(lua_State *L, int arguments, int results) {
+  return report(L, call_traced(L, arguments, results, INTERRUPT_ONCE));
 }
 
 bool run_string(lua_State *L, const char *source, const char *chunk_name) {

@@ -4,8 +4,14 @@
 #include <lauxlib.h>
 #include <stdbool.h>
 
+#include "cli/interrupt.h"
+
 // Takes a status of Lua's, with the error on top of the stack if there is one.
 bool report(lua_State *L, int status);
+// For the REPL: without the program's name, and without a traceback that says nothing.
+bool report_briefly(lua_State *L, int status);
+// Like lua_pcall, but the error has a traceback, and is not reported.
+int call_traced(lua_State *L, int arguments, int results, InterruptMode mode);
 
 bool run_string(lua_State *L, const char *source, const char *chunk_name);
 // A null path is standard input. With `pass_arg`, the chunk gets the list in the global `arg`.

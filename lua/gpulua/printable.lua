@@ -32,16 +32,18 @@ local function escape(character) return format("\\%03d", byte(character)) end
 
 --- The bytes of control codes, and those that are not UTF-8, are spelled as in Lua's strings: `\027`.
 ---@param text string
+---@param keeps_layout boolean? leave newlines and tabs as they are
 ---@return string safe
 ---@return integer width
-return function(text)
+return function(text, keeps_layout)
   if not find(text, "[^ -~]") then return text, #text end
   local parts, width, at = {}, 0, 1
   while at <= #text do
     local code = length(text, at, at) and codepoint(text, at)
     local part = code and encode(code) or sub(text, at, at)
     at = at + #part
-    if not code or is_among(code, CONTROLS) then
+    local is_layout = keeps_layout and (part == "\n" or part == "\t")
+    if not code or is_among(code, CONTROLS) and not is_layout then
       part = gsub(part, ".", escape)
       width = width + #part
     elseif not is_among(code, WITHOUT_WIDTH) then

@@ -1,11 +1,12 @@
 -- An axis of dates, in UTC. Times here are whole milliseconds since 1970, and months count from January of the year 0.
 
 local axes = require "gpulua.plot.axes"
+local months = require "gpulua.months"
 
 local format = string.format
 
 local SECOND, MINUTE, HOUR, DAY = 1000, 60000, 3600000, 86400000
-local MEAN_MONTH, JANUARY_1970, FIRST_MONDAY = 2629746000, 1970 * 12, 4 * DAY
+local MEAN_MONTH, FIRST_MONDAY = 2629746000, 4 * DAY
 local LEAST_SPAN, MOST_TICKS = 0.01, 100
 
 -- The distances that ticks may have. Months and years vary in length, so they are counted.
@@ -18,21 +19,13 @@ for _, unit in ipairs {
   for _, count in ipairs(unit[2]) do STEPS[#STEPS + 1] = count * unit[1] end
 end
 
---- Years are counted from March, which puts the leap day last.
 ---@param month integer
 ---@return integer
-local function start_of(month)
-  local year, from_march = (month - 2) // 12, (month - 2) % 12
-  return (365 * year + year // 4 - year // 100 + year // 400 + (153 * from_march + 2) // 5 - 719468) * DAY
-end
+local function start_of(month) return months.first_day(month) * DAY end
 
 ---@param time integer
 ---@return integer
-local function month_of(time)
-  local month = time // MEAN_MONTH + JANUARY_1970 + 1
-  while start_of(month) > time do month = month - 1 end
-  return month
-end
+local function month_of(time) return months.of_day(time // DAY) end
 
 --- As much of an ISO date or time as tells ticks apart. Midnight is given as its date.
 ---@param time integer
@@ -58,8 +51,8 @@ local function times_every(first, last, step)
   if step < MEAN_MONTH then
     for time = first + (FIRST_MONDAY - first) % step, last, step do times[#times + 1] = time end
   else
-    local months, next_month = step // MEAN_MONTH, month_of(first - 1) + 1
-    for month = next_month + -next_month % months, month_of(last), months do times[#times + 1] = start_of(month) end
+    local apart, next_month = step // MEAN_MONTH, month_of(first - 1) + 1
+    for month = next_month + -next_month % apart, month_of(last), apart do times[#times + 1] = start_of(month) end
   end
   return times
 end

@@ -1,0 +1,29 @@
+#include "array/call.h"
+
+#include <sched.h>
+#include <time.h>
+
+#include "base/clock.h"
+
+// A short wait is not slept through, and a long one by a hundredth of its length at a time, so that timings hold.
+static void pause_after(double waited) {
+  const double shortest_sleep = 1e-4, longest_sleep = 0.02;
+  double seconds = waited / 100 < longest_sleep ? waited / 100 : longest_sleep;
+  if (seconds < shortest_sleep)
+    sched_yield();
+  else
+    nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
+}
+
+Status call_wait_ahead(const Call *call, Stream *stream) {
+  if (!call->interrupt) return STATUS_OK;
+  Mark *mark;
+  if (stream_mark(stream, &mark)) return STATUS_OK;
+  // A mark is never reached on a device that has failed.
+  bool idle = false, interrupted = false;
+  double start = clock_seconds();
+  while (!mark_reached(mark) && !stream_idle(stream, &idle) && !idle && !(interrupted = *call->interrupt))
+    pause_after(clock_seconds() - start);
+  mark_release(mark);
+  return interrupted ? FAIL(STATUS_SYSTEM, "interrupted!") : STATUS_OK;
+}

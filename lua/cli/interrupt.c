@@ -1,0 +1,182 @@
+// For part of its first compile NVRTC has a handler of SIGINT that ends the process, whichever thread runs it. So all
+// threads block that signal and one takes it with sigwait, which runs no handler. That thread ends the main thread's
+// waits, and nudges it with a second signal, whose handler can set Lua's hook safely.
+#include "cli/interrupt.h"
+
+#include <lualib.h>
+#include <signal.h>
+
+#include "binding/context.h"
+#include "binding/embedded_lua.h"
+#include "cli/libraries.h"
+#include "task/waiting.h"
+
+enum { NUDGE = SIGURG };
+// In instructions. After each of its first errors the code has time to clean up. If it keeps catching them, no more.
+enum { POLL_INTERVAL = 1000, GRACEFUL_INTERRUPTIONS = 8 };
+
+static pthread_t main_thread, listener;
+static lua_State *main_state;
+static State *module_state;
+static Waiter waiter = {.lock = PTHREAD_MUTEX_INITIALIZER, .message = "interrupted!"};
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // of the next two
+static InterruptMode mode = INTERRUPT_KILLS;
+static bool was_interrupted;
+
+// The main state's own hook, while ours stands in for it.
+static struct {
+  lua_Hook hook;
+  int mask, count;
+} displaced;
+
+static lua_CFunction plain_execute, plain_popen, plain_create, plain_wrap;
+
+static sigset_t only_sigint(void) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, SIGINT);
+  return set;
+}
+
+static int mask_sigint(int how) {
+  sigset_t set = only_sigint();
+  return pthread_sigmask(how, &set, NULL);
+}
+
+// ---- In Lua ----
+
+void interrupt_check(lua_State *L) {
+  if (waiter.cancelled) raise_cancelled(L, &waiter);
+}
+
+static void restore_hook(void) { lua_sethook(main_state, displaced.hook, displaced.mask, displaced.count); }
+
+static void poll_interrupt(lua_State *L, lua_Debug *frame) {
+  if (!waiter.cancelled && L == main_state) {
+    restore_hook();
+    return;
+  }
+  // The module's own Lua keeps caches and labels, and may fail only where it calls the binding.
+  bool must_wait = waiter.cancelled && lua_getinfo(L, "S", frame) && is_embedded(frame->source);
+  bool is_urgent = must_wait || waiter.interruptions >= GRACEFUL_INTERRUPTIONS;
+  lua_sethook(L, poll_interrupt, LUA_MASKCOUNT, is_urgent ? 1 : POLL_INTERVAL);
+  if (!must_wait) interrupt_check(L);
+}
+
+static void watch_coroutine(lua_State *coroutine) {
+  if (!lua_gethook(coroutine)) lua_sethook(coroutine, poll_interrupt, LUA_MASKCOUNT, POLL_INTERVAL);
+}
+
+static int create_watched(lua_State *L) {
+  plain_create(L);
+  watch_coroutine(lua_tothread(L, -1));
+  return 1;
+}
+
+static int wrap_watched(lua_State *L) {
+  plain_wrap(L);
+  lua_getupvalue(L, -1, 1);
+  watch_coroutine(lua_tothread(L, -1));
+  lua_pop(L, 1);
+  return 1;
+}
+
+static int block_again(lua_State *L) {
+  (void)L;
+  mask_sigint(SIG_BLOCK);
+  return 0;
+}
+
+// A child process inherits the mask, and Ctrl-C must reach it.
+static int start_child(lua_State *L, lua_CFunction start) {
+  lua_settop(L, 2);
+  lua_newtable(L);
+  lua_newtable(L);
+  lua_pushcfunction(L, block_again);
+  lua_setfield(L, -2, "__close");
+  lua_setmetatable(L, -2);
+  lua_toclose(L, -1);
+  mask_sigint(SIG_UNBLOCK);
+  return start(L);
+}
+
+static int execute_unmasked(lua_State *L) { return start_child(L, plain_execute); }
+static int popen_unmasked(lua_State *L) { return start_child(L, plain_popen); }
+
+// ---- Signals ----
+
+// NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): Lua's functions on hooks are made for this
+static void take_nudge(int number) {
+  (void)number;
+  if (!waiter.cancelled) return;
+  if (lua_gethook(main_state) != poll_interrupt) {
+    displaced.hook = lua_gethook(main_state);
+    displaced.mask = lua_gethookmask(main_state);
+    displaced.count = lua_gethookcount(main_state);
+  }
+  lua_sethook(main_state, poll_interrupt, LUA_MASKCOUNT, 1);
+}
+// NOLINTEND(bugprone-signal-handler,cert-sig30-c)
+
+// For while a child is being started.
+static void pass_to_listener(int number) { pthread_kill(listener, number); }
+
+static void die_of_sigint(void) {
+  (void)signal(SIGINT, SIG_DFL);
+  mask_sigint(SIG_UNBLOCK);
+  (void)raise(SIGINT);
+}
+
+static void *listen_for_sigint(void *unused) {
+  sigset_t set = only_sigint();
+  for (int number; sigwait(&set, &number) == 0;) {
+    pthread_mutex_lock(&lock);
+    if (mode == INTERRUPT_KILLS || (mode == INTERRUPT_ONCE && was_interrupted)) die_of_sigint();
+    was_interrupted = true;
+    if (mode != INTERRUPT_IGNORED) waiter_cancel(&waiter);
+    pthread_kill(main_thread, NUDGE);
+    pthread_mutex_unlock(&lock);
+  }
+  return unused;
+}
+
+bool interrupt_start(void) {
+  main_thread = pthread_self();
+  // The listener blocks all signals, so that the terminal's go to the thread that reads from it.
+  sigset_t all, before;
+  sigfillset(&all);
+  mask_sigint(SIG_BLOCK);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  int error = pthread_create(&listener, NULL, listen_for_sigint, NULL);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  if (error) return false;
+  pthread_detach(listener);
+  // Without SA_RESTART, so that a read ends too.
+  sigaction(NUDGE, &(struct sigaction){.sa_handler = take_nudge}, NULL);
+  sigaction(SIGINT, &(struct sigaction){.sa_handler = pass_to_listener, .sa_flags = SA_RESTART}, NULL);
+  return true;
+}
+
+void interrupt_attach(lua_State *L, bool interactive) {
+  main_state = L;
+  module_state = find_state(L);
+  module_state->waiter = &waiter;
+  plain_execute = replace_function(L, LUA_OSLIBNAME, "execute", execute_unmasked);
+  plain_popen = replace_function(L, LUA_IOLIBNAME, "popen", popen_unmasked);
+  if (!interactive) return;
+  plain_create = replace_function(L, LUA_COLIBNAME, "create", create_watched);
+  plain_wrap = replace_function(L, LUA_COLIBNAME, "wrap", wrap_watched);
+}
+
+InterruptMode interrupt_set_mode(InterruptMode next) {
+  pthread_mutex_lock(&lock);
+  InterruptMode previous = mode;
+  mode = next;
+  was_interrupted = waiter.cancelled = false;
+  waiter.interruptions = 0;
+  waiter.recovers = next == INTERRUPT_ONCE;
+  pthread_mutex_unlock(&lock);
+  module_state->interrupt = next == INTERRUPT_INSISTS ? &waiter.cancelled : NULL;
+  if (lua_gethook(main_state) == poll_interrupt) restore_hook();
+  return previous;
+}
