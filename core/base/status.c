@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char message[STATUS_MESSAGE_BYTES];
+#include "include/gpulua_common.h"
 
 void status_describe(const char *format, ...) {
   char text[STATUS_MESSAGE_BYTES];
@@ -12,7 +12,7 @@ void status_describe(const char *format, ...) {
   va_start(arguments, format);
   (void)vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
-  memcpy(message, text, strlen(text) + 1);
+  memcpy((char *)gpulua_error_message(), text, strlen(text) + 1);
 }
 
-const char *status_message(void) { return message; }
+const char *status_message(void) { return gpulua_error_message(); }

@@ -10,5 +10,3 @@ gpulua_status public_status(Status status) {
   default: return GPULUA_INVALID;
   }
 }
-
-const char *gpulua_error_message(void) { return status_message(); }
