@@ -17,6 +17,10 @@ describe("the REPL on a terminal", function()
           "type:twice(400) +\r", "expect:\n>> ", enter("11", "811")}
   end)
 
+  it("takes pasted lines, and indents at a tab", function()
+    repl {"type:for i = 1, 2 do\r\tn = (n or 700) + i\rend\rn\r", "expect:703", PROMPT}
+  end)
+
   it("drops unfinished input at Ctrl-C", function()
     repl {"type:x = {\r", "expect:\n>> ", "type:lost", "expect:lost", CTRL_C, PROMPT, enter("x == nil", "true")}
   end)

@@ -30,30 +30,29 @@ describe("Ctrl-C comes back to the prompt", function()
     assert.are.equal(-9, status)
   end)
 
-  local function interrupt_compile(env)
-    env.GPULUA_CACHE_DIR = support.folder()
+  -- The last wait is for a Ctrl-C that comes late.
+  local function interrupt_compile(call)
     return {
-      env = env,
-      -- A thread that would take the signal if it could.
-      enter "ch = gpu.channel() task = gpu.spawn(function(c) return c:receive() end, ch) x = gpu.array {1, 2, 3}",
-      "type:print(6 * 7) pcall(gpu.eval, x:scan()) print(5 * 11) ch:receive()\r", "expect:42", "compiling:55", CTRL_C,
-      "expect:interrupted!", PROMPT, enter("x", "{1, 2, 3}"),
+      enter "x = gpu.array {1, 2, 3} function compile(v) pcall(gpu.eval, v:scan()) print(5 * 11) end",
+      "type:print(6 * 7) " .. call .. " gpu.channel():receive()\r", "expect:42", "compiling:55", CTRL_C,
+      "expect:interrupted!", PROMPT,
     }
   end
 
   local on_cuda = support.cpu and pending or it
   on_cuda("from a compile, on a CUDA device", function()
-    local steps = interrupt_compile {}
-    table.insert(steps, enter("x:scan()", "{1, 3, 6}"))
-    repl(steps)
+    repl {env = {GPULUA_CACHE_DIR = support.folder()}, interrupt_compile "compile(x)", enter("x:scan()", "{1, 3, 6}")}
   end)
 
   -- The emulator cannot run what the real NVRTC makes, but that fails only after the compile.
   local has_nvrtc = support.emulator and support.execute {"/sbin/ldconfig", "-p"}.out:find "libnvrtc%.so"
   local with_nvrtc = has_nvrtc and it or pending
-  with_nvrtc("from a compile by the real NVRTC, over the emulator's driver", function()
-    local folder = support.folder()
-    support.execute {"ln", "-s", os.getenv "LD_LIBRARY_PATH":match "[^:]*" .. "/libcuda.so.1", folder}
-    repl(interrupt_compile {LD_LIBRARY_PATH = folder})
-  end)
+  for thread, call in pairs {["the main thread"] = "compile(x)", ["a task"] = "gpu.spawn(compile, x):join()"} do
+    with_nvrtc("from the real NVRTC on " .. thread .. ", over the emulator's driver", function()
+      local folder = support.folder()
+      support.execute {"ln", "-s", os.getenv "LD_LIBRARY_PATH":match "[^:]*" .. "/libcuda.so.1", folder}
+      repl {env = {LD_LIBRARY_PATH = folder, GPULUA_CACHE_DIR = support.folder()}, interrupt_compile(call),
+            "type:x\r", "expect:{1, 2, 3}", "expect:> "}
+    end)
+  end
 end)

@@ -74,8 +74,9 @@ static void configure(void) {
   el_set(editor, EL_SIGNAL, 1);
   el_set(editor, EL_PROMPT, give_prompt);
   el_set(editor, EL_HIST, history, lines);
-  el_set(editor, EL_ADDFN, "complete", "Complete the name before the cursor", complete);
-  el_set(editor, EL_ADDFN, "drop-line", "Drop what was typed", drop_line);
+  // The narrow form of this leaks its copies of the strings.
+  el_wset(editor, EL_ADDFN, L"complete", L"Complete the name before the cursor", complete);
+  el_wset(editor, EL_ADDFN, L"drop-line", L"Drop what was typed", drop_line);
   // While a line is edited, Ctrl-C is a key like any other.
   el_set(editor, EL_SETTY, "-d", "-intr", NULL);
   for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) el_set(editor, EL_BIND, keys[i][0], keys[i][1], NULL);

@@ -172,7 +172,8 @@ InterruptMode interrupt_set_mode(InterruptMode next) {
   pthread_mutex_lock(&lock);
   InterruptMode previous = mode;
   mode = next;
-  was_interrupted = waiter.cancelled = false;
+  was_interrupted = false;
+  waiter.cancelled = false;
   waiter.interruptions = 0;
   waiter.recovers = next == INTERRUPT_ONCE;
   pthread_mutex_unlock(&lock);

@@ -16,6 +16,6 @@ bool interrupt_start(void);
 // Once the libraries and the module are open. `interactive` makes new coroutines watch for it, which slows them.
 void interrupt_attach(lua_State *L, bool interactive);
 // Forgets an interrupt that is pending, and returns the mode that was set.
-InterruptMode interrupt_set_mode(InterruptMode mode);
+InterruptMode interrupt_set_mode(InterruptMode next);
 // For another hook, which takes the place of ours in coroutines. Raises if an interrupt is pending.
 void interrupt_check(lua_State *L);
