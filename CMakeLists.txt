@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.18)
-project(gpulua VERSION 0.1.0 LANGUAGES C)
+project(gpulua VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Scans, differences, gather and scatter for Lua, on a GPU or the CPU")
 
 string(COMPARE EQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} is_top_level)
 option(GPULUA_PROGRAM "Build the gpulua program, which needs Lua's library and libedit" ${is_top_level})
@@ -53,6 +54,10 @@ include(scripts/cmake/embed.cmake)
 include(scripts/cmake/libraries.cmake)
 add_subdirectory(core)
 add_subdirectory(lua)
+if(GPULUA_INSTALL)
+  include(scripts/cmake/install.cmake)
+  include(scripts/cmake/debian.cmake)
+endif()
 if(GPULUA_TESTS)
   add_subdirectory(spec)
 endif()

@@ -1,0 +1,23 @@
+# `cpack` in the build folder makes a Debian package. A parent project does its own packaging.
+if(NOT is_top_level)
+  return()
+endif()
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The gpulua project")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION interpreters)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "The gpulua program, the module for Lua 5.4, and the libraries that embed it.")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "lua5.4, liblua5.4-dev")
+if(CUDAToolkit_FOUND)
+  # Loaded only when a GPU is first used. The first name is NVIDIA's, the second Debian's.
+  set(major ${CUDAToolkit_VERSION_MAJOR})
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cuda-nvrtc-${major}-${CUDAToolkit_VERSION_MINOR} | libnvrtc${major}")
+endif()
+include(CPack)
