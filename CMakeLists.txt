@@ -29,10 +29,11 @@ find_package(Threads REQUIRED)
 # A parent may have found the Toolkit for itself.
 set(CUDAToolkit_FOUND OFF)
 if(GPULUA_CUDA)
-  find_package(CUDAToolkit QUIET)
+  # Earlier ones have no stream identities, and may compile a kernel without its wait for the one before.
+  find_package(CUDAToolkit 12 QUIET)
 endif()
 if(NOT CUDAToolkit_FOUND)
-  message(STATUS "gpulua: no CUDA Toolkit, so this build is CPU only")
+  message(STATUS "gpulua: no CUDA Toolkit 12 or later, so this build is CPU only")
 endif()
 
 # What all of the project's C code is compiled with.
