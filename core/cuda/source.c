@@ -80,7 +80,6 @@ static void write_shape(const Writer *w) {
   if (!pass_scans(pass)) return;
 
   define(out, "CHUNKS", tile->chunks);
-
   define(out, "HELD_WORDS", w->held_words);
   define(out, "SEGMENTED", layout->keeps_heads);
   define(out, "OPERATOR_CHECKS", combiner_has(&pass->scan.combiner, STEP_CHECK));

@@ -155,8 +155,8 @@ static int rows_in_batch(const Pass *pass, const Tile *tile, int bytes, int weig
   return rows_at_once(tile, tile->rows, pass_compacts(pass) && tile->stages > 1 ? (words + 1) / 2 : words, weight);
 }
 
-static Status choose_for_scan(const Pass *pass, const Device *device, const Layout *layout, const Traffic *traffic,
-                              Tile *tile) {
+static void choose_for_scan(const Pass *pass, const Device *device, const Layout *layout, const Traffic *traffic,
+                            Tile *tile) {
   const Program *program = &pass->program;
   bool rounds = combiner_rounds(&pass->scan.combiner), in_rows = layout->finishes_in_rows;
   int finish_weight = code_weight(program, &layout->finish), state_bytes = 4 * column_words(&pass->scan.combiner);
@@ -171,8 +171,6 @@ static Status choose_for_scan(const Pass *pass, const Device *device, const Layo
   // Whatever is fused with a scan of floats, its record is at most twice its state.
   int planned = rounds ? tile->vector * state_bytes / 16 : tile->chunks;
   choose_scan_shape(pass, device, planned, rounds ? 2 * planned : planned, tile);
-  if ((pass->length - 1) / tile_length(tile) >= INT32_MAX)
-    return FAIL(STATUS_INVALID, "the scan is too long for %s", device->name);
   tile->shelf_bytes = shelf_bytes(tile, tile->chunks);
   tile->walk = rows_at_once(tile, tile->rows < WALK_ROWS ? tile->rows : WALK_ROWS, 0, walk_weight);
   int weight = walk_weight + code_weight(program, &layout->feed) + (in_rows ? finish_weight : 0);
@@ -180,26 +178,29 @@ static Status choose_for_scan(const Pass *pass, const Device *device, const Layo
   tile->batch = rows_in_batch(pass, tile, traffic->loaded + traffic->fetched, row_weight);
   // A wide state needs the registers more than the company.
   if (state_bytes > 16) tile->blocks = 1;
-  return STATUS_OK;
 }
 
 // A tile's results wait in shared memory for their place, as a scan's do for their prefix.
-static Status choose_for_compaction(const Pass *pass, const Device *device, const Traffic *traffic, Tile *tile) {
+static void choose_for_compaction(const Pass *pass, const Device *device, const Traffic *traffic, Tile *tile) {
   *tile = (Tile){.vector = 4, .chunks = (traffic->stored + 3) / 4};
   choose_scan_shape(pass, device, tile->chunks, tile->chunks, tile);
-  if ((pass->length - 1) / tile_length(tile) >= INT32_MAX)
-    return FAIL(STATUS_INVALID, "the array is too long for %s", device->name);
   tile->shelf_bytes = tile->rows * field_words(tile, traffic->stored) * 4;
   int weight = code_weight(&pass->program, NULL);
   choose_stages(device, weight <= STAGED_WEIGHT && !traffic->fetched, tile);
   tile->batch = rows_in_batch(pass, tile, larger(traffic->loaded + traffic->fetched, traffic->stored), weight);
-  return STATUS_OK;
 }
 
 Status choose_tile(const Pass *pass, const Device *device, Layout *layout) {
   Traffic traffic = measure_traffic(pass, layout);
-  if (pass_scans(pass)) return choose_for_scan(pass, device, layout, &traffic, &layout->tile);
-  if (pass_compacts(pass)) return choose_for_compaction(pass, device, &traffic, &layout->tile);
-  choose_for_map(pass, &traffic, &layout->tile);
+  Tile *tile = &layout->tile;
+  if (pass_scans(pass))
+    choose_for_scan(pass, device, layout, &traffic, tile);
+  else if (pass_compacts(pass))
+    choose_for_compaction(pass, device, &traffic, tile);
+  else
+    choose_for_map(pass, &traffic, tile);
+  // Tickets have 32 bits.
+  if (pass_looks_back(pass) && (pass->length - 1) / tile_length(tile) >= INT32_MAX)
+    return FAIL(STATUS_INVALID, "the array is too long for %s", device->name);
   return STATUS_OK;
 }

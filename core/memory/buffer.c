@@ -42,7 +42,6 @@ void buffer_release(Buffer *buffer) {
 
 void *buffer_data(const Buffer *buffer) { return buffer->block->memory; }
 size_t buffer_bytes(const Buffer *buffer) { return buffer->bytes; }
-Device *buffer_device(const Buffer *buffer) { return buffer->device; }
 struct Expr **buffer_readers(Buffer *buffer) {
   return &buffer->readers;
 }

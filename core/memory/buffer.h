@@ -13,7 +13,6 @@ Buffer *buffer_retain(Buffer *buffer);
 void buffer_release(Buffer *buffer);
 void *buffer_data(const Buffer *buffer);
 size_t buffer_bytes(const Buffer *buffer);
-Device *buffer_device(const Buffer *buffer);
 
 // Work that uses a buffer is queued between these two calls. The first makes the stream wait for other streams'
 // writes and, to write, for their reads too. The second notes a mark taken after the work, or NULL if that is finished;

@@ -26,7 +26,7 @@ typedef struct {
   long long origin; // the position at which tile 0 starts; below 0 when that aligns the output
   long long tiles;
   Control *control;
-  unsigned long long *tree;    // of a scan
+  unsigned long long *tree;    // of a scan or a compaction
   unsigned *partials;          // of a reduction, one for each block
   unsigned long long *outcome; // the words of an Outcome
   unsigned epoch;              // marks the words of the tree that belong to this launch

@@ -25,7 +25,6 @@ DEVICE void report_fault(Control *control, volatile u64 *outcome, Fault fault) {
     if (atomicCAS(&control->fault_lock, 0U, 1U) != 0) continue;
     __threadfence();
     if (load_relaxed(&control->least_fault) == fault.key) {
-
       outcome[0] = fault.key;
       outcome[1] = fault.value;
     }
