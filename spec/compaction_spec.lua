@@ -81,6 +81,12 @@ describe("a compaction", function()
     assert.are.equal(1, passes(function() gpu.zip(x, x):reduce(both, {every = 5}) end))
   end)
 
+  it("fits its widest results into little shared memory", function()
+    local x = (gpu.range(1, n) // 30000):to(support.emulator and "cuda:1" or support.device):eval()
+    local values, counts = x:runs()
+    assert.are.same({{0, 1}, {29999, n - 29999}}, {values:totable(), counts:totable()})
+  end)
+
   it("leaves a short result no more memory than it needs", function()
     local length = 1 << 17
     support.collect()

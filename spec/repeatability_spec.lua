@@ -45,6 +45,18 @@ describe("float results repeat bit for bit", function()
     end)
   end
 
+  it("however many arrays are written after a scan, in one pass", function()
+    local n = support.scale {cpu = 2000003, emulator = 100003, gpu = 20000003}
+    local x = rough("f32", n):eval()
+    local stored, out = x:scan():eval(), {gpu.zeros(n, "f32"):eval()}
+    for k = 2, 8 do out[k] = gpu.zeros(n + k):eval():slice(k + 1) end
+    out[7], out[8] = out[7]:reverse(), out[8]:reverse()
+    local function spread(v) return v, 2 * v, 3 * v, 4 * v, 5 * v, 6 * v, 7 * v, 8 * v end
+    local scanned = x:scan()
+    assert.are.equal(1, support.measure(function() gpu.map(spread, scanned, {out = out}) end).passes)
+    for k = 1, 8 do assert.is_true(out[k]:equals(k * stored)) end
+  end)
+
   local on_cpu = support.cpu and it or pending
   on_cpu("whatever the CPU's thread count", function()
     local script = [[

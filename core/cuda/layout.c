@@ -122,6 +122,14 @@ static void assign_checks(const Program *program, Layout *layout) {
   }
 }
 
+// The tile of a scan of floats cannot shrink to suit what is fused with it, and has room for twice its state.
+static bool results_outgrow_shelf(const Pass *pass) {
+  if (pass->sink.kind != SINK_STORE || !combiner_rounds(&pass->scan.combiner)) return false;
+  int bytes = 0;
+  for (int k = 0; k < pass->sink.count; k++) bytes += value_size(pass, pass->sink.values[k]);
+  return bytes > 2 * 4 * column_words(&pass->scan.combiner);
+}
+
 static void split_around_scan(const Pass *pass, Layout *layout) {
   const Program *program = &pass->program;
   Value narrowest[MAX_STEPS];
@@ -148,7 +156,9 @@ static void split_around_scan(const Pass *pass, Layout *layout) {
   step_set_add(&given, pass->scan.head);
   step_set_close(&layout->lift, program, &given);
   step_set_close(&layout->finish, program, &given);
-  layout->finishes_in_rows = pass->sink.kind == SINK_SCATTER || reads_memory(program, &layout->finish, &given);
+  layout->stores_in_rows = results_outgrow_shelf(pass);
+  layout->finishes_in_rows =
+      layout->stores_in_rows || pass->sink.kind == SINK_SCATTER || reads_memory(program, &layout->finish, &given);
   if (!layout->finishes_in_rows) return;
   // The scanned columns take the place of the held values, so only the head flags are left.
   step_set_clear(&given, program);
@@ -183,6 +193,7 @@ Status layout_pass(const Pass *pass, const Device *device, Layout *layout) {
   step_set_clear(&layout->lift, program);
   memset(layout->finish.has, !pass_scans(pass), (size_t)program->count);
   layout->finishes_in_rows = true;
+  layout->stores_in_rows = false;
   layout->keeps_heads = pass->scan.head != NO_VALUE || combiner_has(&pass->scan.combiner, STEP_CHECK);
   if (pass_scans(pass)) split_around_scan(pass, layout);
   return choose_tile(pass, device, layout);

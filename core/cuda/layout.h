@@ -38,7 +38,7 @@ typedef struct {
 
   // Of a scan; see kernels/scan.cuh. A value that is held is computed by feed() and given to the other stages.
   StepSet held, feed, lift, finish;
-  bool finishes_in_rows;
+  bool finishes_in_rows, stores_in_rows;
   bool keeps_heads; // for segments, or to keep an operator that checks from the padding
 } Layout;
 

@@ -133,6 +133,7 @@ static void choose_scan_shape(const Pass *pass, const Device *device, int chunks
     else
       tile->threads /= 2;
   }
+  while (tile->rows > 1 && block_bytes(tile, chunks, 1) > device->shared_per_block) tile->rows /= 2;
 }
 
 // Neither stages nor blocks change the order of combining, so they may follow from what is fused.
@@ -166,7 +167,8 @@ static void choose_for_scan(const Pass *pass, const Device *device, const Layout
   *tile = (Tile){.vector = rounds || in_rows || pass_compacts(pass)
                                ? 4
                                : vector_for(traffic->widest, 4, larger(row_weight, walk_weight))};
-  int record = larger(larger(traffic->held, traffic->stored), in_rows ? state_bytes : 1);
+  int shelved = layout->stores_in_rows ? 0 : traffic->stored;
+  int record = larger(larger(traffic->held, shelved), in_rows ? state_bytes : 1);
   tile->chunks = (tile->vector * record + 15) / 16;
   // Whatever is fused with a scan of floats, its record is at most twice its state.
   int planned = rounds ? tile->vector * state_bytes / 16 : tile->chunks;
@@ -175,7 +177,8 @@ static void choose_for_scan(const Pass *pass, const Device *device, const Layout
   tile->walk = rows_at_once(tile, tile->rows < WALK_ROWS ? tile->rows : WALK_ROWS, 0, walk_weight);
   int weight = walk_weight + code_weight(program, &layout->feed) + (in_rows ? finish_weight : 0);
   choose_stages(device, weight <= STAGED_WEIGHT && !traffic->fetched && state_bytes <= 16, tile);
-  tile->batch = rows_in_batch(pass, tile, traffic->loaded + traffic->fetched, row_weight);
+  tile->batch =
+      rows_in_batch(pass, tile, larger(traffic->loaded + traffic->fetched, traffic->stored - shelved), row_weight);
   // A wide state needs the registers more than the company.
   if (state_bytes > 16) tile->blocks = 1;
 }

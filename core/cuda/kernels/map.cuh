@@ -1,30 +1,6 @@
 // A pass without a scan. The source defines load_for_finish(), finish() and OUTPUTS.
 #pragma once
 
-DEVICE void store_rows(const Place *place, i64 first, const u32 *results, int size, int direction) {
-  i64 mine = first + LANE * VECTOR;
-  if (moves_in_pieces(place, first, BATCH * ROW, VECTOR, size, direction)) {
-    UNROLL
-    for (int row = 0; row < BATCH; row++) {
-      store_piece(packed_address(place, mine + row * ROW, VECTOR, size, direction), results + row * RESULT_WORDS,
-                  VECTOR, size, direction);
-    }
-    return;
-  }
-  i64 stride = stride_of(place, size, direction);
-  char *to = place->data + mine * stride;
-  int begin = nearby(place->begin - mine), end = nearby(place->end - mine);
-  UNROLL
-  for (int row = 0; row < BATCH; row++) {
-    UNROLL
-    for (int index = 0; index < VECTOR; index++) {
-      int offset = row * ROW + index;
-      if (offset >= begin && offset < end)
-        write_element(to + offset * stride, size, get_bits(results + row * RESULT_WORDS, index, size));
-    }
-  }
-}
-
 DEVICE void run_batch(const Arguments *arguments, Tally *tally, i64 tile, i64 first) {
   u32 windows[WINDOW_WORDS] = {0}, results[BATCH * RESULT_WORDS] = {0};
   load_for_finish(arguments, windows, tile, first);
@@ -37,9 +13,7 @@ DEVICE void run_batch(const Arguments *arguments, Tally *tally, i64 tile, i64 fi
   }
   // No warp may overwrite what another has yet to read. Such a tile is a single batch.
   if (OVERWRITES_NEIGHBOURS) __syncthreads();
-#define STORE(place, word, size, direction) \
-  store_rows(&arguments->places[place], first, results + (word), size, direction);
-  OUTPUTS(STORE)
+  store_batch(arguments, first, results);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Arguments given) {

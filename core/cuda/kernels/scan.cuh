@@ -3,6 +3,7 @@
 //   lift()    makes the scan's columns of the held values;
 //   finish()  computes the results (RESULT_WORDS for a vector) from the scanned columns, or reduces or scatters them.
 // If finish() needs more from memory (FINISHES_IN_ROWS), the columns go back on the shelf and it runs row by row.
+// So it does if its results are too wide for the shelf (STORES_IN_ROWS), and they go straight to memory.
 #pragma once
 
 #include "shelf.cuh"
@@ -10,6 +11,8 @@
 #if COMPACTS
 #include "kept.cuh"
 #endif
+
+enum { STORES_IN_ROWS = RESULT_WORDS > RECORD_WORDS };
 
 DEVICE void feed_batch(const Arguments *arguments, Tally *tally, Shelves shelves, u32 tile, i64 first, int first_row) {
   u32 windows[WINDOW_WORDS] = {0};
@@ -90,12 +93,13 @@ DEVICE void scan_thread(const Arguments *arguments, Tally *tally, Shelves shelve
 #if FINISHES_IN_ROWS
 DEVICE void finish_batch(const Arguments *arguments, Tally *tally, Shelves shelves, u32 tile, i64 first,
                          int first_row) {
-  u32 windows[WINDOW_WORDS] = {0};
+  enum { ROW_WORDS = STORES_IN_ROWS ? RESULT_WORDS : RECORD_WORDS };
+  u32 windows[WINDOW_WORDS] = {0}, batch[BATCH * ROW_WORDS] = {0};
   load_for_finish(arguments, windows, tile, first);
   UNROLL
   for (int row = 0; row < BATCH; row++) {
     Slot slot = slot_in_rows(shelves, first_row + row);
-    u32 record[RECORD_WORDS], results[RECORD_WORDS] = {0}, heads = read_heads(slot);
+    u32 record[RECORD_WORDS], *results = batch + row * ROW_WORDS, heads = read_heads(slot);
     read_record(record, slot, VECTOR * COLUMN_WORDS);
     UNROLL
     for (int index = 0; index < VECTOR; index++) {
@@ -105,8 +109,9 @@ DEVICE void finish_batch(const Arguments *arguments, Tally *tally, Shelves shelv
       finish(arguments, tally, spot_in_rows(first, row, index), windows, results, heads >> index & 1,
              scanned.state.columns);
     }
-    write_record(slot, results, STORES * RESULT_WORDS);
+    if (!STORES_IN_ROWS) write_record(slot, results, STORES * RESULT_WORDS);
   }
+  if (STORES_IN_ROWS) store_batch(arguments, first, batch);
 }
 #endif
 
@@ -132,6 +137,7 @@ DEVICE void finish_tile(const Arguments *arguments, Tally *tally, Shelves shelve
 #if COMPACTS
   store_kept(arguments, shelves, tile, mine, prefix);
 #else
+  if (STORES_IN_ROWS) return;
 #define STORE(place, word, size, direction) \
   store_stretch(shelves, &arguments->places[place], first, word, size, direction);
   OUTPUTS(STORE)

@@ -129,6 +129,41 @@ DEVICE void store_piece(char *to, const u32 *words, int count, int size, int dir
   write_piece(to, turned, count * size);
 }
 
+DEVICE void store_rows(const Place *place, i64 first, const u32 *results, int size, int direction) {
+  i64 mine = first + LANE * VECTOR;
+  int count = piece_bytes(VECTOR * size) / size;
+  if (moves_in_pieces(place, first, BATCH * ROW, count, size, direction)) {
+    UNROLL
+    for (int row = 0; row < BATCH; row++) {
+      UNROLL
+      for (int at = 0; at < VECTOR; at += count) {
+        store_piece(packed_address(place, mine + row * ROW + at, count, size, direction),
+                    results + row * RESULT_WORDS + at * size / 4, count, size, direction);
+      }
+    }
+    return;
+  }
+  i64 stride = stride_of(place, size, direction);
+  char *to = place->data + mine * stride;
+  int begin = nearby(place->begin - mine), end = nearby(place->end - mine);
+  UNROLL
+  for (int row = 0; row < BATCH; row++) {
+    UNROLL
+    for (int index = 0; index < VECTOR; index++) {
+      int offset = row * ROW + index;
+      if (offset >= begin && offset < end)
+        write_element(to + offset * stride, size, get_bits(results + row * RESULT_WORDS, index, size));
+    }
+  }
+}
+
+// Each row has RESULT_WORDS.
+DEVICE void store_batch(const Arguments *arguments, i64 first, const u32 *results) {
+#define STORE_ROWS(place, word, size, direction) \
+  store_rows(&arguments->places[place], first, results + (word), size, direction);
+  OUTPUTS(STORE_ROWS)
+}
+
 DEVICE void prefetch_tile(const Place *place, i64 first, int size, int direction) {
   enum { LINE = 128 };
   if (!direction || first < place->begin || first + TILE > place->end) return;
