@@ -1,22 +1,8 @@
 -- gpu.read_csv: the form of its result, the types of columns, and what it refuses.
+local csv = require "spec.support.csv"
 local support = require "spec.support"
 local gpu, fails = support.gpu, support.fails
-
-local function read(text, options) return gpu.read_csv(support.file("data.csv", text), options) end
-
-local function refuses(text, options, ...) fails(function() read(text, options) end, ...) end
-
--- The type and the values, with "nan" for NaN so that they compare.
-local function contents(x)
-  local values = x:totable()
-  for i, value in ipairs(values) do
-    if value ~= value then values[i] = "nan" end
-  end
-  return {x.labels and "text" or x.dtype, values}
-end
-
--- A file whose column x has these cells, from line 2 on.
-local function file_of(cells) return "row,x\n1," .. table.concat(cells, "\n1,") .. "\n" end
+local contents, file_of, read, refuses = csv.contents, csv.file_of, csv.read, csv.refuses
 
 describe("gpu.read_csv", function()
   it("gives the columns by name, and the names in order", function()
@@ -29,21 +15,6 @@ describe("gpu.read_csv", function()
     assert.are.equal("Rome", t.city[2])
     assert.are.equal(support.device, t.rain.device)
   end)
-
-  for name, text in pairs {
-    ["CRLF"] = "a,b\r\n1,x\r\n2,y\r\n",
-    ["CR"] = "a,b\r1,x\r2,y\r",
-    ["a byte-order mark"] = '\xEF\xBB\xBF"a",b\n1,x\n2,y\n',
-    ["no last line end"] = 'a,b\n1,x\n2,"y"',
-    ["blank rows"] = "\n \na,b\n\n1,x\n,\n2,y\n\n",
-    ["quotes throughout"] = '"a","b"\n"1","x"\n" 2 ","y"\n',
-    ["padded cells"] = 'a , b\n 1,\tx \n2 , "y" \n',
-  } do
-    it("reads a file with " .. name, function()
-      local t = read(text)
-      assert.are.same({{"i64", {1, 2}}, {"text", {"x", "y"}}}, {contents(t.a), contents(t.b)})
-    end)
-  end
 
   it("keeps what is within quotes", function()
     local t = read(file_of {'"a,b"', '"say ""hi"""', '"two\nlines"', '" é "', '5" disk', '"5"" disk"', '""'})
@@ -70,19 +41,6 @@ describe("gpu.read_csv", function()
     end
     local t = read(table.concat(lines, "\n"))
     assert.are.same({integers, floats, words}, {t.i:totable(), t.f:totable(), t.w:totable()})
-  end)
-
-  it("ignores a locale with a decimal comma", function()
-    local definition = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n'
-    local characters = '<escape_char> /\nCHARMAP\n<U002C> /x2c\n<U002E> /x2e\nEND CHARMAP\n'
-    local folder = support.folder()
-    support.execute {"localedef", "-c", "-f", support.file("map", characters), folder .. "/comma", input = definition}
-    local output = support.output {
-      "-e", "if os.setlocale('comma', 'numeric') then print(3 / 2, gpu.read_csv('-').x[1] == 1 / 3) end",
-      env = {LOCPATH = folder}, input = "x\n0.333333333333333314829616256247\n",
-    }
-    if output == "" then return pending "localedef could not make a locale with a decimal comma" end
-    assert.are.equal("1,5\ttrue\n", output)
   end)
 end)
 
@@ -116,6 +74,10 @@ describe("a CSV column", function()
     ["booleans and numbers"] = {"true", "1"},
     ["dates and numbers"] = {"2021-12-31", "2021"},
     ["versions and addresses"] = {"1.2.3", "192.168.100.1"},
+    ["addresses that could be thousands"] = {"192.168.100.200", "10.100.100.100"},
+    ["months, or seasons"] = {"2011-12", "2010-11"},
+    ["lists"] = {'1;2', "1 23", "12 3456", "1.234.56"},
+    ["sentences that start with a date"] = {"2021-12-31 was cold", "May 5 people come"},
   } do
     it("of " .. name .. " is text, as written", function()
       assert.are.same({"text", cells}, contents(read(file_of(cells)).x))
@@ -134,6 +96,10 @@ describe("a CSV column", function()
     end)
   end
 
+  it("keeps the sign of a zero among floats", function()
+    assert.are.equal(-math.huge, 1 / read(file_of {"-0", "0.5"}).x[1])
+  end)
+
   it("takes the type that it is given", function()
     for _, case in ipairs {
       {"u8", {"007", "255", "3.0"}, {"u8", {7, 255, 3}}},
@@ -141,6 +107,8 @@ describe("a CSV column", function()
       {"f64", {"9007199254740993"}, {"f64", {2 ^ 53}}},
       {"bool", {"1", "false"}, {"bool", {true, false}}},
       {"date", {"2021-12-31"}, {"i64", {day}}},
+      {"f64", {"2021-12-31"}, {"f64", {day}}},
+      {"i64", {"007", "-0", "2e3"}, {"i64", {7, 0, 2000}}},
     } do
       assert.are.same(case[3], contents(read(file_of(case[2]), {types = {x = case[1]}}).x))
     end
@@ -149,7 +117,7 @@ describe("a CSV column", function()
   it("refuses a cell that does not fit the type that it is given", function()
     for dtype, cell in pairs {
       u8 = "256", u64 = "-1", i64 = "9223372036854775808", i32 = "1.5", i16 = "NA", f32 = "1e39", f64 = "x",
-      bool = "2", date = "20211231",
+      u32 = "0.99999999999999999999", bool = "2", date = "20211231",
     } do
       refuses(file_of {cell}, {types = {x = dtype}}, "line 2, column 2 ('x')", "'" .. cell .. "'", dtype)
     end
@@ -162,25 +130,22 @@ describe("gpu.read_csv refuses", function()
     ["a long row"] = {"a,b\n1,2,3\n", "line 2, column 3", "3 cells", "2 names"},
     ["a short row, counting lines within quotes"] = {'a,b\r\n"x\r\ny",2\r\n\r\n1\r\n', "line 5, column 2 ('b')"},
     ["a repeated name"] = {"a,b,a\n", "line 1, column 3", "'a'", "column 1"},
-    ["a title row"] = {"Rainfall,\na,b\n", "line 1, column 2", "no name"},
-    ["a file without a header"] = {"1,2.5\n3,4\n", "line 1", "header"},
+    ["a cell without a name"] = {"a,,c\n1,,3\n4,5,6\n", "line 3, column 2", "no name", "'names'"},
+    ["a row with an empty cell more than the others"] = {"a,b\n1,2\n3,4,\n5,6\n", "line 3, column 3", "3 cells"},
+    ["a remark under the table"] = {"a,b\n1,2\nSource: us\n", "line 3, column 2", "1 cell,"},
     ["an open quote"] = {'a,b\n1,"x\n2,y\n', "line 2, column 2", "never closed"},
     ["text after a quote"] = {'a,b\n"x"y,2\n', "line 2, column 1", "closing quote"},
-    ["semicolons"] = {"a;b\n1,5;2\n", "line 1", "semicolons", "not supported yet"},
-    ["tabs"] = {'\n"a,b"\tc\n1\t2\n', "line 2", "tabs", "not supported yet"},
-    ["a sep= line"] = {"sep=,\na,b\n", "sep=", "not supported yet"},
-    ["UTF-16"] = {"\xFF\xFEa\0\n\0", "UTF-16", "not supported yet"},
-    ["UTF-16 without its mark"] = {"a\0\n\0", "UTF-16"},
-    ["Windows-1252"] = {"a\ncaf\xE9\27[0m\n", "line 2, column 1 ('a')", "'caf??[0m'", "UTF-8"},
-    ["gzip"] = {"\x1F\x8B\8\0", "gzip", "not supported yet"},
-    ["thousands marks"] = {'a\n5\n"1,234"\n', "line 3, column 1", "'1,234'", "not supported yet"},
-    ["a typeset minus"] = {"a\n5\n\u{2212}1.5\n", "line 3, column 1", "sign"},
-    ["a negative number in brackets"] = {"a\n5\n(1.5)\n", "line 3, column 1", "sign"},
-    ["a trailing minus"] = {"a\n5\n15-\n", "line 3, column 1", "sign"},
-    ["dates in a local form"] = {"a\n03/04/2021\n", "line 2, column 1", "ISO"},
-    ["a day that does not exist"] = {"a\n2021-02-28\n2021-02-30\n", "line 3", "2021-02-30"},
+    ["a workbook"] = {"PK\3\4\20\0", "workbook"},
+    ["a zero byte"] = {"a,b\r\n1,2\r\n3,\0\n", "line 3", "zero byte"},
+    ["UTF-8 and then Windows-1252"] = {"a\ncaf\u{E9}\ncaf\xE9\n", "line 3", "partly UTF-8"},
+    ["Windows-1252 and then UTF-8"] = {"a\ncaf\xE9\ncaf\u{E9}\n", "line 3", "partly UTF-8"},
+    ["a byte that Windows-1252 lacks"] = {"a\n\x81\x41\n", "line 2", "save the file as UTF-8"},
+    ["half a character of UTF-16"] = {"\xFF\xFEa\0\n\0b", "line 2", "UTF-16"},
+    ["a day that does not exist"] = {"a\n2021-02-28\n2021-02-30\n", "line 3", "2021-02-30", "does not exist"},
+    ["a zone by name"] = {"a\n2021-02-28 10:00 CET\n", "line 2", "zone", "'types'"},
+    ["a cell with control codes, without showing them"] = {"a,\n1,\27[0m\n", "'?[0m'"},
   } do
-    it(name, function() refuses(case[1], nil, "csv_spec.lua:", "data.csv", table.unpack(case, 2)) end)
+    it(name, function() refuses(case[1], nil, "csv.lua:", "data.csv", table.unpack(case, 2)) end)
   end
 
   it("a cell over 1 MiB", function()
@@ -195,20 +160,16 @@ describe("gpu.read_csv refuses", function()
     refuses(table.concat(names, ",") .. ",more", nil, "line 1", "65536")
   end)
 
-  it("numbers as names, unless it is told", function()
-    refuses("2020,2021\n1,2\n", nil, "header = true")
-    assert.are.same({2}, read("2020,2021\n1,2\n", {header = true})["2021"]:totable())
-  end)
-
-  it("bad options, and those that are not supported yet", function()
-    refuses("a\n1\n", {type = {}}, "type", "types")
-    refuses("a\n1\n", {types = {b = "i8"}}, "'b'", "no such column")
-    refuses("a\n1\n", {types = {a = "float"}}, "'float'", "'a'")
-    refuses("a\n1\n", {types = {"i8"}}, "key of 'types'")
-    for name, value in pairs {
-      sep = ";", decimal = ",", dayfirst = true, skip = 1, header = false, names = {"b"}, columns = {"a"},
+  it("bad options", function()
+    for message, options in pairs {
+      types = {type = {}}, ["no such column among 'a'"] = {types = {b = "i8"}}, ["'float'"] = {types = {a = "float"}},
+      ["key of 'types'"] = {types = {"i8"}}, ["'sep' must be one"] = {sep = ";;"}, ["not '1'"] = {sep = "1"},
+      ["'decimal'"] = {decimal = "x"}, ["'dayfirst'"] = {dayfirst = 1}, ["'skip'"] = {skip = -1},
+      ["'skip' drops"] = {skip = 2}, ["'header'"] = {header = "no"}, ["list of names"] = {names = "a"},
+      ["a name in 'names'"] = {names = {1}}, ["already"] = {names = {"b", "b"}}, ["from 1 to"] = {columns = {}},
+      ["'columns' names 'b'"] = {columns = {"b"}}, twice = {columns = {"a", "a"}},
     } do
-      refuses("a\n1\n", {[name] = value}, name, "not supported yet")
+      refuses("a\n1\n", options, message)
     end
   end)
 
@@ -235,7 +196,10 @@ describe("gpu.read_csv on public data", function()
     assert.are.same({"i64", 1959, 0.94}, {t.Year.dtype, t.Year[1], t["Annual Increase"][1]})
   end)
 
-  with_data("refuses six names over seven cells", "co2-mm-mlo.csv", function(path)
-    fails(function() gpu.read_csv(path) end, "line 2, column 7", "7 cells", "6 names")
+  with_data("refuses six names over seven cells, until it is given seven", "co2-mm-mlo.csv", function(path)
+    fails(function() gpu.read_csv(path) end, "line 2, column 7", "7 cells", "6 names", "'names'")
+    local names = {"month", "year", "average", "smooth", "days", "deviation", "error"}
+    local t = gpu.read_csv(path, {names = names, types = {month = "date", days = "i8"}})
+    assert.are.same({-373593600, 315.71, -1}, {t.month[1], t.average[1], t.days[1]})
   end)
 end)

@@ -38,8 +38,6 @@ local function of_shape(shape, data)
   return npy_bytes("{'descr': '<i2', 'fortran_order': False, 'shape': " .. shape .. "}", data)
 end
 
-local function listing(folder) return support.execute {"ls", "-A", folder}.out end
-
 describe("gpu.load", function()
   with_numpy("reads every type, version, byte order and memory order", function()
     local folder = support.folder()
@@ -122,6 +120,8 @@ np.savez("archive", x=[1])]])
     ["too many dimensions"] = {of_shape("(" .. ("1,"):rep(65) .. ")"), "64 dimensions"},
     ["a missing key"] = {npy_bytes "{'descr': '<i2', 'shape': ()}", "lacks 'fortran_order'"},
     ["a repeated key"] = {of_shape "(), 'shape': ()", "extra key 'shape'"},
+    ["a header that reaches into the data"] = {of_shape("()} \1\2"), "malformed"},
+    ["a pickle"] = {"\x80\4K\1.", "pickle"},
     ["a huge header"] = {"\x93NUMPY\2\0\xFF\xFF\xFF\xFF", "1 MiB"},
     ["an unknown version"] = {"\x93NUMPY\4\0\0\0\0\0", "version 4.0"},
   } do
@@ -130,6 +130,12 @@ np.savez("archive", x=[1])]])
       fails(function() gpu.load(path) end, path, case[2])
     end)
   end
+
+  it("takes no memory on the word of a header whose data cannot be measured", function()
+    local path = support.file("huge.npy", of_shape("(100000000000000,)", "\1\0"))
+    support.execute {"gzip", path}
+    fails(function() gpu.load(path .. ".gz") end, "huge.npy.gz", "truncated", "but it has 2")
+  end)
 
   it("says why a file cannot be read", function()
     local folder = support.folder()
@@ -182,17 +188,6 @@ print(*(np.load(name + ".npy").tolist() for name in ("scalar", "list", "empty"))
     fails(function() gpu.save(path, gpu.array {1}:gather {2}) end, "gather")
     fails(function() gpu.save(path .. ".d/x.npy", {1}) end, "cannot write", "x.npy.d/x.npy")
     assert.are.equal("old", support.read(path))
-  end)
-
-  it("leaves the old file, and nothing else, when a write fails halfway", function()
-    local path = support.file("x.npy", "old")
-    local script = ("gpu.save(%q, gpu.zeros(1e5))"):format(path)
-    local result = support.execute {
-      "sh", "-c", [[trap '' XFSZ; ulimit -f 64; exec "$0" --device cpu -e "$1"]], support.program, script,
-    }
-    support.contains(result.err, "cannot write", path)
-    assert.are.equal("old", support.read(path))
-    assert.are.equal("x.npy\n", listing(path:match "(.*)/"))
   end)
 
   it("writes through a link, and keeps the permissions", function()

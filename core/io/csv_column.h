@@ -1,9 +1,10 @@
-// One column of a CSV file. Its cells are surveyed, the survey settles its type, and then the cells are stored; so
-// how a cell is read never depends on the order of the rows. Messages here leave it to the caller to say where.
+// One column of a piece of a CSV file. Its cells are surveyed, the survey settles its type, and then the cells are
+// stored; so how a cell is read never depends on the order of the rows. The survey keeps a draft of plain numbers and
+// of text, which mostly spares the second pass. Messages here leave it to the caller to say where.
 #pragma once
 
 #include "base/dtype.h"
-#include "io/csv_records.h"
+#include "io/csv_forms.h"
 #include "io/labels.h"
 
 typedef enum { CONTENT_UNKNOWN, CONTENT_NUMBERS, CONTENT_DATES, CONTENT_TEXT } Content;
@@ -18,20 +19,23 @@ typedef struct {
 ColumnType column_type_named(const char *name);
 
 typedef struct {
+  enum { COLUMN_NAMELESS, COLUMN_DROPPED, COLUMN_KEPT } role; // a nameless one must be empty
+  const char *name;
   ColumnType type;
-  unsigned forms; // that the survey has seen
-  Cell doubt;     // the first cell that stands in the way of an obvious type
-  void *elements;
-  Labels labels; // of text
+  bool is_chosen;  // the type comes from the options
+  Reading reading; // of its dates
+  Labels labels;   // of text, in all pieces so far
+
+  Forms forms;    // of this piece's cells
+  Dtype draft;    // the type of `elements`, which is i32 for text; none if they are still to be stored
+  void *elements; // with 8 bytes of room for each row
 } Column;
 
-void column_survey(Column *column, const Cell *cell);
-// Fixes the type and makes room for the rows. If that is refused, `doubt` is the cell at fault.
-Status column_settle(Column *column, int64_t rows);
-Status column_store(Column *column, int64_t row, const Cell *cell);
+void column_start_piece(Column *column);
+Status column_survey(Column *column, int64_t row, const Cell *cell);
+// Once the type and the readings are settled.
+Status column_store(Column *column, Reading decimal, int64_t row, const Cell *cell);
 void column_free(Column *column);
 
 // The code of the cell's text, which is added to the labels if it is new.
 Status cell_label(const Cell *cell, Labels *labels, int32_t *code);
-// Whether it is a number or a date.
-bool cell_is_value(const Cell *cell);

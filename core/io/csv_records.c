@@ -1,13 +1,25 @@
 #include "io/csv_records.h"
 
-#include <inttypes.h>
+#include <string.h>
 
 static bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 static bool is_padding(char c, char separator) { return (c == ' ' || c == '\t') && c != separator; }
 
+// Eight bytes at a time, since a loop over cells of varying length mostly mispredicts its end.
+static inline const char *find_cell_end(const char *at, char separator) {
+  const uint64_t ones = UINT64_MAX / 0xFF;
+  for (uint64_t word;; at += sizeof word) {
+    memcpy(&word, at, sizeof word);
+    uint64_t a = word ^ (ones * separator), b = word ^ (ones * '\n'), c = word ^ (ones * '\r');
+    // Marks the first zero byte of each, and perhaps later ones.
+    uint64_t found = (((a - ones) & ~a) | ((b - ones) & ~b) | ((c - ones) & ~c)) & (ones << 7);
+    if (found) return at + __builtin_ctzll(found) / 8;
+  }
+}
+
 // From just after the opening quote to the closing one, or to the end if there is none.
 static const char *find_closing_quote(Records *records, const char *at) {
-  for (; at < records->source->end; at++) {
+  for (; at < records->end; at++) {
     if (*at == '"' && *++at != '"') return at - 1;
     records->line += *at == '\n' || (*at == '\r' && at[1] != '\n');
   }
@@ -15,49 +27,65 @@ static const char *find_closing_quote(Records *records, const char *at) {
 }
 
 // Stops at the separator or line end after the cell. Returns what is wrong with the cell, or NULL.
-static const char *split_cell(Records *records, Cell *cell) {
-  char separator = records->source->separator;
+static inline const char *split_cell(Records *records, Cell *cell) {
+  char separator = records->separator;
   const char *at = records->at, *end;
   while (is_padding(*at, separator)) at++;
   *cell = (Cell){.text = at, .line = records->line, .quoted = *at == '"'};
   if (cell->quoted) {
-    end = find_closing_quote(records, ++cell->text);
-    if (end == records->source->end) return "the quote that opens this cell is never closed";
-    for (at = end + 1; is_padding(*at, separator);) at++;
+    at = end = find_closing_quote(records, ++cell->text);
+    if (end - cell->text > CSV_MAX_CELL_BYTES) return "the quote that opens this cell is not closed within 1 MiB";
+    if (end == records->end && records->is_final) return "the quote that opens this cell is never closed";
+    for (at += end < records->end; is_padding(*at, separator);) at++;
     if (*at != separator && !is_line_end(*at))
-      return "text follows the closing quote; a quote within quotes is doubled";
+      return "text follows the closing quote; a quote within quotes is doubled, and the option 'sep' sets the "
+             "separator";
   } else {
-    while (*at != separator && !is_line_end(*at)) at++;
+    at = find_cell_end(at, separator);
     for (end = at; end > cell->text && is_padding(end[-1], separator);) end--;
+    if (end - cell->text > CSV_MAX_CELL_BYTES) return "the cell is longer than the limit of 1 MiB";
   }
-  if (end - cell->text > CSV_MAX_CELL_BYTES) return "the cell is longer than the limit of 1 MiB";
   cell->length = (uint32_t)(end - cell->text);
   records->at = at;
   return NULL;
 }
 
-Status records_next(Records *records, Cell *cells, int *count) {
-  const CsvSource *source = records->source;
-  while (records->at < source->end) {
+// From its first byte. A carriage return that ends the text may yet be followed by a line feed.
+static bool pass_line_end(Records *records) {
+  const char *at = records->at + (records->at[0] == '\r' && records->at[1] == '\n');
+  if (at == records->end && !records->is_final) return false;
+  records->at = at + (at < records->end);
+  records->line++;
+  return true;
+}
+
+bool records_next(Records *records, Record *record) {
+  while (records->at < records->end) {
+    Records place = *records;
     bool blank = true;
-    int found = 0;
-    do {
-      if (found == CSV_MAX_COLUMNS)
-        return FAIL(STATUS_INVALID, "%s, line %" PRId64 ": there are more columns than the limit of %d", source->name,
-                    records->line, CSV_MAX_COLUMNS);
-      Cell *cell = &cells[found++];
-      const char *problem = split_cell(records, cell);
-      if (problem)
-        return FAIL(STATUS_INVALID, "%s, line %" PRId64 ", column %d: %s", source->name, cell->line, found, problem);
+    int count = 0;
+    const char *problem;
+    for (;; place.at++) {
+      Cell *cell = &record->cells[count++];
+      problem = split_cell(&place, cell);
+      if (count > CSV_MAX_COLUMNS) problem = "there are more columns than the limit of 65536";
       blank = blank && cell->length == 0 && !cell->quoted;
-    } while (*records->at++ == source->separator);
-    records->at += records->at[-1] == '\r' && *records->at == '\n';
-    records->line++;
-    if (!blank) {
-      *count = found;
-      return STATUS_OK;
+      if (problem || *place.at != place.separator) break;
     }
+    record->count = count;
+    record->problem = problem;
+    if (problem) return true;
+    if (!pass_line_end(&place)) return false;
+    *records = place;
+    if (!blank) return true;
   }
-  *count = 0;
-  return STATUS_OK;
+  return false;
+}
+
+bool records_skip_line(Records *records) {
+  Records place = *records;
+  place.at = find_cell_end(place.at, '\n');
+  if (records->at == records->end || !pass_line_end(&place)) return false;
+  *records = place;
+  return true;
 }

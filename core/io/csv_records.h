@@ -6,9 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "io/csv_source.h"
-
-enum { CSV_MAX_COLUMNS = 65536, CSV_MAX_CELL_BYTES = 1 << 20 };
+enum { CSV_MAX_COLUMNS = 65536, CSV_MAX_CELL_BYTES = 1 << 20, CSV_END_BYTES = 8 };
 
 // Without its quotes, and without the spaces around it.
 typedef struct {
@@ -18,14 +16,22 @@ typedef struct {
   bool quoted; // so quotes within it are doubled
 } Cell;
 
+typedef struct {
+  Cell *cells; // with room for CSV_MAX_COLUMNS + 1
+  int count;
+  const char *problem; // with the last of the cells
+} Record;
+
 // A place in the text. A copy of it reads the same records again.
 typedef struct {
-  const CsvSource *source;
-  const char *at;
+  const char *at, *end; // CSV_END_BYTES line feeds follow, at `end`
   int64_t line;
+  char separator;
+  bool is_final; // no more text will come
 } Records;
 
-static inline Records records_of(const CsvSource *source) { return (Records){source, source->start, 1}; }
-
-// Fills `cells`, which has room for CSV_MAX_COLUMNS, with the next record that is not blank. The count is 0 at the end.
-Status records_next(Records *records, Cell *cells, int *count);
+// Gets the next record that is not blank, or returns false if the text holds no further whole one. A record with a
+// problem is not passed.
+bool records_next(Records *records, Record *record);
+// Passes one line, whatever its quotes. Returns false if the text holds no further whole one.
+bool records_skip_line(Records *records);

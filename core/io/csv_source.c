@@ -1,89 +1,111 @@
 #include "io/csv_source.h"
 
-#include <limits.h>
-#include <stdbool.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/input.h"
+#include "io/utf8.h"
 
-enum { FIRST_BLOCK_BYTES = 1 << 16 };
-
-static bool starts_with(const char *text, size_t length, const char *prefix) {
-  return length >= strlen(prefix) && memcmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static Status check_encoding(const char *name, const char *bytes, size_t length) {
-  static const struct {
-    const char *signature, *problem;
-  } others[] = {
-      {"\x1F\x8B", "gzip is not supported yet; unpack the file, or pipe it through zcat and read \"-\""},
-      {"\xFF\xFE", "UTF-16 is not supported yet; save the file as UTF-8"},
-      {"\xFE\xFF", "UTF-16 is not supported yet; save the file as UTF-8"},
-      {"PK\x03\x04", "this is a zip archive or a workbook; export it as CSV"},
-      {"\x93NUMPY", "this is a .npy file; read it with gpu.load"},
-  };
-  for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-    if (starts_with(bytes, length, others[i].signature)) return FAIL(STATUS_INVALID, "%s: %s", name, others[i].problem);
-  if (!memchr(bytes, 0, length)) return STATUS_OK;
-  return FAIL(STATUS_INVALID, "%s: zero bytes show that this is binary, or UTF-16, which is not supported yet", name);
-}
-
-// The first block is checked on its own, so that a huge file of the wrong kind is refused at once.
-static Status read_text(Input *input, CsvSource *source) {
-  size_t length = 0;
-  for (size_t wanted = FIRST_BLOCK_BYTES;; wanted = input->left >= 0 ? (size_t)input->left + 1 : length) {
-    char *memory = realloc(source->memory, length + wanted);
-    if (!memory) return FAIL(STATUS_OUT_OF_MEMORY, "%s: out of host memory for its text", input->name);
+// Makes room for one more block and the line feeds after it.
+static Status make_room(CsvSource *source) {
+  Records *records = &source->records;
+  size_t length = records->end - source->kept, read = records->at - source->kept;
+  if (source->kept != source->memory) memmove(source->memory, source->kept, length);
+  size_t needed = length + DECODER_OUTPUT_BYTES + CSV_END_BYTES;
+  char *memory = needed > source->capacity ? realloc(source->memory, needed + length / 2) : NULL;
+  if (memory) {
     source->memory = memory;
-    size_t got;
-    TRY(input_read(input, memory + length, wanted, &got));
-    if (length == 0) TRY(check_encoding(input->name, memory, got));
-    length += got;
-    if (got < wanted) break;
+    source->capacity = needed + length / 2;
   }
-  static const char byte_order_mark[] = "\xEF\xBB\xBF";
-  source->memory[length] = '\n';
-  source->start = source->memory + (starts_with(source->memory, length, byte_order_mark) ? strlen(byte_order_mark) : 0);
-  source->end = source->memory + length;
+  source->kept = source->memory;
+  records->at = source->memory + read;
+  records->end = source->memory + length;
+  if (needed <= source->capacity) return STATUS_OK;
+  return FAIL(STATUS_OUT_OF_MEMORY, "%s: out of host memory for its text", source->input.name);
+}
+
+static Status read_block(CsvSource *source) {
+  TRY(make_room(source));
+  Records *records = &source->records;
+  char *end = source->memory + (records->end - source->memory);
+  size_t length;
+  TRY(decoder_read(&source->decoder, &source->input, end, &length));
+  memset(end + length, '\n', CSV_END_BYTES);
+  records->end += length;
+  records->is_final = source->decoder.ended;
+  if (!source->decoder.problem) return STATUS_OK;
+  Records rest = *records;
+  rest.is_final = false;
+  while (records_skip_line(&rest)) continue;
+  int64_t line = rest.line + (rest.at < rest.end && rest.end[-1] == '\r');
+  return FAIL(STATUS_INVALID, "%s, line %" PRId64 ": %s", source->input.name, line, source->decoder.problem);
+}
+
+Status csv_source_open(const char *path, Interrupt interrupt, CsvSource *source) {
+  *source = (CsvSource){.memory = malloc(1), .kept_line = 1};
+  if (!source->memory) return FAIL_HOST_MEMORY();
+  source->kept = source->memory;
+  source->records = (Records){.at = source->memory, .end = source->memory, .line = 1};
+  TRY(input_open(path, interrupt, &source->input));
+  input_start_progress(&source->input);
+  return read_block(source);
+}
+
+// Doubles what is unread, so that a record of many blocks is not split again after each.
+Status csv_source_extend(CsvSource *source) {
+  const Records *records = &source->records;
+  for (ptrdiff_t enough = 2 * (records->end - records->at); !records->is_final && records->end - records->at <= enough;)
+    TRY(read_block(source));
   return STATUS_OK;
 }
 
-// The separator is the candidate that the first line with any text has most of, outside quotes.
-static Status find_separator(CsvSource *source) {
-  static const struct {
-    char separator;
-    const char *name;
-  } others[] = {{';', "semicolons"}, {'\t', "tabs"}, {'|', "bars"}};
-  const char *at = source->start;
-  size_t line = 1;
-  for (; at < source->end && strchr(" \r\n", *at); at++) line += *at == '\n';
-  if (starts_with(at + (*at == '"'), source->end - at - (*at == '"'), "sep="))
-    return FAIL(STATUS_INVALID, "%s, line %zu: a 'sep=' line is not supported yet; remove it", source->name, line);
-  size_t counts[UCHAR_MAX + 1] = {0};
-  for (bool quoted = false; at < source->end && (quoted || (*at != '\n' && *at != '\r')); at++) {
-    quoted ^= *at == '"';
-    counts[(unsigned char)*at] += !quoted;
+Status csv_source_next(CsvSource *source, Record *record) {
+  while (!records_next(&source->records, record)) {
+    record->count = 0;
+    if (source->records.is_final) return STATUS_OK;
+    TRY(csv_source_extend(source));
   }
-  for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-    if (counts[(unsigned char)others[i].separator] > counts[','])
-      return FAIL(STATUS_INVALID, "%s, line %zu: %s as separators are not supported yet; only commas are", source->name,
-                  line, others[i].name);
-  source->separator = ',';
+  if (!record->problem) return STATUS_OK;
+  int last = record->count - 1;
+  return csv_source_locate(source, record->cells[last].line, last, NULL, FAIL(STATUS_INVALID, "%s", record->problem));
+}
+
+Status csv_source_skip_lines(CsvSource *source, int64_t count) {
+  Records *records = &source->records;
+  while (count > 0) {
+    if (records_skip_line(records)) {
+      count--;
+      continue;
+    }
+    if (records->is_final) break;
+    csv_source_forget(source);
+    TRY(csv_source_extend(source));
+  }
   return STATUS_OK;
 }
 
-Status csv_source_read(const char *path, CsvSource *source) {
-  *source = (CsvSource){0};
-  Input input;
-  TRY(input_open(path, &input));
-  source->name = input.name;
-  Status status = read_text(&input, source);
-  input_close(&input);
-  return status ? status : find_separator(source);
+void csv_source_forget(CsvSource *source) {
+  source->kept = source->records.at;
+  source->kept_line = source->records.line;
 }
 
-void csv_source_free(CsvSource *source) {
+Records csv_source_kept(const CsvSource *source) {
+  Records records = source->records;
+  records.at = source->kept;
+  records.line = source->kept_line;
+  return records;
+}
+
+Status csv_source_locate(const CsvSource *source, int64_t line, int column, const char *name, Status status) {
+  const char *file = source->input.name;
+  if (!name) return FAIL(status, "%s, line %" PRId64 ", column %d: %s", file, line, column + 1, status_message());
+  return FAIL(status, "%s, line %" PRId64 ", column %d ('%s'): %s", file, line, column + 1,
+              excerpt(name, strlen(name)).text, status_message());
+}
+
+void csv_source_close(CsvSource *source) {
+  input_close(&source->input);
+  decoder_free(&source->decoder);
   free(source->memory);
   *source = (CsvSource){0};
 }

@@ -37,7 +37,9 @@ static Status grow(Labels *labels) {
   return STATUS_OK;
 }
 
-Status labels_add(Labels *labels, const char *text, size_t length) {
+Status labels_intern(Labels *labels, const char *text, size_t length, int32_t *code) {
+  *code = labels_find(labels, text, length);
+  if (*code) return STATUS_OK;
   if (labels->count == INT32_MAX) return FAIL(STATUS_INVALID, "there are more distinct texts than i32 has codes");
   if ((size_t)labels->count == labels->slot_count / 2) TRY(grow(labels));
   Label *label = malloc(sizeof *label + length + 1);
@@ -47,7 +49,8 @@ Status labels_add(Labels *labels, const char *text, size_t length) {
   memcpy(label->text, text, length);
   label->text[length] = '\0';
   labels->list[labels->count++] = label;
-  place(labels, labels->count);
+  *code = labels->count;
+  place(labels, *code);
   return STATUS_OK;
 }
 

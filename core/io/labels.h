@@ -21,6 +21,6 @@ typedef struct {
 
 // 0 if the text is not among them.
 int32_t labels_find(const Labels *labels, const char *text, size_t length);
-// Copies a text that is not among them yet. Its code is the new count.
-Status labels_add(Labels *labels, const char *text, size_t length);
+// Gives the text's code. A text that is new is copied, and its code is the new count.
+Status labels_intern(Labels *labels, const char *text, size_t length, int32_t *code);
 void labels_free(Labels *labels);

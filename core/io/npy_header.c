@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "io/utf8.h"
 
-enum { MAX_HEADER_BYTES = 1 << 20, MAGIC_BYTES = 6, DATA_ALIGNMENT = 64 };
+enum { MAX_HEADER_BYTES = 1 << 20, MAGIC_BYTES = 6, DATA_ALIGNMENT = 64, GROWTH_DIGITS = 21 };
 static const char magic[] = "\x93NUMPY";
 static const char kind_letters[] = {[KIND_BOOL] = 'b', [KIND_SIGNED] = 'i', [KIND_UNSIGNED] = 'u', [KIND_FLOAT] = 'f'};
 
@@ -76,7 +77,7 @@ static Status parse_shape(const char **at, NpyHeader *header) {
   return shape_length(shape) > MAX_LENGTH ? too_large() : STATUS_OK;
 }
 
-static Status parse_dictionary(const char *at, NpyHeader *header) {
+static Status parse_dictionary(const char *at, const char *end, NpyHeader *header) {
   enum { KEYS = 3 };
   static const char *const keys[KEYS] = {"descr", "fortran_order", "shape"};
   static Status (*const parsers[KEYS])(const char **, NpyHeader *) = {parse_type, parse_order, parse_shape};
@@ -93,7 +94,9 @@ static Status parse_dictionary(const char *at, NpyHeader *header) {
   }
   for (int key = 0; key < KEYS; key++)
     if (!seen[key]) return FAIL(STATUS_INVALID, "the header lacks '%s'", keys[key]);
-  return STATUS_OK;
+  // Data here would mean that the header's size is wrong, and so is where the data starts.
+  at += strspn(at, " \t\r\n");
+  return at == end ? STATUS_OK : malformed(at);
 }
 
 static Status read_exactly(Input *input, void *bytes, size_t count) {
@@ -108,6 +111,7 @@ static Status read_dictionary_size(Input *input, uint32_t *size) {
   TRY(input_read(input, start, sizeof start, &got));
   if (memcmp(start, "PK", 2) == 0)
     return FAIL(STATUS_INVALID, "%s: this is a zip archive, such as .npz; unzip it to get .npy files", input->name);
+  if (start[0] == 0x80) return FAIL(STATUS_INVALID, "%s: this is a Python pickle, which is never loaded", input->name);
   if (memcmp(start, magic, MAGIC_BYTES) != 0) return FAIL(STATUS_INVALID, "%s: not a .npy file", input->name);
   TRY(read_exactly(input, version, sizeof version));
   if (version[0] < 1 || version[0] > 3 || version[1] != 0)
@@ -125,7 +129,7 @@ Status npy_read_header(Input *input, NpyHeader *header) {
   char *dictionary = calloc(size + 1, 1);
   if (!dictionary) return FAIL_HOST_MEMORY();
   Status status = read_exactly(input, dictionary, size);
-  if (!status && parse_dictionary(dictionary, header))
+  if (!status && parse_dictionary(dictionary, dictionary + size, header))
     status = FAIL(STATUS_INVALID, "%s: %s", input->name, status_message());
   free(dictionary);
   return status;
@@ -140,6 +144,8 @@ Status npy_write_header(Output *output, Dtype type, const Shape *shape) {
   for (int axis = 0; axis < shape->rank; axis++)
     text_printf(&text, "%s%" PRId64, axis ? ", " : "", shape->extents[axis]);
   text_printf(&text, "%s), }", shape->rank == 1 ? "," : "");
+  // As in NumPy, the header keeps its size however the first dimension grows.
+  if (shape->rank > 0) text_printf(&text, "%*s", GROWTH_DIGITS - snprintf(NULL, 0, "%" PRId64, shape->extents[0]), "");
   text_printf(&text, "%*s", (int)(DATA_ALIGNMENT - text.length % DATA_ALIGNMENT), "\n");
   Status status = text.failed ? FAIL_HOST_MEMORY() : STATUS_OK;
   if (!status) {

@@ -1,5 +1,6 @@
 #include <math.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,88 +21,116 @@ bool spells(const char *text, const char *end, const char *word) {
   return length == strlen(word) && strncasecmp_l(text, word, length, c_locale()) == 0;
 }
 
-static bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 static const char *skip_sign(const char *at, const char *end) { return at + (at < end && (*at == '-' || *at == '+')); }
 
-static inline const char *append_digits(const char *at, uint64_t *digits, bool *overflowed) {
+// Wraps around.
+static inline const char *append_digits(const char *at, uint64_t *digits) {
   uint64_t value = *digits;
-  for (; is_digit(*at); at++) {
-    unsigned digit = *at - '0';
-    if (value >= UINT64_MAX / 10 && (value > UINT64_MAX / 10 || digit > UINT64_MAX % 10)) *overflowed = true;
-    value = 10 * value + digit;
-  }
+  for (; is_digit(*at); at++) value = 10 * value + (unsigned)(*at - '0');
   *digits = value;
   return at;
 }
 
+// Of digits with perhaps a point among them. Nineteen always fit.
+static bool overflows_u64(const char *at, const char *end) {
+  if (end - at <= 19) return false;
+  for (uint64_t value = 0; at < end; at++)
+    if (*at != '.' && (__builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, *at - '0', &value)))
+      return true;
+  return false;
+}
+
+static bool scan_exponent(const char *at, const char *end, Number *number) {
+  if (*at != 'e' && *at != 'E') return false;
+  const char *power = skip_sign(at + 1, end);
+  uint64_t size = 0;
+  at = append_digits(power, &size);
+  if (overflows_u64(power, at) || size > INT32_MAX) size = INT32_MAX;
+  number->exponent += power[-1] == '-' ? -(int64_t)size : (int64_t)size;
+  return at > power && at == end;
+}
+
+static bool is_word_for_number(const char *text, const char *end) {
+  return end - text >= 3 && (spells(text, end, "nan") || spells(text, end, "inf") || spells(text, end, "infinity"));
+}
+
 bool scan_number(const char *text, const char *end, Number *number) {
   const char *first = skip_sign(text, end);
-  *number = (Number){.text = text, .negative = *text == '-'};
-  const char *at = append_digits(first, &number->digits, &number->incomplete);
-  int64_t whole_digits = at - first;
-  number->zero_padded = whole_digits > 1 && *first == '0';
-  number->whole = at == end && whole_digits > 0;
-  if (*at == '.') {
-    const char *fraction = at + 1;
-    at = append_digits(fraction, &number->digits, &number->incomplete);
-    number->exponent = fraction - at;
-  }
-  if (whole_digits == 0 && number->exponent == 0) {
-    number->incomplete = true;
-    return spells(first, end, "nan") || spells(first, end, "inf") || spells(first, end, "infinity");
-  }
-  if (*at == 'e' || *at == 'E') {
-    const char *power = skip_sign(at + 1, end);
-    uint64_t size = 0;
-    bool huge = false;
-    at = append_digits(power, &size, &huge);
-    if (at == power) return false;
-    if (huge || size > INT32_MAX) size = INT32_MAX;
-    number->exponent += power[-1] == '-' ? -(int64_t)size : (int64_t)size;
-  }
-  return at == end;
+  uint64_t digits = 0;
+  const char *point = append_digits(first, &digits), *at = *point == '.' ? append_digits(point + 1, &digits) : point;
+  int64_t places = at > point ? at - point - 1 : 0;
+  bool has_digits = point > first || places > 0;
+  *number = (Number){.text = text,
+                     .digits = digits,
+                     .exponent = -places,
+                     .negative = *text == '-',
+                     .whole = point == end && has_digits,
+                     .has_point = at > point,
+                     .zero_padded = point - first > 1 && *first == '0',
+                     .is_word = !has_digits,
+                     .incomplete = !has_digits || overflows_u64(first, at)};
+  return has_digits ? at == end || scan_exponent(at, end, number) : is_word_for_number(first, end);
+}
+
+// Those that f64 holds exactly.
+static const double powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+                                       1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+enum { MAX_POWER = sizeof powers_of_ten / sizeof *powers_of_ten - 1 };
+
+// Divides by 5^power in integers. The quotient has ten bits to spare, and the lowest stands for the remainder, so that
+// converting it rounds as the exact value would.
+static double divide_exactly(uint64_t digits, int power) {
+  uint64_t divisor = (uint64_t)(powers_of_ten[power] / (double)(1 << power));
+  int digits_shift = __builtin_clzll(digits), divisor_shift = __builtin_clzll(divisor);
+  unsigned __int128 dividend = (unsigned __int128)(digits << digits_shift) << 63;
+  divisor <<= divisor_shift;
+  uint64_t quotient = (uint64_t)(dividend / divisor);
+  quotient |= (unsigned __int128)quotient * divisor != dividend;
+  return ldexp((double)quotient, divisor_shift - digits_shift - 63 - power);
 }
 
 double number_value(const Number *number) {
-  // Where f64 holds both the digits and the power of ten exactly, one operation rounds correctly (Clinger, 1990).
-  static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-                                  1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-  size_t power = llabs(number->exponent);
-  if (number->incomplete || number->digits > UINT64_C(1) << 53 || power >= sizeof powers / sizeof *powers)
+  int64_t power = llabs(number->exponent);
+  bool is_short = number->digits <= UINT64_C(1) << 53;
+  if (number->incomplete || power > MAX_POWER || (!is_short && number->exponent > 0))
     return strtod_l(number->text, NULL, c_locale());
-  double digits = (double)number->digits, size = number->exponent < 0 ? digits / powers[power] : digits * powers[power];
+  // Where f64 holds both the digits and the power of ten exactly, one operation rounds correctly (Clinger, 1990).
+  double digits = (double)number->digits, scale = powers_of_ten[power];
+  double size = !is_short              ? divide_exactly(number->digits, (int)power)
+                : number->exponent < 0 ? digits / scale
+                                       : digits * scale;
   return number->negative ? -size : size;
 }
 
-bool number_overflows(const Number *number) {
-  // Twenty digits times 1e280 are in range; a word has no digits.
-  bool may_overflow = number->exponent > 280 || (number->incomplete && number->digits > 0);
-  return may_overflow && isinf(number_value(number));
-}
-
-// Narrows to what is inside a sign: an ordinary one, a typesetter's minus, or an accountant's (5) or 5-.
-static const char *skip_any_sign(const char *text, const char **end) {
-  static const char minus[] = "\xE2\x88\x92";
-  size_t length = *end - text;
-  if (length > strlen(minus) && memcmp(text, minus, strlen(minus)) == 0) return text + strlen(minus);
-  if (length < 2 || (*end)[-1] != (*text == '(' ? ')' : '-')) return skip_sign(text, *end);
-  --*end;
-  return text + (*text == '(');
-}
-
-bool resembles_number(const char *text, const char *end) {
-  const char *at = skip_any_sign(text, &end), *group = at;
-  while (is_digit(*at)) at++;
-  if (at == group) return false;
-  bool may_group = at - group <= 3;
-  char thousands_mark = *at;
-  for (int marks = 0; at < end; marks++) {
-    char mark = *at++;
-    for (group = at; is_digit(*at);) at++;
-    bool thousands = may_group && at - group == 3 && mark == thousands_mark && strchr(",.' ", mark);
-    bool decimal = at == end && at > group && (mark == ',' || mark == '.') && (marks == 0 || mark != thousands_mark);
-    if (!thousands && !decimal) return false;
+// Most data has at most 15 digits. Returns 0 for a value that needs more, or an exponent.
+static size_t spell_short_float(double value, char *text) {
+  double size = fabs(value);
+  if (size >= 1e14 || (size < 1e-4 && size != 0)) return 0;
+  int places = 18;
+  while (size * powers_of_ten[places] >= 1e15) places--;
+  uint64_t digits = (uint64_t)llrint(size * powers_of_ten[places]);
+  if ((double)digits / powers_of_ten[places] != size) return 0;
+  for (; places > 1 && digits % 10 == 0; places--) digits /= 10;
+  char backwards[SPELLING_BYTES], *end = backwards + sizeof backwards, *at = end;
+  for (int place = 0; digits > 0 || place <= places; place++, digits /= 10) {
+    if (place == places) *--at = '.';
+    *--at = (char)('0' + digits % 10);
   }
-  return true;
+  if (signbit(value)) *--at = '-';
+  memcpy(text, at, end - at);
+  return end - at;
+}
+
+size_t spell_float(double value, char text[SPELLING_BYTES]) {
+  if (!isfinite(value)) return snprintf(text, SPELLING_BYTES, "%s", isnan(value) ? "NaN" : value > 0 ? "inf" : "-inf");
+  size_t length = spell_short_float(value, text);
+  if (length) return length;
+  locale_t before = uselocale(c_locale());
+  Number number;
+  for (int digits = 15; digits <= 17; digits++) {
+    length = snprintf(text, SPELLING_BYTES, "%.*g", digits, value);
+    if (scan_number(text, text + length, &number) && number_value(&number) == value) break;
+  }
+  uselocale(before);
+  return number.whole ? length + snprintf(text + length, SPELLING_BYTES - length, ".0") : length;
 }

@@ -2,13 +2,16 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/text.h"
+
+// Bytes are gathered in the first half of the buffer, and packed into the second.
+enum { BLOCK_BYTES = 1 << 16 };
 
 static Status cannot_write(const Output *output) { return FAIL(STATUS_SYSTEM, "cannot write %s: %m", output->name); }
 
@@ -32,8 +35,17 @@ static Status create_temporary(Output *output) {
   }
 }
 
-Status output_open(const char *path, Output *output) {
-  *output = (Output){.name = path};
+// Standard output may be a file that holds more than this, so it is never replaced.
+static bool is_standard_output(const char *path) {
+  return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/fd/1") == 0;
+}
+
+static Status open_file(const char *path, Output *output) {
+  if (is_standard_output(path)) {
+    output->file = stdout;
+    output->name = "standard output";
+    return STATUS_OK;
+  }
   struct stat old;
   bool exists = stat(path, &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
@@ -50,11 +62,62 @@ Status output_open(const char *path, Output *output) {
   return STATUS_OK;
 }
 
+Status output_open(const char *path, Interrupt interrupt, Output *output) {
+  *output = (Output){.name = path, .buffer = malloc(2 * BLOCK_BYTES), .interrupt = interrupt};
+  if (!output->buffer) return FAIL_HOST_MEMORY();
+  TRY(open_file(path, output));
+  output->is_terminal = isatty(fileno(output->file));
+  const char *extension = strrchr(path, '.');
+  if (!extension || strcmp(extension, ".gz") != 0) return STATUS_OK;
+  enum { GZIP_WINDOW_BITS = MAX_WBITS + 16, MEMORY_LEVEL = 8 };
+  output->packer = calloc(1, sizeof *output->packer);
+  if (!output->packer || deflateInit2(output->packer, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
+                                      Z_DEFAULT_STRATEGY) != Z_OK)
+    return FAIL_HOST_MEMORY();
+  return STATUS_OK;
+}
+
+static Status write_file(Output *output, const unsigned char *bytes, size_t count) {
+  return fwrite(bytes, 1, count, output->file) == count ? STATUS_OK : cannot_write(output);
+}
+
+static Status write_block(Output *output, bool is_last) {
+  TRY(check_interrupt(output->interrupt));
+  size_t count = output->buffered;
+  output->buffered = 0;
+  z_stream *packer = output->packer;
+  if (!packer) return write_file(output, output->buffer, count);
+  packer->next_in = output->buffer;
+  packer->avail_in = (uInt)count;
+  do {
+    packer->next_out = output->buffer + BLOCK_BYTES;
+    packer->avail_out = BLOCK_BYTES;
+    // It can only fail for a stream that is misused.
+    (void)deflate(packer, is_last ? Z_FINISH : Z_NO_FLUSH);
+    TRY(write_file(output, output->buffer + BLOCK_BYTES, BLOCK_BYTES - packer->avail_out));
+  } while (packer->avail_out == 0);
+  return STATUS_OK;
+}
+
 Status output_write(Output *output, const void *bytes, size_t count) {
-  return count == 0 || fwrite(bytes, 1, count, output->file) == count ? STATUS_OK : cannot_write(output);
+  for (size_t done = 0, step; done < count; done += step) {
+    if (output->buffered == BLOCK_BYTES) TRY(write_block(output, false));
+    step = count - done < BLOCK_BYTES - output->buffered ? count - done : BLOCK_BYTES - output->buffered;
+    memcpy(output->buffer + output->buffered, (const char *)bytes + done, step);
+    output->buffered += step;
+  }
+  return STATUS_OK;
+}
+
+bool output_can_rewind(const Output *output) { return output->temporary && !output->packer; }
+
+Status output_rewind(Output *output) {
+  TRY(write_block(output, false));
+  return fseeko(output->file, 0, SEEK_SET) == 0 ? STATUS_OK : cannot_write(output);
 }
 
 Status output_publish(Output *output) {
+  TRY(write_block(output, true));
   if (fflush(output->file) != 0) return cannot_write(output);
   if (!output->temporary) return STATUS_OK;
   if (fsync(fileno(output->file)) != 0 || rename(output->temporary, output->target) != 0) return cannot_write(output);
@@ -64,7 +127,10 @@ Status output_publish(Output *output) {
 }
 
 void output_close(Output *output) {
-  if (output->file) (void)fclose(output->file);
+  if (output->packer) (void)deflateEnd(output->packer);
+  free(output->packer);
+  free(output->buffer);
+  if (output->file && output->file != stdout) (void)fclose(output->file);
   if (output->temporary) (void)unlink(output->temporary);
   free(output->temporary);
   free(output->target);

@@ -1,19 +1,29 @@
-// A file that is replaced whole or not at all: it is written under another name, then renamed.
+// A file that is replaced whole or not at all: it is written under another name, then renamed. A name that ends in .gz
+// gets gzip's format.
 #pragma once
 
 #include <stdio.h>
 
-#include "base/status.h"
+#include "io/progress.h"
 
 typedef struct {
   FILE *file;
   const char *name;         // for messages
-  char *target, *temporary; // NULL for a pipe or a device, which is written directly
+  char *target, *temporary; // NULL for standard output, a pipe or a device, which is written directly
+  bool is_terminal;
+  struct z_stream_s *packer;
+  unsigned char *buffer;
+  size_t buffered;
+  Interrupt interrupt;
 } Output;
 
-// The path must outlive the output. Call output_close whether or not this succeeds.
-Status output_open(const char *path, Output *output);
+// "-" is standard output. The path must outlive the output. Call output_close whether or not this succeeds.
+Status output_open(const char *path, Interrupt interrupt, Output *output);
 Status output_write(Output *output, const void *bytes, size_t count);
+// Whether output_rewind works: it is a file, and not packed.
+bool output_can_rewind(const Output *output);
+// What is written next goes over the first bytes.
+Status output_rewind(Output *output);
 Status output_publish(Output *output);
 // Discards what was not published.
 void output_close(Output *output);

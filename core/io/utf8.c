@@ -1,5 +1,7 @@
 #include "io/utf8.h"
 
+#include <string.h>
+
 size_t utf8_decode(const char *text, size_t length, uint32_t *code) {
   static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
   const unsigned char *bytes = (const unsigned char *)text;
@@ -23,4 +25,21 @@ bool utf8_is_text(const char *text, size_t length) {
     if (size == 0 || code == 0) return false;
   }
   return true;
+}
+
+Excerpt excerpt(const char *text, size_t length) {
+  Excerpt shown = {{0}};
+  size_t at = 0;
+  while (at < length && at + UTF8_MAX_BYTES + sizeof "..." <= sizeof shown.text) {
+    uint32_t code;
+    size_t size = utf8_decode(text + at, length - at, &code);
+    if (size == 0 || is_control(code)) {
+      shown.text[at++] = '?';
+    } else {
+      memcpy(shown.text + at, text + at, size);
+      at += size;
+    }
+  }
+  if (at < length) memcpy(shown.text + at, "...", sizeof "...");
+  return shown;
 }

@@ -11,3 +11,15 @@ enum { UTF8_MAX_BYTES = 4 };
 size_t utf8_decode(const char *text, size_t length, uint32_t *code);
 // Well formed, and without a zero byte.
 bool utf8_is_text(const char *text, size_t length);
+
+// Whether a terminal might obey the character instead of showing it.
+static inline bool is_control(uint32_t code) {
+  return code < ' ' || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+// The start of some bytes from a file, safe to show in a message.
+typedef struct {
+  char text[48];
+} Excerpt;
+Excerpt excerpt(const char *text, size_t length);

@@ -31,7 +31,9 @@ int luaopen_gpulua(lua_State *L) {
   open_tasks(L);
   open_channels(L);
   open_pool(L);
-  open_files(L);
+  open_npy_files(L);
+  open_csv_reading(L);
+  open_csv_writing(L);
   open_text(L);
   open_plots(L);
   preload_embedded(L, "gpulua.check", open_checks);

@@ -21,7 +21,9 @@ void open_streams(lua_State *L);
 void open_tasks(lua_State *L);
 void open_channels(lua_State *L);
 void open_pool(lua_State *L);
-void open_files(lua_State *L);
+void open_npy_files(lua_State *L);
+void open_csv_reading(lua_State *L);
+void open_csv_writing(lua_State *L);
 void open_text(lua_State *L);
 void open_plots(lua_State *L);
 

@@ -44,7 +44,7 @@ static int replace_file(lua_State *L) {
   size_t length;
   const char *contents = lua_tolstring(L, 2, &length);
   Output output;
-  Status status = output_open(path, &output);
+  Status status = output_open(path, NULL, &output);
   if (status == STATUS_OK) status = output_write(&output, contents, length);
   if (status == STATUS_OK) status = output_publish(&output);
   output_close(&output);

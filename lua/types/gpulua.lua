@@ -1650,11 +1650,18 @@ function Array:date(part) end
 function gpu.date(x, part) end
 
 ---@class gpulua.ReadCsvOptions
+---@field sep? string # the character between cells, such as `";"`
+---@field decimal? string # the decimal mark, `"."` or `","`
+---@field dayfirst? boolean # whether 03/04/2021 is the third of April
+---@field skip? integer # how many lines to drop first
+---@field header? boolean # true if the first row holds the names, whatever it looks like; false if it is data
+---@field names? string[] # the names of all columns, in place of the header's
+---@field columns? string[] # the names of the columns to keep, in that order
 ---@field types? table<string, string> # by name, a column's dtype, `"text"` or `"date"`; a cell that does not fit is an error
----@field header? boolean # true if the first row holds names even though all are numbers or dates
 
 --- Reads a CSV file into a table of the columns by name, and their names in order at 1, 2, ... The path `"-"` is
---- standard input.
+--- standard input, and gzip is unpacked. The encoding, the separator, the header and the forms of numbers and dates are
+--- detected; what is ambiguous is an error that names the option that settles it.
 --- ```lua
 --- assert(io.open("rain.csv", "w")):write("city,rain\nOslo,2.5\nLima,0\n"):close()
 --- t = gpu.read_csv "rain.csv"
@@ -1665,6 +1672,19 @@ function gpu.date(x, part) end
 ---@param options? gpulua.ReadCsvOptions
 ---@return gpulua.Columns
 function gpu.read_csv(path, options) end
+
+--- Writes a table of columns, in the order of the names that it lists at 1, 2, ... and then by name, so that `read_csv`
+--- gives the values back. An old file is replaced whole or not at all. The path `"-"` is standard output, and one that
+--- ends in `.gz` is packed.
+--- ```lua
+--- gpu.write_csv("parts.csv", {code = {"007", "12"}, share = {0.1, 1 / 3}})
+--- t = gpu.read_csv "parts.csv"
+--- t.code                 --> text[2] {"007", "12"}
+--- t.share[2] == 1 / 3    --> true
+--- ```
+---@param path string
+---@param columns table
+function gpu.write_csv(path, columns) end
 
 --- Reads a `.npy` file. One with more dimensions loads flat, in row order, with the list `x.shape`.
 --- ```lua

@@ -4,7 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$(realpath -m "${GPULUA_BUILD_DIR:-$root/build}")
 # shellcheck disable=SC2034 # for the scripts that source this file
-build_packages=(gcc libc6-dev cmake ninja-build pkg-config liblua5.4-dev libxxhash-dev libedit-dev)
+build_packages=(gcc libc6-dev cmake ninja-build pkg-config liblua5.4-dev libxxhash-dev zlib1g-dev libedit-dev)
 
 say() { echo "gpulua: $*" >&2; }
 
@@ -20,6 +20,7 @@ has_package() {
     ninja-build) has_command ninja ;;
     liblua5.4-dev) has_header lua5.4/lua.h || has_header lua.h ;;
     libxxhash-dev) has_header xxhash.h ;;
+    zlib1g-dev) has_header zlib.h ;;
     libedit-dev) has_header histedit.h ;;
     libcmocka-dev) pkg-config --exists cmocka 2>/dev/null ;;
     lua-busted) has_command busted ;;

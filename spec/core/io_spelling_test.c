@@ -12,7 +12,9 @@
 #include "io/utf8.h"
 
 static bool is_number(const char *text, Number *number) { return scan_number(text, text + strlen(text), number); }
-static bool is_date(const char *text, Date *date) { return scan_date(text, text + strlen(text), date); }
+static bool is_date(const char *text, Date *date) {
+  return scan_date(text, text + strlen(text), false, date) == DATE_VALID;
+}
 
 static void assert_matches_strtod(const char *text) {
   Number number;
@@ -46,6 +48,38 @@ static void extreme_numbers_round_as_strtod_does(void **state) {
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) assert_matches_strtod(texts[i]);
 }
 
+// Halfway between two floats, and one digit to either side.
+static void ties_round_as_strtod_does(void **state) {
+  (void)state;
+  unsigned seed = 2;
+  for (int round = 0; round < 30000; round++) {
+    char text[64];
+    long long whole = (1LL << 52) + ((long long)rand_r(&seed) << 20) + rand_r(&seed) % 1000;
+    (void)snprintf(text, sizeof text, "%lld.%d", whole, 499 + round % 3);
+    assert_matches_strtod(text);
+  }
+}
+
+static void floats_are_spelled_exactly_and_briefly(void **state) {
+  (void)state;
+  unsigned seed = 3;
+  for (int round = 0; round < 100000; round++) {
+    char text[SPELLING_BYTES + 1] = {0}, brief[SPELLING_BYTES];
+    uint64_t bits = (uint64_t)rand_r(&seed) << 43 ^ (uint64_t)rand_r(&seed) << 22 ^ (uint64_t)rand_r(&seed);
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    int length = snprintf(brief, sizeof brief, "%d.%d", rand_r(&seed) % 2000000 - 1000000, rand_r(&seed) % 100000);
+    if (round % 2) value = strtod(brief, NULL);
+    if (round % 4 == 2) value = ldexp((double)(bits >> 11), rand_r(&seed) % 80 - 70);
+    if (isnan(value)) continue;
+    size_t got = spell_float(value, text);
+    double back = strtod(text, NULL);
+    assert_memory_equal(&back, &value, sizeof value);
+    assert_non_null(strpbrk(text, ".ei"));
+    if (round % 2) assert_in_range(got, 3, length);
+  }
+}
+
 static void near_misses_are_not_numbers(void **state) {
   (void)state;
   static const char *const texts[] = {"",      "-",    ".",     "e5",  ".e5",  "1e",   "1e+",
@@ -66,6 +100,10 @@ static void dates_of_all_years_agree_with_gmtime(void **state) {
                    at.tm_hour, at.tm_min, at.tm_sec);
     Date date = {0};
     if (!is_date(text, &date) || date.seconds != seconds) fail_msg("%s is misread", text);
+    char spelled[SPELLING_BYTES];
+    text[10] = ' ';
+    assert_int_equal(spell_date((double)seconds, true, spelled), strlen(text));
+    assert_memory_equal(spelled, text, strlen(text));
   }
 }
 
@@ -73,7 +111,7 @@ static void impossible_dates_are_refused(void **state) {
   (void)state;
   static const char *const texts[] = {"1900-02-29",           "2021-04-31",          "2021-13-01",
                                       "2021-00-10",           "2021-01-01T",         "2021-01-01T24:00",
-                                      "2021-01-01 10:00:00.", "2021-01-01 10:00 PM", "2021-01-01T10:00+1"};
+                                      "2021-01-01 10:00:00.", "2021-01-01 13:00 PM", "2021-01-01T10:00+1"};
   Date date;
   for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
     if (is_date(texts[i], &date)) fail_msg("'%s' is accepted", texts[i]);
@@ -92,6 +130,7 @@ static void only_well_formed_utf8_is_text(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(random_numbers_round_as_strtod_does), cmocka_unit_test(extreme_numbers_round_as_strtod_does),
+      cmocka_unit_test(ties_round_as_strtod_does),           cmocka_unit_test(floats_are_spelled_exactly_and_briefly),
       cmocka_unit_test(near_misses_are_not_numbers),         cmocka_unit_test(dates_of_all_years_agree_with_gmtime),
       cmocka_unit_test(impossible_dates_are_refused),        cmocka_unit_test(only_well_formed_utf8_is_text),
   };

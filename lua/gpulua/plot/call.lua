@@ -5,6 +5,7 @@ local codes = require "gpulua.codes"
 local columns = require "gpulua.columns"
 local destinations = require "gpulua.plot.destinations"
 local labels = require "gpulua.labels"
+local named_columns = require "gpulua.named_columns"
 local outline = require "gpulua.plot.outline"
 
 local OPTIONS = {"x", "dates", "title", "width", "height", "file"}
@@ -35,25 +36,6 @@ local function is_collection(input)
   return false
 end
 
---- Those listed at 1, 2, ..., by name or as arrays, and then the rest in the order of their names' bytes.
----@param input table
----@return plot.Series[]
-local function list_series(input)
-  local list, listed, rest, sorted = {}, {}, {}, {}
-  for position = 1, rawlen(input) do
-    local name, values = tostring(position), rawget(input, position)
-    if type(values) == "string" then name, values = values, rawget(input, values) end
-    if values ~= nil then list[#list + 1] = {name = name, values = values} end
-    listed[position], listed[rawget(input, position) or position] = true, true
-  end
-  for name in next, input do
-    if not listed[name] then rest[#rest + 1] = check.string(name, "the name of a series") end
-  end
-  for k, rank in ipairs(codes.rank(rest)) do sorted[rank] = rest[k] end
-  for _, name in ipairs(sorted) do list[#list + 1] = {name = name, values = rawget(input, name)} end
-  return list
-end
-
 ---@param list plot.Series[]
 ---@param given any the option `x`
 ---@return plot.Series? x
@@ -71,7 +53,7 @@ end
 ---@return plot.Series[] drawn, plot.Series? x
 local function read_series(input, given_x)
   if not is_collection(input) then return {{values = input}}, choose_x({}, given_x) end
-  local all, drawn = list_series(input), {}
+  local all, drawn = named_columns(input, "series"), {}
   local x = choose_x(all, given_x)
   for _, series in ipairs(all) do
     local is_number = not labels.is_text(series.values) and not codes.is_date(series.values)

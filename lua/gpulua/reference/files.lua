@@ -4,17 +4,36 @@ return {
   {
     "gpu.read_csv(path: string, options?) -> Columns",
     about = [[Reads a CSV file into a table of the columns by name, and their names in order at 1, 2, ... The path `"-"`
-      is standard input.]],
+      is standard input, and gzip is unpacked. The encoding, the separator, the header and the forms of numbers and
+      dates are detected; what is ambiguous is an error that names the option that settles it.]],
     options = {
+      {"sep: string", [[the character between cells, such as `";"`]]},
+      {"decimal: string", [[the decimal mark, `"."` or `","`]]},
+      {"dayfirst: boolean", "whether 03/04/2021 is the third of April"},
+      {"skip: integer", "how many lines to drop first"},
+      {"header: boolean", "true if the first row holds the names, whatever it looks like; false if it is data"},
+      {"names: string[]", "the names of all columns, in place of the header's"},
+      {"columns: string[]", "the names of the columns to keep, in that order"},
       {"types: table<string, string>", [[by name, a column's dtype, `"text"` or `"date"`; a cell that does not fit is an
         error]]},
-      {"header: boolean", "true if the first row holds names even though all are numbers or dates"},
     },
     example = [[
       assert(io.open("rain.csv", "w")):write("city,rain\nOslo,2.5\nLima,0\n"):close()
       t = gpu.read_csv "rain.csv"
       t.city    --> text[2] {"Oslo", "Lima"}
       t.rain    --> f64[2] {2.5, 0.0}
+    ]],
+  },
+  {
+    "gpu.write_csv(path: string, columns: table)",
+    about = [[Writes a table of columns, in the order of the names that it lists at 1, 2, ... and then by name, so that
+      `read_csv` gives the values back. An old file is replaced whole or not at all. The path `"-"` is standard output,
+      and one that ends in `.gz` is packed.]],
+    example = [[
+      gpu.write_csv("parts.csv", {code = {"007", "12"}, share = {0.1, 1 / 3}})
+      t = gpu.read_csv "parts.csv"
+      t.code                 --> text[2] {"007", "12"}
+      t.share[2] == 1 / 3    --> true
     ]],
   },
   {

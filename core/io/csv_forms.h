@@ -1,0 +1,60 @@
+// What a cell shows itself to be. A column's type follows from the forms of all its cells together.
+#pragma once
+
+#include "io/csv_records.h"
+#include "io/spelling.h"
+
+// A number or a date can have two readings, as 1,234 and 03/04/2021 do.
+typedef enum {
+  READING_POINT,
+  READING_COMMA,
+  READING_MONTH_FIRST = READING_POINT,
+  READING_DAY_FIRST = READING_COMMA,
+  READING_OPEN, // not settled yet
+} Reading;
+
+typedef unsigned Forms;
+
+enum {
+  FORM_GAP = 1 << 0,
+  FORM_QUOTES = 1 << 1, // "", which is a gap among values, and text on its own
+  FORM_BOOLEAN = 1 << 2,
+  FORM_NUMBER = 1 << 3,
+  FORM_ADDRESS = 1 << 4, // 192.168.100.200, which is a number among numbers, and text on its own
+  FORM_DATE = 1 << 5,
+  FORM_TEXT = 1 << 6,
+  // Further facts about a number or a date.
+  IS_CODE = 1 << 7,   // text unless a type is chosen, as 00123, 12E345 and 2011-12 are
+  IS_ODD = 1 << 8,    // refused unless a type is chosen, as (5) and 12/31/21 are
+  IS_DOTTED = 1 << 9, // as 31.12.2021 is
+  DIFFERS = 1 << 10,  // both readings work, and give different values
+  // And facts about one reading of it, which in_reading moves into place.
+  UNREADABLE = 1 << 11,
+  NOT_I64 = 1 << 12,
+  NOT_U64 = 1 << 13,
+  NOT_F64 = 1 << 14, // an integer that f64 would round
+
+  ANY_GAP = FORM_GAP | FORM_QUOTES,
+  ANY_VALUE = FORM_BOOLEAN | FORM_NUMBER | FORM_DATE,
+  ANY_TEXT = FORM_TEXT | IS_CODE,
+  ANY_FORM = ANY_GAP | ANY_VALUE | ANY_TEXT | FORM_ADDRESS,
+};
+
+static inline Forms in_reading(Reading reading, Forms facts) { return reading == READING_COMMA ? facts << 4 : facts; }
+static inline Forms in_both_readings(Forms facts) { return facts | in_reading(READING_COMMA, facts); }
+
+Forms cell_forms(const Cell *cell);
+// The same for a cell that scan_number took as it stands.
+Forms plain_number_forms(const Cell *cell, const Number *number);
+// The types that it does not fit.
+Forms number_misfits(const Number *number);
+
+// Spaces within quotes, and no-break spaces, belong to a text, but do not stop a number from being one.
+Cell cell_trimmed(const Cell *cell);
+bool cell_spells(const Cell *cell, const char *word);
+bool cell_is_gap(const Cell *cell);
+
+// As in a spreadsheet, an apostrophe in front marks text that would otherwise be taken for a formula or a value.
+bool looks_like_formula(const char *text, size_t length);
+// Whether it starts with such an apostrophe. Others, as in 's-Hertogenbosch, belong to the text.
+bool is_guarded(const char *text, size_t length);
