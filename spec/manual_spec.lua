@@ -8,6 +8,14 @@ describe("the examples of", function()
   end
 end)
 
+describe("the tutorial", function()
+  it("prints what it shows, and leaves a picture", function()
+    local printed, shown, folder = examples.transcript "docs/tutorial.md"
+    assert.are.equal(shown, printed)
+    support.contains(support.read(folder .. "/totals.svg"), "<svg", "Sales so far", "Harbour", "Station")
+  end)
+end)
+
 describe("among the equivalents of other libraries' calls,", function()
   local page = "docs/equivalents.md"
   local arrays = examples.blocks(page, "lua")[1]

@@ -12,6 +12,8 @@ function examples.blocks(page, language)
   return blocks
 end
 
+local SHOWN = "([^\n]-) +%-%-> ([^\n]*)"
+
 local function printed(...)
   local values = table.pack(...)
   for i = 1, values.n do values[i] = tostring(values[i]) end
@@ -33,12 +35,29 @@ function examples.run(sources)
   local _ <close> = setmetatable({}, {__close = function() assert(lfs.chdir(home)) end})
   assert(lfs.chdir(support.folder()))
   for _, source in ipairs(sources) do
-    local code = source:gsub("([^\n]-) +%-%-> ([^\n]*)", function(expression, text)
+    local code = source:gsub(SHOWN, function(expression, text)
       return (";shown(%q, %q, function() return %s end);"):format(expression, text, expression)
     end)
     assert(load(code, "=example", "t", variables))()
   end
   assert(checked > 0, "no result is shown")
+end
+
+-- Runs the page's Lua as one script of the program, in a new folder. Returns what it printed, what the page shows (with
+-- `-->`, and in blocks of text), and that folder.
+function examples.transcript(page)
+  local script, shown, folder = {}, {}, support.folder()
+  for language, block in support.read(page):gmatch "```(%l+)\n(.-)```" do
+    if language == "text" then shown[#shown + 1] = block end
+    if language == "lua" then
+      for _, text in block:gmatch(SHOWN) do shown[#shown + 1] = text .. "\n" end
+      script[#script + 1] = block:gsub(SHOWN, "print(%1)")
+    end
+  end
+  local program = support.program:gsub("^[^/].*/.*", function(path) return lfs.currentdir() .. "/" .. path end)
+  local result = support.execute {"env", "-C", folder, program, "-", input = table.concat(script),
+                                  env = {LC_ALL = "C.UTF-8"}}
+  return result.out .. result.err, table.concat(shown), folder
 end
 
 return examples
