@@ -26,6 +26,7 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 set(CMAKE_UNITY_BUILD OFF)
 
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 # A parent may have found the Toolkit for itself.
 set(CUDAToolkit_FOUND OFF)
 if(GPULUA_CUDA)

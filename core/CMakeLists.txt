@@ -12,7 +12,6 @@ endfunction()
 
 gpulua_layer(base flags)
 gpulua_layer(io base)
-find_package(ZLIB REQUIRED)
 target_link_libraries(gpulua_io PRIVATE ZLIB::ZLIB)
 gpulua_layer(device base)
 gpulua_layer(memory device)

@@ -13,7 +13,12 @@ description = {
 
 supported_platforms = {"linux"}
 dependencies = {"lua >= 5.4, < 5.5"}
-external_dependencies = {XXHASH = {header = "xxhash.h"}, EDIT = {header = "histedit.h"}}
+external_dependencies = {
+  DLPACK = {header = "dlpack/dlpack.h"},
+  EDIT = {header = "histedit.h"},
+  XXHASH = {header = "xxhash.h"},
+  ZLIB = {header = "zlib.h"},
+}
 
 build = {
   type = "cmake",

@@ -16,7 +16,7 @@ endfunction()
 
 set(libraries gpulua_shared gpulua_static)
 file(GLOB headers CONFIGURE_DEPENDS core/include/*.h)
-gpulua_install_pkg_config(gpulua "${PROJECT_DESCRIPTION}" -pthread -lm -ldl -Wl,-z,nodelete)
+gpulua_install_pkg_config(gpulua "${PROJECT_DESCRIPTION}" -lz -pthread -lm -ldl -Wl,-z,nodelete)
 if(TARGET gpulua_pool)
   list(APPEND libraries gpulua_pool)
   gpulua_install_pkg_config(gpulua_pool "A caching allocator of GPU memory")

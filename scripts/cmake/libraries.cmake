@@ -43,7 +43,7 @@ function(gpulua_static_library target alias file_name)
     DEPENDS ${ARGN} ${objects} ${layers}
     COMMAND_EXPAND_LISTS VERBATIM)
   add_library(${target} STATIC ${object})
-  target_link_libraries(${target} INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} INTERFACE ZLIB::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
   target_link_options(${target} INTERFACE ${gpulua_never_unload})
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
   gpulua_publish(${target} ${alias} ${file_name})

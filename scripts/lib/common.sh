@@ -4,7 +4,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$(realpath -m "${GPULUA_BUILD_DIR:-$root/build}")
 # shellcheck disable=SC2034 # for the scripts that source this file
-build_packages=(gcc libc6-dev cmake ninja-build pkg-config liblua5.4-dev libxxhash-dev zlib1g-dev libedit-dev)
+build_packages=(gcc libc6-dev cmake ninja-build pkg-config liblua5.4-dev libxxhash-dev zlib1g-dev libedit-dev
+  libdlpack-dev)
 
 say() { echo "gpulua: $*" >&2; }
 
@@ -23,6 +24,8 @@ has_package() {
     zlib1g-dev) has_header zlib.h ;;
     libedit-dev) has_header histedit.h ;;
     libcmocka-dev) pkg-config --exists cmocka 2>/dev/null ;;
+    libdlpack-dev) has_header dlpack/dlpack.h ;;
+    dpkg-dev) has_command dpkg-shlibdeps ;;
     lua-busted) has_command busted ;;
     lua-check) has_command luacheck ;;
     python3-numpy) /usr/bin/python3 -c 'import numpy' 2>/dev/null || python3 -c 'import numpy' 2>/dev/null ;;
