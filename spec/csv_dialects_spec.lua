@@ -128,6 +128,16 @@ describe("gpu.read_csv", function()
     end)
   end
 
+  it("reads a row of numbers wherever the end of a block cuts it", function()
+    local filler = "a,b\r\n" .. ("1,2" .. (" "):rep(1019) .. "\r\n"):rep(255)
+    for before = 0, 16 do
+      local text = filler .. "1,2" .. (" "):rep((1 << 18) - #filler - before - 5) .. "\r\n-34.5,1234567\r\n"
+      local t = read(text)
+      assert.are.same({257, -34.5, "i64", 1234567}, {#t.a, t.a[257], t.b.dtype, t.b[257]})
+      refuses(text .. "3", nil, "line 259,")
+    end
+  end)
+
   it("finds Windows-1252 late in a file", function()
     assert.are.same({"cafe", "café"}, read("a\n" .. ("cafe\n"):rep(60000) .. "caf\xE9\n").a.labels)
   end)

@@ -41,10 +41,11 @@ describe("gzip", function()
   end
 end)
 
-for name, call in pairs {save = "gpu.save(%q, gpu.zeros(1e5))", write_csv = "gpu.write_csv(%q, {x = gpu.zeros(1e5)})"} do
+for name, data in pairs {save = "gpu.zeros(1e5)", write_csv = "{x = gpu.zeros(1e5)}"} do
   describe("gpu." .. name, function()
     local function write_past_limit(trap, path)
-      return shell(trap .. 'ulimit -c 0; ulimit -f 64; exec "$0" --device cpu -e "$1"', support.program, call:format(path))
+      local call = ("gpu.%s(%q, %s)"):format(name, path, data)
+      return shell(trap .. 'ulimit -c 0; ulimit -f 64; exec "$0" --device cpu -e "$1"', support.program, call)
     end
 
     it("leaves the old file, and nothing else, when it fails halfway", function()

@@ -38,7 +38,7 @@ typedef union {
   double real;
 } Slot;
 
-static void draft_float(Column *column, int64_t row, double value) {
+static inline void draft_float(Column *column, int64_t row, double value) {
   Slot *slots = column->elements;
   if (column->draft == DTYPE_I64)
     for (int64_t i = 0; i < row; i++) slots[i].real = (double)slots[i].integer;
@@ -46,7 +46,7 @@ static void draft_float(Column *column, int64_t row, double value) {
   slots[row].real = value;
 }
 
-static void draft_number(Column *column, int64_t row, const Number *number, Forms forms) {
+static inline void draft_number(Column *column, int64_t row, const Number *number, Forms forms) {
   // As an integer, -0 would lose the sign that it keeps among floats.
   if (column->draft == DTYPE_F64 || forms & NOT_I64 || !number->whole || (number->negative && number->digits == 0))
     draft_float(column, row, number_value(number));
@@ -75,6 +75,24 @@ Status column_survey(Column *column, int64_t row, const Cell *cell) {
   else
     column->draft = DTYPE_NONE;
   return STATUS_OK;
+}
+
+bool columns_survey_numbers(Column *columns, int count, int64_t row, Records *records) {
+  Records place = *records;
+  for (Column *column = columns; column < columns + count; column++) {
+    Number number;
+    const char *end = take_decimal(place.at, &number);
+    bool is_last = column == columns + count - 1;
+    if (!end || number.incomplete || number.zero_padded || end - place.at > CSV_MAX_CELL_BYTES) return false;
+    if (is_last ? !is_line_end(*end) || end == place.end : *end != place.separator) return false;
+    Forms forms = plain_number_forms(&(Cell){.text = place.at, .length = (uint32_t)(end - place.at)}, &number);
+    column->forms |= forms;
+    draft_number(column, row, &number, forms);
+    place.at = end + !is_last;
+  }
+  if (!records_pass_line_end(&place)) return false;
+  *records = place;
+  return true;
 }
 
 // Such as 3.0 or 2e3, as long as f64 has every digit. 0.99999999999999999999 only rounds to a whole number.

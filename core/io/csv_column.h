@@ -33,6 +33,12 @@ typedef struct {
 
 void column_start_piece(Column *column);
 Status column_survey(Column *column, int64_t row, const Cell *cell);
+static inline bool column_expects_numbers(const Column *column) {
+  return column->draft == DTYPE_I64 || column->draft == DTYPE_F64;
+}
+// A short cut for columns that all expect numbers: surveys and passes the next record without splitting it first. At
+// anything but bare digits it returns false, and the record is to be surveyed cell by cell.
+bool columns_survey_numbers(Column *columns, int count, int64_t row, Records *records);
 // Once the type and the readings are settled.
 Status column_store(Column *column, Reading decimal, int64_t row, const Cell *cell);
 void column_free(Column *column);

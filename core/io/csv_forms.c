@@ -26,32 +26,6 @@ bool cell_is_gap(const Cell *cell) {
          cell_spells(cell, "NULL") || cell_spells(cell, "NaN");
 }
 
-Forms number_misfits(const Number *number) {
-  if (!number->whole) return NOT_I64 | NOT_U64;
-  if (number->incomplete) return NOT_I64 | NOT_U64 | NOT_F64;
-  uint64_t size = number->digits;
-  if (size == 0) return 0;
-  return (number->negative ? NOT_U64 : 0) | (size - number->negative > INT64_MAX ? NOT_I64 : 0) |
-         (size >> 53 && size >> __builtin_ctzll(size) >> 53 ? NOT_F64 : 0);
-}
-
-// A number would lose what makes 00123 or 12E345 a code.
-static Forms number_forms(const Number *number) {
-  return number->zero_padded || (!number->whole && number_overflows(number)) ? FORM_NUMBER | IS_CODE : FORM_NUMBER;
-}
-
-// Where the decimal mark is a comma, a point can only be a thousands mark.
-Forms plain_number_forms(const Cell *cell, const Number *number) {
-  if (number->is_word && isnan(number_value(number))) return FORM_GAP;
-  Forms forms = number_forms(number), misfits = number_misfits(number);
-  if (!number->has_point) return forms | in_both_readings(misfits);
-  bool may_be_thousands = number->exponent == -3 && cell->length > 4 && cell->text[cell->length - 4] == '.' &&
-                          number->digits >= 1000 && number->digits < 1000000 && !number->zero_padded;
-  return forms | misfits |
-         (may_be_thousands ? DIFFERS | in_reading(READING_COMMA, number->negative ? NOT_U64 : 0)
-                           : in_reading(READING_COMMA, UNREADABLE));
-}
-
 static bool is_address(const Cell *cell) {
   int parts = 0;
   for (const char *at = cell->text, *end = at + cell->length; at < end; parts++) {

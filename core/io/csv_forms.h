@@ -44,10 +44,33 @@ static inline Forms in_reading(Reading reading, Forms facts) { return reading ==
 static inline Forms in_both_readings(Forms facts) { return facts | in_reading(READING_COMMA, facts); }
 
 Forms cell_forms(const Cell *cell);
-// The same for a cell that scan_number took as it stands.
-Forms plain_number_forms(const Cell *cell, const Number *number);
+
 // The types that it does not fit.
-Forms number_misfits(const Number *number);
+static inline Forms number_misfits(const Number *number) {
+  if (!number->whole) return NOT_I64 | NOT_U64;
+  if (number->incomplete) return NOT_I64 | NOT_U64 | NOT_F64;
+  uint64_t size = number->digits;
+  if (size == 0) return 0;
+  return (number->negative ? NOT_U64 : 0) | (size - number->negative > INT64_MAX ? NOT_I64 : 0) |
+         (size >> 53 && size >> __builtin_ctzll(size) >> 53 ? NOT_F64 : 0);
+}
+
+// A number would lose what makes 00123 or 12E345 a code.
+static inline Forms number_forms(const Number *number) {
+  return number->zero_padded || (!number->whole && number_overflows(number)) ? FORM_NUMBER | IS_CODE : FORM_NUMBER;
+}
+
+// Of a cell that is a number as it stands. Where the decimal mark is a comma, a point can only be a thousands mark.
+static inline Forms plain_number_forms(const Cell *cell, const Number *number) {
+  if (number->is_word && isnan(number_value(number))) return FORM_GAP;
+  Forms forms = number_forms(number), misfits = number_misfits(number);
+  if (!number->has_point) return forms | in_both_readings(misfits);
+  bool may_be_thousands = number->exponent == -3 && cell->length > 4 && cell->text[cell->length - 4] == '.' &&
+                          number->digits >= 1000 && number->digits < 1000000 && !number->zero_padded;
+  return forms | misfits |
+         (may_be_thousands ? DIFFERS | in_reading(READING_COMMA, number->negative ? NOT_U64 : 0)
+                           : in_reading(READING_COMMA, UNREADABLE));
+}
 
 // Spaces within quotes, and no-break spaces, belong to a text, but do not stop a number from being one.
 Cell cell_trimmed(const Cell *cell);

@@ -1,8 +1,8 @@
 // One piece of a CSV file: a pass that surveys its cells, and a second for the columns that have no draft.
 #include <math.h>
-#include <stdlib.h>
 
 #include "io/csv.h"
+#include "io/host_memory.h"
 #include "io/utf8.h"
 
 static Status locate(const CsvReader *reader, int64_t line, int column, Status status) {
@@ -25,7 +25,7 @@ static Status grow_columns(CsvReader *reader, int64_t most_rows) {
   if (capacity > most_rows) capacity = most_rows;
   for (int i = 0; i < reader->kept_count; i++) {
     Column *column = &reader->columns[reader->kept[i]];
-    void *elements = realloc(column->elements, capacity * sizeof(Bits));
+    void *elements = resize_memory(column->elements, capacity * sizeof(Bits));
     if (!elements) return FAIL(STATUS_OUT_OF_MEMORY, "%s: out of host memory for its rows", reader->source.input.name);
     column->elements = elements;
   }
@@ -48,20 +48,32 @@ typedef struct {
   int64_t line;
 } LastRow;
 
-static Status survey_rows(CsvReader *reader, int64_t most_rows, LastRow *last) {
+// Returns through `are_numbers` whether all columns still expect numbers.
+static Status survey_record(CsvReader *reader, bool *are_numbers) {
   const Record *record = &reader->record;
+  if (record->count != reader->width) return refuse_ragged(reader);
+  *are_numbers = true;
+  for (int i = 0; i < record->count; i++) {
+    Status status = survey_cell(&reader->columns[i], reader->rows, &record->cells[i]);
+    if (status) return locate(reader, record->cells[i].line, i, status);
+    *are_numbers &= column_expects_numbers(&reader->columns[i]);
+  }
+  return STATUS_OK;
+}
+
+static Status survey_rows(CsvReader *reader, int64_t most_rows, LastRow *last) {
+  CsvSource *source = &reader->source;
   for (int i = 0; i < reader->width; i++) column_start_piece(&reader->columns[i]);
+  bool are_numbers = false;
   for (reader->rows = 0; reader->rows < most_rows; reader->rows++) {
-    LastRow place = {reader->source.records.at - reader->source.kept, reader->source.records.line};
-    TRY(csv_source_next(&reader->source, &reader->record));
-    if (record->count == 0) break;
-    *last = place;
-    if (record->count != reader->width) return refuse_ragged(reader);
     if (reader->rows == reader->capacity) TRY(grow_columns(reader, most_rows));
-    for (int i = 0; i < record->count; i++) {
-      Status status = survey_cell(&reader->columns[i], reader->rows, &record->cells[i]);
-      if (status) return locate(reader, record->cells[i].line, i, status);
+    LastRow place = {source->records.at - source->kept, source->records.line};
+    if (!are_numbers || !columns_survey_numbers(reader->columns, reader->width, reader->rows, &source->records)) {
+      TRY(csv_source_next(source, &reader->record));
+      if (reader->record.count == 0) break;
+      TRY(survey_record(reader, &are_numbers));
     }
+    *last = place;
   }
   return STATUS_OK;
 }

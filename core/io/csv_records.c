@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-static bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 static bool is_padding(char c, char separator) { return (c == ' ' || c == '\t') && c != separator; }
 
 // Eight bytes at a time, since a loop over cells of varying length mostly mispredicts its end.
@@ -50,15 +49,6 @@ static inline const char *split_cell(Records *records, Cell *cell) {
   return NULL;
 }
 
-// From its first byte. A carriage return that ends the text may yet be followed by a line feed.
-static bool pass_line_end(Records *records) {
-  const char *at = records->at + (records->at[0] == '\r' && records->at[1] == '\n');
-  if (at == records->end && !records->is_final) return false;
-  records->at = at + (at < records->end);
-  records->line++;
-  return true;
-}
-
 bool records_next(Records *records, Record *record) {
   while (records->at < records->end) {
     Records place = *records;
@@ -75,7 +65,7 @@ bool records_next(Records *records, Record *record) {
     record->count = count;
     record->problem = problem;
     if (problem) return true;
-    if (!pass_line_end(&place)) return false;
+    if (!records_pass_line_end(&place)) return false;
     *records = place;
     if (!blank) return true;
   }
@@ -85,7 +75,7 @@ bool records_next(Records *records, Record *record) {
 bool records_skip_line(Records *records) {
   Records place = *records;
   place.at = find_cell_end(place.at, '\n');
-  if (records->at == records->end || !pass_line_end(&place)) return false;
+  if (records->at == records->end || !records_pass_line_end(&place)) return false;
   *records = place;
   return true;
 }

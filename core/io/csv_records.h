@@ -35,3 +35,14 @@ typedef struct {
 bool records_next(Records *records, Record *record);
 // Passes one line, whatever its quotes. Returns false if the text holds no further whole one.
 bool records_skip_line(Records *records);
+
+static inline bool is_line_end(char c) { return c == '\n' || c == '\r'; }
+
+// From its first byte. A carriage return that ends the text may yet be followed by a line feed.
+static inline bool records_pass_line_end(Records *records) {
+  const char *at = records->at + (records->at[0] == '\r' && records->at[1] == '\n');
+  if (at == records->end && !records->is_final) return false;
+  records->at = at + (at < records->end);
+  records->line++;
+  return true;
+}

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/host_memory.h"
 #include "io/utf8.h"
 
 // Makes room for one more block and the line feeds after it.
@@ -12,7 +13,7 @@ static Status make_room(CsvSource *source) {
   size_t length = records->end - source->kept, read = records->at - source->kept;
   if (source->kept != source->memory) memmove(source->memory, source->kept, length);
   size_t needed = length + DECODER_OUTPUT_BYTES + CSV_END_BYTES;
-  char *memory = needed > source->capacity ? realloc(source->memory, needed + length / 2) : NULL;
+  char *memory = needed > source->capacity ? resize_memory(source->memory, needed + length / 2) : NULL;
   if (memory) {
     source->memory = memory;
     source->capacity = needed + length / 2;

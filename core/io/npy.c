@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "io/host_memory.h"
+
 static void swap_bytes(unsigned char *elements, int64_t length, int size) {
   for (unsigned char *element = elements; element < elements + length * size; element += size)
     for (int low = 0, high = size - 1; low < high; low++, high--) {
@@ -42,7 +44,7 @@ static Status truncated(const NpyReader *reader, int64_t found) {
 }
 
 static Status resize(const NpyReader *reader, int64_t bytes, void **memory) {
-  void *resized = realloc(*memory, bytes ? bytes : 1);
+  void *resized = resize_memory(*memory, bytes ? bytes : 1);
   if (!resized)
     return FAIL(STATUS_OUT_OF_MEMORY, "%s: out of host memory for its %" PRId64 " bytes", reader->input.name, bytes);
   *memory = resized;

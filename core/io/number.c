@@ -21,19 +21,7 @@ bool spells(const char *text, const char *end, const char *word) {
   return length == strlen(word) && strncasecmp_l(text, word, length, c_locale()) == 0;
 }
 
-static const char *skip_sign(const char *at, const char *end) { return at + (at < end && (*at == '-' || *at == '+')); }
-
-// Wraps around.
-static inline const char *append_digits(const char *at, uint64_t *digits) {
-  uint64_t value = *digits;
-  for (; is_digit(*at); at++) value = 10 * value + (unsigned)(*at - '0');
-  *digits = value;
-  return at;
-}
-
-// Of digits with perhaps a point among them. Nineteen always fit.
-static bool overflows_u64(const char *at, const char *end) {
-  if (end - at <= 19) return false;
+bool digits_overflow(const char *at, const char *end) {
   for (uint64_t value = 0; at < end; at++)
     if (*at != '.' && (__builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, *at - '0', &value)))
       return true;
@@ -42,10 +30,11 @@ static bool overflows_u64(const char *at, const char *end) {
 
 static bool scan_exponent(const char *at, const char *end, Number *number) {
   if (*at != 'e' && *at != 'E') return false;
-  const char *power = skip_sign(at + 1, end);
+  number->whole = false;
+  const char *power = skip_sign(at + 1);
   uint64_t size = 0;
   at = append_digits(power, &size);
-  if (overflows_u64(power, at) || size > INT32_MAX) size = INT32_MAX;
+  if (digits_overflow(power, at) || size > INT32_MAX) size = INT32_MAX;
   number->exponent += power[-1] == '-' ? -(int64_t)size : (int64_t)size;
   return at > power && at == end;
 }
@@ -55,27 +44,16 @@ static bool is_word_for_number(const char *text, const char *end) {
 }
 
 bool scan_number(const char *text, const char *end, Number *number) {
-  const char *first = skip_sign(text, end);
-  uint64_t digits = 0;
-  const char *point = append_digits(first, &digits), *at = *point == '.' ? append_digits(point + 1, &digits) : point;
-  int64_t places = at > point ? at - point - 1 : 0;
-  bool has_digits = point > first || places > 0;
-  *number = (Number){.text = text,
-                     .digits = digits,
-                     .exponent = -places,
-                     .negative = *text == '-',
-                     .whole = point == end && has_digits,
-                     .has_point = at > point,
-                     .zero_padded = point - first > 1 && *first == '0',
-                     .is_word = !has_digits,
-                     .incomplete = !has_digits || overflows_u64(first, at)};
-  return has_digits ? at == end || scan_exponent(at, end, number) : is_word_for_number(first, end);
+  if (text == end) return false;
+  const char *at = take_decimal(text, number);
+  if (at) return at == end || scan_exponent(at, end, number);
+  number->is_word = number->incomplete = true;
+  return is_word_for_number(skip_sign(text), end);
 }
 
-// Those that f64 holds exactly.
-static const double powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-                                       1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-enum { MAX_POWER = sizeof powers_of_ten / sizeof *powers_of_ten - 1 };
+const double powers_of_ten[MAX_EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                                   1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                                   1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 // Divides by 5^power in integers. The quotient has ten bits to spare, and the lowest stands for the remainder, so that
 // converting it rounds as the exact value would.
@@ -89,16 +67,10 @@ static double divide_exactly(uint64_t digits, int power) {
   return ldexp((double)quotient, divisor_shift - digits_shift - 63 - power);
 }
 
-double number_value(const Number *number) {
-  int64_t power = llabs(number->exponent);
-  bool is_short = number->digits <= UINT64_C(1) << 53;
-  if (number->incomplete || power > MAX_POWER || (!is_short && number->exponent > 0))
+double long_number_value(const Number *number) {
+  if (number->incomplete || number->digits == 0 || number->exponent > 0 || number->exponent < -MAX_EXACT_POWER)
     return strtod_l(number->text, NULL, c_locale());
-  // Where f64 holds both the digits and the power of ten exactly, one operation rounds correctly (Clinger, 1990).
-  double digits = (double)number->digits, scale = powers_of_ten[power];
-  double size = !is_short              ? divide_exactly(number->digits, (int)power)
-                : number->exponent < 0 ? digits / scale
-                                       : digits * scale;
+  double size = divide_exactly(number->digits, (int)-number->exponent);
   return number->negative ? -size : size;
 }
 

@@ -3,37 +3,16 @@
 #pragma once
 
 #include <locale.h>
-#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "io/number.h"
+
 locale_t c_locale(void);
 
-static inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 // Whether it is the word, in any case.
 bool spells(const char *text, const char *end, const char *word);
-
-// A decimal number, NaN or an infinity. Scanning is cheaper than converting, and tells enough to choose a type.
-typedef struct {
-  const char *text;
-  uint64_t digits;  // without the point
-  int64_t exponent; // of ten, to apply to the digits
-  bool negative, has_point;
-  bool whole;       // has neither a point nor an exponent
-  bool zero_padded; // as in 00123
-  bool is_word;     // NaN or an infinity
-  bool incomplete;  // only the text has the value: the digits overflowed, or it is a word
-} Number;
-
-// As programs write it.
-bool scan_number(const char *text, const char *end, Number *number);
-// The nearest f64.
-double number_value(const Number *number);
-// Whether it is finite, but too large for f64. Twenty digits times 1e280 are in range.
-static inline bool number_overflows(const Number *number) {
-  return (number->exponent > 280 || number->incomplete) && !number->is_word && isinf(number_value(number));
-}
 
 typedef struct {
   Number number; // whose text is `plain`

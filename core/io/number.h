@@ -1,0 +1,74 @@
+// Numbers as programs write them. What every cell of a large file passes through is inline.
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// A decimal number, NaN or an infinity. Scanning is cheaper than converting, and tells enough to choose a type.
+typedef struct {
+  const char *text;
+  uint64_t digits;  // without the point
+  int64_t exponent; // of ten, to apply to the digits
+  bool negative, has_point;
+  bool whole;       // has neither a point nor an exponent
+  bool zero_padded; // as in 00123
+  bool is_word;     // NaN or an infinity
+  bool incomplete;  // only the text has the value: the digits overflowed, or it is a word
+} Number;
+
+// Matches the whole of [text, end). The byte at `end` can be read and continues no number.
+bool scan_number(const char *text, const char *end, Number *number);
+
+static inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+static inline const char *skip_sign(const char *at) { return at + (*at == '-' || *at == '+'); }
+
+// Wraps around.
+static inline const char *append_digits(const char *at, uint64_t *digits) {
+  uint64_t value = *digits;
+  for (; is_digit(*at); at++) value = 10 * value + (unsigned)(*at - '0');
+  *digits = value;
+  return at;
+}
+
+// Of digits with perhaps a point among them.
+bool digits_overflow(const char *at, const char *end);
+
+// Takes a sign, digits and a point from the front of the text, and returns what follows; NULL if there is no digit.
+static inline const char *take_decimal(const char *text, Number *number) {
+  enum { DIGITS_THAT_FIT = 19 };
+  const char *first = skip_sign(text);
+  uint64_t digits = 0;
+  const char *point = append_digits(first, &digits), *at = *point == '.' ? append_digits(point + 1, &digits) : point;
+  int64_t places = at > point ? at - point - 1 : 0;
+  *number = (Number){.text = text,
+                     .digits = digits,
+                     .exponent = -places,
+                     .negative = *text == '-',
+                     .whole = at == point && at > first,
+                     .has_point = at > point,
+                     .zero_padded = point - first > 1 && *first == '0',
+                     .incomplete = at - first > DIGITS_THAT_FIT && digits_overflow(first, at)};
+  return point > first || places > 0 ? at : NULL;
+}
+
+enum { MAX_EXACT_POWER = 22 };
+extern const double powers_of_ten[MAX_EXACT_POWER + 1];
+double long_number_value(const Number *number);
+
+// The nearest f64. Where f64 holds both the digits and the power of ten exactly, one operation rounds correctly
+// (Clinger, 1990).
+static inline double number_value(const Number *number) {
+  int64_t power = number->exponent < 0 ? -number->exponent : number->exponent;
+  if (number->incomplete || number->digits > UINT64_C(1) << 53 || power > MAX_EXACT_POWER)
+    return long_number_value(number);
+  double digits = (double)(int64_t)number->digits;
+  double size = number->exponent < 0 ? digits / powers_of_ten[power] : digits * powers_of_ten[power];
+  return number->negative ? -size : size;
+}
+
+// Whether it is finite, but too large for f64. Twenty digits times 1e280 are in range.
+static inline bool number_overflows(const Number *number) {
+  return (number->exponent > 280 || number->incomplete) && !number->is_word && isinf(number_value(number));
+}
