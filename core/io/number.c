@@ -98,7 +98,7 @@ size_t spell_float(double value, char text[SPELLING_BYTES]) {
   size_t length = spell_short_float(value, text);
   if (length) return length;
   locale_t before = uselocale(c_locale());
-  Number number;
+  Number number = {0};
   for (int digits = 15; digits <= 17; digits++) {
     length = snprintf(text, SPELLING_BYTES, "%.*g", digits, value);
     if (scan_number(text, text + length, &number) && number_value(&number) == value) break;
