@@ -186,9 +186,3 @@ describe("a composed operation refuses:", function()
     {[[floats:scatter(x, true, {op = "add"})]], "scatter: the target must be an array or a length"},
   }
 end)
-
-describe("what is not built is refused clearly:", function()
-  refuses {
-    {[[x:scan {carry = {}}]], "carry", "not supported yet"},
-  }
-end)

@@ -84,7 +84,7 @@ describe("the options of", function()
     local message, names = refusal(form, {["????????"] = true}), {}
     assert(message ~= "", "an unknown option is ignored")
     for name in (message:match "unknown option .*%(of (.*)%)" or ""):gmatch "[^, ]+" do
-      if not refusal(form, {[name] = print}):find "not supported yet" then names[#names + 1] = name end
+      names[#names + 1] = name
     end
     return sorted(names)
   end

@@ -20,7 +20,8 @@ Status array_map(Call *call, const Closure *closure, const Operand *operands, Ar
 
 typedef struct {
   bool exclusive, reverse;
-  const Operand *init; // NULL, or one for each column; an exclusive scan needs them
+  const Operand *init;   // NULL, or one for each column; an exclusive scan needs them
+  const Scalar *carried; // likewise; they go in front of the first segment, in place of init
   Segments segments;
   Array *const *out;
 } ColumnScanOptions;

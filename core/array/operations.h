@@ -72,6 +72,7 @@ typedef struct {
   Operator op; // OP_ADD by default, or OP_MUL, OP_MIN, OP_MAX, OP_AND, OP_OR, OP_XOR, OP_FIRST or OP_LAST
   bool exclusive, reverse;
   Operand init;
+  Scalar carried; // goes in front of the first segment, in place of init
   Dtype dtype;
   Segments segments;
   Array *out;

@@ -8,7 +8,8 @@ typedef struct {
   Operator op;
   ClosureOperands *function; // in its place
   Term values[MAX_COLUMNS], init[MAX_COLUMNS];
-  bool has_init, exclusive, reverse;
+  Expr *carried[MAX_COLUMNS];
+  bool has_init, has_carried, exclusive, reverse;
   SegmentOperands segments;
 } Scanning;
 
@@ -27,28 +28,37 @@ static Expr *build_identity(Builder *b, Operator op, Dtype type) {
                     op ? operator_table[op].name : "a function");
 }
 
+// What goes in front of each segment, once a carried state has taken the first one's place.
+static Expr *build_resumed(Builder *b, Expr *first, Expr *carried, Expr *others) {
+  return !first ? others : others ? build_select(b, first, carried, others) : carried;
+}
+
 // The terms are recipes of the state's types by now, and the values have that length.
 static void build_columns(Scanning *s, int64_t length, Expr **results) {
   Builder *b = &s->o.builder;
   int columns = s->columns;
   Expr *states[2 * MAX_COLUMNS] = {0}, **init = states, **values = states + columns;
   Expr *arguments[2 * MAX_COLUMNS] = {0}, *inputs[MAX_COLUMNS] = {0}, *combined[MAX_COLUMNS];
+  Expr *first = s->has_carried ? build_below(b, length, 1) : NULL;
   for (int k = 0; k < columns; k++) {
     init[k] = s->reverse ? build_reverse(b, s->init[k].expr) : s->init[k].expr;
+    init[k] = build_resumed(b, first, s->carried[k], init[k]);
     values[k] = s->reverse ? build_reverse(b, s->values[k].expr) : s->values[k].expr;
     arguments[k] = build_argument(b, values[k]->type, k);
     arguments[columns + k] = build_argument(b, values[k]->type, columns + k);
   }
   Expr *heads = segments_heads(&s->o, &s->segments, length, s->reverse);
   Expr *starts = heads || !(s->has_init || s->exclusive) ? heads : build_below(b, length, 1);
-  if (s->has_init) combine(s, states, starts, inputs);
-  for (int k = 0; k < columns; k++) inputs[k] = s->has_init ? build_select(b, starts, inputs[k], values[k]) : values[k];
+  Expr *preceded = s->has_init ? starts : first;
+  if (preceded) combine(s, states, preceded, inputs);
+  for (int k = 0; k < columns; k++) inputs[k] = preceded ? build_select(b, preceded, inputs[k], values[k]) : values[k];
   combine(s, arguments, NULL, combined);
   Expr *scan = build_scan(b, columns, inputs, combined, heads, s->exclusive);
   for (int k = 0; k < columns; k++) {
     Expr *result = build_column(b, scan, k);
-    if (s->exclusive)
-      result = build_select(b, starts, init[k] ? init[k] : build_identity(b, s->op, result->type), result);
+    if (s->exclusive && !s->has_init)
+      init[k] = build_resumed(b, first, s->carried[k], build_identity(b, s->op, result->type));
+    if (s->exclusive) result = build_select(b, starts, init[k], result);
     results[k] = s->reverse ? build_reverse(b, result) : result;
   }
 }
@@ -69,6 +79,7 @@ Status array_scan(Call *call, Array *x, const ScanOptions *options, Array **resu
   s.op = options->op ? options->op : OP_ADD;
   s.function = NULL;
   s.has_init = operand_given(options->init);
+  s.has_carried = options->carried.kind != SCALAR_NONE;
   s.exclusive = options->exclusive;
   s.reverse = options->reverse;
   TRY(operator_accumulator_type(s.op, array_dtype(x), options->dtype, &type));
@@ -81,6 +92,7 @@ Status array_scan(Call *call, Array *x, const ScanOptions *options, Array **resu
   TRY(operation_open(&s.o));
   operation_expect_length(&s.o, "init", s.init[0].expr, x->length);
   if (s.has_init) s.init[0].expr = build_cast(b, typed_convert(b, s.init[0], type), state);
+  s.carried[0] = s.has_carried ? build_cast(b, build_scalar(b, type, options->carried), state) : NULL;
   // Only a float needs to pass through the wide type on its way to the state.
   Expr *values = s.values[0].expr, *scanned = NULL;
   s.values[0].expr = build_cast(b, dtype_is_float(values->type) ? build_cast(b, values, type) : values, state);
@@ -101,6 +113,7 @@ Status array_scan_columns(Call *call, const Closure *closure, const Operand *col
   Scanning s = {.columns = closure->function->code.result_count,
                 .function = &function,
                 .has_init = options->init != NULL,
+                .has_carried = options->carried != NULL,
                 .exclusive = options->exclusive,
                 .reverse = options->reverse};
   Builder *b = &s.o.builder;
@@ -118,6 +131,7 @@ Status array_scan_columns(Call *call, const Closure *closure, const Operand *col
         s.values[k].expr ? build_cast(b, s.values[k].expr, type) : build_scalar(b, type, s.values[k].scalar);
     operation_expect_length(&s.o, "init", s.init[k].expr, length);
     if (s.has_init) s.init[k].expr = typed_convert(b, s.init[k], type);
+    if (s.has_carried) s.carried[k] = build_scalar(b, type, options->carried[k]);
   }
   Expr *scanned[MAX_COLUMNS];
   build_columns(&s, length, scanned);

@@ -74,6 +74,22 @@ static int open_compaction(lua_State *L) {
   return 1;
 }
 
+static bool has_carry(Context *c) { return has_option(c, options_index(c), "carry"); }
+static bool third_has_carry(Context *c) { return has_option(c, 3, "carry"); }
+
+// It lies over the layers for text, since codes mean nothing from one chunk to the next.
+void open_carry(lua_State *L) {
+  static const Layer functions[] = {{"scan", "gpulua.carry.calls", 3, has_carry},
+                                    {"diff", "gpulua.carry.calls", 3, has_carry},
+                                    {"recurrence", "gpulua.carry.calls", 3, third_has_carry},
+                                    {0}};
+  static const Layer zip_methods[] = {{"scan", "gpulua.carry.zips", 3, has_carry}, {0}};
+  add_layers(L, functions);
+  push_zip_methods(L);
+  add_layers(L, zip_methods);
+  lua_pop(L, 1);
+}
+
 void open_companions(lua_State *L) {
   static const Layer methods[] = {{"scan", "gpulua.segmented", 3, scan_is_composed},
                                   {"diff", "gpulua.segmented", 3, diff_is_composed},

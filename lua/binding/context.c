@@ -68,8 +68,6 @@ void raise_error(Context *c, const char *format, ...) {
   raise_top(c->L);
 }
 
-void raise_unsupported(Context *c, const char *what) { raise_error(c, "%s is not supported yet", what); }
-
 void check_status(Context *c, Status status) {
   if (status == STATUS_OK) return;
   if (status != STATUS_FAULT) raise_error(c, "%s", status_message());

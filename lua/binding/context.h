@@ -32,7 +32,6 @@ Context enter_finalizer(lua_State *L);
 
 // Raises "file:line: operation: message", for the script's line.
 _Noreturn void raise_error(Context *c, const char *format, ...) __attribute__((format(printf, 2, 3)));
-_Noreturn void raise_unsupported(Context *c, const char *what);
 // Raises the core's message unless the status is STATUS_OK.
 void check_status(Context *c, Status status);
 

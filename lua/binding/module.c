@@ -35,6 +35,8 @@ int luaopen_gpulua(lua_State *L) {
   open_csv_reading(L);
   open_csv_writing(L);
   open_text(L);
+  open_carry(L);
+  open_dates(L);
   open_plots(L);
   preload_embedded(L, "gpulua.check", open_checks);
   share_with_embedded(L);

@@ -66,7 +66,3 @@ Array *optional_target(Context *c, int index, const char *what) {
 Array *optional_mask(Context *c, int index, const char *what) {
   return given(c, index) ? check_mask(c, index, what) : NULL;
 }
-
-void refuse_option(Context *c, int index, const char *name) {
-  if (given(c, index)) raise_unsupported(c, lua_pushfstring(c->L, "the option '%s'", name));
-}

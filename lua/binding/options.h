@@ -19,5 +19,3 @@ void place_options(Context *c);
 // For nil, both give NULL.
 Array *optional_target(Context *c, int index, const char *what);
 Array *optional_mask(Context *c, int index, const char *what);
-
-void refuse_option(Context *c, int index, const char *name);

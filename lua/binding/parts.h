@@ -25,6 +25,8 @@ void open_npy_files(lua_State *L);
 void open_csv_reading(lua_State *L);
 void open_csv_writing(lua_State *L);
 void open_text(lua_State *L);
+void open_carry(lua_State *L);
+void open_dates(lua_State *L);
 void open_plots(lua_State *L);
 
 // Pushes "gpulua.check", which only the module's own Lua sees.

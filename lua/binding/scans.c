@@ -16,6 +16,7 @@ static int scan(lua_State *L) {
     options.out = optional_target(&c, at + SCAN_OUT, "out");
     options.segments = read_segments(&c, at + SCAN_SEGMENTS);
     if (given(&c, at + SCAN_INIT)) options.init = check_operand(&c, at + SCAN_INIT, "init");
+    options.carried = optional_scalar(&c, at + SCAN_CARRY, "carry");
     lua_copy(L, at + SCAN_OUT, 3);
   }
   const Handle *x = check_array(&c, 1, "the input");
@@ -36,7 +37,6 @@ static int diff(lua_State *L) {
   place_options(&c);
   DiffOptions options = {.op = lua_isfunction(L, 2) ? OP_NONE : optional_operator(&c, 2, true)};
   int at = read_options(&c, 3, names);
-  refuse_option(&c, at + CARRY, "carry");
   options.right = given(&c, at + SIDE) && check_choice(&c, at + SIDE, "side", sides) == 1;
   options.lag = optional_integer(&c, at + LAG, "lag");
   options.valid = optional_integer(&c, at + VALID, "valid");

@@ -168,6 +168,13 @@ void open_text(lua_State *L) {
                                  {"to", text, 2, has_text},
                                  {"where", text, 3, has_text_or_string},
                                  {0}};
+  preload_embedded(L, "gpulua.codes", open_codes);
+  add_method_layers(L, methods);
+  add_layers(L, layers);
+}
+
+// It comes last, so as to see each call as the script made it.
+void open_dates(lua_State *L) {
   static const Layer dated[] = {KEEPS_DATES("assign"),
                                 KEEPS_DATES("concat"),
                                 KEEPS_DATES("copy"),
@@ -185,8 +192,5 @@ void open_text(lua_State *L) {
                                 KEEPS_DATES("to"),
                                 KEEPS_DATES("where"),
                                 {0}};
-  preload_embedded(L, "gpulua.codes", open_codes);
-  add_method_layers(L, methods);
-  add_layers(L, layers);
   add_layers(L, dated);
 }

@@ -74,9 +74,15 @@ static Operand identity(Context *c, Operator op, Dtype type) {
 int read_scan_options(Context *c) {
   static const char *const names[] = {"exclusive", "init",  "reverse",       "dtype", "out",
                                       "window",    "carry", SEGMENT_OPTIONS, NULL};
-  int at = read_options(c, 3, names);
-  refuse_option(c, at + SCAN_CARRY, "carry");
-  return at;
+  return read_options(c, 3, names);
+}
+
+// A script's `carry` goes to a layer, which passes on the values that the first segment resumes from.
+static const Scalar *read_carried(Context *c, int index, bool is_zip, int count, Scalar *carried) {
+  if (!given(c, index)) return NULL;
+  Entries entries = push_entries(c, index, "carry", is_zip);
+  for (int k = 0; k < count; k++) carried[k] = check_scalar(c, entries.first + k, "carry");
+  return carried;
 }
 
 int scan_columns(Context *c, bool is_zip) {
@@ -93,10 +99,12 @@ int scan_columns(Context *c, bool is_zip) {
   Dtype types[MAX_COLUMNS];
   Array *targets[MAX_COLUMNS], *results[MAX_COLUMNS] = {0};
   Operand columns[MAX_COLUMNS], starts[MAX_COLUMNS];
+  Scalar carried[MAX_COLUMNS];
   read_types(c, dtype, types);
   read_targets(c, out, targets);
   ColumnScanOptions options = {.exclusive = optional_flag(c, at + SCAN_EXCLUSIVE, "exclusive"), .out = targets};
   options.reverse = optional_flag(c, at + SCAN_REVERSE, "reverse");
+  options.carried = read_carried(c, at + SCAN_CARRY, is_zip, count, carried);
   options.segments = read_segments(c, at + SCAN_SEGMENTS);
   if (!is_zip) check_array(c, inputs.first, "the input");
   read_columns(c, inputs.first, count, columns);
@@ -159,7 +167,6 @@ static int recurrence(lua_State *L) {
   static const char *const names[] = {"init", "reverse", "out", "carry", SEGMENT_OPTIONS, NULL};
   Context c = enter(L, 3);
   int at = read_options(&c, 3, names);
-  refuse_option(&c, at + CARRY, "carry");
   Array *targets[2] = {NULL, optional_target(&c, at + OUT, "out")};
   ColumnScanOptions options = {.reverse = optional_flag(&c, at + REVERSE, "reverse"), .out = targets};
   options.segments = read_segments(&c, at + SEGMENTS);
@@ -170,6 +177,8 @@ static int recurrence(lua_State *L) {
     init[1] = check_operand(&c, at + INIT, "init");
     options.init = init;
   }
+  Scalar carried[2] = {scalar_integer(1)};
+  if (read_carried(&c, at + CARRY, false, 1, &carried[1])) options.carried = carried;
   Closure closure = push_composition(&c, recurrence_type(&c, (int[]){1, 2, at + INIT}, options.init ? 3 : 2));
   PUSH_RESULT(&c, at + OUT, run_recurrence(&c, &closure, columns, &options));
   return 1;

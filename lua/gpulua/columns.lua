@@ -63,6 +63,15 @@ function columns.expect_length(x, what, length)
   return x
 end
 
+---@param value any
+---@param what string
+---@return integer
+function columns.positive(value, what)
+  local number = check.integer(value, what)
+  if number < 1 then check.fail("%s must be at least 1, not %d", what, number) end
+  return number
+end
+
 --- 1 to `length` (by default #x) on the device of x.
 ---@param x Array
 ---@param length integer?
@@ -95,6 +104,17 @@ function columns.pick(x, positions) return x:gather(positions, {bounds = "clamp"
 ---@return Array[]
 function columns.pick_all(list, positions)
   return columns.each(list, function(x) return columns.pick(x, positions) end)
+end
+
+local BITS = {f32 = {"i32", "i4", "f"}, f64 = {"i64", "i8", "d"}}
+
+--- The last element, found without storing the rest: it is the only one that an or-reduction of the bits sees.
+---@param x Array
+---@return number|boolean
+function columns.last(x)
+  local only_last, bits = {where = columns.positions(x):eq(#x)}, BITS[x.dtype]
+  if not bits then return x:reduce("or", only_last) end
+  return (string.unpack(bits[3], string.pack(bits[2], x:bitcast(bits[1]):reduce("or", only_last))))
 end
 
 local PER_COLUMN = {"init", "dtype", "out"}

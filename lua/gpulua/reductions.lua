@@ -73,17 +73,6 @@ local function reduce_segments(list, op, found, options, if_empty)
   return last_results(scanned, found, if_empty)
 end
 
-local BITS = {f32 = {"i32", "i4", "f"}, f64 = {"i64", "i8", "d"}}
-
---- The last element, found without storing the rest: it is the only one that an or-reduction of the bits sees.
----@param x Array
----@return number|boolean
-local function last_element(x)
-  local only_last, bits = {where = columns.positions(x):eq(#x)}, BITS[x.dtype]
-  if not bits then return x:reduce("or", only_last) end
-  return (string.unpack(bits[3], string.pack(bits[2], x:bitcast(bits[1]):reduce("or", only_last))))
-end
-
 ---@param list Array[]
 ---@param op function
 ---@param options table in the form of a zip's, with scalars for init
@@ -95,7 +84,7 @@ function reductions.by_function(list, op, options)
   local where, init = read_where(options, list[1]), options.init
   if where then list = columns.pick_all(list, where:find()) end
   local scanned = columns.scan(list, op, {init = init, dtype = options.dtype})
-  if #list[1] > 0 then return table.unpack(each(scanned, last_element)) end
+  if #list[1] > 0 then return table.unpack(each(scanned, columns.last)) end
   if not init then check.fail("there is nothing to reduce: the array is empty, or where is all false") end
   return table.unpack(each(scanned, function(x, k) return columns.full(x, 1, init[k], x.dtype)[1] end))
 end

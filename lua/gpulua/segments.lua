@@ -136,9 +136,7 @@ function readers.heads(value, x)
 end
 
 function readers.every(value, x)
-  local every = check.integer(value, "every")
-  if every < 1 then check.fail("every must be at least 1, not %d", every) end
-  every = math.max(math.min(every, #x), 1)
+  local every = math.max(math.min(columns.positive(value, "every"), #x), 1)
   local positions = columns.positions(x)
   local places = (positions - 1) % every
   return {heads = places:eq(0), tails = places:eq(every - 1) | positions:eq(#x),

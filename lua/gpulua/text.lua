@@ -54,7 +54,7 @@ local rules = {
   lookup = {slot(2, "array", "the list of keys"), INPUT, compares = true, numeric = true},
   reduce = {INPUT, INIT, NO_DTYPE, options = 3, op = 2},
   runs = {INPUT, compares = true},
-  scan = {OUT, INPUT, INIT, NO_DTYPE, options = 3, op = 2},
+  scan = {OUT, INPUT, INIT, slot("carry", "string"), NO_DTYPE, options = 3, op = 2},
   scatter = {
     TARGET_OR_LENGTH, slot(1, "either", "the source"), FILL, NO_DTYPE,
     options = 4, op = "op", default_op = "last",

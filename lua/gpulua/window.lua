@@ -111,8 +111,7 @@ end
 ---@param options table in the form of a zip's, with no segments but `heads`
 ---@return Array[]
 return function(list, op, options)
-  local width, out = check.integer(options.window, "window"), options.out
-  if width < 1 then check.fail("window must be at least 1, not %d", width) end
+  local width, out = columns.positive(options.window, "window"), options.out
   options.window, options.out = nil, nil
   -- The scan without a window costs nothing unless it is read. It checks the other options, and gives the types.
   local results = columns.scan(list, op, options)

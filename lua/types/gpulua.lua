@@ -785,6 +785,7 @@ function gpu.where(mask, a, b) end
 ---@field window? integer # each result combines only that many last elements of its segment or, with `exclusive`, that many before it; `init` precedes every window
 ---@field dtype? gpulua.Dtype # the type to accumulate in; by default `add` and `mul` widen `bool` and every integer but `u64` to `i64`, and all else keeps its type
 ---@field out? gpulua.Array # the array to write and return; it may be `x` or the keys
+---@field carry? table # empty at first, and updated by each call, so that chunks passed in order give what the whole array would; not with `reverse`, `by` or `offsets`
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
@@ -855,6 +856,7 @@ function gpu.scan(x, options) end
 ---@field valid? integer # the array counts as that long, and the rest is copied
 ---@field dtype? gpulua.Dtype # the type to compute in; by default the type is kept, so unsigned values wrap, and `bool` subtracts as `i64`
 ---@field out? gpulua.Array # the array to write and return; it may be `x` or the keys
+---@field carry? table # as in `scan`; not with `side = "right"` or `valid`
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
@@ -1535,6 +1537,7 @@ function gpu.zip(...) end
 ---@field exclusive? boolean # each result leaves its own element out, starting from `init` or the operator's identity
 ---@field reverse? boolean # each segment is scanned from its end; the earlier operand is the one met first
 ---@field window? integer # each result combines only that many last elements of its segment or, with `exclusive`, that many before it; `init` precedes every window
+---@field carry? table # empty at first, and updated by each call, so that chunks passed in order give what the whole array would; not with `reverse`, `by` or `offsets`
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
@@ -1596,6 +1599,7 @@ function Zip:reduce(options) end
 ---@class gpulua.RecurrenceOptions
 ---@field init? gpulua.Operand # `y[0]`, or an array that is read at the first element met in each segment; without it the first `y` is `b`
 ---@field reverse? boolean # each segment is taken from its end
+---@field carry? table # as in `scan`
 ---@field out? gpulua.Array # the array to write and return
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one

@@ -52,6 +52,7 @@ return {
       {"init: Operand", [[`y[0]`, or an array that is read at the first element met in each segment; without it the
         first `y` is `b`]]},
       {"reverse: boolean", "each segment is taken from its end"},
+      {"carry: table", "as in `scan`"},
       {"out: Array", "the array to write and return"},
     },
     inherits = "segments",

@@ -15,6 +15,8 @@ return {
       {"dtype: Dtype", [[the type to accumulate in; by default `add` and `mul` widen `bool` and every integer but `u64`
         to `i64`, and all else keeps its type]]},
       {"out: Array", "the array to write and return; it may be `x` or the keys"},
+      {"carry: table", [[empty at first, and updated by each call, so that chunks passed in order give what the whole
+        array would; not with `reverse`, `by` or `offsets`]]},
     },
     inherits = "segments",
     example = [[
@@ -40,6 +42,7 @@ return {
       {"dtype: Dtype", [[the type to compute in; by default the type is kept, so unsigned values wrap, and `bool`
         subtracts as `i64`]]},
       {"out: Array", "the array to write and return; it may be `x` or the keys"},
+      {"carry: table", 'as in `scan`; not with `side = "right"` or `valid`'},
     },
     inherits = "segments",
     example = [[
