@@ -11,7 +11,7 @@
 Status call_stream(const Call *call, Device *device, Stream **stream) {
   if (!call->stream || stream_device(call->stream) != device) return stream_of_thread(device, stream);
   *stream = call->stream;
-  return STATUS_OK;
+  return stream_check(*stream);
 }
 
 Status evaluator_start(Evaluator *evaluator, Call *call, Device *device) {

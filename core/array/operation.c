@@ -65,6 +65,8 @@ static bool is_written(const Operation *o, const Storage *storage) {
 
 Status operation_open(Operation *o) {
   Storage *storages[MAX_OPERANDS + MAX_COLUMNS];
+  for (int k = 0; k < o->columns; k++)
+    if (o->targets[k]) TRY(array_check_writable(o->targets[k]));
   int count = list_written(o, storages);
   for (int k = 0; k < o->count; k++) count = insert_storage(storages, count, o->arrays[k]->storage);
   o->device = o->count ? array_device(o->arrays[0]) : count ? storages[0]->device : o->call->device;

@@ -122,7 +122,7 @@ static Status open_for_writing(Storage *storage, Call *call, Page *page) {
   Evaluator evaluator;
   TRY(evaluator_start(&evaluator, call, storage->device));
   TRY(storage_materialise(storage, &evaluator));
-  TRY(write_make_way(&evaluator, storage, page->first, page->length));
+  TRY(write_make_way(&evaluator, (Region){storage->buffer, storage->type, page->first, 1, 0, page->length}));
   storage->pages->dirty_count++;
   return STATUS_OK;
 }
@@ -140,12 +140,27 @@ static Status set_element(Storage *storage, Call *call, int64_t element, Bits bi
   return STATUS_OK;
 }
 
+// The host may look at any time after the last array is gone, and may own the elements between the array's.
+static Status write_through(Storage *storage, Call *call, int64_t element, Bits bits) {
+  Evaluator evaluator;
+  Page *page;
+  size_t size = (size_t)dtype_size(storage->type);
+  TRY(evaluator_start(&evaluator, call, storage->device));
+  TRY(find_page(storage, call, element, &page));
+  TRY(write_make_way(&evaluator, (Region){storage->buffer, storage->type, page->first, 1, 0, page->length}));
+  TRY(buffer_upload(storage->buffer, (size_t)element * size, &bits, size, evaluator.stream));
+  memcpy(page->bytes + (size_t)(element - page->first) * size, &bits, size);
+  return STATUS_OK;
+}
+
 Status array_set(Call *call, Array *array, int64_t index, Scalar value) {
   Storage *storage = array->storage;
   Bits bits;
+  TRY(array_check_writable(array));
   TRY(scalar_to_bits(value, storage->type, &bits));
   pthread_mutex_lock(&storage->lock);
-  Status status = set_element(storage, call, array->first + index * array->step, bits);
+  Status status =
+      (storage->exposed ? write_through : set_element)(storage, call, array->first + index * array->step, bits);
   pthread_mutex_unlock(&storage->lock);
   return status;
 }

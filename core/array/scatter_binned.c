@@ -11,7 +11,7 @@ static Status make_way(Operation *o, Region *written) {
   TRY(storage_materialise(storage, &o->evaluator));
   *written = array_region(o->targets[0]);
   region_span(written, &least, &greatest);
-  return write_make_way(&o->evaluator, storage, least, greatest - least + 1);
+  return write_make_way(&o->evaluator, (Region){storage->buffer, storage->type, least, 1, 0, greatest - least + 1});
 }
 
 static Status run(Operation *o, BinnedScatter *scatter, Expr *map, Expr *values, size_t bytes) {

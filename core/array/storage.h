@@ -13,6 +13,7 @@ typedef struct {
   Dtype type;
   int64_t length;
   atomic_bool shared;
+  atomic_bool exposed; // a host knows the address, so the buffer stays, and no write waits in a page
 
   // Guards the rest. A read holds it only to take the recipe; a write holds it until its work is queued, which is
   // what makes each call atomic. Several are taken in the order of their addresses.
@@ -26,12 +27,18 @@ struct Array {
   atomic_int references;
   Storage *storage;
   int64_t first, step, length;
+  bool read_only;
 };
 
 // Of a recipe or else a buffer, to which it takes its own reference.
 Status array_create(Device *device, Dtype type, int64_t length, Expr *recipe, Buffer *buffer, Array **array);
+// The whole of an exposed buffer, in the storage that it has, or else in a new one.
+Status array_of_exposed(Device *device, Buffer *buffer, Dtype type, Array **array);
+Status array_check_writable(const Array *array);
 
 // All under the storage's lock.
+// It has a buffer, and no write waits in its pages.
+Status storage_expose(Storage *storage);
 // Takes over the buffer of a recipe that has been stored.
 void storage_settle(Storage *storage);
 Status storage_materialise(Storage *storage, Evaluator *evaluator);

@@ -3,6 +3,7 @@
 
 #include "array/operation.h"
 #include "array/pages.h"
+#include "memory/exposure.h"
 
 static Status upload(Evaluator *evaluator, Dtype type, int64_t length, const void *elements, Buffer **buffer) {
   TRY(evaluator_allocate(evaluator, type, length, buffer));
@@ -44,6 +45,15 @@ Status array_to_host(Call *call, Array *array, void *elements) {
   return operation_close(&o, evaluate_to_host(&o.evaluator, values, elements));
 }
 
+// A host's memory may be pinned, and the driver then reads it only when the copy's turn comes.
+static Status finish_upload(const Call *call, Array *uploaded) {
+  Stream *stream;
+  Status status = call_stream(call, array_device(uploaded), &stream);
+  if (!status) status = stream_sync(stream);
+  if (status) array_release(uploaded);
+  return status;
+}
+
 // The host reads the CPU's arrays where they lie.
 static Status upload_from_cpu(Evaluator *evaluator, Expr *values, Device *device, Array **result) {
   Region region;
@@ -52,6 +62,7 @@ static Status upload_from_cpu(Evaluator *evaluator, Expr *values, Device *device
   if (!status) status = stream_sync(evaluator->stream);
   if (!status)
     status = array_from_host(evaluator->call, device, values->type, values->length, region_address(&region, 0), result);
+  if (!status && buffer_is_exposed(region.buffer)) status = finish_upload(evaluator->call, *result);
   buffer_unpin(region.buffer);
   return status;
 }

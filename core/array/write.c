@@ -93,7 +93,7 @@ static Status spare_readers(Write *w, int k, bool in_place) {
   const Storage *storage = w->targets[k]->storage;
   Overwrite overwrite = {w->goal->outputs[k], w->builder, in_place};
   Readers readers = survey(w->evaluator, &overwrite);
-  if (!readers.any || !is_whole(w, k)) return clear_the_way(w->evaluator, &overwrite, &readers);
+  if (!readers.any || !is_whole(w, k) || storage->exposed) return clear_the_way(w->evaluator, &overwrite, &readers);
   TRY(allow_copy(w->evaluator, &readers, storage->type, storage->length));
   ask_for_fresh_buffer(w, k);
   return STATUS_OK;
@@ -126,8 +126,8 @@ Status write_goal(Evaluator *evaluator, const Builder *builder, Array *const *ta
   return status;
 }
 
-Status write_make_way(Evaluator *evaluator, Storage *storage, int64_t first, int64_t length) {
-  Overwrite overwrite = {.written = {storage->buffer, storage->type, first, 1, 0, length}};
+Status write_make_way(Evaluator *evaluator, Region written) {
+  Overwrite overwrite = {.written = written};
   Readers readers = survey(evaluator, &overwrite);
   return clear_the_way(evaluator, &overwrite, &readers);
 }

@@ -7,5 +7,5 @@
 
 // Reaches a goal that stores or scatters, with a target for each value. `builder` made the goal's recipes.
 Status write_goal(Evaluator *evaluator, const Builder *builder, Array *const *targets, Goal *goal);
-// For packed elements of a storage with a buffer, which the caller uploads before any recipe reads the storage again.
-Status write_make_way(Evaluator *evaluator, Storage *storage, int64_t first, int64_t length);
+// For elements of a storage with a buffer, which the caller writes before any recipe reads the storage again.
+Status write_make_way(Evaluator *evaluator, Region written);

@@ -1,11 +1,26 @@
-// Reference counts of things that can be found only through a counted reference.
+// Reference counts.
 #pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
 
-// True for the last. Its holder is alone, and so is spared the locked instruction, which costs as much as a malloc.
+// For what can be found only through a counted reference. True for the last, whose holder is alone, and so is spared
+// the locked instruction, which costs as much as a malloc.
 static inline bool drop_reference(atomic_int *references) {
   return atomic_load_explicit(references, memory_order_acquire) == 1 ||
          atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;
+}
+
+// The same for what a holder may also make findable, by retain_if_alive. Its count must then reach zero.
+static inline bool drop_findable_reference(atomic_int *references, const atomic_bool *findable) {
+  return (atomic_load_explicit(references, memory_order_acquire) == 1 && !*findable) ||
+         atomic_fetch_sub_explicit(references, 1, memory_order_acq_rel) == 1;
+}
+
+// Fails for what another thread is destroying.
+static inline bool retain_if_alive(atomic_int *references) {
+  int seen = atomic_load(references);
+  while (seen > 0)
+    if (atomic_compare_exchange_weak(references, &seen, seen + 1)) return true;
+  return false;
 }

@@ -27,6 +27,7 @@
   X(cuMemcpyDtoHAsync)           \
   X(cuMemcpyDtoDAsync)           \
   X(cuMemsetD8Async)             \
+  X(cuPointerGetAttributes)      \
   X(cuStreamCreate)              \
   X(cuStreamDestroy)             \
   X(cuStreamGetId)               \

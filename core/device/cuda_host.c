@@ -1,6 +1,11 @@
 #include "device/cuda_host.h"
 
+#include <stdlib.h>
+
 #include "device/cuda_parts.h"
+
+// Sets the identities of borrowed streams apart from those that stream_create counts.
+#define BORROWED_BIT (UINT64_C(1) << 62)
 
 // The driver's handle of a device is its ordinal. Without a context the runtime chooses the first device.
 static int current_ordinal(void) {
@@ -19,14 +24,19 @@ static Status refuse_context(const Device *device) {
   return FAIL(STATUS_INVALID, "the stream does not belong to the primary context of %s", device->name);
 }
 
-// Capturing is asked about first, since other questions may spoil a capture.
-static Status identify(CUstream handle, uint64_t *identity) {
+static Status refuse_capture(CUstream handle) {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
   CUresult result = cuda.cuStreamIsCapturing(handle, &capture);
   bool joins_capture = result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
   if (!joins_capture) TRY(cuda_status(result, "examine a stream"));
   if (joins_capture || capture != CU_STREAM_CAPTURE_STATUS_NONE)
     return FAIL(STATUS_INVALID, "the stream is capturing a graph, which could run after the memory is reused");
+  return STATUS_OK;
+}
+
+// Capturing is asked about first, since other questions may spoil a capture.
+static Status identify(CUstream handle, uint64_t *identity) {
+  TRY(refuse_capture(handle));
   unsigned long long id;
   TRY(cuda_status(cuda.cuStreamGetId(handle, &id), "identify a stream"));
   *identity = id ? id : UINT64_MAX;
@@ -49,4 +59,25 @@ Status cuda_host_check(Device *device, CUstream handle) {
   CUcontext context = NULL;
   TRY(CALL(device, cuda.cuStreamGetCtx(handle, &context), "examine a stream"));
   return context == ((CudaDevice *)device)->context ? STATUS_OK : refuse_context(device);
+}
+
+Status cuda_host_borrow(Device *device, CUstream handle, Stream **stream) {
+  uint64_t identity;
+  TRY(cuda_host_identify(device, handle, &identity));
+  TRY(cuda_host_check(device, handle));
+  CudaStream *made = malloc(sizeof *made);
+  if (!made) return FAIL_HOST_MEMORY();
+  identity = BORROWED_BIT | identity % BORROWED_BIT;
+  *made = (CudaStream){{.device = device, .identity = identity, .borrowed = true, .references = 1}, handle};
+  cuda_count_stream(device);
+  *stream = &made->stream;
+  return STATUS_OK;
+}
+
+Status cuda_check_borrowed(Stream *stream) {
+  CudaScope scope;
+  TRY(cuda_enter(stream->device, &scope));
+  Status status = refuse_capture(cuda_stream_handle(stream));
+  cuda_leave(scope);
+  return status;
 }

@@ -19,3 +19,7 @@ Status cuda_host_check(Device *device, struct CUstream_st *handle);
 // A mark for the host's stream with this identity. The handle may be gone or belong to another thread, so the mark
 // comes after all that is queued on the device, by anyone.
 Status cuda_host_mark(Device *device, uint64_t identity, Mark **mark);
+
+// As in host.h, which has the rest for hosts of arrays.
+Status cuda_host_borrow(Device *device, struct CUstream_st *handle, Stream **stream);
+Status cuda_host_check_memory(Device *device, const void *byte);

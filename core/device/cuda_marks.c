@@ -89,7 +89,7 @@ void cuda_count_stream(Device *device) {
 void cuda_forget_stream(Stream *stream) {
   CudaMarks *marks = marks_of(stream->device);
   // Work that cannot be marked must be finished, and then any earlier recording of the event will do.
-  if (cuda_seal_marks(stream->device)) (void)stream_sync(stream);
+  if (!stream->borrowed && cuda_seal_marks(stream->device)) (void)stream_sync(stream);
   pthread_mutex_lock(&marks->lock);
   marks->streams--;
   Mark *unsealed = marks->open_stream == stream ? atomic_exchange(&marks->open, NULL) : NULL;
@@ -100,8 +100,9 @@ void cuda_forget_stream(Stream *stream) {
 Status cuda_mark(Stream *stream, Mark **mark) {
   CudaMarks *marks = marks_of(stream->device);
   pthread_mutex_lock(&marks->lock);
-  // A mark that is still open takes in later work, and so no other may overtake it.
-  bool open = marks->open ? marks->open_stream == stream : marks->streams == 1;
+  // A mark that is still open takes in later work, and so no other may overtake it. Sealing it needs the handle, on
+  // any thread and at any time, which a host does not promise.
+  bool open = marks->open ? marks->open_stream == stream : marks->streams == 1 && !stream->borrowed;
   Status status = open ? share_open_mark(marks, stream, mark) : take_mark(stream->device, stream->identity, mark);
   pthread_mutex_unlock(&marks->lock);
   if (status || open) return status;

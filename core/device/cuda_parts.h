@@ -22,6 +22,11 @@ typedef struct {
   CudaMarks marks;
 } CudaDevice;
 
+typedef struct {
+  Stream stream;
+  CUstream handle;
+} CudaStream;
+
 extern const DeviceDriver cuda_device_driver;
 
 // The status of one driver call, made in the device's context.
@@ -50,7 +55,10 @@ static inline CUresult cuda_answer(CUresult result, bool *ready) {
 Status cuda_upload(Stream *stream, void *to, const void *from, size_t bytes);
 Status cuda_download(Stream *stream, void *to, const void *from, size_t bytes);
 
-// Every stream is counted while it exists. Until it is forgotten, any thread may record an event through its handle.
+Status cuda_check_borrowed(Stream *stream);
+
+// Every stream is counted while it exists. Until it is forgotten, any thread may record an event through its handle,
+// unless it is borrowed.
 void cuda_count_stream(Device *device);
 void cuda_forget_stream(Stream *stream);
 // From now on, the marks taken so far take in no more work.

@@ -3,11 +3,6 @@
 
 #include "device/cuda_parts.h"
 
-typedef struct {
-  Stream stream;
-  CUstream handle;
-} CudaStream;
-
 CUstream cuda_stream_handle(const Stream *stream) { return ((const CudaStream *)stream)->handle; }
 
 static Status allocate(Device *device, size_t bytes, void **memory) {
@@ -35,11 +30,17 @@ static Status sync_stream(Stream *stream) {
   return sealed;
 }
 
+// The handle of a borrowed stream may be gone.
+static Status finish_stream(Stream *stream) {
+  return stream->borrowed ? CALL(stream->device, cuda.cuCtxSynchronize(), "finish its work") : sync_stream(stream);
+}
+
 static void close_stream(Stream *stream) {
-  if (stream->attachment) (void)sync_stream(stream);
+  if (stream->attachment) (void)finish_stream(stream);
   stream_detach(stream);
   cuda_forget_stream(stream);
-  (void)CALL(stream->device, cuda.cuStreamDestroy(cuda_stream_handle(stream)), "destroy a stream");
+  if (!stream->borrowed)
+    (void)CALL(stream->device, cuda.cuStreamDestroy(cuda_stream_handle(stream)), "destroy a stream");
   free(stream);
 }
 
@@ -77,6 +78,7 @@ const DeviceDriver cuda_device_driver = {
     .allocate_mapped = allocate_mapped,
     .open = open_stream,
     .close = close_stream,
+    .check = cuda_check_borrowed,
     .sync = sync_stream,
     .idle = query_stream,
     .upload = cuda_upload,

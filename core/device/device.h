@@ -56,15 +56,18 @@ void device_return_mailbox(Device *device, void *mailbox);
 
 typedef struct Stream Stream;
 
-// The calling thread's own, made on first use and released when the thread ends. Borrowed.
+// The calling thread's own, made on first use and released when the thread ends, or one that the host has attached in
+// its place. Borrowed.
 Status stream_of_thread(Device *device, Stream **stream);
 Status stream_create(Device *device, Stream **stream);
 Stream *stream_retain(Stream *stream);
 // Queued work still runs; the last release of a CUDA stream with an attachment waits for it. Takes NULL.
 void stream_release(Stream *stream);
 Device *stream_device(const Stream *stream);
-// Never zero, and never shared with another stream of the process, past or future.
+// Never zero, and never shared with another queue of the process, past or future.
 uint64_t stream_identity(const Stream *stream);
+// Comes before any use of a stream that may be a host's. Refuses one that is not attached to this thread, or captures.
+Status stream_check(Stream *stream);
 Status stream_sync(Stream *stream);
 Status stream_idle(Stream *stream, bool *idle);
 

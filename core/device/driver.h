@@ -9,6 +9,7 @@
 struct Stream {
   Device *device;
   uint64_t identity;
+  bool borrowed; // from the host: see host.h
   atomic_size_t references;
   void *_Atomic attachment;
   void (*destroy_attachment)(Device *, void *);
@@ -30,6 +31,8 @@ typedef struct DeviceDriver {
   Status (*open)(Device *device, Stream **stream);
   // Calls stream_detach once the work is finished.
   void (*close)(Stream *stream);
+  // Only for a borrowed stream: whether it can take work now.
+  Status (*check)(Stream *stream);
   Status (*sync)(Stream *stream);
   Status (*idle)(Stream *stream, bool *idle);
 
@@ -47,6 +50,9 @@ typedef struct DeviceDriver {
 
 // Destroys the attachment, if there is one.
 void stream_detach(Stream *stream);
+
+// Where the calling thread keeps its reference to its stream, which may be NULL.
+Status stream_place_of_thread(Device *device, Stream ***place);
 
 // Refuses the child of a fork, and from now on notices forks.
 Status device_begin_use(void);

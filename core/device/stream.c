@@ -38,18 +38,31 @@ static void release_own_streams(void *table) {
 
 static void make_thread_end(void) { thread_end_error = pthread_key_create(&thread_end, release_own_streams); }
 
-Status stream_of_thread(Device *device, Stream **stream) {
+Status stream_place_of_thread(Device *device, Stream ***place) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   TRY(device_refuse_fork());
-  Stream **own = &own_streams[device->slot];
-  if (!*own) {
-    pthread_once(&once, make_thread_end);
-    if (thread_end_error || pthread_setspecific(thread_end, (void *)own_streams))
-      return FAIL(STATUS_SYSTEM, "cannot give this thread a stream: out of thread-specific storage");
-    TRY(stream_create(device, own));
-  }
+  *place = &own_streams[device->slot];
+  if (**place) return STATUS_OK;
+  pthread_once(&once, make_thread_end);
+  if (thread_end_error || pthread_setspecific(thread_end, (void *)own_streams))
+    return FAIL(STATUS_SYSTEM, "cannot give this thread a stream: out of thread-specific storage");
+  return STATUS_OK;
+}
+
+Status stream_of_thread(Device *device, Stream **stream) {
+  Stream **own;
+  TRY(stream_place_of_thread(device, &own));
+  TRY(*own ? stream_check(*own) : stream_create(device, own));
   *stream = *own;
   return STATUS_OK;
+}
+
+// Elsewhere its handle may mean another stream, and later it may be destroyed.
+Status stream_check(Stream *stream) {
+  if (!stream->borrowed) return STATUS_OK;
+  if (own_streams[stream->device->slot] != stream)
+    return FAIL(STATUS_INVALID, "the stream is the host's, and is not attached to this thread");
+  return stream->device->driver->check(stream);
 }
 
 Status stream_sync(Stream *stream) {

@@ -1,5 +1,7 @@
 #include "expr/readers.h"
 
+#include "base/references.h"
+
 void readers_add(Expr *load) {
   Expr **head = buffer_readers(load->load.region.buffer);
   load->load.next = *head;
@@ -27,14 +29,6 @@ static bool in_the_way(const Overwrite *overwrite, const Expr *load) {
          !(overwrite->in_place && builder_made(overwrite->builder, load));
 }
 
-// Fails for a node that another thread is destroying.
-static bool retain_if_alive(Expr *expr) {
-  int seen = atomic_load(&expr->references);
-  while (seen > 0)
-    if (atomic_compare_exchange_weak(&expr->references, &seen, seen + 1)) return true;
-  return false;
-}
-
 Readers readers_survey(const Overwrite *overwrite) {
   Readers readers = {.least = INT64_MAX, .greatest = -1};
   // Each sample takes a pass of its own.
@@ -54,7 +48,8 @@ Readers readers_survey(const Overwrite *overwrite) {
     sample = readers.sample_is_load ? load : load->load.sampler;
     if (++count <= MAX_SAMPLES) needed += sample->length;
   }
-  if (sample && count <= MAX_SAMPLES && needed < (readers.greatest - readers.least) / 2 && retain_if_alive(sample))
+  if (sample && count <= MAX_SAMPLES && needed < (readers.greatest - readers.least) / 2 &&
+      retain_if_alive(&sample->references))
     readers.sample = sample;
   expr_unlock();
   return readers;

@@ -23,6 +23,9 @@ typedef enum gpulua_status {
 // Explains the calling thread's last failure. Valid until that thread's next call.
 GPULUA_API const char *gpulua_error_message(void);
 
+// In place of a device's ordinal: the calling thread's device, as cudaGetDevice gives it.
+#define GPULUA_CURRENT_DEVICE (-1)
+
 // The same type as cudaStream_t and CUstream.
 typedef struct CUstream_st *gpulua_stream;
 

@@ -23,8 +23,6 @@ extern "C" {
 
 typedef struct gpulua_pool gpulua_pool;
 
-// In place of a device's ordinal: the calling thread's device, as cudaGetDevice gives it.
-#define GPULUA_CURRENT_DEVICE (-1)
 // As max_cached_bytes: half of the device's memory.
 #define GPULUA_POOL_AUTOMATIC (SIZE_MAX - 1)
 

@@ -5,24 +5,26 @@
 #include <stdlib.h>
 
 #include "base/references.h"
-#include "memory/block.h"
+#include "memory/buffer_fields.h"
 
-struct Buffer {
-  Device *device;
-  Block *block;
-  size_t bytes;
-  atomic_int references, pins;
-  pthread_mutex_t lock; // of the block's usage
-  struct Expr *readers;
-};
+Status buffer_start(Device *device, size_t bytes, Buffer **buffer) {
+  *buffer = malloc(sizeof **buffer);
+  if (!*buffer) return FAIL_HOST_MEMORY();
+  **buffer = (Buffer){.device = device, .bytes = bytes, .references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+  return STATUS_OK;
+}
+
+void buffer_free(Buffer *buffer) {
+  pthread_mutex_destroy(&buffer->lock);
+  free(buffer);
+}
 
 Status buffer_create(Stream *stream, size_t bytes, Buffer **buffer) {
-  Buffer *made = malloc(sizeof *made);
-  if (!made) return FAIL_HOST_MEMORY();
-  *made = (Buffer){.device = stream_device(stream), .bytes = bytes, .references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+  Buffer *made;
+  TRY(buffer_start(stream_device(stream), bytes, &made));
   Status status = pool_take(pool_of(made->device), stream_identity(stream), bytes, &made->block);
   if (status)
-    free(made);
+    buffer_free(made);
   else
     *buffer = made;
   return status;
@@ -34,10 +36,10 @@ Buffer *buffer_retain(Buffer *buffer) {
 }
 
 void buffer_release(Buffer *buffer) {
-  if (!buffer || device_forked() || !drop_reference(&buffer->references)) return;
+  if (!buffer || device_forked() || !drop_findable_reference(&buffer->references, &buffer->exposed)) return;
+  if (buffer->exposed && exposure_end(buffer)) return;
   pool_give(pool_of(buffer->device), buffer->block);
-  pthread_mutex_destroy(&buffer->lock);
-  free(buffer);
+  buffer_free(buffer);
 }
 
 void *buffer_data(const Buffer *buffer) { return buffer->block->memory; }

@@ -1,4 +1,5 @@
-// A counted reference to a block of the pool, which remembers the streams that touched it and so orders them.
+// A counted reference to a block of the pool or of a host, which remembers the streams that touched it and so orders
+// them.
 #pragma once
 
 #include "device/device.h"

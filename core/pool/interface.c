@@ -17,18 +17,9 @@ struct gpulua_pool {
   LiveBlocks live;
 };
 
-static Status check_given(const void *pointer, const char *what) {
-  return pointer ? STATUS_OK : FAIL(STATUS_INVALID, "%s is NULL", what);
-}
-
 static Status check_pool(const gpulua_pool *pool) {
   TRY(device_refuse_fork());
   return check_given(pool, "the pool");
-}
-
-static Status check_size(size_t size, size_t known, const char *type) {
-  if (size == known) return STATUS_OK;
-  return FAIL(STATUS_INVALID, "the size field is %zu, and this library's %s has %zu bytes", size, type, known);
 }
 
 static PoolSettings settings_of(const gpulua_pool_options *options) {
@@ -77,7 +68,7 @@ static Status create(const gpulua_pool_options *options, gpulua_pool **pool) {
   TRY(check_given(pool, "the place for the pool"));
   *pool = NULL;
   TRY(check_size(options->size, sizeof *options, "gpulua_pool_options"));
-  if (options->reserved) return FAIL(STATUS_INVALID, "the reserved field is not 0");
+  TRY(check_reserved(options->reserved));
   PoolSettings settings = settings_of(options);
   TRY(bins_check(&settings));
   gpulua_pool *made = aligned_alloc(_Alignof(gpulua_pool), sizeof *made);

@@ -1,7 +1,22 @@
-// From the core's status codes to those that hosts see.
+// From the core's status codes to those that hosts see, and the checks of a host's arguments.
 #pragma once
+
+#include <stddef.h>
 
 #include "base/status.h"
 #include "gpulua_common.h"
 
 gpulua_status public_status(Status status);
+
+static inline Status check_given(const void *pointer, const char *what) {
+  return pointer ? STATUS_OK : FAIL(STATUS_INVALID, "%s is NULL", what);
+}
+
+static inline Status check_size(size_t size, size_t known, const char *type) {
+  if (size == known) return STATUS_OK;
+  return FAIL(STATUS_INVALID, "the size field is %zu, and this library's %s has %zu bytes", size, type, known);
+}
+
+static inline Status check_reserved(int reserved) {
+  return reserved ? FAIL(STATUS_INVALID, "the reserved field is not 0") : STATUS_OK;
+}

@@ -8,6 +8,7 @@
 #include "binding/embedded_lua.h"
 #include "binding/sites.h"
 #include "binding/stream_scopes.h"
+#include "memory/exposure.h"
 #include "task/waiting.h"
 
 // The core may hold a lock, and nothing here allocates.
@@ -119,6 +120,7 @@ void begin_run(Context *c) {
 }
 
 bool must_repeat(Context *c, Status status) {
+  exposure_return_loans();
   c->state->fresh_bytes += c->call.allocated_bytes;
   c->call.allocated_bytes = 0;
   if ((status == STATUS_OUT_OF_MEMORY || status == STATUS_COLLECT_FIRST) && !c->call.collected) {

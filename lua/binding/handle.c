@@ -8,6 +8,7 @@
 #include "binding/collector.h"
 #include "binding/embedded_lua.h"
 #include "binding/temporaries.h"
+#include "memory/exposure.h"
 
 Handle *to_handle(Context *c, int index) {
   Handle *handle = lua_touserdata(c->L, index);
@@ -58,6 +59,17 @@ void release_handle(State *state, Handle *handle) {
   handle->array = NULL;
   state->releases++;
   count_released_array(state, handle);
+  exposure_return_loans();
+}
+
+Handle *push_foreign_array(Context *c, Array *array) {
+  push_receiver(c, 0);
+  Handle *handle = c->receiver;
+  c->result = array_retain(array);
+  receive_result(c);
+  // This state did not take the memory, but may be the last to hold it.
+  c->state->fresh_bytes += (uint64_t)handle->length * (uint64_t)dtype_size(handle->dtype);
+  return handle;
 }
 
 void push_elements(Context *c, Device *device, Dtype type, int64_t length, const void *elements) {

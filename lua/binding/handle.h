@@ -37,6 +37,8 @@ void receive_result(Context *c);
 // Does nothing to a handle that is freed already.
 void release_handle(State *state, Handle *handle);
 
+// Pushes a new reference to an array that comes from another state or from the host.
+Handle *push_foreign_array(Context *c, Array *array);
 // Pushes a copy of packed elements, as an array on that device.
 void push_elements(Context *c, Device *device, Dtype type, int64_t length, const void *elements);
 // Pushes scratch that holds the array's elements, packed.

@@ -1,5 +1,6 @@
-#include "binding/module.h"
+#include "gpulua.h"
 
+#include "binding/confinement.h"
 #include "binding/embedded_lua.h"
 #include "binding/parts.h"
 #include "binding/sites.h"
@@ -38,6 +39,7 @@ int luaopen_gpulua(lua_State *L) {
   open_carry(L);
   open_dates(L);
   open_plots(L);
+  remove_file_calls(L);
   preload_embedded(L, "gpulua.check", open_checks);
   share_with_embedded(L);
   lua_pushvalue(L, -1);

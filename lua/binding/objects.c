@@ -1,6 +1,7 @@
 #include "binding/objects.h"
 
 #include "binding/arguments.h"
+#include "memory/exposure.h"
 
 // A key that the metatables of all kinds have.
 static const char object_key;
@@ -33,6 +34,7 @@ void release_object(Object *object) {
   object->pointer = NULL;
   // In the child of a fork, a thread that is gone may hold the object's lock.
   if (pointer && !device_forked()) object->kind->release(pointer);
+  exposure_return_loans();
 }
 
 static int finalize(lua_State *L) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "binding/arguments.h"
+#include "binding/confinement.h"
 #include "binding/embedded_lua.h"
 #include "binding/layers.h"
 #include "binding/parts.h"
@@ -40,6 +41,7 @@ static int terminal(lua_State *L) {
 // replace_file(path, contents)
 static int replace_file(lua_State *L) {
   Context c = enter(L, 2);
+  check_files_allowed(&c);
   const char *path = check_string(&c, 1, "file");
   size_t length;
   const char *contents = lua_tolstring(L, 2, &length);

@@ -25,6 +25,7 @@ typedef struct {
 
   int temporary_scopes; // see temporaries.h
 
+  bool without_files; // see confinement.h
   bool always_fuse, has_unfused_sites;
   bool layer_was_charged; // since the script last called into a layer
 } State;

@@ -20,6 +20,12 @@ static Stream *check_stream(Context *c, int index, const char *what) {
   return check_object(c, index, &stream_kind, what);
 }
 
+static Stream *check_usable_stream(Context *c, int index, const char *what) {
+  Stream *stream = check_stream(c, index, what);
+  check_status(c, stream_check(stream));
+  return stream;
+}
+
 static int current_stream(lua_State *L) {
   Context c = enter(L, 0);
   Object *object = push_object(L, &stream_kind);
@@ -66,6 +72,7 @@ static int describe_stream(lua_State *L) {
 }
 
 static void finish_stream(Context *c, Stream *stream) {
+  check_status(c, stream_check(stream));
   check_status(c, call_wait_ahead(&c->call, stream));
   check_status(c, stream_sync(stream));
 }
@@ -79,14 +86,14 @@ static int sync_stream(lua_State *L) {
 static int is_idle(lua_State *L) {
   Context c = enter(L, 1);
   bool idle;
-  check_status(&c, stream_idle(check_stream(&c, 1, "the stream"), &idle));
+  check_status(&c, stream_idle(check_usable_stream(&c, 1, "the stream"), &idle));
   lua_pushboolean(L, idle);
   return 1;
 }
 
 static int wait_for_other(lua_State *L) {
   Context c = enter(L, 2);
-  Stream *stream = check_stream(&c, 1, "the stream"), *other = check_stream(&c, 2, "the other stream");
+  Stream *stream = check_usable_stream(&c, 1, "the stream"), *other = check_usable_stream(&c, 2, "the other stream");
   Mark *mark;
   check_status(&c, stream_mark(other, &mark));
   // One device cannot wait for another, so there the host does.

@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include "binding/embedded_lua.h"
-#include "binding/module.h"
 #include "cli/command_line.h"
 #include "cli/info.h"
 #include "cli/interrupt.h"
 #include "cli/profile.h"
 #include "cli/repl.h"
 #include "cli/run.h"
+#include "gpulua.h"
 #include "task/failures.h"
 
 // The script's name is at 0, or the program's if there is no script.

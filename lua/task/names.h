@@ -3,8 +3,9 @@
 
 #include "binding/context.h"
 
-// Those of luaL_openlibs. The list ends with a null name.
+// Those of luaL_openlibs, the base library first. The list ends with a null name.
 extern const luaL_Reg standard_libraries[];
+enum { PACKAGE_LIBRARY = 1 };
 
 // Pushes a table from each loaded module to its name.
 void push_module_names(lua_State *L);

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "binding/module.h"
+#include "binding/confinement.h"
+#include "gpulua.h"
+#include "memory/exposure.h"
 #include "task/inheritance.h"
 #include "task/task.h"
 
@@ -104,6 +106,7 @@ static int pack_error(lua_State *L) {
 
 // Returns what must outlive any error: the coroutine, and the functions to call.
 static int prepare(lua_State *L) {
+  if ((*runner_of(L))->task->start.without_files) forbid_files(L);
   luaL_requiref(L, "gpulua", luaopen_gpulua, false);
   lua_sethook(L, poll_cancellation, LUA_MASKCOUNT, POLL_INTERVAL);
   (*runner_of(L))->coroutine = lua_newthread(L);
@@ -138,5 +141,6 @@ void *run_task(void *data) {
   message_free(task->start.inheritance);
   message_free(task->start.call);
   if (!device_forked()) task_finish(task, runner.phase, runner.outcome);
+  exposure_return_loans();
   return NULL;
 }

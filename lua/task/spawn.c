@@ -41,7 +41,10 @@ static int spawn(lua_State *L) {
   }
   Object *call = push_packed_call(&c, 1), *inheritance = push_inheritance(&c), *object = push_object(L, &task_kind);
   Task *task;
-  TaskStart start = {.device = c.state->device, .inheritance = inheritance->pointer, .call = call->pointer};
+  TaskStart start = {.device = c.state->device,
+                     .without_files = c.state->without_files,
+                     .inheritance = inheritance->pointer,
+                     .call = call->pointer};
   check_status(&c, task_spawn(own_family(&c), start, run_task, &task));
   call->pointer = inheritance->pointer = NULL;
   object->pointer = task;

@@ -82,12 +82,7 @@ static void push_lua_function(Unpacker *u) {
 
 static void push_array(Unpacker *u) {
   Context *c = u->c;
-  push_receiver(c, 0);
-  Handle *handle = c->receiver;
-  c->result = array_retain(u->message->references[get_integer(u)].pointer);
-  receive_result(c);
-  // Another state took the memory, but this one may be the last to hold it.
-  c->state->fresh_bytes += (uint64_t)handle->length * (uint64_t)dtype_size(handle->dtype);
+  Handle *handle = push_foreign_array(c, u->message->references[get_integer(u)].pointer);
   give_number(u);
   handle->date = get_integer(u);
   bool is_text = get_integer(u);

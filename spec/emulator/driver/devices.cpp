@@ -42,6 +42,8 @@ CUresult current_context(CUcontext *context) {
   return *context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+CUdevice ordinal_of(CUcontext context) { return context - devices; }
+
 CUresult cuInit(unsigned flags) {
   if (flags) return CUDA_ERROR_INVALID_VALUE;
   static std::once_flag once;
@@ -131,7 +133,7 @@ CUresult cuCtxGetCurrent(CUcontext *context) {
 CUresult cuCtxGetDevice(CUdevice *device) {
   CUcontext context;
   CHECK(current_context(&context));
-  *device = context - devices;
+  *device = ordinal_of(context);
   return CUDA_SUCCESS;
 }
 

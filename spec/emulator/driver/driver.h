@@ -27,6 +27,7 @@ struct CUctx_st {
 // ---- devices.cpp ----
 
 CUresult current_context(CUcontext *context);
+CUdevice ordinal_of(CUcontext context);
 
 // ---- memory.cpp ----
 

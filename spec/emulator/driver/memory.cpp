@@ -7,6 +7,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "driver/driver.h"
@@ -55,13 +56,16 @@ CUresult allocate(CUdeviceptr *address, size_t bytes, CUcontext owner) {
   return CUDA_SUCCESS;
 }
 
-bool within_allocation(CUdeviceptr address, size_t bytes) {
+std::optional<Allocation> allocation_around(CUdeviceptr address, size_t bytes) {
   std::lock_guard guard(lock);
   auto next = allocations.upper_bound(address);
-  if (next == allocations.begin()) return false;
+  if (next == allocations.begin()) return {};
   const auto &[start, allocation] = *std::prev(next);
-  return bytes <= allocation.bytes && address - start <= allocation.bytes - bytes;
+  if (bytes > allocation.bytes || address - start > allocation.bytes - bytes) return {};
+  return allocation;
 }
+
+bool within_allocation(CUdeviceptr address, size_t bytes) { return allocation_around(address, bytes).has_value(); }
 
 CUresult check_transfer(CUstream stream, CUdeviceptr address, size_t bytes) {
   CHECK(check_stream(stream));
@@ -112,6 +116,25 @@ CUresult cuMemFree(CUdeviceptr address) {
   unmap_guarded(memory, padded);
   used_bytes[context] -= bytes;
   allocations.erase(found);
+  return CUDA_SUCCESS;
+}
+
+// As in the real driver, an address that it does not know is no error, and has attributes of zero.
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **answers, CUdeviceptr address) {
+  std::optional<Allocation> found = allocation_around(address, 1);
+  CUcontext owner = found ? found->owner : nullptr;
+  for (unsigned k = 0; k < count; k++) {
+    auto *number = static_cast<int *>(answers[k]);
+    switch (attributes[k]) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT: *static_cast<CUcontext *>(answers[k]) = owner; break;
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      *number = owner ? CU_MEMORYTYPE_DEVICE : found ? CU_MEMORYTYPE_HOST : 0;
+      break;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED: *number = 0; break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: *number = owner ? ordinal_of(owner) : 0; break;
+    default: return CUDA_ERROR_INVALID_VALUE;
+    }
+  }
   return CUDA_SUCCESS;
 }
 

@@ -1,0 +1,110 @@
+#include "array/interchange.h"
+
+#include <stdlib.h>
+
+#include "array/pages.h"
+#include "array/write.h"
+#include "device/host.h"
+#include "memory/exposure.h"
+
+static Status measure(const Placement *p, Extent *extent) {
+  int64_t size = dtype_size(p->type), stride = p->length > 1 ? p->stride : 1;
+  if (!p->data) return FAIL(STATUS_INVALID, "the address of the elements is NULL");
+  if ((uintptr_t)p->data % (uintptr_t)size)
+    return FAIL(STATUS_INVALID, "%p is not aligned to the %d bytes of %s", p->data, (int)size, dtype_name(p->type));
+  if (stride == 0) return FAIL(STATUS_INVALID, "the stride is 0, so the elements are not distinct");
+  if (stride < -MAX_LENGTH / p->length || stride > MAX_LENGTH / p->length)
+    return FAIL(STATUS_INVALID, "the elements span more than the limit of 2^48");
+  *extent = (Extent){p->device, p->type, p->data, llabs(stride), p->length};
+  if (stride < 0) extent->first -= (extent_span(extent) - 1) * size;
+  return host_check_memory(p->device, extent->first, (size_t)(extent_span(extent) * size));
+}
+
+static Status view_in(Buffer *buffer, const Placement *p, Array **array) {
+  Array *whole;
+  TRY(array_of_exposed(p->device, buffer, p->type, &whole));
+  int64_t first = ((char *)p->data - (char *)buffer_data(buffer)) / dtype_size(p->type);
+  Status status = array_view(whole, first, p->stride, p->length, array);
+  array_release(whole);
+  return status;
+}
+
+static Status wrap_elements(Stream *host, const Placement *p, Array **array, bool *is_new) {
+  Extent extent;
+  Buffer *buffer;
+  TRY(measure(p, &extent));
+  TRY(exposure_find_or_borrow(&extent, &buffer, is_new));
+  Status status = view_in(buffer, p, array);
+  buffer_release(buffer);
+  TRY(status);
+  status = array_take_back(host, *array);
+  if (status) array_release(*array);
+  return status;
+}
+
+Status array_wrap(Stream *host, const Placement *placement, void (*done)(void *context), void *context, Array **array) {
+  bool borrowed = false;
+  TRY(placement->length ? wrap_elements(host, placement, array, &borrowed)
+                        : array_from_host(&(Call){0}, placement->device, placement->type, 0, NULL, array));
+  (*array)->read_only = placement->read_only;
+  array_mark_shared(*array);
+  if (borrowed)
+    exposure_on_return((*array)->storage->buffer, done, context);
+  else if (done)
+    done(context);
+  return STATUS_OK;
+}
+
+bool array_is_read_only(const Array *array) { return array->read_only; }
+
+// Under the storage's lock.
+static Status prepare(Evaluator *evaluator, Array *array, bool write) {
+  Storage *storage = array->storage;
+  TRY(storage_materialise(storage, evaluator));
+  TRY(pages_flush(storage, evaluator));
+  TRY(storage_expose(storage));
+  if (!write || array->length == 0) return STATUS_OK;
+  pages_drop(storage);
+  return write_make_way(evaluator, array_region(array));
+}
+
+Status array_hand_over(Call *call, Stream *host, Array *array, bool write, Placement *placement) {
+  Storage *storage = array->storage;
+  Evaluator evaluator;
+  TRY(evaluator_start(&evaluator, call, storage->device));
+  pthread_mutex_lock(&storage->lock);
+  Status status = prepare(&evaluator, array, write);
+  if (!status) status = buffer_acquire(storage->buffer, host ? host : evaluator.stream, write);
+  Region region = array_region(array);
+  pthread_mutex_unlock(&storage->lock);
+  TRY(status);
+  *placement = (Placement){storage->device, storage->type, region_address(&region, 0),
+                           array->length,   array->step,   array->read_only};
+  return host ? STATUS_OK : stream_sync(evaluator.stream);
+}
+
+// Takes the mark over. A read counts as a write, which costs at most a wait between two streams that both read.
+static void note_host_work(Storage *storage, Mark *mark) {
+  pthread_mutex_lock(&storage->lock);
+  if (storage->exposed) {
+    pages_drop(storage);
+    buffer_used(storage->buffer, mark, true);
+  }
+  pthread_mutex_unlock(&storage->lock);
+  mark_release(mark);
+}
+
+Status array_take_back(Stream *host, Array *array) {
+  Mark *mark = NULL;
+  if (host) TRY(stream_mark_or_sync(host, &mark));
+  note_host_work(array->storage, mark);
+  return STATUS_OK;
+}
+
+Status array_take_back_from_anyone(Array *array) {
+  Mark *mark;
+  TRY(device_refuse_fork());
+  TRY(host_mark_everything(array_device(array), &mark));
+  note_host_work(array->storage, mark);
+  return STATUS_OK;
+}

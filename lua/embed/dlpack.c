@@ -1,0 +1,168 @@
+// gpulua.h: arrays from and as DLPack tensors.
+#include <stdlib.h>
+
+#include "embed/dlpack_versions.h"
+#include "embed/interface.h"
+
+static DLDataType data_type_of(Dtype type) {
+  static const uint8_t codes[KIND_COUNT] = {
+      [KIND_BOOL] = kDLBool, [KIND_SIGNED] = kDLInt, [KIND_UNSIGNED] = kDLUInt, [KIND_FLOAT] = kDLFloat};
+  return (DLDataType){codes[dtype_table[type].kind], (uint8_t)(8 * dtype_size(type)), 1};
+}
+
+// ---- In ----
+
+static Status read_type(DLDataType given, Dtype *type) {
+  for (*type = DTYPE_NONE + 1; *type < DTYPE_COUNT; ++*type) {
+    DLDataType own = data_type_of(*type);
+    if (own.code == given.code && own.bits == given.bits && own.lanes == given.lanes) return STATUS_OK;
+  }
+  return FAIL(STATUS_INVALID, "arrays have no type like the tensor's (code %d, %d bits, %d lanes); convert it first",
+              given.code, given.bits, given.lanes);
+}
+
+static Status read_device(DLDevice given, Device **device) {
+  if (given.device_type == kDLCPU || given.device_type == kDLCUDAHost) return device_numbered(GPULUA_CPU, device);
+  if ((given.device_type == kDLCUDA || given.device_type == kDLCUDAManaged) && given.device_id >= 0)
+    return device_numbered(given.device_id, device);
+  return FAIL(STATUS_INVALID, "the tensor's device (type %d, id %d) is neither the CPU nor a CUDA GPU",
+              (int)given.device_type, given.device_id);
+}
+
+static Status read_length(const DLTensor *tensor, int64_t *length) {
+  if (tensor->ndim < 0) return FAIL(STATUS_INVALID, "the tensor has %d dimensions", tensor->ndim);
+  if (tensor->ndim > 0) TRY(check_given(tensor->shape, "the tensor's shape"));
+  *length = 1;
+  for (int axis = 0; axis < tensor->ndim; axis++) {
+    if (tensor->shape[axis] < 0) return FAIL(STATUS_INVALID, "the tensor's shape has a negative length");
+    if (__builtin_mul_overflow(*length, tensor->shape[axis], length)) *length = INT64_MAX;
+  }
+  return *length > MAX_LENGTH ? FAIL(STATUS_INVALID, "the tensor has more elements than the limit of 2^48") : STATUS_OK;
+}
+
+// The stride of an axis of one element means nothing.
+static Status read_stride(const DLTensor *tensor, int64_t *stride) {
+  int64_t inner = 1, expected;
+  for (int axis = tensor->ndim - 1; axis >= 0; inner *= tensor->shape[axis--]) {
+    if (tensor->shape[axis] == 1) continue;
+    if (inner == 1) *stride = tensor->strides[axis];
+    if (__builtin_mul_overflow(*stride, inner, &expected) || tensor->strides[axis] != expected)
+      return FAIL(STATUS_INVALID, "the tensor's elements are not evenly spaced in row order; make it contiguous");
+  }
+  return STATUS_OK;
+}
+
+static Status wrap_tensor(gpulua_stream stream, const DLTensor *tensor, bool read_only, void (*done)(void *managed),
+                          void *managed, gpulua_array **array) {
+  Placement placement = {.stride = 1, .read_only = read_only};
+  TRY(read_type(tensor->dtype, &placement.type));
+  TRY(read_length(tensor, &placement.length));
+  if (tensor->strides && placement.length) TRY(read_stride(tensor, &placement.stride));
+  TRY(read_device(tensor->device, &placement.device));
+  if (tensor->data) placement.data = (char *)tensor->data + tensor->byte_offset;
+  return wrap_on(stream, &placement, done, managed, array);
+}
+
+static void delete_plain(void *managed) {
+  DLManagedTensor *tensor = managed;
+  if (tensor->deleter) tensor->deleter(tensor);
+}
+
+static void delete_versioned(void *managed) {
+  VersionedTensor *tensor = managed;
+  if (tensor->deleter) tensor->deleter(tensor);
+}
+
+static Status from_plain(gpulua_stream stream, DLManagedTensor *tensor, gpulua_array **array) {
+  TRY(check_place_for_array(array));
+  TRY(check_given(tensor, "the tensor"));
+  return wrap_tensor(stream, &tensor->dl_tensor, false, delete_plain, tensor, array);
+}
+
+static Status from_versioned(gpulua_stream stream, VersionedTensor *tensor, gpulua_array **array) {
+  TRY(check_place_for_array(array));
+  TRY(check_given(tensor, "the tensor"));
+  if (tensor->version.major != SPOKEN_MAJOR)
+    return FAIL(STATUS_INVALID, "the tensor is of DLPack %u, not %d", tensor->version.major, SPOKEN_MAJOR);
+  bool read_only = tensor->flags & DLPACK_FLAG_BITMASK_READ_ONLY;
+  return wrap_tensor(stream, &tensor->dl_tensor, read_only, delete_versioned, tensor, array);
+}
+
+// ---- Out ----
+
+typedef struct {
+  DLManagedTensor plain;
+  VersionedTensor versioned;
+  gpulua_array *array;
+  int64_t length, stride;
+} Export;
+
+// A consumer calls its deleter while its own work is still queued, and on any thread.
+static void end_export(Export *export) {
+  // A device that cannot be marked runs no more.
+  (void)array_take_back_from_anyone(array_of(export->array));
+  gpulua_drop(export->array);
+  free(export);
+}
+
+static void end_plain(DLManagedTensor *tensor) { end_export(tensor->manager_ctx); }
+static void end_versioned(VersionedTensor *tensor) { end_export(tensor->manager_ctx); }
+
+static Status export_array(gpulua_stream stream, gpulua_array *array, Export **export) {
+  Placement p;
+  TRY(acquire_on(stream, array, !array_is_read_only(array_of(array)), &p));
+  Export *made = *export = malloc(sizeof *made);
+  if (!made) return FAIL_HOST_MEMORY();
+  int number = number_of_device(p.device);
+  DLTensor tensor = {.data = p.length ? p.data : NULL,
+                     .device = number == GPULUA_CPU ? (DLDevice){kDLCPU, 0} : (DLDevice){kDLCUDA, number},
+                     .ndim = 1,
+                     .dtype = data_type_of(p.type),
+                     .shape = &made->length,
+                     .strides = &made->stride};
+  uint64_t flags = p.read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
+  *made = (Export){.plain = {tensor, made, end_plain},
+                   .versioned = {{SPOKEN_MAJOR, SPOKEN_MINOR}, made, end_versioned, flags, tensor},
+                   .array = (gpulua_array *)array_retain(array_of(array)),
+                   .length = p.length,
+                   .stride = p.stride};
+  return STATUS_OK;
+}
+
+static Status to_plain(gpulua_stream stream, gpulua_array *array, DLManagedTensor **tensor) {
+  Export *export;
+  TRY(check_given((void *)tensor, "the place for the tensor"));
+  *tensor = NULL;
+  TRY(check_given(array, "the array"));
+  if (array_is_read_only(array_of(array)))
+    return FAIL(STATUS_INVALID, "the array is read-only, which only a versioned tensor can say");
+  TRY(export_array(stream, array, &export));
+  *tensor = &export->plain;
+  return STATUS_OK;
+}
+
+static Status to_versioned(gpulua_stream stream, gpulua_array *array, VersionedTensor **tensor) {
+  Export *export;
+  TRY(check_given((void *)tensor, "the place for the tensor"));
+  *tensor = NULL;
+  TRY(check_given(array, "the array"));
+  TRY(export_array(stream, array, &export));
+  *tensor = &export->versioned;
+  return STATUS_OK;
+}
+
+gpulua_status gpulua_from_dlpack(gpulua_stream stream, DLManagedTensor *tensor, gpulua_array **array) {
+  return finish_call(from_plain(stream, tensor, array));
+}
+
+gpulua_status gpulua_from_dlpack_versioned(gpulua_stream stream, VersionedTensor *tensor, gpulua_array **array) {
+  return finish_call(from_versioned(stream, tensor, array));
+}
+
+gpulua_status gpulua_to_dlpack(gpulua_stream stream, gpulua_array *array, DLManagedTensor **tensor) {
+  return finish_call(to_plain(stream, array, tensor));
+}
+
+gpulua_status gpulua_to_dlpack_versioned(gpulua_stream stream, gpulua_array *array, VersionedTensor **tensor) {
+  return finish_call(to_versioned(stream, array, tensor));
+}

@@ -1,0 +1,23 @@
+// What the functions of gpulua.h share.
+#pragma once
+
+#define GPULUA_NO_STREAM_MACROS
+
+#include "array/interchange.h"
+#include "gpulua.h"
+#include "pool/public_status.h"
+
+static inline Array *array_of(gpulua_array *array) { return (Array *)array; }
+
+// Ends every call that may have let go of a host's memory.
+gpulua_status finish_call(Status status);
+
+// A GPU's ordinal, GPULUA_CURRENT_DEVICE or GPULUA_CPU, and the way back.
+Status device_numbered(int number, Device **device);
+int number_of_device(const Device *device);
+
+// Empties the place first.
+Status check_place_for_array(gpulua_array **array);
+Status wrap_on(gpulua_stream stream, const Placement *placement, void (*done)(void *context), void *context,
+               gpulua_array **array);
+Status acquire_on(gpulua_stream stream, gpulua_array *array, bool write, Placement *placement);
