@@ -17,7 +17,8 @@ static CUresult locate(Query query, const void *byte, Whereabouts *place) {
   CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
                                  CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_CONTEXT};
   void *answers[] = {&place->type, &place->managed, &place->ordinal, (void *)&place->context};
-  return query(sizeof asked / sizeof *asked, asked, answers, cuda_address(byte));
+  CUresult result = query(sizeof asked / sizeof *asked, asked, answers, cuda_address(byte));
+  return result == CUDA_ERROR_INVALID_VALUE ? CUDA_SUCCESS : result;
 }
 
 static Status refuse_gpu(const Device *device, const void *byte, int ordinal) {

@@ -4,7 +4,7 @@
 
 # The programs that run kernels are left out: the emulator's fibres switch stacks behind a sanitizer's back.
 mapfile -t asan_programs < <(cd "$root" && printf '%s\n' spec/core/*_test.c | grep -v /cuda_)
-mapfile -t tsan_programs < <(cd "$root" && printf '%s\n' spec/core/{cpu,device,memory,pool}_*_test.c)
+mapfile -t tsan_programs < <(cd "$root" && printf '%s\n' spec/core/{cpu,device,embed,memory,pool}_*_test.c)
 
 # The specs ask for more memory than there is, use the library after a fork, and exit with tasks unjoined.
 export ASAN_OPTIONS=detect_leaks=1:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1

@@ -1,0 +1,277 @@
+// A host's CUDA streams, contexts and pointers.
+#include <dlfcn.h>
+#include <semaphore.h>
+
+#include "embed_host.h"
+
+// The emulator's fibres switch stacks behind a sanitizer's back.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define RUNS_KERNELS() skip()
+#else
+#define RUNS_KERNELS() (void)0
+#endif
+
+static bool is_emulated(void) { return dlsym(RTLD_DEFAULT, "emulator_count_objects"); }
+
+static uint64_t identity_of(CUstream handle) {
+  uint64_t identity;
+  OK(gpulua_stream_identity(handle, GPULUA_CURRENT_DEVICE, &identity));
+  return identity;
+}
+
+static uint64_t scripts_identity(void) {
+  run("return gpu.stream().id");
+  uint64_t identity = (uint64_t)lua_tointeger(L, -1);
+  lua_pop(L, 1);
+  return identity;
+}
+
+static void wait_at(void *gate) {
+  while (sem_wait(gate)) continue;
+}
+
+// After the first turn, which compiles, the stream stands at a gate: any wait for it would never end.
+static void take_turns_on(CUstream handle) {
+  RUNS_KERNELS();
+  enum { LENGTH = 1000, TURNS = 4 };
+  int32_t *memory = counting(LENGTH);
+  uint64_t own = scripts_identity();
+  sem_t gate;
+  OK(sem_init(&gate, 0, 0));
+  OK(gpulua_attach_stream(handle, device));
+  assert_int_equal(scripts_identity(), identity_of(handle));
+  lend("x", describe(memory, LENGTH), NULL, NULL);
+  gpulua_array *x = get_global("x");
+  for (int turn = 1; turn <= TURNS; turn++) {
+    OK(gpulua_acquire(handle, x, GPULUA_READ_WRITE, NULL));
+    OK(cuMemsetD8Async((CUdeviceptr)memory, 0, sizeof *memory, handle));
+    OK(gpulua_release(handle, x));
+    run("local y <close> = x + 1; y:scan('max', {out = x})");
+    if (turn == 1) OK(cuLaunchHostFunc(handle, wait_at, &gate));
+  }
+  OK(gpulua_detach_stream(device));
+  assert_int_equal(scripts_identity(), own);
+  sem_post(&gate);
+  run("assert(x[1] == 1 and x[2] == 6 and x[1000] == 1004)");
+  gpulua_drop(x);
+  close_state();
+  deallocate(memory);
+}
+
+TEST(turns_on_the_hosts_stream_never_wait) { take_turns_on(stream); }
+TEST(turns_on_the_legacy_stream_never_wait) { take_turns_on(NULL); }
+TEST(turns_on_the_per_thread_stream_never_wait) { take_turns_on(CU_STREAM_PER_THREAD); }
+
+// Lets the next kernel start, and only a millisecond later adds 1 to its thread's element.
+static const char late_kernel[] = ".version 7.8\n.target sm_90\n.address_size 64\n"
+                                  ".visible .entry late(.param .u64 memory) {\n"
+                                  "  .reg .pred p; .reg .u32 r<2>; .reg .u64 a<4>;\n"
+                                  "  griddepcontrol.wait; griddepcontrol.launch_dependents;\n"
+                                  "  mov.u64 a0, %globaltimer; add.u64 a0, a0, 1000000;\n"
+                                  "spin: mov.u64 a1, %globaltimer; setp.lt.u64 p, a1, a0; @p bra spin;\n"
+                                  "  ld.param.u64 a2, [memory]; mov.u32 r0, %tid.x; mad.wide.u32 a3, r0, 4, a2;\n"
+                                  "  ld.volatile.u32 r1, [a3]; add.u32 r1, r1, 1; st.u32 [a3], r1; ret;\n"
+                                  "}\n";
+
+TEST(kernels_that_start_early_still_see_each_others_results) {
+  enum { LENGTH = 256, TURNS = 10 };
+  int major;
+  OK(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
+  if (is_emulated() || major < 9) skip();
+  CUmodule module;
+  CUfunction late;
+  OK(cuModuleLoadData(&module, late_kernel));
+  OK(cuModuleGetFunction(&late, module, "late"));
+  int32_t *memory = counting(LENGTH);
+  OK(gpulua_attach_stream(stream, device));
+  lend("x", describe(memory, LENGTH), NULL, NULL);
+  gpulua_array *x = get_global("x");
+  CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                             .value.programmaticStreamSerializationAllowed = 1};
+  for (unsigned turn = 0; turn < TURNS; turn++) {
+    CUlaunchConfig config = {1, 1, 1, LENGTH, 1, 1, 0, stream, &early, turn / 2 % 2};
+    OK(gpulua_acquire(stream, x, GPULUA_READ_WRITE, NULL));
+    OK(cuLaunchKernelEx(&config, late, (void *[]){(void *)&memory}, NULL));
+    OK(gpulua_release(stream, x));
+    run(turn % 2 ? "x:assign(x + x)" : "(x + x):scan('max', {out = x})");
+  }
+  OK(gpulua_detach_stream(device));
+  run("for i, value in ipairs(x:totable()) do assert(value == 1024 * i + 2046, value) end");
+  gpulua_drop(x);
+  close_state();
+  deallocate(memory);
+  OK(cuModuleUnload(module));
+}
+
+TEST(a_detached_stream_may_be_destroyed_with_work_queued) {
+  CUstream brief = new_stream();
+  uint64_t identity = identity_of(brief);
+  int32_t *memory = counting(3);
+  lend("x", describe(memory, 3), NULL, NULL);
+  OK(gpulua_attach_stream(brief, device));
+  REFUSED(gpulua_attach_stream(stream, device), "already");
+  run("s = gpu.stream(); assert(x[1] == 1)");
+  run_failing("gpu.spawn(function() s:sync() end):join()", "not attached");
+  OK(cuLaunchHostFunc(brief, pause_briefly, NULL));
+  run("x[2] = 7");
+  OK(gpulua_detach_stream(device));
+  REFUSED(gpulua_detach_stream(device), "no stream attached");
+  OK(cuStreamDestroy(brief));
+
+  CUstream next = new_stream();
+  assert_int_not_equal(identity_of(next), identity);
+  run("same(x, {1, 7, 3})");
+  run_failing("s:sync()", "not attached");
+  run_failing("s:idle()", "not attached");
+  run_failing("gpu.stream():wait(s)", "not attached");
+  run_failing("local _ <close> = gpu.use(s); gpu.array{1}", "not attached");
+  OK(cuStreamDestroy(next));
+  close_state();
+  deallocate(memory);
+}
+
+// It ends with the stream attached and its work queued.
+static void *write_on_own_default_stream(void *identity) {
+  OK(cuCtxSetCurrent(primary));
+  OK(gpulua_attach_stream(CU_STREAM_PER_THREAD, device));
+  *(uint64_t *)identity = identity_of(CU_STREAM_PER_THREAD);
+  OK(cuLaunchHostFunc(CU_STREAM_PER_THREAD, pause_briefly, NULL));
+  OK(luaL_dostring(L, "x[1] = x[1] * 10"));
+  return NULL;
+}
+
+TEST(the_per_thread_handle_is_another_stream_on_each_thread) {
+  int32_t *memory = counting(2);
+  uint64_t identities[2];
+  lend("x", describe(memory, 2), NULL, NULL);
+  for (int k = 0; k < 2; k++) {
+    pthread_t thread;
+    OK(pthread_create(&thread, NULL, write_on_own_default_stream, &identities[k]));
+    pthread_join(thread, NULL);
+  }
+  assert_int_not_equal(identities[0], identities[1]);
+  run("same(x, {100, 2})");
+  close_state();
+  deallocate(memory);
+}
+
+TEST(a_capturing_stream_is_refused_and_its_capture_survives) {
+  int32_t *memory = counting(4);
+  gpulua_memory other = describe(memory + 2, 2);
+  gpulua_array *refused;
+  lend("x", describe(memory, 2), NULL, NULL);
+  gpulua_array *x = get_global("x");
+  CUgraph graph;
+  OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  REFUSED(gpulua_attach_stream(stream, device), "capturing");
+  REFUSED(gpulua_wrap(stream, &other, NULL, NULL, &refused), "capturing");
+  REFUSED(gpulua_acquire(stream, x, GPULUA_READ, NULL), "capturing");
+  REFUSED(gpulua_release(stream, x), "capturing");
+  REFUSED(gpulua_to_dlpack(stream, x, &(struct DLManagedTensor *){0}), "capturing");
+  REFUSED(gpulua_stream_identity(stream, device, &(uint64_t){0}), "capturing");
+  OK(cuStreamEndCapture(stream, &graph));
+
+  OK(gpulua_attach_stream(stream, device));
+  OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  run_failing("x:assign(0)", "capturing");
+  run_failing("gpu.sync()", "capturing");
+  OK(cuStreamEndCapture(stream, &graph));
+  run("same(x, {1, 2})");
+  OK(gpulua_detach_stream(device));
+  gpulua_drop(x);
+  close_state();
+  deallocate(memory);
+}
+
+// The emulator has a second device instead of contexts of the host's own.
+static CUcontext foreign_context(void) {
+  CUcontext context;
+  CUresult (*create)(CUcontext *, unsigned, CUdevice) = (__typeof__(create))dlsym(RTLD_DEFAULT, "cuCtxCreate_v2");
+  OK(create ? create(&context, 0, device) : cuDevicePrimaryCtxRetain(&context, 1));
+  OK(cuCtxSetCurrent(context));
+  return context;
+}
+
+TEST(memory_and_streams_of_another_place_are_refused) {
+  int32_t on_host[4], *on_gpu = counting(4), *pinned;
+  gpulua_array *array;
+  OK(cuMemHostAlloc((void **)&pinned, sizeof on_host, 0));
+  (void)foreign_context();
+  gpulua_memory host = describe(on_host, 4), locked = describe(pinned, 4), foreign = describe(allocate(16), 4);
+  CUstream foreign_stream = new_stream();
+  OK(cuCtxSetCurrent(primary));
+  gpulua_memory good = describe(on_gpu, 4), too_long = describe(on_gpu, INT64_C(1) << 45), as_cpu = good;
+  as_cpu.device = GPULUA_CPU;
+  REFUSED(gpulua_wrap(stream, &host, NULL, NULL, &array), "not on cuda:0");
+  REFUSED(gpulua_wrap(stream, &locked, NULL, NULL, &array), "not on cuda:0");
+  REFUSED(gpulua_wrap(stream, &too_long, NULL, NULL, &array), "not on cuda:0");
+  REFUSED(gpulua_wrap(stream, &foreign, NULL, NULL, &array), "cuda:0");
+  REFUSED(gpulua_wrap(stream, &as_cpu, NULL, NULL, &array), "not on cpu");
+  REFUSED(gpulua_wrap(foreign_stream, &good, NULL, NULL, &array), "primary context");
+  REFUSED(gpulua_attach_stream(foreign_stream, device), "primary context");
+  REFUSED((gpulua_attach_stream)(NULL, device), "two meanings");
+  REFUSED(gpulua_attach_stream(stream, GPULUA_CPU), "CPU");
+  REFUSED(gpulua_stream_identity(stream, device, NULL), "NULL");
+  OK(cuCtxSetCurrent(NULL));
+  gpulua_status without_context = gpulua_wrap(stream, &as_cpu, NULL, NULL, &array);
+  OK(cuCtxSetCurrent(primary));
+  REFUSED(without_context, "not on cpu");
+  deallocate(on_gpu);
+}
+
+TEST(pinned_memory_is_read_before_a_move_returns) {
+  int32_t *pinned;
+  OK(cuMemHostAlloc((void **)&pinned, sizeof *pinned, 0));
+  *pinned = 5;
+  gpulua_memory description = describe(pinned, 1);
+  description.device = GPULUA_CPU;
+  lend("x", description, NULL, NULL);
+  OK(gpulua_attach_stream(stream, device));
+  delay_stream();
+  run("y = x:to 'cuda:0'; x[1] = 6; same(y, {5})");
+  OK(gpulua_detach_stream(device));
+}
+
+static void expect_context(CUcontext expected) {
+  CUcontext current;
+  OK(cuCtxGetCurrent(&current));
+  assert_ptr_equal(current, expected);
+}
+
+TEST(the_current_context_stays_as_it_was) {
+  RUNS_KERNELS();
+  int32_t *memory = counting(3);
+  CUcontext contexts[] = {NULL, foreign_context(), primary};
+  for (int k = 0; k < 3; k++) {
+    OK(cuCtxSetCurrent(contexts[k]));
+    lend("x", describe(memory, 3), NULL, NULL);
+    expect_context(contexts[k]);
+    OK(gpulua_attach_stream(stream, device));
+    run("x:assign(x + x)");
+    OK(gpulua_detach_stream(device));
+    expect_context(contexts[k]);
+    gpulua_array *x = get_global("x");
+    OK(gpulua_acquire(stream, x, GPULUA_READ, NULL));
+    OK(gpulua_release(stream, x));
+    run("x:free()");
+    gpulua_drop(x);
+    expect_context(contexts[k]);
+  }
+  assert_int_equal(element(memory, 2), 24);
+  deallocate(memory);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {HOST_TEST(turns_on_the_hosts_stream_never_wait),
+                                     HOST_TEST(turns_on_the_legacy_stream_never_wait),
+                                     HOST_TEST(turns_on_the_per_thread_stream_never_wait),
+                                     HOST_TEST(kernels_that_start_early_still_see_each_others_results),
+                                     HOST_TEST(a_detached_stream_may_be_destroyed_with_work_queued),
+                                     HOST_TEST(the_per_thread_handle_is_another_stream_on_each_thread),
+                                     HOST_TEST(a_capturing_stream_is_refused_and_its_capture_survives),
+                                     HOST_TEST(pinned_memory_is_read_before_a_move_returns),
+                                     HOST_TEST(the_current_context_stays_as_it_was),
+                                     HOST_TEST(memory_and_streams_of_another_place_are_refused)};
+  start_gpu();
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,172 @@
+// Wrapped and acquired memory: what scripts and the host each see of it.
+#include "embed_host.h"
+
+TEST(a_whole_overwrite_stays_in_the_hosts_memory) {
+  int32_t *memory = counting(4);
+  lend("x", describe(memory, 4), NULL, NULL);
+  run("old = x + 10; x:assign(x:reverse() + 0); same(old, {11, 12, 13, 14}); x[2] = 9");
+  close_state();
+  assert_int_equal(element(memory, 0), 4);
+  assert_int_equal(element(memory, 1), 9);
+  deallocate(memory);
+}
+
+TEST(an_acquired_result_never_moves) {
+  run("x = gpu.array({1, 2, 3}, 'i32') + 1; x[1] = 7");
+  gpulua_array *x = get_global("x");
+  gpulua_memory first = GPULUA_MEMORY_DEFAULTS, second = GPULUA_MEMORY_DEFAULTS;
+  OK(gpulua_acquire(stream, x, GPULUA_READ, &first));
+  sync_stream();
+  assert_true(first.length == 3 && first.stride == 1 && first.type == GPULUA_I32 && first.device == device);
+  assert_int_equal(element(first.data, 0), 7);
+  OK(gpulua_release(stream, x));
+  run("old = x + 1; x:assign(x + 10); same(old, {8, 4, 5}); x:free()");
+  OK(gpulua_acquire(stream, x, GPULUA_READ, &second));
+  sync_stream();
+  assert_ptr_equal(second.data, first.data);
+  assert_int_equal(element(first.data, 2), 14);
+  OK(gpulua_release(stream, x));
+  gpulua_drop(x);
+}
+
+TEST(recipes_keep_their_values_when_the_host_writes) {
+  int32_t *memory = counting(4);
+  lend("x", describe(memory, 4), NULL, NULL);
+  run("old = x + 10; assert(x[1] == 1)");
+  gpulua_array *x = get_global("x");
+  OK(gpulua_acquire(stream, x, GPULUA_READ_WRITE, NULL));
+  delay_stream();
+  queue_fill(memory, 0, 4 * sizeof *memory);
+  OK(gpulua_release(stream, x));
+  run("assert(x[1] == 0); same(x, {0, 0, 0, 0}); same(old, {11, 12, 13, 14})");
+  gpulua_drop(x);
+  close_state();
+  deallocate(memory);
+}
+
+TEST(the_fields_of_structs_are_separate_arrays) {
+  int32_t *memory = counting(6);
+  gpulua_memory odd = describe(memory, 3), even = describe(memory + 5, 3), seen = GPULUA_MEMORY_DEFAULTS;
+  odd.stride = 2;
+  even.stride = -2;
+  lend("odd", odd, NULL, NULL);
+  lend("even", even, NULL, NULL);
+  run("assert(odd[1] == 1); even:assign(even + odd); odd[1], odd[3] = 0, 0; same(even, {7, 7, 7})");
+  gpulua_array *array = get_global("even");
+  OK(gpulua_acquire(stream, array, GPULUA_READ, &seen));
+  OK(gpulua_release(stream, array));
+  gpulua_drop(array);
+  assert_true(seen.data == even.data && seen.stride == -2);
+  close_state();
+  int32_t all[6];
+  peek(all, memory, sizeof all);
+  assert_memory_equal(all, ((int32_t[]){0, 7, 3, 7, 0, 7}), sizeof all);
+  deallocate(memory);
+}
+
+TEST(a_second_wrapping_is_a_view_or_is_refused) {
+  int32_t *memory = counting(6);
+  int whole = 0, part = 0;
+  lend("x", describe(memory, 4), count_call, &whole);
+  lend("y", describe(memory + 1, 2), count_call, &part);
+  assert_int_equal(part, 1);
+  run("old = x + 10; assert(x[2] == 2); y:assign(y + 5); assert(x[2] == 7); same(old, {11, 12, 13, 14})");
+
+  gpulua_array *array;
+  gpulua_memory straddling = describe(memory + 3, 2), retyped = describe(memory, 4);
+  retyped.type = GPULUA_F32;
+  REFUSED(gpulua_wrap(stream, &straddling, count_call, &part, &array), "overlaps");
+  REFUSED(gpulua_wrap(stream, &retyped, count_call, &part, &array), "overlaps");
+
+  run("old = x + 10; x:free(); y:free()");
+  lend("again", describe(memory, 4), NULL, NULL);
+  run("again:assign(again + 1); same(old, {11, 17, 18, 14})");
+  close_state();
+  assert_true(whole == 1 && part == 1);
+  deallocate(memory);
+}
+
+TEST(read_only_memory_refuses_every_write) {
+  int32_t *memory = counting(3);
+  gpulua_memory description = describe(memory, 3);
+  description.read_only = 1;
+  lend("x", description, NULL, NULL);
+  run_failing("x[1] = 0", "read-only");
+  run_failing("x:reverse():assign(0)", "read-only");
+  run_failing("x:scan{out = x}", "read-only");
+  run_failing("gpu.scatter(0, {1}, x)", "read-only");
+  run_failing("gpu.spawn(function() x:slice(2)[1] = 0 end):join()", "read-only");
+  run("local y = x:copy(); y[1] = 5; same(y, {5, 2, 3}); same(x, {1, 2, 3})");
+  close_state();
+  deallocate(memory);
+}
+
+// It starts one element into an allocation, and ends with it.
+static void check_loose_memory(gpulua_type type, size_t size) {
+  enum { LENGTH = 1003 };
+  char *memory = allocate((LENGTH + 1) * size), before[8];
+  poke(memory, "guardian", size);
+  gpulua_memory description = describe(memory + size, LENGTH);
+  description.type = type;
+  lend("x", description, NULL, NULL);
+  run("local n, want = #x, {}\n"
+      "for i = 1, n do want[i] = i * i % 7 end\n"
+      "x:assign(gpu.array(want, x.dtype))\n"
+      "x:scan('xor', {out = x})\n"
+      "for i = 2, n do want[i] = want[i] ~ want[i - 1] end\n"
+      "gpu.array({1, 2, 3}, x.dtype):scatter({1, n, n}, x, {op = 'add', any_order = true})\n"
+      "want[1], want[n] = want[1] + 1, want[n] + 5\n"
+      "same(x, want)\n"
+      "local sum = 0; for i = 1, n do sum = sum + want[i] end; assert(x:sum() == sum)");
+  close_state();
+  peek(before, memory, size);
+  assert_memory_equal(before, "guardian", size);
+  deallocate(memory);
+}
+
+TEST(bytes_need_no_alignment) { check_loose_memory(GPULUA_U8, 1); }
+TEST(words_need_only_their_own_alignment) { check_loose_memory(GPULUA_I32, 4); }
+
+TEST(bad_memory_gives_a_status_and_a_message) {
+  int32_t *memory = counting(4);
+  int calls = 0;
+  gpulua_array *array;
+  gpulua_memory good = describe(memory, 4), bad;
+#define REFUSED_WITH(change, fragment)                                      \
+  bad = good, bad.change;                                                   \
+  REFUSED(gpulua_wrap(stream, &bad, count_call, &calls, &array), fragment); \
+  assert_null(array)
+  REFUSED_WITH(data = NULL, "NULL");
+  REFUSED_WITH(data = (char *)memory + 2, "aligned");
+  REFUSED_WITH(length = -1, "length");
+  REFUSED_WITH(length = INT64_MAX, "length");
+  REFUSED_WITH(stride = 0, "stride");
+  REFUSED_WITH(stride = INT64_MIN, "span");
+  REFUSED_WITH(type = 0, "gpulua_type");
+  REFUSED_WITH(size = 8, "size");
+  REFUSED_WITH(reserved = 1, "reserved");
+  bad = good, bad.device = 60;
+  assert_int_equal(gpulua_wrap(stream, &bad, count_call, &calls, &array), GPULUA_DEVICE_ERROR);
+  REFUSED(gpulua_wrap(stream, NULL, NULL, NULL, &array), "NULL");
+  REFUSED(gpulua_wrap(stream, &good, count_call, &calls, NULL), "NULL");
+  REFUSED(gpulua_acquire(stream, NULL, GPULUA_READ, NULL), "NULL");
+  REFUSED(gpulua_release(stream, NULL), "NULL");
+  gpulua_drop(NULL);
+  assert_int_equal(calls, 0);
+
+  bad = describe(NULL, 0);
+  OK(gpulua_wrap(stream, &bad, count_call, &calls, &array));
+  REFUSED(gpulua_acquire(stream, array, 0, NULL), "gpulua_access");
+  OK(gpulua_acquire(stream, array, GPULUA_READ_WRITE, &bad));
+  OK(gpulua_release(stream, array));
+  gpulua_drop(array);
+  assert_true(calls == 1 && bad.length == 0);
+  deallocate(memory);
+}
+
+MAIN_ON_EACH_DEVICE(HOST_TEST(a_whole_overwrite_stays_in_the_hosts_memory), HOST_TEST(an_acquired_result_never_moves),
+                    HOST_TEST(recipes_keep_their_values_when_the_host_writes),
+                    HOST_TEST(the_fields_of_structs_are_separate_arrays),
+                    HOST_TEST(a_second_wrapping_is_a_view_or_is_refused),
+                    HOST_TEST(read_only_memory_refuses_every_write), HOST_TEST(bytes_need_no_alignment),
+                    HOST_TEST(words_need_only_their_own_alignment), HOST_TEST(bad_memory_gives_a_status_and_a_message))
