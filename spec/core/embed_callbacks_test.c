@@ -11,6 +11,7 @@ typedef struct {
 // It spoils the memory, so that work which still reads it goes wrong.
 static void take_back(void *context) {
   Loan *loan = context;
+  (void)ON_GPU(succeed(cuCtxSetCurrent(primary))); // a task's thread has none
   loan->calls++;
   loan->last = element(loan->memory, loan->length - 1);
   poke(loan->memory + loan->length - 1, &(int32_t){-1}, sizeof(int32_t));

@@ -46,7 +46,7 @@ static void take_turns_on(CUstream handle) {
     OK(gpulua_acquire(handle, x, GPULUA_READ_WRITE, NULL));
     OK(cuMemsetD8Async((CUdeviceptr)memory, 0, sizeof *memory, handle));
     OK(gpulua_release(handle, x));
-    run("local y <close> = x + 1; y:scan('max', {out = x})");
+    run("x:map(function(v) return v + 1 end, {out = x}):scan('max', {out = x})");
     if (turn == 1) OK(cuLaunchHostFunc(handle, wait_at, &gate));
   }
   OK(gpulua_detach_stream(device));

@@ -16,12 +16,18 @@ namespace {
 
 constexpr int CELLS = 1000003, STEPS = 50, SLOPE = 3, THREADS = 256;
 
-// None of these operations can fault, so none waits for the GPU.
+// Each operation writes its own operand, and so works in place. None can fault, so none waits for the GPU.
 constexpr char SCRIPT[] = R"(
   local depth, slope = ...
   gpu.device(depth.device)
-  local drop = gpu.range(1, #depth, 1, "i32") * slope
-  return function() depth:assign((depth + drop):scan("max") - drop) end
+  local cells = gpu.range(1, #depth, 1, "i32")
+  local function tilt(height, cell) return height + cell * slope end
+  local function level(height, cell) return height - cell * slope end
+  return function()
+    gpu.map(tilt, depth, cells, {out = depth})
+    depth:scan("max", {out = depth})
+    gpu.map(level, depth, cells, {out = depth})
+  end
 )";
 
 __host__ __device__ int snowfall(int cell, int step) { return (cell * 2654435761U + step * 40503U) >> 28; }
