@@ -8,7 +8,7 @@
 #if !GPULUA_HAS_CUDA
 #define cuda_host_device(ordinal, device) ((void)(ordinal), device_find("cuda", device))
 #define cuda_host_check_memory(device, byte) ((void)(device), (void)(byte), STATUS_OK)
-#define cuda_host_borrow(device, handle, stream) STATUS_DEVICE
+#define cuda_host_borrow(device, handle, stream) ((void)(device), (void)(stream), STATUS_DEVICE)
 #define cuda_host_mark(device, identity, mark) STATUS_DEVICE
 #endif
 
@@ -25,12 +25,15 @@ Status host_check_memory(Device *device, const char *memory, size_t bytes) {
   return cuda_host_check_memory(device, memory + bytes - 1);
 }
 
+static Status borrow_on_gpu(Device *device, struct CUstream_st *handle, Stream **stream) {
+  if (!handle) return FAIL(STATUS_INVALID, "handle 0 has two meanings; pass cudaStreamLegacy or cudaStreamPerThread");
+  return cuda_host_borrow(device, handle, stream);
+}
+
 Status host_borrow_stream(Device *device, struct CUstream_st *handle, Stream **stream) {
   *stream = NULL;
   TRY(device_refuse_fork());
-  if (device->kind == DEVICE_CPU) return STATUS_OK;
-  if (!handle) return FAIL(STATUS_INVALID, "handle 0 has two meanings; pass cudaStreamLegacy or cudaStreamPerThread");
-  return cuda_host_borrow(device, handle, stream);
+  return device->kind == DEVICE_CPU ? STATUS_OK : borrow_on_gpu(device, handle, stream);
 }
 
 Status host_mark_everything(Device *device, Mark **mark) {
@@ -82,7 +85,7 @@ Status host_attach_stream(Device *device, struct CUstream_st *handle) {
   pthread_once(&once, make_thread_end);
   if (thread_end_error || pthread_setspecific(thread_end, &streams))
     return FAIL(STATUS_SYSTEM, "cannot attach a stream: out of thread-specific storage");
-  TRY(host_borrow_stream(device, handle, &stream));
+  TRY(borrow_on_gpu(device, handle, &stream));
   streams.displaced[device->slot] = *current;
   *current = stream_retain(keep(stream));
   return STATUS_OK;
