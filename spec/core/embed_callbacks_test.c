@@ -21,7 +21,7 @@ static void take_back(void *context) {
 // host's stream, and on the CPU by its length. The first round compiles, which takes longer than that.
 static void check_ending(const char *setup, const char *ending, const char *afterwards) {
   for (int round = 0; round < 2; round++) {
-    Loan loan = {.length = device == GPULUA_CPU ? 1 << 21 : 1000};
+    Loan loan = {.length = device == GPULUA_CPU ? SLOW_LENGTH : 1000};
     loan.memory = counting(loan.length);
     delay_stream();
     lend("x", describe(loan.memory, loan.length), take_back, &loan);

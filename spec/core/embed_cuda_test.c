@@ -5,7 +5,7 @@
 #include "embed_host.h"
 
 // The emulator's fibres switch stacks behind a sanitizer's back.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if SANITIZED
 #define RUNS_KERNELS() skip()
 #else
 #define RUNS_KERNELS() (void)0

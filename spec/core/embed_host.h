@@ -40,6 +40,15 @@
 #define TEST(name) static void name(void **state __attribute__((unused)))
 #define HOST_TEST(name) cmocka_unit_test_setup_teardown(name, start, finish)
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED 1
+#else
+#define SANITIZED 0
+#endif
+
+// Work on this many elements keeps the CPU busy well after it is queued.
+enum { SLOW_LENGTH = SANITIZED ? 1 << 17 : 1 << 21 };
+
 static int device;
 static gpulua_stream stream; // the host's, on a GPU
 static lua_State *L;
@@ -192,7 +201,7 @@ static inline int finish(void **state) {
 }
 
 // The emulator's fibres switch stacks behind a sanitizer's back.
-#if GPULUA_HAS_CUDA && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if GPULUA_HAS_CUDA && !SANITIZED
 #define RUN_ON_GPU(tests) (start_gpu(), cmocka_run_group_tests_name("cuda:0", tests, NULL, NULL))
 #else
 #define RUN_ON_GPU(tests) 0

@@ -102,7 +102,7 @@ static void *take_turn(void *data) {
 // Each thread ends with its work still queued.
 TEST(a_coroutine_uses_the_stream_of_the_thread_that_resumes_it) {
   enum { TURNS = 6 };
-  int64_t length = device == GPULUA_CPU ? 1 << 20 : 1000;
+  int64_t length = device == GPULUA_CPU ? SLOW_LENGTH / 2 : 1000;
   int32_t *memory = counting(length);
   lend("x", describe(memory, length), NULL, NULL);
   run("return coroutine.create(function() while true do x:assign(x + x); coroutine.yield(gpu.stream().id) end end)");
