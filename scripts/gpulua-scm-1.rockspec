@@ -22,7 +22,7 @@ external_dependencies = {
 
 build = {
   type = "cmake",
-  variables = {LUA_INCLUDE_DIR = "$(LUA_INCDIR)", GPULUA_INSTALL = "OFF"},
+  variables = {LUA_INCLUDE_DIR = "$(LUA_INCDIR)", GPULUA_INSTALL = "OFF", GPULUA_MPI = "OFF"},
   install_pass = false,
   install = {lib = {gpulua = "build.luarocks/gpulua.so"}, bin = {gpulua = "build.luarocks/gpulua"}},
   copy_directories = {"docs"},

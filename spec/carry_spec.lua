@@ -17,9 +17,10 @@ local function any_cutting(call, n, adjust)
 end
 
 describe("any cutting into chunks gives the whole array's result for", function()
-  local kinds = support.scale {cpu = {"none", "runs", "heads", "every", "keys"}, emulator = {"runs"}}
-  for _, call in ipairs(support.emulator and {table.unpack(cuttings.calls, 1, 3)} or cuttings.calls) do
-    for _, kind in ipairs(kinds) do
+  -- A GPU compiles kernels for each pair, so there the calls take the kinds in turn.
+  local kinds = cuttings.kinds
+  for number, call in ipairs(support.emulator and {table.unpack(cuttings.calls, 1, 3)} or cuttings.calls) do
+    for _, kind in ipairs(support.scale {cpu = kinds, emulator = {"runs"}, gpu = {kinds[number % #kinds + 1]}}) do
       it(("%s, with segments by %s"):format(call[1], kind), function()
         for _, mean in ipairs(support.scale {cpu = {1, 3, 8, 40}, emulator = {3, 40}}) do
           any_cutting(cuttings.make(call, kind, 90, mean), 90)

@@ -131,7 +131,7 @@ Status array_scan_columns(Call *call, const Closure *closure, const Operand *col
         s.values[k].expr ? build_cast(b, s.values[k].expr, type) : build_scalar(b, type, s.values[k].scalar);
     operation_expect_length(&s.o, "init", s.init[k].expr, length);
     if (s.has_init) s.init[k].expr = typed_convert(b, s.init[k], type);
-    if (s.has_carried) s.carried[k] = build_scalar(b, type, options->carried[k]);
+    if (options->carried) s.carried[k] = build_scalar(b, type, options->carried[k]);
   }
   Expr *scanned[MAX_COLUMNS];
   build_columns(&s, length, scanned);

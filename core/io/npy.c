@@ -127,6 +127,18 @@ Status npy_read(NpyReader *reader, int64_t most_rows) {
   return status;
 }
 
+Status npy_skip(NpyReader *reader, int64_t rows) {
+  if (rows == 0) return STATUS_OK;
+  if (input_left(&reader->input) < 0)
+    return FAIL(STATUS_INVALID, "%s: only a plain file can be read in parts, not a pipe or a packed one",
+                reader->input.name);
+  const NpyHeader *header = &reader->header;
+  int64_t bytes = shape_length(&header->shape) / row_count(&header->shape) * rows * dtype_size(header->dtype);
+  reader->rows_left -= rows;
+  reader->offset += bytes;
+  return input_skip(&reader->input, bytes);
+}
+
 void npy_close(NpyReader *reader) {
   input_close(&reader->input);
   free(reader->piece.elements);

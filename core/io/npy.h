@@ -22,6 +22,8 @@ typedef struct {
 Status npy_open(const char *path, Interrupt interrupt, NpyReader *reader);
 // Replaces `piece` by the next rows, of which there are fewer only at the end.
 Status npy_read(NpyReader *reader, int64_t most_rows);
+// Passes over that many of the rows that are left.
+Status npy_skip(NpyReader *reader, int64_t rows);
 void npy_close(NpyReader *reader);
 
 typedef struct {

@@ -20,4 +20,11 @@ if(CUDAToolkit_FOUND)
   set(major ${CUDAToolkit_VERSION_MAJOR})
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cuda-nvrtc-${major}-${CUDAToolkit_VERSION_MINOR} | libnvrtc${major}")
 endif()
+if(TARGET gpulua_mpi)
+  # Only gpulua.mpi needs MPI, so the package suggests it and does not depend on it.
+  string(APPEND CPACK_DEBIAN_PACKAGE_SUGGESTS ", openmpi-bin")
+  set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_BINARY_DIR}/without_mpi.cmake)
+  file(WRITE ${CPACK_PROJECT_CONFIG_FILE}
+       "set(SHLIBDEPS_EXECUTABLE dpkg-shlibdeps -xlibopenmpi3 -xlibopenmpi3t64 -xlibopenmpi40)\n")
+endif()
 include(CPack)

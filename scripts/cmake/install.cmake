@@ -35,6 +35,9 @@ install(FILES scripts/cmake/gpulua-config.cmake ${generated}/gpulua-config-versi
 file(MAKE_DIRECTORY ${generated}/modules)
 file(CREATE_LINK ../../libgpulua.so.1 ${generated}/modules/gpulua.so SYMBOLIC)
 install(DIRECTORY ${generated}/modules/ DESTINATION ${module_folder})
+if(TARGET gpulua_mpi)
+  install(TARGETS gpulua_mpi DESTINATION ${module_folder}/gpulua)
+endif()
 
 if(GPULUA_PROGRAM)
   install(TARGETS gpulua)

@@ -25,6 +25,8 @@ has_package() {
     libedit-dev) has_header histedit.h ;;
     libcmocka-dev) pkg-config --exists cmocka 2>/dev/null ;;
     libdlpack-dev) has_header dlpack/dlpack.h ;;
+    libopenmpi-dev) has_command mpicc ;;
+    openmpi-bin) has_command mpirun ;;
     dpkg-dev) has_command dpkg-shlibdeps ;;
     lua-busted) has_command busted ;;
     lua-check) has_command luacheck ;;

@@ -27,6 +27,8 @@ function cuttings.keys(n, mean, choices)
   return build(n, function(previous) return random(mean) > 1 and previous or choices[random(#choices)] end)
 end
 
+cuttings.kinds = {"none", "runs", "heads", "every", "keys"}
+
 -- For each kind of segments, its options for about `mean` elements in each.
 cuttings.segments = {
   none = function() return {} end,
@@ -110,7 +112,7 @@ function cuttings.run(call, library)
   if call.name == "recurrence" then return {library.recurrence(operands[1], operands[2], call.options)} end
   if call.name ~= "zip" then return {library[call.name](operands[1], call.op, call.options)} end
   local zip = gpu.zip(table.unpack(operands))
-  return {(library == gpu and zip.scan or library.scan)(zip, call.op, call.options)}
+  return {(library == gpu and zip or library).scan(zip, call.op, call.options)}
 end
 
 -- Asserts that `part` is that range of `whole`.

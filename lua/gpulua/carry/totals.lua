@@ -38,7 +38,7 @@ local function keeps_types(out, results)
 end
 
 --- All but the pass itself. Its recipes are gone at its end, so that none keeps the scan from working in place.
----@type fun(chunk: gpulua.Chunk, scan: gpulua.Scanner, operands: any[]): any[]?, string[]?
+---@type fun(chunk: gpulua.Chunk, scan: gpulua.Scanner, operands: any[]): any[]?, string[]
 local prepare = columns.scoped(function(chunk, scan, operands)
   local options, after = columns.copy(chunk.options), chunk.after
   local out = options.out

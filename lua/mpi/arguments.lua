@@ -1,0 +1,175 @@
+-- A call's arguments: lists become arrays, and the ranks make sure that they mean the same call.
+
+local gpu = require "gpulua"
+local ranks = require "mpi.ranks"
+
+local arguments = {}
+
+---@param value any
+---@return boolean
+function arguments.is_array(value)
+  return type(value) == "userdata" and pcall(gpu.slice, value, 1, 0)
+end
+
+local is_array = arguments.is_array
+
+---@param list any[]
+---@param change fun(item: any, index: integer): any
+---@return any[]
+function arguments.each(list, change)
+  local changed = {}
+  for index, item in pairs(list) do changed[index] = change(item, index) end
+  return changed
+end
+
+--- A copy, in which the names that follow are left out.
+---@param options any
+---@param ... string
+---@return table
+function arguments.without(options, ...)
+  if options ~= nil and type(options) ~= "table" then ranks.fail("the options must be a table, not %s", options) end
+  local copy = arguments.each(options or {}, function(value) return value end)
+  for _, name in ipairs {...} do copy[name] = nil end
+  return copy
+end
+
+--- A list becomes an array; all else stays.
+---@param value any
+---@return any
+function arguments.operand(value) return type(value) == "table" and gpu.array(value) or value end
+
+---@param value any
+---@param what string
+---@return Array
+function arguments.array(value, what)
+  value = arguments.operand(value)
+  if not is_array(value) then ranks.fail("%s must be an array or a list, not %s", what, value) end
+  return value
+end
+
+--- Until the call ends, new arrays go beside the first array among the values.
+---@param ... any
+---@return string?
+function arguments.take_device(...)
+  for _, value in ipairs {...} do
+    if is_array(value) then return gpu.device(value.device) end
+  end
+end
+
+---@param value any an array must be that long
+---@param what string
+---@param length integer
+function arguments.expect_length(value, what, length)
+  if not is_array(value) or #value == length then return end
+  ranks.fail("%s has length %d, but %d is needed", what, #value, length)
+end
+
+--- An array of that type, where "text" is one too.
+---@param values any[]
+---@param kind string
+---@return Array
+function arguments.typed(values, kind)
+  if kind ~= "text" then return gpu.array(values, kind) end
+  return #values > 0 and gpu.array(values) or gpu.array {""}:slice(1, 0)
+end
+
+---@param x Array
+---@return string
+function arguments.kind(x) return x.labels and "text" or x.dtype end
+
+--- Puts the values in words, in a fixed order, and notes where the arrays are.
+---@param values table
+---@param places {holder: table, key: any}[]
+---@return string
+local function describe(values, places)
+  local keys = {}
+  for key in pairs(values) do keys[#keys + 1] = key end
+  table.sort(keys, function(a, b) return tostring(a) < tostring(b) end)
+  return table.concat(arguments.each(keys, function(key)
+    local value = values[key]
+    local words
+    if is_array(value) then
+      places[#places + 1], words = {holder = values, key = key}, "array"
+    elseif type(value) == "table" then
+      words = "{" .. describe(value, places) .. "}"
+    else
+      words = type(value) == "function" and "function" or value ~= value and "nan" or tostring(value)
+    end
+    return type(key) == "string" and key .. " = " .. words or words
+  end), ", ")
+end
+
+--- Where each rank's part lies in the whole.
+---@class gpulua.mpi.Layout
+---@field lengths integer[]
+---@field before integer[] how many elements precede it
+---@field total integer
+
+---@param lengths integer[]
+---@return gpulua.mpi.Layout
+function arguments.layout(lengths)
+  local layout = {lengths = lengths, before = {}, total = 0}
+  for rank, length in ipairs(lengths) do layout.before[rank], layout.total = layout.total, layout.total + length end
+  return layout
+end
+
+--- The type of the parts that have elements, or else of the first.
+---@param all table[] every rank's arguments
+---@param k integer
+---@return string
+local function common_kind(all, k)
+  local found
+  for rank, call in ipairs(all) do
+    if call.lengths[k] > 0 then
+      found = found or rank
+      if call.kinds[k] ~= all[found].kinds[k] then
+        ranks.fail("an array is %s on rank %d, but %s on rank %d", all[found].kinds[k], found - 1, call.kinds[k],
+                   rank - 1)
+      end
+    end
+  end
+  return all[found or 1].kinds[k]
+end
+
+--- Fails unless all ranks have the same arguments, but for their arrays' lengths and elements. An empty array of
+--- another type than the others' is replaced.
+---@param values table of our own, as are the tables in it
+---@return table<Array, gpulua.mpi.Layout>
+function arguments.agree(values)
+  local places, layouts = {}, {}
+  local words = ("%s(%s)"):format(ranks.call, describe(values, places))
+  local arrays = arguments.each(places, function(place) return place.holder[place.key] end)
+  local all = ranks.share {words = words, kinds = arguments.each(arrays, arguments.kind),
+                           lengths = arguments.each(arrays, function(x) return #x end)}
+  for rank, call in ipairs(all) do
+    if call.words ~= all[1].words then
+      ranks.fail("the calls differ: rank 0 has %s, and rank %d has %s", all[1].words, rank - 1, call.words)
+    end
+  end
+  for k, place in ipairs(places) do
+    local kind = common_kind(all, k)
+    if kind ~= arguments.kind(arrays[k]) then place.holder[place.key] = arguments.typed({}, kind) end
+    layouts[place.holder[place.key]] = arguments.layout(arguments.each(all, function(call) return call.lengths[k] end))
+  end
+  return layouts
+end
+
+--- The results, stored, or else `out`, which is written only once every rank has its results.
+---@param results Array[]
+---@param out Array[]?
+---@return Array ...
+function arguments.deliver(results, out)
+  for k, result in ipairs(results) do
+    result:eval()
+    if out then
+      if not is_array(out[k]) then ranks.fail("out must be an array, not %s", out[k]) end
+      arguments.expect_length(out[k], "out", #result)
+      out[k]:slice(1, 0):assign(result:slice(1, 0))
+    end
+  end
+  if not out then return table.unpack(results) end
+  ranks.share(nil)
+  return table.unpack(arguments.each(results, function(result, k) return out[k]:assign(result) end))
+end
+
+return arguments

@@ -1,0 +1,116 @@
+// One rank's part of a .npy file.
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "io/npy.h"
+#include "mpi/native.h"
+
+static const char draft_type[] = "gpulua.mpi.draft";
+
+static int raise_if(lua_State *L, Status status, int results) {
+  if (!status) return results;
+  lua_pushstring(L, status_message());
+  return lua_error(L);
+}
+
+static Status read_rows(NpyReader *reader, int64_t rank, int64_t size, gpulua_array **array) {
+  int64_t each = reader->rows_left / size, more = reader->rows_left % size;
+  TRY(npy_skip(reader, rank * each + (rank < more ? rank : more)));
+  TRY(npy_read(reader, each + (rank < more)));
+  gpulua_memory memory = GPULUA_MEMORY_DEFAULTS;
+  memory.data = reader->piece.elements;
+  memory.length = shape_length(&reader->piece.shape);
+  memory.type = (gpulua_type)reader->piece.dtype;
+  if (gpulua_wrap(NULL, &memory, free, memory.data, array)) return FAIL(STATUS_INVALID, "%s", gpulua_error_message());
+  reader->piece.elements = NULL;
+  return STATUS_OK;
+}
+
+// read(path, rank, size) gives that rank's rows, on the CPU. The first ranks get one more than the others.
+static int read_part(lua_State *L) {
+  const char *path = luaL_checkstring(L, 1);
+  int64_t rank = luaL_checkinteger(L, 2), size = luaL_checkinteger(L, 3);
+  NpyReader reader;
+  gpulua_array *array = NULL;
+  Status status = npy_open(path, NULL, &reader);
+  if (!status) status = read_rows(&reader, rank, size, &array);
+  npy_close(&reader);
+  if (!status && gpulua_push(L, array)) status = FAIL(STATUS_INVALID, "%s", gpulua_error_message());
+  gpulua_drop(array);
+  return raise_if(L, status, 1);
+}
+
+static int discard(lua_State *L) {
+  npy_writer_close(luaL_checkudata(L, 1, draft_type));
+  return 0;
+}
+
+// draft(path, an array of the type, length) starts the file under another name. It gives the draft, which is to be
+// closed, that name, and the bytes before the first element.
+static int draft(lua_State *L) {
+  const char *path = luaL_checkstring(L, 1);
+  Shape shape = {1, {luaL_checkinteger(L, 3)}};
+  NpyWriter *writer = lua_newuserdatauv(L, sizeof *writer, 1);
+  *writer = (NpyWriter){0};
+  luaL_setmetatable(L, draft_type);
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, 1);
+
+  Loan sample;
+  Status status = loan_begin(L, 2, GPULUA_READ, &sample);
+  loan_end(&sample);
+  if (!status) status = npy_writer_open(path, NULL, (Dtype)sample.memory.type, &shape, writer);
+  if (!status && !output_can_rewind(&writer->output))
+    status = FAIL(STATUS_INVALID, "cannot write %s: several ranks can write only a plain file, not packed", path);
+  size_t header_bytes = writer->output.buffered;
+  if (!status) status = output_rewind(&writer->output);
+  if (status) npy_writer_close(writer);
+  raise_if(L, status, 0);
+  writer->rows = shape.extents[0];
+  lua_pushstring(L, writer->output.temporary);
+  lua_pushinteger(L, (lua_Integer)header_bytes);
+  return 3;
+}
+
+static bool write_all(int file, const char *bytes, int64_t count, int64_t offset) {
+  for (int64_t done = 0; done < count;) {
+    ssize_t step = pwrite(file, bytes + done, (size_t)(count - done), offset + done);
+    if (step < 0 && errno != EINTR) return false;
+    if (step > 0) done += step;
+  }
+  return fsync(file) == 0;
+}
+
+static Status write_elements(const char *name, int64_t header_bytes, int64_t before, const Loan *loan) {
+  int file = open(name, O_WRONLY | O_CLOEXEC);
+  if (file < 0) return FAIL(STATUS_SYSTEM, "cannot open %s, which rank 0 made: %m; do the ranks share files?", name);
+  int64_t size = loan_element_bytes(loan);
+  bool is_written = write_all(file, loan->memory.data, loan->memory.length * size, header_bytes + before * size);
+  Status status = is_written ? STATUS_OK : FAIL(STATUS_SYSTEM, "cannot write this rank's part: %m");
+  return close(file) == 0 || status ? status : FAIL(STATUS_SYSTEM, "cannot write this rank's part: %m");
+}
+
+// write(the draft's name, the bytes of its header, the elements before this part, the part on the CPU)
+static int write_part(lua_State *L) {
+  const char *name = luaL_checkstring(L, 1);
+  int64_t header_bytes = luaL_checkinteger(L, 2), before = luaL_checkinteger(L, 3);
+  Loan loan;
+  Status status = loan_begin(L, 4, GPULUA_READ, &loan);
+  if (!status) status = write_elements(name, header_bytes, before, &loan);
+  loan_end(&loan);
+  return raise_if(L, status, 0);
+}
+
+static int publish(lua_State *L) { return raise_if(L, npy_writer_publish(luaL_checkudata(L, 1, draft_type)), 0); }
+
+void open_files(lua_State *L) {
+  static const luaL_Reg closers[] = {{"__close", discard}, {"__gc", discard}, {0}};
+  static const luaL_Reg functions[] = {
+      {"read", read_part}, {"draft", draft}, {"write", write_part}, {"publish", publish}, {0}};
+  luaL_newmetatable(L, draft_type);
+  luaL_setfuncs(L, closers, 0);
+  lua_pop(L, 1);
+  luaL_setfuncs(L, functions, 0);
+}

@@ -1,0 +1,49 @@
+-- One .npy file, of which each rank reads or writes its own part.
+
+local arguments = require "mpi.arguments"
+local gpu = require "gpulua"
+local native = require "mpi.native"
+local ranks = require "mpi.ranks"
+
+local files = {}
+
+---@param path any
+local function check_path(path)
+  if type(path) ~= "string" or path:find "%z" or path == "-" then
+    ranks.fail("the path must be the name of a file, not %s", path)
+  end
+end
+
+--- A packed array of its own on that device.
+---@param x Array
+---@param device string
+---@return Array
+local function copy_to(x, device) return (x.device == device and x:copy() or x:to(device)):eval() end
+
+---@param path any
+---@return Array
+function files.load(path)
+  check_path(path)
+  arguments.agree {path}
+  local rows <close> = native.read(path, native.rank, ranks.size)
+  return copy_to(rows, gpu.device())
+end
+
+--- Rank 0 starts a draft, all fill it, and rank 0 renames it once all have.
+---@param path any
+---@param x any
+function files.save(path, x)
+  check_path(path)
+  local call = {path, (arguments.array(x, "the array"))}
+  local layout = arguments.agree(call)[call[2]]
+  if call[2].labels then ranks.fail 'text cannot be saved as .npy; x:cast("i32") gives its codes' end
+  local part <close> = copy_to(call[2], "cpu")
+  local started = ranks.own == 1 and {native.draft(path, part, layout.total)} or {}
+  local draft <close> = started[1]
+  local file = ranks.share {name = started[2], header_bytes = started[3]}[1]
+  native.write(file.name, file.header_bytes, layout.before[ranks.own], part)
+  ranks.share(nil)
+  if draft then native.publish(draft) end
+end
+
+return files

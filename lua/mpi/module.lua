@@ -1,0 +1,28 @@
+-- gpulua.mpi: the ranks' arrays, in rank order, count as one.
+
+local files = require "mpi.files"
+local gpu = require "gpulua"
+local indexing = require "mpi.indexing"
+local native = require "mpi.native"
+local neighbours = require "mpi.neighbours"
+local ranks = require "mpi.ranks"
+local totals = require "mpi.totals"
+
+--- A device that was chosen stays.
+local function take_gpu_in_turn()
+  if (os.getenv "GPULUA_DEVICE" or "") ~= "" or gpu.device() ~= "cuda:0" then return end
+  local names = {}
+  for _, device in ipairs(gpu.devices()) do
+    if device.name ~= "cpu" then names[#names + 1] = device.name end
+  end
+  gpu.device(names[native.rank_in_node % #names + 1])
+end
+
+take_gpu_in_turn()
+
+local mpi = {rank = native.rank, size = native.size}
+for name, work in pairs {load = files.load, save = files.save, scan = neighbours.scan, diff = neighbours.diff,
+                         reduce = totals.reduce, gather = indexing.gather, scatter = indexing.scatter} do
+  mpi[name] = ranks.collective(name, work)
+end
+return mpi

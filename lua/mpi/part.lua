@@ -1,0 +1,142 @@
+-- This rank's part of a scan, a diff or a reduction: its columns, and its place among the whole's segments.
+
+local arguments = require "mpi.arguments"
+local gpu = require "gpulua"
+local ranks = require "mpi.ranks"
+
+local each, without = arguments.each, arguments.without
+
+---@class gpulua.mpi.Part
+---@field columns Array[]
+---@field is_zip boolean
+---@field op Operator
+---@field options table without segments; init, dtype and out are lists, as for a zip
+---@field layout gpulua.mpi.Layout
+---@field heads Array? true where a segment of the whole starts
+---@field tails Array? likewise where one ends
+local Part = {}
+Part.__index = Part
+
+local PER_COLUMN = {"init", "dtype", "out"}
+
+--- The operation of one process.
+---@param name string
+---@param columns Array[]
+---@param options table
+---@return any[]
+function Part:call(name, columns, options)
+  if self.is_zip then
+    local zip = gpu.zip(table.unpack(columns))
+    return {zip[name](zip, self.op, options)}
+  end
+  options = without(options)
+  for _, option in ipairs(PER_COLUMN) do options[option] = options[option] and options[option][1] end
+  return {gpu[name](columns[1], self.op, options)}
+end
+
+---@param value any
+---@return any
+local function nothing_of(value)
+  if type(value) == "table" then return each(value, nothing_of) end
+  return arguments.is_array(value) and value:slice(1, 0) or value
+end
+
+--- The operation on no elements, which checks the options and gives the types.
+---@param name string
+---@param options table
+---@return any[]
+function Part:try(name, options)
+  return self:call(name, nothing_of(self.columns), nothing_of(without(options, "out")))
+end
+
+--- Whether each rank's first element starts a segment.
+---@param layout gpulua.mpi.Layout
+---@param segments table
+---@return boolean[]
+local function find_starts(layout, segments)
+  if segments.every then return each(layout.before, function(before) return before % segments.every == 0 end) end
+  local keys = segments.runs or {segments.heads}
+  local previous ---@type table?
+  local ends = ranks.share(each(keys, function(key) return {first = key[1], last = key[#key]} end))
+  local starts = {}
+  for rank, length in ipairs(layout.lengths) do
+    starts[rank] = not previous or segments.heads and ends[rank][1].first
+    for k, key in ipairs(segments.runs and previous or {}) do
+      starts[rank] = starts[rank] or ends[rank][k].first ~= key.last
+    end
+    previous = length > 0 and ends[rank] or previous
+  end
+  return starts
+end
+
+---@param segments table one of runs, heads and every
+function Part:find_segments(segments)
+  local layout, own = self.layout, ranks.own
+  local positions, heads = gpu.range(1, layout.lengths[own]), segments.heads
+  for _, key in ipairs(segments.runs or {heads}) do
+    arguments.expect_length(key, heads and "heads" or "runs", #positions)
+  end
+  gpu.segments(nothing_of(segments), 0)
+  for _, key in ipairs(segments.runs or {}) do heads = heads and heads | key:heads() or key:heads() end
+  heads = heads or ((positions + (layout.before[own] - 1)) % math.tointeger(segments.every)):eq(0)
+
+  local starts, next_starts = find_starts(layout, segments), true
+  for rank = ranks.size, own + 1, -1 do
+    if layout.lengths[rank] > 0 then next_starts = starts[rank] end
+  end
+  self.heads = gpu.where(positions:eq(1), starts[own] or false, heads)
+  self.tails = self.heads:shift(-1, {fill = next_starts})
+end
+
+--- Takes them out of the options.
+---@param options table
+---@return table
+local function take_segments(options)
+  for _, name in ipairs {"by", "offsets", "carry"} do
+    if options[name] ~= nil then ranks.fail("'%s' cannot be used across ranks", name) end
+  end
+  local runs = options.runs
+  if runs ~= nil then
+    local is_several = type(runs) == "table" and (type(runs[1]) == "table" or type(runs[1]) == "userdata")
+    runs = each(is_several and runs or {runs}, function(key) return arguments.array(key, "runs") end)
+  end
+  local segments = {runs = runs, every = options.every}
+  if options.heads ~= nil then segments.heads = arguments.array(options.heads, "heads") end
+  if next(segments, (next(segments))) then ranks.fail "give at most one of 'runs', 'heads' and 'every'" end
+  options.runs, options.heads, options.every = nil, nil, nil
+  return segments
+end
+
+---@param zip table
+---@return Array[]
+local function columns_of(zip)
+  local length
+  for _, column in ipairs(zip) do length = arguments.is_array(column) and #column or length end
+  return each(zip, function(column) return arguments.is_array(column) and column or gpu.full(length, column) end)
+end
+
+--- For `f(x [, op] [, options])`.
+---@param x any
+---@param op any
+---@param given any
+---@return gpulua.mpi.Part
+return function(x, op, given)
+  if type(op) == "table" and given == nil then op, given = nil, op end
+  local is_zip = type(x) == "table" and (getmetatable(x) or {}).__name == "gpulua.zip"
+  arguments.take_device(table.unpack(is_zip and x or {x}))
+  local columns, options = is_zip and columns_of(x) or {arguments.array(x, "the input")}, without(given)
+  for _, name in ipairs(PER_COLUMN) do
+    local value = options[name]
+    if value ~= nil then options[name] = is_zip and type(value) == "table" and without(value) or {value} end
+  end
+  options.init = options.init and each(options.init, arguments.operand)
+  options.where = arguments.operand(options.where)
+  local segments = take_segments(options)
+  local layout = arguments.agree {columns, op, options, segments}[columns[1]]
+  for _, init in pairs(options.init or {}) do arguments.expect_length(init, "init", #columns[1]) end
+  arguments.expect_length(options.where, "where", #columns[1])
+
+  local part = setmetatable({columns = columns, is_zip = is_zip, op = op, options = options, layout = layout}, Part)
+  if next(segments) then part:find_segments(segments) end
+  return part
+end

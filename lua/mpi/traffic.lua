@@ -1,0 +1,111 @@
+-- Elements on their way between ranks.
+
+local arguments = require "mpi.arguments"
+local gpu = require "gpulua"
+local native = require "mpi.native"
+local ranks = require "mpi.ranks"
+
+local each = arguments.each
+
+local traffic = {}
+
+local MAX_MESSAGE_BYTES = 1 << 30 -- MPI counts in 31 bits
+
+local message_bytes = math.tointeger(tonumber(os.getenv "GPULUA_MPI_MESSAGE_BYTES" or MAX_MESSAGE_BYTES))
+if not message_bytes or message_bytes < 1 or message_bytes > MAX_MESSAGE_BYTES then
+  error(("GPULUA_MPI_MESSAGE_BYTES must be from 1 to %d"):format(MAX_MESSAGE_BYTES), 0)
+end
+
+local buffers = os.getenv "GPULUA_MPI_BUFFERS" or native.takes_device_memory and "device" or "host"
+if buffers ~= "host" and buffers ~= "device" then error('GPULUA_MPI_BUFFERS must be "host" or "device"', 0) end
+
+---@param length integer
+---@param dtype string
+---@param device string
+---@return Array
+local function zeros_on(length, dtype, device)
+  local home = gpu.device()
+  gpu.device(device)
+  local zeros = gpu.zeros(length, dtype)
+  gpu.device(home)
+  return zeros
+end
+
+---@param x Array numbers
+---@param sent integer[] how many of them go to each rank, in order
+---@param received integer[]
+---@return Array
+local function transfer(x, sent, received)
+  local device = buffers == "host" and "cpu" or x.device
+  local outgoing <close> = x.device == device and x:copy() or x:to(device)
+  local incoming = zeros_on(arguments.layout(received).total, x.dtype, device)
+  ranks.expect(native.transfer(outgoing, sent, incoming, received, message_bytes))
+  if device == x.device then return incoming end
+  local _ <close> = incoming
+  return incoming:to(x.device)
+end
+
+--- How many each rank has for this one.
+---@param sent integer[]
+---@return integer[]
+function traffic.announce(sent)
+  local ones = each(sent, function() return 1 end)
+  return transfer(gpu.array(sent), ones, ones):totable()
+end
+
+--- Codes mean nothing on another rank, so text travels as strings.
+---@param x Array
+---@param sent integer[]
+---@return Array
+local function transfer_text(x, sent)
+  local strings = each(x:totable(), function(text) return string.pack("s", text) end)
+  local before = arguments.layout(sent).before
+  local messages = each(sent, function(count, rank)
+    return table.concat(strings, "", before[rank] + 1, before[rank] + count)
+  end)
+  local sizes = each(messages, string.len)
+  local bytes = transfer(gpu.frombytes(table.concat(messages), "u8"), sizes, traffic.announce(sizes)):tobytes()
+  local received, at = {}, 1
+  while at <= #bytes do received[#received + 1], at = string.unpack("s", bytes, at) end
+  return arguments.typed(received, "text")
+end
+
+--- What the ranks have for this one, in rank order.
+---@param x Array
+---@param sent integer[] how many of its elements go to each rank, in order
+---@param received integer[] how many come from each
+---@return Array
+function traffic.exchange(x, sent, received) return (x.labels and transfer_text or transfer)(x, sent, received) end
+
+--- The part of `owner` that is within `reach` elements before that of `rank` or, if that is negative, after it.
+---@param layout gpulua.mpi.Layout
+---@param owner integer
+---@param rank integer
+---@param reach integer
+---@return integer first, integer count
+local function edge(layout, owner, rank, reach)
+  local from = layout.before[rank] + (reach > 0 and -reach or layout.lengths[rank]) - layout.before[owner]
+  local to = math.min(from + math.abs(reach), layout.lengths[owner])
+  from = math.max(from, 0)
+  return from + 1, layout.lengths[rank] > 0 and math.max(to - from, 0) or 0
+end
+
+--- This rank's part, with up to `distance` elements of the whole on one side of it.
+---@param x Array
+---@param layout gpulua.mpi.Layout
+---@param distance integer
+---@param after boolean?
+---@return Array
+function traffic.widen(x, layout, distance, after)
+  local reach = math.min(distance, layout.total) * (after and -1 or 1)
+  local pieces, sent, received = {x:slice(1, 0)}, {}, {}
+  for rank = 1, ranks.size do
+    local first, count = edge(layout, ranks.own, rank, reach)
+    if count > 0 then pieces[#pieces + 1] = x:slice(first, first + count - 1) end
+    sent[rank], received[rank] = count, select(2, edge(layout, rank, ranks.own, reach))
+  end
+  local beside = traffic.exchange(gpu.concat(table.unpack(pieces)), sent, received)
+  return after and gpu.concat(x, beside) or gpu.concat(beside, x)
+end
+
+return traffic

@@ -1,0 +1,220 @@
+-- Run by every rank: cases.lua FOLDER. Each rank makes the same whole arrays, and compares its part of a result with
+-- that of one process. Rank 0 prints the name of each group that has passed.
+local cuttings = require "spec.support.cuttings"
+local mpi = require "gpulua.mpi"
+local support = require "spec.support"
+local gpu, random, part, same = support.gpu, math.random, cuttings.part, cuttings.same
+
+local folder, N = arg[1], 60
+-- A GPU compiles a kernel for each shape, so it gets a choice of the cases: this slice of them, as "K/COUNT".
+local slice, slices = (os.getenv "SPEC_SLICE" or "1/1"):match "(%d+)/(%d+)"
+local case_number = 0
+
+local function case(work, ...)
+  case_number = case_number + 1
+  math.randomseed(case_number)
+  if (case_number - slice) % slices == 0 then work(...) end
+end
+
+local function own_range(n) return cuttings.ranges(n, mpi.size)[mpi.rank + 1] end
+
+local function even_range(n)
+  local function before(rank) return rank * (n // mpi.size) + math.min(rank, n % mpi.size) end
+  return {before(mpi.rank) + 1, before(mpi.rank + 1)}
+end
+
+local function with(options, more)
+  for name, value in pairs(more) do options[name] = value end
+  return options
+end
+
+local groups = {}
+local function group(name, work) groups[#groups + 1] = {name, work} end
+
+local function elementwise(call, kind, more)
+  for _, mean in ipairs {2, 9, 70} do
+    local whole, range = cuttings.make(call, kind, N, mean), own_range(N)
+    with(whole.options, more(whole.name))
+    local expected = cuttings.run(whole, gpu)
+    for k, result in ipairs(cuttings.run(part(whole, range), mpi)) do
+      same(result, expected[k], range, ("%s by %s"):format(call[1], kind))
+    end
+  end
+end
+
+local function forwards() return {} end
+local function backwards(name) return name == "diff" and {side = "right"} or {reverse = true} end
+local function partial(name) return with(random(2) == 1 and backwards(name) or {}, {valid = random(0, N)}) end
+
+group("scans and differences", function()
+  for _, call in ipairs(cuttings.calls) do
+    local name = call[2](1)
+    for _, kind in ipairs(name == "recurrence" and {} or cuttings.kinds) do
+      case(elementwise, call, kind, forwards)
+      case(elementwise, call, kind, backwards)
+      if name == "diff" and call[1] ~= "a comparison" then case(elementwise, call, kind, partial) end
+    end
+  end
+end)
+
+local function reduction(op, make, kind, has_where)
+  for _, mean in ipairs {2, 9, 70} do
+    local x, options, range = make(N), cuttings.segments[kind](N, mean), own_range(N)
+    if has_where then with(options, {where = cuttings.integers(N):lt(40), init = x[1]}) end
+    local got, expected = mpi.reduce(part(x, range), op, part(options, range)), x:reduce(op, options)
+    if kind == "none" then
+      assert(got == expected, ("a reduction gives %s, not %s"):format(got, expected))
+    else
+      -- A segment's result is on the rank that has its last element.
+      local firsts, lengths = gpu.segments({runs = options.runs, heads = options.heads, every = options.every}, N)
+      local lasts = firsts + lengths - 1
+      same(got, expected, {lasts:lt(range[1]):sum() + 1, lasts:le(range[2]):sum()}, "a reduction by " .. kind)
+    end
+  end
+end
+
+local function bytes(n) return cuttings.integers(n, "u8") end
+local function words(n) return cuttings.keys(n, 1, {"ant", "bee", "", "dog"}) end
+
+group("reductions", function()
+  for _, kind in ipairs(cuttings.kinds) do
+    for _, call in ipairs {{"add", bytes}, {"min", bytes}, {cuttings.compose, cuttings.maps}, {"first", words}} do
+      case(reduction, call[1], call[2], kind, false)
+      case(reduction, call[1], call[2], kind, true)
+    end
+  end
+  case(function()
+    local a, b, range = cuttings.odd(N), cuttings.odd(N), own_range(N)
+    local got = {mpi.reduce(gpu.zip(part(a, range), part(b, range)), cuttings.affine)}
+    local expected = {gpu.zip(a, b):reduce(cuttings.affine)}
+    assert(got[1] == expected[1] and got[2] == expected[2])
+    assert(mpi.reduce {} == 0 and mpi.reduce({}, "max", {init = 4}) == 4)
+    assert(mpi.reduce(mpi.rank == mpi.size - 1 and {0.5, 2} or {}) == 2.5)
+  end)
+end)
+
+local INDEXINGS = {
+  {1, 20, forwards},
+  {0, 19, function() return {base = 0} end},
+  {-30, 50, function() return {bounds = "wrap"} end},
+  {-3, 25, function() return {bounds = "clamp"} end},
+  {-3, 25, function() return {bounds = "skip"} end},
+  {1, 20, function() return {where = cuttings.integers(N):lt(50)} end},
+}
+
+local function map_for(indexing) return cuttings.integers(N) % (indexing[2] - indexing[1] + 1) + indexing[1] end
+
+group("gathers", function()
+  for _, indexing in ipairs(INDEXINGS) do
+    for _, source in ipairs {{bytes, 7}, {cuttings.odd}, {words, "none"}, {words}} do
+      case(function()
+        local x, map, options, range = source[1](20), map_for(indexing), indexing[3](), own_range(N)
+        options.fill = source[2]
+        same(mpi.gather(part(x, own_range(20)), part(map, range), part(options, range)), x:gather(map, options), range,
+             "a gather")
+      end)
+    end
+  end
+end)
+
+local function floats(n) return cuttings.integers(n) / 7 end
+
+group("scatters with duplicates", function()
+  for _, indexing in ipairs(INDEXINGS) do
+    for _, call in ipairs {{bytes}, {bytes, "first"}, {bytes, "add"}, {floats, "max"}, {words},
+                           {cuttings.maps, cuttings.compose}} do
+      case(function()
+        local values, map, options, range = call[1](N), map_for(indexing), indexing[3](), own_range(N)
+        options.op = call[2]
+        local own = part({values, map, options}, range)
+        same(mpi.scatter(own[1], own[2], 20, own[3]), values:scatter(map, 20, options), even_range(20), "a new target")
+        local target, slots = call[1](20), own_range(20)
+        local own_target = part(target, slots)
+        assert(mpi.scatter(own[1], own[2], own_target, own[3]) == own_target)
+        same(own_target, values:scatter(map, target, options), slots, "a target")
+      end)
+    end
+  end
+  case(function()
+    local counts = mpi.scatter(1, {1, 4, 4}, 4, {op = "add"})
+    same(counts, gpu.array {1, 0, 0, 2} * mpi.size, even_range(4), "a histogram")
+  end)
+end)
+
+group("long parts, written in place", function()
+  local n = support.scale {cpu = 200000, emulator = 9000, gpu = 3000000}
+  local range, x = even_range(n), gpu.random(n, {seed = 1, min = 0, max = 99}):eval()
+  local keys, map = gpu.range(1, n) // (n - 5), gpu.random(n, {seed = 2, min = 1, max = n})
+  local own = part(x, range)
+  local function expect(result, expected) assert(result:equals(expected:slice(range[1], range[2]))) end
+  expect(mpi.gather(own, part(map, range)), x:gather(map))
+  expect(mpi.scatter(own, part(map, range), n), x:scatter(map, n))
+  assert(mpi.scan(own, {runs = part(keys, range), out = own}) == own)
+  expect(own, x:scan {runs = keys})
+  expect(mpi.diff(own, {runs = part(keys, range), out = own}), x)
+end)
+
+local function listing() return support.execute {"ls", "-A", folder}.out end
+
+group("files", function()
+  for _, n in ipairs {N, 2, 0} do
+    local x, path = cuttings.integers(n, "i16"), folder .. "/x.npy"
+    mpi.save(path, part(x, own_range(n)))
+    same(gpu.load(path), x, {1, n}, "the saved file")
+    same(mpi.load(path), x, even_range(n), "a loaded part")
+  end
+  for _, name in ipairs {"rows", "columns"} do
+    local rows = even_range(5)
+    same(mpi.load(("%s/%s.npy"):format(folder, name)), gpu.range(0, 14), {rows[1] * 3 - 2, rows[2] * 3}, name)
+  end
+end)
+
+group("errors on one rank", function()
+  local last, x = mpi.rank == mpi.size - 1, gpu.array {1, 2}
+  local on_last, files = ("on rank %d: "):format(mpi.size - 1), listing()
+  local function fails(work, ...)
+    support.fails(work, "cases.lua:", ...)
+    assert(mpi.reduce(x) == 3 * mpi.size, "an array has changed")
+  end
+  local bad = {1, last and 31 or 2}
+  local outside = ("index 31 at position %d is outside 1..%d"):format(2 * mpi.size, 2 * mpi.size)
+  fails(function() mpi.gather(x, bad) end, "mpi.gather: " .. on_last .. outside)
+  fails(function() mpi.scatter({8, 9}, bad, x) end, "mpi.scatter: " .. on_last .. outside)
+  fails(function() mpi.scan(last and "x" or x) end, on_last .. "the input must be an array")
+  fails(function() mpi.scan(x, {runs = last and {1} or {1, 2}}) end, on_last .. "runs has length 1, but 2 is needed")
+  fails(function() mpi.scan(x, {out = last and gpu.zeros(3, "i64") or x}) end, on_last .. "out has length 3")
+  local faulty = 5 // gpu.array {1, last and 0 or 1}
+  fails(function() mpi.diff(faulty, {out = x}) end, on_last, "division by zero")
+  fails(function() mpi.save(folder .. "/x.npy", faulty) end, on_last, "division by zero")
+  if not support.cpu then return end
+  local function divide(old, new) return old // new + 5 end
+  fails(function() mpi.scatter({last and 0 or 1}, {2 * mpi.rank + 1}, x, {op = divide}) end, on_last, "by zero")
+  fails(function() mpi.scan(x, {exclusiv = true}) end, "'exclusive'")
+  fails(function() mpi.scan(x, {by = x}) end, "'by' cannot be used across ranks")
+  fails(function() mpi.scan(x, {every = 0}) end, "every must be at least 1")
+  fails(function() mpi.diff(x, {valid = 99}) end, "valid must be")
+  fails(function() mpi.reduce({}, "min") end, "nothing to reduce")
+  fails(function() mpi.load(folder .. "/none.npy") end, "none.npy")
+  fails(function() mpi.save(folder .. "/x.npy.gz", x) end, "only a plain file")
+  fails(function() mpi.save(folder .. "/no/x.npy", x) end, "cannot write")
+  support.fails(function() gpu.spawn(function() require "gpulua.mpi" end):join() end, "only once")
+  if mpi.size > 1 then
+    fails(function() mpi[last and "scan" or "diff"](x) end, "the calls differ")
+    fails(function() mpi.scan(x, last and "max" or "min") end, "the calls differ")
+    fails(function() mpi.scan(last and {0.5} or x) end, "is i64 on rank 0, but f64 on rank")
+    -- The draft has been begun, but the last rank looks for it in another folder.
+    local lfs = require "lfs"
+    local home = lfs.currentdir()
+    assert(lfs.chdir(last and support.folder() or folder))
+    fails(function() mpi.save("new.npy", x) end, on_last, "do the ranks share files?")
+    assert(lfs.chdir(home))
+  end
+  assert(listing() == files and #gpu.load(folder .. "/x.npy") == 0, "a failed save has left something")
+end)
+
+for _, entry in ipairs(groups) do
+  math.randomseed(#entry[1])
+  entry[2]()
+  if mpi.rank == 0 then print(entry[1]) end
+end
+support.remove_temporaries()

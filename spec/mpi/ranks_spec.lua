@@ -1,0 +1,107 @@
+-- Starts MPI jobs on this machine.
+local support = require "spec.support"
+local gpu = support.gpu
+
+local build = os.getenv "GPULUA_BUILD_DIR" or "build"
+
+-- As variables, which other makes of MPI ignore. They allow root and more ranks than cores, and keep the ranks to
+-- shared memory and the loopback interface.
+local SETTINGS = {
+  OMPI_ALLOW_RUN_AS_ROOT = "1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM = "1",
+  OMPI_MCA_rmaps_base_oversubscribe = "1", PRTE_MCA_rmaps_default_mapping_policy = ":oversubscribe",
+  OMPI_MCA_hwloc_base_binding_policy = "none", PRTE_MCA_hwloc_default_binding_policy = "none",
+  OMPI_MCA_mpi_yield_when_idle = "1", OMPI_MCA_odls_base_sigkill_timeout = "0",
+  OMPI_MCA_pml = "ob1", OMPI_MCA_btl = "^tcp,ofi,openib,uct,usnic", OMPI_MCA_btl_vader_single_copy_mechanism = "none",
+  OMPI_MCA_oob_tcp_if_include = "lo", PRTE_MCA_oob_tcp_if_include = "lo",
+  LUA_CPATH = ("%s/modules/?.so;%s"):format(build, package.cpath), GPULUA_THREADS = "2",
+}
+
+local function mpirun(ranks, command)
+  local env = command.env or {}
+  for name, value in pairs(SETTINGS) do env[name] = value end
+  local result = support.execute {env = env, "timeout", "120", "mpirun", "-n", tostring(ranks), table.unpack(command)}
+  assert(result.status ~= 124, "the job hangs: " .. result.out .. result.err)
+  return result
+end
+
+local function output(ranks, command)
+  local result = mpirun(ranks, command)
+  if result.status ~= 0 then error(("status %d: %s%s"):format(result.status, result.out, result.err), 2) end
+  return result.out
+end
+
+-- 0 to 14 as 5 rows of 3.
+local function write_tables(folder)
+  gpu.save(folder .. "/rows.npy", gpu.range(0, 14), {shape = {5, 3}})
+  local header = "{'descr': '>i8', 'fortran_order': True, 'shape': (5, 3), }\n"
+  local file <close> = assert(io.open(folder .. "/columns.npy", "wb"))
+  file:write("\x93NUMPY\1\0", string.pack("<s2", header))
+  for k = 0, 14 do file:write(string.pack(">i8", k % 5 * 3 + k // 5)) end
+end
+
+local function cases(ranks, program, env)
+  local folder = support.folder()
+  write_tables(folder)
+  env.SPEC_SLICE = os.getenv "SPEC_SLICE" or support.scale {cpu = "1/1", emulator = "4/997", gpu = "4/61"}
+  assert.are.equal("scans and differences\nreductions\ngathers\nscatters with duplicates\n"
+                     .. "long parts, written in place\nfiles\nerrors on one rank\n",
+                   output(ranks, {env = env, program, "spec/mpi/cases.lua", folder}))
+end
+
+-- A job takes seconds, so each runs only on the back ends where it tells something new.
+local function only(wanted) return wanted and it or function() end end
+local on_cpu, on_emulator, unless_emulated = only(support.cpu), only(support.emulator), only(not support.emulator)
+
+describe("the results of one process come from", function()
+  on_cpu("1 rank", function() cases(1, support.program, {}) end)
+
+  it("2 ranks of the stock interpreter, with long messages split", function()
+    cases(2, "lua5.4", {GPULUA_MPI_MESSAGE_BYTES = "4099", GPULUA_MPI_BUFFERS = "host"})
+  end)
+
+  unless_emulated("3 ranks", function() cases(3, support.program, {}) end)
+end)
+
+describe("the ranks", function()
+  -- The emulator's device memory is the host's, so any MPI can take it.
+  on_emulator("take the GPUs in turn, and hand MPI their memory", function()
+    local out = output(3, {env = {GPULUA_DEVICE = false, GPULUA_MPI_BUFFERS = "device"}, support.program, "-e", [[
+      local mpi = require "gpulua.mpi"
+      local steps = mpi.diff {mpi.rank * 10 + 7}
+      assert(gpu.device() == "cuda:" .. mpi.rank % 2 and steps.device == gpu.device())
+      assert(steps[1] == (mpi.rank == 0 and 7 or 10))
+      print "right"]]})
+    assert.are.equal(("right\n"):rep(3), out)
+  end)
+
+  on_cpu("run the example", function()
+    local folder = support.folder()
+    gpu.save(folder .. "/in.npy", gpu.array {5, -2, -4, 6, -1})
+    local out = output(2, {support.program, "examples/mpi/balance.lua", folder .. "/in.npy", folder .. "/out.npy"})
+    support.contains(out, "2 ranks", "is 4", "fall is 6")
+    assert.are.same({5, 3, -1, 5, 4}, gpu.load(folder .. "/out.npy"):totable())
+  end)
+end)
+
+describe("the job ends, and the old file stays, if one rank", function()
+  for _, case in ipairs {
+    {"has a script error", "error 'rank one gives up'", "rank one gives up"},
+    {"returns early", "return", "mpi.save: rank 1 has ended"},
+    {"exits early", "os.exit(0)", "mpi.save: rank 1 has ended"},
+    {"is killed", "os.execute 'kill -KILL $PPID'"},
+    {"has a bad index", "map = {9}", "on rank 1: index 9 at position 2 is outside 1..3"},
+  } do
+    unless_emulated(case[1], function()
+      local path = support.file("x.npy", "old")
+      local result = mpirun(3, {support.program, "-e", ([[
+        local mpi, map = require "gpulua.mpi", {1}
+        local x = mpi.scan {1}
+        if mpi.rank == 1 then %s end
+        mpi.save(%q, %s)]]):format(case[2], path, case[2]:find "map" and "mpi.gather(x, map)" or "x")})
+      assert.are_not.equal(0, result.status)
+      support.contains(result.err, case[3])
+      assert.are.equal("old", support.read(path))
+      assert.are.equal("x.npy\n", support.execute {"ls", "-A", path:match ".*/"}.out)
+    end)
+  end
+end)
