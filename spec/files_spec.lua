@@ -55,10 +55,11 @@ for name, data in pairs {save = "gpu.zeros(1e5)", write_csv = "{x = gpu.zeros(1e
       assert.are.equal("x\n", support.execute {"ls", "-A", path:match "(.*)/"}.out)
     end)
 
-    it("leaves the old file when it is killed halfway", function()
+    it("leaves the old file, and nothing else, when it is killed halfway", function()
       local path, killed_by_limit = support.file("x", "old"), 128 + 25
       assert.are.equal(killed_by_limit, write_past_limit("", path).status)
       assert.are.equal("old", support.read(path))
+      assert.are.equal("x\n", support.execute {"ls", "-A", path:match "(.*)/"}.out)
     end)
   end)
 end

@@ -1,6 +1,7 @@
 #include "io/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,17 +16,51 @@ enum { BLOCK_BYTES = 1 << 16 };
 
 static Status cannot_write(const Output *output) { return FAIL(STATUS_SYSTEM, "cannot write %s: %m", output->name); }
 
-// Beside the target, since a rename cannot leave its file system. Unlike mkstemp, this honours the umask.
-static Status create_temporary(Output *output) {
-  static atomic_uint serial;
+// The file is made beside the target, since a rename cannot leave its file system.
+static int folder_length(const Output *output) {
   const char *slash = strrchr(output->target, '/');
-  int folder = slash ? (int)(slash + 1 - output->target) : 0;
+  return slash ? (int)(slash + 1 - output->target) : 0;
+}
+
+typedef struct {
+  char text[sizeof "/proc/self/fd/-2147483648"];
+} Handle;
+
+static Handle handle_of(int descriptor) {
+  Handle handle;
+  (void)snprintf(handle.text, sizeof handle.text, "/proc/self/fd/%d", descriptor);
+  return handle;
+}
+
+// A file without a name is gone once the process is. Not every file system has such files, and only /proc can name one.
+static bool create_nameless(Output *output) {
+  Text folder = {0};
+  text_printf(&folder, "%.*s.", folder_length(output), output->target);
+  int descriptor = folder.failed ? -1 : open(folder.data, O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
+  text_free(&folder);
+  if (descriptor < 0) return false;
+  if (access(handle_of(descriptor).text, F_OK) == 0) output->file = fdopen(descriptor, "wb");
+  if (!output->file) (void)close(descriptor);
+  return output->file;
+}
+
+// Names the file, or creates it if there is none yet.
+static bool take_name(Output *output, const char *name) {
+  if (output->file)
+    return linkat(AT_FDCWD, handle_of(fileno(output->file)).text, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+  output->file = fopen(name, "wbxe");
+  return output->file;
+}
+
+// Unlike mkstemp, this honours the umask.
+static Status take_temporary_name(Output *output) {
+  static atomic_uint serial;
   for (;;) {
     Text name = {0};
-    text_printf(&name, "%.*s.gpulua-%d-%u", folder, output->target, (int)getpid(), atomic_fetch_add(&serial, 1));
+    text_printf(&name, "%.*s.gpulua-%d-%u", folder_length(output), output->target, (int)getpid(),
+                atomic_fetch_add(&serial, 1));
     if (name.failed) return FAIL_HOST_MEMORY();
-    output->file = fopen(name.data, "wbxe");
-    if (output->file) {
+    if (take_name(output, name.data)) {
       output->temporary = name.data;
       return STATUS_OK;
     }
@@ -56,7 +91,7 @@ static Status open_file(const char *path, Output *output) {
   if (exists && access(path, W_OK) != 0) return cannot_write(output);
   output->target = exists ? realpath(path, NULL) : strdup(path);
   if (!output->target) return cannot_write(output);
-  TRY(create_temporary(output));
+  if (!create_nameless(output)) TRY(take_temporary_name(output));
   // Some file systems have no permissions to set.
   if (exists) (void)fchmod(fileno(output->file), old.st_mode & ACCESSPERMS);
   return STATUS_OK;
@@ -109,7 +144,7 @@ Status output_write(Output *output, const void *bytes, size_t count) {
   return STATUS_OK;
 }
 
-bool output_can_rewind(const Output *output) { return output->temporary && !output->packer; }
+bool output_can_rewind(const Output *output) { return output->target && !output->packer; }
 
 Status output_rewind(Output *output) {
   TRY(write_block(output, false));
@@ -119,8 +154,10 @@ Status output_rewind(Output *output) {
 Status output_publish(Output *output) {
   TRY(write_block(output, true));
   if (fflush(output->file) != 0) return cannot_write(output);
-  if (!output->temporary) return STATUS_OK;
-  if (fsync(fileno(output->file)) != 0 || rename(output->temporary, output->target) != 0) return cannot_write(output);
+  if (!output->target) return STATUS_OK;
+  if (fsync(fileno(output->file)) != 0) return cannot_write(output);
+  if (!output->temporary) TRY(take_temporary_name(output));
+  if (rename(output->temporary, output->target) != 0) return cannot_write(output);
   free(output->temporary);
   output->temporary = NULL;
   return STATUS_OK;

@@ -1,5 +1,5 @@
-// A file that is replaced whole or not at all: it is written under another name, then renamed. A name that ends in .gz
-// gets gzip's format.
+// A file that is replaced whole or not at all: it is written without a name or under another, then renamed. A name that
+// ends in .gz gets gzip's format.
 #pragma once
 
 #include <stdio.h>
@@ -8,8 +8,9 @@
 
 typedef struct {
   FILE *file;
-  const char *name;         // for messages
-  char *target, *temporary; // NULL for standard output, a pipe or a device, which is written directly
+  const char *name; // for messages
+  char *target;     // NULL for standard output, a pipe or a device, which is written directly
+  char *temporary;  // the file's name until it is published, if it has one
   bool is_terminal;
   struct z_stream_s *packer;
   unsigned char *buffer;
