@@ -214,6 +214,11 @@ describe("an error in a task that nobody joined", function()
     end)
   end
 
+  it("sends no control code to the terminal", function()
+    local result = support.run {"-e", (FAILS:gsub("boom", [[é\27[2J\u{9B}\xFF]]))}
+    support.contains(result.err, "é\\027[2J\\194\\155\\255\nstack traceback:\n\t")
+  end)
+
   it("is reported though the script's end cancels the task as it cleans up", function()
     local result = support.run {"-e", [[
       local channel = gpu.channel()

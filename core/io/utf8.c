@@ -27,6 +27,19 @@ bool utf8_is_text(const char *text, size_t length) {
   return true;
 }
 
+void print_safely(FILE *file, const char *text) {
+  for (const char *end = text + strlen(text); text < end;) {
+    uint32_t code;
+    size_t size = utf8_decode(text, end - text, &code);
+    if (size == 0 || (is_control(code) && code != '\n' && code != '\t')) {
+      (void)fprintf(file, "\\%03u", (unsigned char)*text++);
+    } else {
+      (void)fwrite(text, 1, size, file);
+      text += size;
+    }
+  }
+}
+
 Excerpt excerpt(const char *text, size_t length) {
   Excerpt shown = {{0}};
   size_t at = 0;

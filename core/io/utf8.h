@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 enum { UTF8_MAX_BYTES = 4 };
 
@@ -17,6 +18,9 @@ static inline bool is_control(uint32_t code) {
   return code < ' ' || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
          (code >= 0x2066 && code <= 0x2069);
 }
+
+// Keeps newlines and tabs. Other control codes, and bytes that are not UTF-8, are spelled as in Lua's strings: \027.
+void print_safely(FILE *file, const char *text);
 
 // The start of some bytes from a file, safe to show in a message.
 typedef struct {

@@ -5,6 +5,7 @@
 
 #include "base/exit_guard.h"
 #include "device/device.h"
+#include "io/utf8.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static TAILQ_HEAD(, Failure) pending = TAILQ_HEAD_INITIALIZER(pending);
@@ -27,7 +28,11 @@ static void settle(Failure *failure, bool report) {
   TAILQ_REMOVE(&pending, failure, link);
   if (!report) return;
   any_reported = true;
-  (void)fprintf(stderr, "gpulua: a task that nobody joined failed: %s\n", failure_text(failure));
+  flockfile(stderr);
+  (void)fputs("gpulua: a task that nobody joined failed: ", stderr);
+  print_safely(stderr, failure_text(failure));
+  (void)fputc('\n', stderr);
+  funlockfile(stderr);
 }
 
 void failure_heed(Failure *failure) {
