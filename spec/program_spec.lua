@@ -74,3 +74,16 @@ describe("the module", function()
     assert.are.same({status = 0, out = "i64[3] {1, 3, 6}\tnil\n", err = ""}, result)
   end)
 end)
+
+describe("a task in the program", function()
+  it("has the standard functions that the program replaces", function()
+    local input = "print(gpu.spawn(function() return type(os.exit), coroutine.wrap(type)(coroutine.create) end):join())"
+    support.contains(support.run {"--profile", "-i", input = input}.out, "function\tfunction")
+  end)
+
+  it("starts children that Ctrl-C can reach", function()
+    assert.are.equal("signal\tsignal\n", support.output {"-e", [[print(gpu.spawn(function()
+      return select(2, os.execute "kill -INT $$"), (select(2, io.popen "kill -INT $$":close()))
+    end):join())]]})
+  end)
+end)

@@ -161,11 +161,11 @@ void interrupt_attach(lua_State *L, bool interactive) {
   main_state = L;
   module_state = find_state(L);
   module_state->waiter = &waiter;
-  plain_execute = replace_function(L, LUA_OSLIBNAME, "execute", execute_unmasked);
-  plain_popen = replace_function(L, LUA_IOLIBNAME, "popen", popen_unmasked);
+  plain_execute = replace_function(L, LUA_OSLIBNAME, "execute", execute_unmasked, IN_TASKS_TOO);
+  plain_popen = replace_function(L, LUA_IOLIBNAME, "popen", popen_unmasked, IN_TASKS_TOO);
   if (!interactive) return;
-  plain_create = replace_function(L, LUA_COLIBNAME, "create", create_watched);
-  plain_wrap = replace_function(L, LUA_COLIBNAME, "wrap", wrap_watched);
+  plain_create = replace_function(L, LUA_COLIBNAME, "create", create_watched, NOT_IN_TASKS);
+  plain_wrap = replace_function(L, LUA_COLIBNAME, "wrap", wrap_watched, NOT_IN_TASKS);
 }
 
 InterruptMode interrupt_set_mode(InterruptMode next) {

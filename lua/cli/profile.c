@@ -88,7 +88,7 @@ static int report_and_exit(lua_State *L) {
 }
 
 void profile_start(lua_State *L) {
-  plain_exit = replace_function(L, LUA_OSLIBNAME, "exit", report_and_exit);
+  plain_exit = replace_function(L, LUA_OSLIBNAME, "exit", report_and_exit, NOT_IN_TASKS);
   thread_meter = &meter;
   lua_sethook(L, follow_script, LUA_MASKLINE | LUA_MASKRET, 0);
 }

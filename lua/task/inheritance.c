@@ -3,11 +3,32 @@
 // the outline of each standard library (nil if the parent lacks it), then those in the enum below.
 #include "task/inheritance.h"
 
+#include <assert.h>
 #include <lualib.h>
 
 #include "task/names.h"
 
 enum { STRING_METHODS, SEARCHERS, PATH, CPATH };
+
+enum { MAX_STAND_INS = 8 };
+static struct { lua_CFunction stand_in, in_tasks; } stand_ins[MAX_STAND_INS];
+static int stand_in_count;
+
+void inherit_in_place_of(lua_CFunction stand_in, lua_CFunction in_tasks) {
+  assert(stand_in_count < MAX_STAND_INS);
+  stand_ins[stand_in_count].stand_in = stand_in;
+  stand_ins[stand_in_count++].in_tasks = in_tasks;
+}
+
+// What a task gets where its parent has another value, with that trait.
+static void push_substitute(lua_State *L, lua_Integer trait) {
+  for (int i = 0; i < stand_in_count; i++)
+    if (trait == (lua_Integer)(uintptr_t)stand_ins[i].stand_in) {
+      lua_pushcfunction(L, stand_ins[i].in_tasks);
+      return;
+    }
+  lua_pushnil(L);
+}
 
 // Of the value on top, which it replaces.
 static void replace_by_trait(lua_State *L) {
@@ -117,7 +138,7 @@ static void remove_changed(lua_State *L, int outline) {
     lua_rawget(L, outline);
     if (lua_rawequal(L, -1, -2)) continue;
     lua_pushvalue(L, key);
-    lua_pushnil(L);
+    push_substitute(L, lua_tointeger(L, -2));
     lua_rawset(L, table);
   }
   lua_pop(L, 1);
