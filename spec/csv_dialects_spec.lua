@@ -86,6 +86,17 @@ describe("gpu.read_csv", function()
     assert.are.same({{"a", "text", {"x", "y;z", "p|q", "r"}}}, all(read "a\nx\ny;z\np|q\nr\n"))
   end)
 
+  it("takes blank lines in a single column for gaps, but for those around the table", function()
+    assert.are.same({"f64", {"nan", 1, "nan", "nan", 3}}, contents(read "\nx\n\n1\n\r\n \n3\n\n\n".x))
+    assert.are.same({"text", {"a", "", "b"}}, contents(read "x\na\n\nb\n\n".x))
+    assert.are.same({"f64", {DAY, "nan", DAY}}, contents(read "x\n2021-12-31\n\n2021-12-31".x))
+    assert.are.equal(300002, #read("x\n1\n" .. ("\n"):rep(300000) .. "2" .. ("\n"):rep(300000)).x)
+  end)
+
+  it("finds no gaps in the line ends that Python writes on Windows", function()
+    assert.are.same({"i64", {1, 2}}, contents(read "x\r\r\n1\r\r\n2\r\r\n".x))
+  end)
+
   it("takes years and dates for names where the rows under them differ", function()
     assert.are.same({"land", "2020", "2021"}, {table.unpack(read "Title\n\nland,2020,2021\nPeru,5,7\n")})
     assert.are.same({"land", "1/22/20"}, {table.unpack(read "land,1/22/20\nPeru,5\n")})
@@ -200,6 +211,16 @@ describe("gpu.read_csv names the place and the option for", function()
     ["a title that could be the header"] = {
       "name\nDoe,Jo\nRoe,Al\n", {"line 2, column 2", "'skip'"},
       {skip = 1}, {{"Doe", "text", {"Roe"}}, {"Jo", "text", {"Al"}}},
+    },
+    ["a title directly above a single column"] = {
+      "Rainfall\nx\n1\n2\n", {"line 2, column 1", "skip = 1"}, {skip = 1}, {{"x", "i64", {1, 2}}},
+    },
+    ["a title and an empty cell above a single column"] = {
+      'Rainfall\n""\nx\n1\n2\n', {"line 3, column 1", "skip = 2"}, {skip = 2}, {{"x", "i64", {1, 2}}},
+    },
+    ["a header that comes again"] = {
+      "a,b\nx,1\na,b\n", {"line 3, column 2", "header comes again", "'types'"},
+      {types = {b = "text"}}, {{"a", "text", {"x", "a"}}, {"b", "text", {"1", "b"}}},
     },
     ["settings as wide as the table"] = {
       "Made by,us\n\nrow,x\n1,2\n1,3\n", {"line 3, column 1", "skip = 2"}, {skip = 2}, column("i64", 2, 3),

@@ -21,6 +21,10 @@ describe("gpu.read_csv", function()
     assert.are.same({"a,b", 'say "hi"', "two\nlines", " é ", '5" disk', ""}, t.x.labels)
   end)
 
+  it("keeps an apostrophe that belongs to the text", function()
+    assert.are.same({"'Tis", "'90", "'5"}, read(file_of {'"\'Tis"', '"\'90"', "'5"}).x.labels)
+  end)
+
   it("reads a header alone, and a first column without a name", function()
     local t = read ",a\n"
     assert.are.same({"", "a", 0}, {t[1], t[2], #t.a})
@@ -76,6 +80,8 @@ describe("a CSV column", function()
     ["versions and addresses"] = {"1.2.3", "192.168.100.1"},
     ["addresses that could be thousands"] = {"192.168.100.200", "10.100.100.100"},
     ["months, or seasons"] = {"2011-12", "2010-11"},
+    ["amounts and marks alone"] = {"$5", "7%", "-", "#REF!", ""},
+    ["words, numbers and marks"] = {"1", "-", "y"},
     ["lists"] = {'1;2', "1 23", "12 3456", "1.234.56"},
     ["sentences that start with a date"] = {"2021-12-31 was cold", "May 5 people come"},
   } do
@@ -95,6 +101,26 @@ describe("a CSV column", function()
       assert.are.same({"text", cells}, contents(read(file_of(cells), {types = {x = "text"}}).x))
     end)
   end
+
+  for _, cell in ipairs {"#DIV/0!", "#NAME?", "-", "None", "$5", "5 €", "12.5%"} do
+    it("of numbers does not turn into text for a stray " .. cell, function()
+      local text = file_of {"1", cell, "3"}
+      refuses(text, nil, "line 3, column 2 ('x')", "'" .. cell .. "'", "'types'")
+      assert.are.same({"text", {"1", cell, "3"}}, contents(read(text, {types = {x = "text"}}).x))
+    end)
+  end
+
+  it("that a stray word made text says so when it is used as numbers", function()
+    local x = read(file_of {"1", "2.5", "", "12 kg", "3"}).x
+    fails(function() x:sum() end, "is text", "'12 kg'")
+    fails(function() return x * 2 end, "is text", "'12 kg'")
+  end)
+
+  it("that is given a type takes an error or a mark for a gap, but not an amount", function()
+    assert.are.same({"f64", {1, "nan", "nan"}}, contents(read(file_of {"1", "#REF!", "-"}, {types = {x = "f64"}}).x))
+    assert.are.same({"f64", {day, "nan"}}, contents(read(file_of {"2021-12-31", "NaT"}, {types = {x = "date"}}).x))
+    refuses(file_of {"1", "$5"}, {types = {x = "f64"}}, "line 3", "'$5'")
+  end)
 
   it("keeps the sign of a zero among floats", function()
     assert.are.equal(-math.huge, 1 / read(file_of {"-0", "0.5"}).x[1])

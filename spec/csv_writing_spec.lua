@@ -59,7 +59,7 @@ describe("gpu.write_csv", function()
   local AWKWARD = {
     "00123", "123", "1.5", "1,5", "1,234", "NA", "NaN", "true", "", " ", " 5 ", "2021-12-31", "03/04/2021", "(5)", "-5",
     "=1+1", " =1", "'=1+1", "''5", "'", "'x", '"', "a,b", "a;b", "a\tb", "two\r\nlines", "\27[31m", "é😀", "\u{FEFF}x",
-    "sep=;", "# x", "Total", "0E8", "192.168.100.200", "2011-12", "x",
+    "sep=;", "# x", "Total", "0E8", "192.168.100.200", "2011-12", "x", "90", "'90", "''90", "None", "-", "$5",
   }
 
   it("gives any label back, alone in its column", function()

@@ -14,9 +14,9 @@ ColumnType column_type_named(const char *name) {
 }
 
 Status cell_label(const Cell *cell, Labels *labels, int32_t *code) {
-  bool guarded = cell->quoted && is_guarded(cell->text, cell->length);
-  const char *quoted = cell->text + guarded;
-  size_t size = cell->length - guarded, length = 0;
+  size_t guard = cell->quoted ? guard_length(cell->text, cell->length) : 0;
+  const char *quoted = cell->text + guard;
+  size_t size = cell->length - guard, length = 0;
   if (!cell->quoted || !memchr(quoted, '"', size)) return labels_intern(labels, quoted, size, code);
   char *text = malloc(size);
   if (!text) return FAIL_HOST_MEMORY();
@@ -126,7 +126,7 @@ static bool convert(const Column *column, Reading decimal, Cell cell, Scalar *va
     return convert_number(&local.number, column->type.dtype, value);
   if (!is_number && scan_date(cell.text, end, column->reading == READING_DAY_FIRST, &date) == DATE_VALID)
     *value = scalar_float(date_value(&date));
-  else if (cell_is_gap(&cell))
+  else if (cell_is_gap(&cell) || cell_is_placeholder(&cell))
     *value = scalar_float(NAN);
   else if (is_number && (cell_spells(&cell, "true") || cell_spells(&cell, "false")))
     *value = scalar_boolean(cell_spells(&cell, "true"));

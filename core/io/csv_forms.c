@@ -26,6 +26,32 @@ bool cell_is_gap(const Cell *cell) {
          cell_spells(cell, "NULL") || cell_spells(cell, "NaN");
 }
 
+bool cell_is_placeholder(const Cell *cell) {
+  static const char *const marks[] = {"-", "--",   "\u2013", "\u2014", ".",   "..",  "...",
+                                      "?", "n.a.", "None",   "<NA>",   "NaT", "\\N", "#NV"};
+  for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+    if (cell_spells(cell, marks[i])) return true;
+  // Spreadsheets translate the word between these.
+  return cell->length > 3 && cell->text[0] == '#' && strchr("!?", cell->text[cell->length - 1]);
+}
+
+// Digits and their marks, with a currency's sign or a percent sign.
+static bool is_amount(const Cell *cell) {
+  static const char *const signs[] = {"$", "%", "\u20AC", "\u00A3", "\u00A5"};
+  bool has_digit = false, has_sign = false;
+  for (const char *at = cell->text, *end = at + cell->length; at < end;) {
+    size_t size = is_digit(*at) || strchr(" .,+-()", *at) ? 1 : 2 * starts_with(at, end - at, "\u00A0");
+    has_digit |= is_digit(*at);
+    for (size_t i = 0; !size && !has_sign && i < sizeof signs / sizeof *signs; i++) {
+      has_sign = starts_with(at, end - at, signs[i]);
+      if (has_sign) size = strlen(signs[i]);
+    }
+    if (!size) return false;
+    at += size;
+  }
+  return has_digit && has_sign;
+}
+
 static bool is_address(const Cell *cell) {
   int parts = 0;
   for (const char *at = cell->text, *end = at + cell->length; at < end; parts++) {
@@ -76,6 +102,7 @@ Forms cell_forms(const Cell *cell) {
   if (!forms) forms = local_number_forms(&value);
   if (forms) return forms;
   if (cell_is_gap(&value)) return FORM_GAP;
+  if (cell_is_placeholder(&value) || is_amount(&value)) return FORM_STRAY;
   return cell_spells(&value, "true") || cell_spells(&value, "false") ? FORM_BOOLEAN : FORM_TEXT;
 }
 
@@ -87,10 +114,20 @@ bool looks_like_formula(const char *text, size_t length) {
   return false;
 }
 
-bool is_guarded(const char *text, size_t length) {
+bool looks_like_value(const char *text, size_t length) {
+  return length > 0 && !(cell_forms(&(Cell){.text = text, .length = (uint32_t)length}) & (FORM_TEXT | FORM_STRAY));
+}
+
+const char *guard_for(const char *text, size_t length) {
+  return length == 2 && is_digit(text[0]) && is_digit(text[1]) ? "''" : "'";
+}
+
+size_t guard_length(const char *text, size_t length) {
   size_t marks = 0;
   while (marks < length && text[marks] == '\'') marks++;
-  if (marks == 0 || marks == length) return false;
-  Cell rest = {.text = text + marks, .length = (uint32_t)(length - marks)};
-  return looks_like_formula(rest.text, rest.length) || !(cell_forms(&rest) & FORM_TEXT);
+  text += marks;
+  length -= marks;
+  if (marks == 0 || !(looks_like_formula(text, length) || looks_like_value(text, length))) return 0;
+  size_t needed = strlen(guard_for(text, length));
+  return marks == needed ? needed : marks > needed;
 }

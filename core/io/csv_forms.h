@@ -23,21 +23,22 @@ enum {
   FORM_ADDRESS = 1 << 4, // 192.168.100.200, which is a number among numbers, and text on its own
   FORM_DATE = 1 << 5,
   FORM_TEXT = 1 << 6,
+  FORM_STRAY = 1 << 7, // #DIV/0!, - or $5, which is refused among values, and text elsewhere
   // Further facts about a number or a date.
-  IS_CODE = 1 << 7,   // text unless a type is chosen, as 00123, 12E345 and 2011-12 are
-  IS_ODD = 1 << 8,    // refused unless a type is chosen, as (5) and 12/31/21 are
-  IS_DOTTED = 1 << 9, // as 31.12.2021 is
-  DIFFERS = 1 << 10,  // both readings work, and give different values
+  IS_CODE = 1 << 8,    // text unless a type is chosen, as 00123, 12E345 and 2011-12 are
+  IS_ODD = 1 << 9,     // refused unless a type is chosen, as (5) and 12/31/21 are
+  IS_DOTTED = 1 << 10, // as 31.12.2021 is
+  DIFFERS = 1 << 11,   // both readings work, and give different values
   // And facts about one reading of it, which in_reading moves into place.
-  UNREADABLE = 1 << 11,
-  NOT_I64 = 1 << 12,
-  NOT_U64 = 1 << 13,
-  NOT_F64 = 1 << 14, // an integer that f64 would round
+  UNREADABLE = 1 << 12,
+  NOT_I64 = 1 << 13,
+  NOT_U64 = 1 << 14,
+  NOT_F64 = 1 << 15, // an integer that f64 would round
 
   ANY_GAP = FORM_GAP | FORM_QUOTES,
   ANY_VALUE = FORM_BOOLEAN | FORM_NUMBER | FORM_DATE,
   ANY_TEXT = FORM_TEXT | IS_CODE,
-  ANY_FORM = ANY_GAP | ANY_VALUE | ANY_TEXT | FORM_ADDRESS,
+  ANY_FORM = ANY_GAP | ANY_VALUE | ANY_TEXT | FORM_ADDRESS | FORM_STRAY,
 };
 
 static inline Forms in_reading(Reading reading, Forms facts) { return reading == READING_COMMA ? facts << 4 : facts; }
@@ -76,8 +77,14 @@ static inline Forms plain_number_forms(const Cell *cell, const Number *number) {
 Cell cell_trimmed(const Cell *cell);
 bool cell_spells(const Cell *cell, const char *word);
 bool cell_is_gap(const Cell *cell);
+// A spreadsheet's error, or a mark that often stands for a gap, such as - or None.
+bool cell_is_placeholder(const Cell *cell);
 
 // As in a spreadsheet, an apostrophe in front marks text that would otherwise be taken for a formula or a value.
 bool looks_like_formula(const char *text, size_t length);
-// Whether it starts with such an apostrophe. Others, as in 's-Hertogenbosch, belong to the text.
-bool is_guarded(const char *text, size_t length);
+// Whether it could make a column something other than text.
+bool looks_like_value(const char *text, size_t length);
+// The apostrophes that make the mark: two before two digits, since '90 is a year.
+const char *guard_for(const char *text, size_t length);
+// The size of the mark that it starts with. Other apostrophes, as in 's-Hertogenbosch, belong to the text.
+size_t guard_length(const char *text, size_t length);

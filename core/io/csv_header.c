@@ -126,7 +126,7 @@ static Status check_header(const CsvSource *source, const Judge *judge, int head
     const SampleRow *it = &sample->rows[row];
     if (it->cells != sample->rows[header].cells || (row > header + 1 && !it->after_blank)) continue;
     verdict = judge_row(judge, row);
-    if (verdict.has_value || verdict.unquoted_names < (it->after_blank ? 1 : 2)) continue;
+    if (verdict.has_value || verdict.unquoted_names < (it->after_blank || it->cells == 1 ? 1 : 2)) continue;
     return csv_source_locate(source, it->line, 0, NULL,
                              FAIL(STATUS_INVALID,
                                   "the row looks like a second header, or like units; the option skip = %" PRId64

@@ -140,6 +140,7 @@ static Status open_table(const char *path, const CsvOptions *options, CsvReader 
   TRY(csv_source_open(path, options->interrupt, &reader->source));
   TRY(csv_source_skip_lines(&reader->source, options->skip));
   TRY(read_names(reader, options, sample));
+  reader->source.records.keeps_gaps = reader->width == 1;
   reader->conventions = conventions_of(options, reader->source.records.separator);
   TRY(choose_types(reader, options));
   return options->columns.list ? select_columns(reader, options->columns) : STATUS_OK;

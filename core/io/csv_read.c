@@ -33,7 +33,17 @@ static Status grow_columns(CsvReader *reader, int64_t most_rows) {
   return STATUS_OK;
 }
 
+// As where files were joined end to end. Taken as data, it would turn the values into text.
+static bool repeats_name(const Column *column, const Cell *cell) {
+  return column->role == COLUMN_KEPT && column->forms & ANY_VALUE && !(column->forms & ANY_TEXT) &&
+         !column->is_chosen && !cell->quoted && cell->length > 0 && *cell->text == *column->name &&
+         cell_spells(cell, column->name) && cell_forms(cell) == FORM_TEXT;
+}
+
 static Status survey_cell(Column *column, int64_t row, const Cell *cell) {
+  if (repeats_name(column, cell))
+    return FAIL(STATUS_INVALID, "the header comes again; remove that row, or take it as data by making this column "
+                                "\"text\" with the option 'types'");
   if (column->role != COLUMN_NAMELESS) return column_survey(column, row, cell);
   if (cell->length == 0) return STATUS_OK;
   return FAIL(STATUS_INVALID,

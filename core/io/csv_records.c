@@ -49,25 +49,39 @@ static inline const char *split_cell(Records *records, Cell *cell) {
   return NULL;
 }
 
+// Stops at the line end, or at a problem. Returns whether the record is blank.
+static inline bool split_record(Records *records, Record *record) {
+  bool blank = true;
+  int count = 0;
+  const char *problem;
+  for (;; records->at++) {
+    Cell *cell = &record->cells[count++];
+    problem = split_cell(records, cell);
+    if (count > CSV_MAX_COLUMNS) problem = "there are more columns than the limit of 65536";
+    blank = blank && cell->length == 0 && !cell->quoted;
+    if (problem || *records->at != records->separator) break;
+  }
+  record->count = count;
+  record->problem = problem;
+  return blank;
+}
+
 bool records_next(Records *records, Record *record) {
-  while (records->at < records->end) {
-    Records place = *records;
-    bool blank = true;
-    int count = 0;
-    const char *problem;
-    for (;; place.at++) {
-      Cell *cell = &record->cells[count++];
-      problem = split_cell(&place, cell);
-      if (count > CSV_MAX_COLUMNS) problem = "there are more columns than the limit of 65536";
-      blank = blank && cell->length == 0 && !cell->quoted;
-      if (problem || *place.at != place.separator) break;
-    }
-    record->count = count;
-    record->problem = problem;
-    if (problem) return true;
+  for (Records place = *records; place.at < place.end;) {
+    int64_t line = place.line;
+    bool blank = split_record(&place, record);
+    if (record->problem) return true;
     if (!records_pass_line_end(&place)) return false;
-    *records = place;
-    if (!blank) return true;
+    // Only a record after them shows that blank lines are gaps, and not the end of the file.
+    if (records->keeps_gaps && !blank && line > records->line) {
+      records->gaps_until = line;
+      place = *records;
+      continue;
+    }
+    bool is_wanted = !blank || line < records->gaps_until;
+    if (blank) record->count = 1;
+    if (is_wanted || !records->keeps_gaps) *records = place;
+    if (is_wanted) return true;
   }
   return false;
 }

@@ -6,7 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { CSV_MAX_COLUMNS = 65536, CSV_MAX_CELL_BYTES = 1 << 20, CSV_END_BYTES = 8 };
+// The fuzzer's build lowers this, since each reader allocates for it.
+#ifndef CSV_MAX_COLUMNS
+#define CSV_MAX_COLUMNS 65536
+#endif
+enum { CSV_MAX_CELL_BYTES = 1 << 20, CSV_END_BYTES = 8 };
 
 // Without its quotes, and without the spaces around it.
 typedef struct {
@@ -27,20 +31,24 @@ typedef struct {
   const char *at, *end; // CSV_END_BYTES line feeds follow, at `end`
   int64_t line;
   char separator;
-  bool is_final; // no more text will come
+  bool is_final;      // no more text will come
+  bool keeps_gaps;    // blank lines before a record are empty cells, as in a table of one column
+  int64_t gaps_until; // the line of the record after the latest such lines
 } Records;
 
-// Gets the next record that is not blank, or returns false if the text holds no further whole one. A record with a
-// problem is not passed.
+// Gets the next record that is not blank, or the next gap, or returns false if the text holds no further whole one. A
+// record with a problem is not passed.
 bool records_next(Records *records, Record *record);
 // Passes one line, whatever its quotes. Returns false if the text holds no further whole one.
 bool records_skip_line(Records *records);
 
 static inline bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
-// From its first byte. A carriage return that ends the text may yet be followed by a line feed.
+// From its first byte. A carriage return that ends the text may yet be followed by a line feed. Python's csv module
+// doubles the carriage return when it writes to a text file on Windows.
 static inline bool records_pass_line_end(Records *records) {
-  const char *at = records->at + (records->at[0] == '\r' && records->at[1] == '\n');
+  const char *at = records->at;
+  if (*at == '\r') at += at[1] == '\n' ? 1 : 2 * (at[1] == '\r' && at[2] == '\n');
   if (at == records->end && !records->is_final) return false;
   records->at = at + (at < records->end);
   records->line++;

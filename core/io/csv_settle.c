@@ -9,6 +9,7 @@ static bool has(const Column *column, Reading reading, Forms facts) {
 // Going by the forms alone, whatever their readings.
 static Content obvious_content(Forms forms) {
   if (forms & FORM_NUMBER) forms &= ~FORM_ADDRESS;
+  if (forms & (FORM_NUMBER | FORM_DATE)) forms &= ~FORM_STRAY;
   if ((forms & ANY_FORM) == FORM_BOOLEAN) return CONTENT_NUMBERS;
   switch (forms & ANY_FORM & ~ANY_GAP) {
   case 0: return forms == FORM_QUOTES ? CONTENT_TEXT : CONTENT_NUMBERS;
@@ -87,7 +88,7 @@ static Doubt settle_date_order(Column *column, Reading chosen) {
 static Dtype obvious_dtype(const Column *column, Reading reading) {
   if (column->type.content == CONTENT_TEXT) return DTYPE_I32;
   if (column->forms == FORM_BOOLEAN) return DTYPE_BOOL;
-  if (column->forms == 0 || column->forms & ANY_GAP) return DTYPE_F64;
+  if (column->forms == 0 || column->forms & (ANY_GAP | FORM_STRAY)) return DTYPE_F64;
   if (!has(column, reading, NOT_I64)) return DTYPE_I64;
   return column->type.content == CONTENT_DATES || has(column, reading, NOT_U64) ? DTYPE_F64 : DTYPE_U64;
 }
@@ -106,6 +107,10 @@ static Doubt check_type(const Column *column, Reading reading, bool is_first_pie
   if (!is_first_piece && column->forms & misfits(column->type, reading))
     return doubt(column, misfits(column->type, reading),
                  "does not fit the type that the first rows gave the column; choose one with the option 'types'");
+  if (column->forms & FORM_STRAY)
+    return doubt(column, FORM_STRAY,
+                 "stands among numbers or dates; with the option 'types', \"text\" keeps the column as it is, and "
+                 "\"f64\" takes a spreadsheet's error or a mark such as - for a gap");
   if (column->forms & IS_ODD)
     return doubt(column, IS_ODD,
                  column->type.content == CONTENT_DATES

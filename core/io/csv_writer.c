@@ -44,10 +44,12 @@ static Status put_quoted(CsvWriter *writer, String string, size_t *cell_bytes) {
 static Status put_text(CsvWriter *writer, String string, bool guards_values) {
   static const char too_long[] = "it is longer than the limit of 1 MiB for a cell";
   if (string.length > CSV_MAX_CELL_BYTES) return FAIL(STATUS_INVALID, too_long);
-  bool guarded = looks_like_formula(string.text, string.length) || is_guarded(string.text, string.length) ||
-                 (guards_values && !(forms_of(string) & (FORM_TEXT | FORM_QUOTES)));
-  size_t cell_bytes = string.length + guarded;
-  TRY(put(writer, guarded ? "\"'" : "\""));
+  bool guarded = looks_like_formula(string.text, string.length) || guard_length(string.text, string.length) ||
+                 (guards_values && looks_like_value(string.text, string.length));
+  const char *guard = guarded ? guard_for(string.text, string.length) : "";
+  size_t cell_bytes = string.length + strlen(guard);
+  TRY(put(writer, "\""));
+  TRY(put(writer, guard));
   TRY(put_quoted(writer, string, &cell_bytes));
   return cell_bytes > CSV_MAX_CELL_BYTES ? FAIL(STATUS_INVALID, too_long) : put(writer, "\"");
 }

@@ -5,7 +5,11 @@
 
 #include "io/input.h"
 
-enum { DECODER_INPUT_BYTES = 1 << 18, DECODER_OUTPUT_BYTES = 3 * DECODER_INPUT_BYTES };
+// The fuzzer's build makes blocks small, so that short inputs span several.
+#ifndef DECODER_INPUT_BYTES
+#define DECODER_INPUT_BYTES (1 << 18)
+#endif
+enum { DECODER_OUTPUT_BYTES = 3 * DECODER_INPUT_BYTES };
 
 // Zeroed, it is ready.
 typedef struct {

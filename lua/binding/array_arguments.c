@@ -1,5 +1,8 @@
 // Arguments that are arrays, or lists that stand for them.
+#include <string.h>
+
 #include "binding/arguments.h"
+#include "io/utf8.h"
 
 // The first of the call's arrays, to which lists adapt.
 static const Handle *first_array(Context *c) {
@@ -28,21 +31,39 @@ static Handle *read_array(Context *c, int index, const char *what, Dtype list_ty
   return convert_list(c, index, other ? other->device : current_device(c), list_type);
 }
 
-static Handle *refuse_text(Context *c, Handle *handle, const char *what) {
-  if (handle->text) raise_error(c, "%s is text, which cannot be used here; :cast(\"i32\") gives its codes", what);
-  return handle;
+// The first label that is no number, where most are: the cell that made a file's column text. Otherwise NULL.
+static const char *find_odd_label(Context *c, int index) {
+  lua_State *L = c->L;
+  push_labels_of(c, index);
+  const char *odd = NULL;
+  lua_Integer count = lua_istable(L, -1) ? (lua_Integer)lua_rawlen(L, -1) : 0, numbers = 0;
+  for (lua_Integer code = 1; code <= count; code++, lua_pop(L, 1)) {
+    bool is_string = lua_rawgeti(L, -1, code) == LUA_TSTRING, is_number = lua_isnumber(L, -1);
+    numbers += is_number;
+    if (!odd && is_string && !is_number && lua_rawlen(L, -1) > 0) odd = lua_tostring(L, -1);
+  }
+  return 2 * numbers > count ? odd : NULL;
+}
+
+static Handle *refuse_text(Context *c, int index, Handle *handle, const char *what) {
+  if (!handle->text) return handle;
+  const char *odd = lua_isuserdata(c->L, index) ? find_odd_label(c, index) : NULL;
+  if (odd)
+    raise_error(c, "%s is text, which cannot be used here; most of its labels are numbers, but not '%s'", what,
+                excerpt(odd, strlen(odd)).text);
+  raise_error(c, "%s is text, which cannot be used here; :cast(\"i32\") gives its codes", what);
 }
 
 Handle *check_array_or_text(Context *c, int index, const char *what) { return read_array(c, index, what, DTYPE_NONE); }
 
 Handle *check_array_as(Context *c, int index, const char *what, Dtype type) {
-  return refuse_text(c, read_array(c, index, what, type), what);
+  return refuse_text(c, index, read_array(c, index, what, type), what);
 }
 
 Handle *check_array(Context *c, int index, const char *what) { return check_array_as(c, index, what, DTYPE_NONE); }
 
 Handle *check_target(Context *c, int index, const char *what) {
-  return refuse_text(c, check_handle(c, index, what), what);
+  return refuse_text(c, index, check_handle(c, index, what), what);
 }
 
 Handle *check_key(Context *c, int index, const char *what) {
