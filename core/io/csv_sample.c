@@ -42,8 +42,8 @@ void sample_take(Records records, Record *scratch, Sample *sample) {
   for (Records place = records; sample->count < SAMPLE_ROWS && records_next(&records, scratch); place = records) {
     SampleRow *row = &sample->rows[sample->count++];
     *row = describe(place, scratch);
-    // In a single column, programs write a blank row as "".
-    row->after_blank |= sample->count > 1 && row[-1].cells == 1 && row[-1].filled == 0;
+    // In a single column, programs write a blank row as "". In the first row, that is an empty name.
+    row->after_blank |= sample->count > 2 && row[-1].cells == 1 && row[-1].filled == 0;
     if (scratch->problem && !records_skip_line(&records)) break;
   }
   find_longest_run(sample);
