@@ -4,7 +4,6 @@ local support = require "spec.support"
 local chosen = os.getenv "JOBS" ~= "" and os.getenv "JOBS"
 local folder = chosen or support.data_folder and support.data_folder .. "/../jobs"
 local listing = folder and support.execute {"ls", "--", folder}
-local waiting = {["chunked_scan.lua"] = "gpu.chunks is not supported yet"}
 
 describe("the job", function()
   support.remove_temporaries()
@@ -16,12 +15,8 @@ describe("the job", function()
   it("folder holds scripts", function() support.contains(listing.out, ".lua\n") end)
 
   for name in listing.out:gmatch "([^\n]+%.lua)\n" do
-    if waiting[name] then
-      pending(("%s is not run: %s"):format(name, waiting[name]))
-    else
-      it(name .. " passes its own checks", function()
-        assert.matches("%S", support.output {"--device", support.device, folder .. "/" .. name})
-      end)
-    end
+    it(name .. " passes its own checks", function()
+      assert.matches("%S", support.output {"--device", support.device, folder .. "/" .. name})
+    end)
   end
 end)

@@ -3,7 +3,7 @@ local support = require "spec.support"
 
 describe("the examples of", function()
   for _, page in ipairs {"README.md", "docs/arrays.md", "docs/text.md", "docs/operations.md", "docs/companions.md",
-                         "docs/laziness.md", "docs/functions.md", "docs/threads.md"} do
+                         "docs/laziness.md", "docs/functions.md", "docs/threads.md", "docs/chunks.md"} do
     it(page .. " give the results shown", function() examples.run(examples.blocks(page, "lua")) end)
   end
 end)

@@ -12,7 +12,7 @@ end
 
 local function objects()
   return {array = gpu.array {1}, zip = gpu.zip {1}, stream = gpu.stream(), task = gpu.spawn(function() end),
-          channel = gpu.channel(), gpu = gpu, ["gpu.pool"] = gpu.pool}
+          channel = gpu.channel(), writer = gpu.writer "/dev/null", gpu = gpu, ["gpu.pool"] = gpu.pool}
 end
 
 describe("the example of", function()

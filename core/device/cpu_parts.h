@@ -3,9 +3,8 @@
 
 #include "device/cpu_queue.h"
 #include "device/driver.h"
+#include "device/threads.h"
 
-// Detached, and with signals blocked, so that the host's handlers run on the host's threads.
-Status cpu_start_thread(const char *name, void *(*run)(void *), void *data);
 // GPULUA_THREADS, else the number of processors that the process may run on.
 Status cpu_thread_count(int *count);
 

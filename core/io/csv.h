@@ -37,6 +37,7 @@ typedef struct {
   int kept_count;
   int *kept;              // the columns of the result, in its order
   int64_t rows, capacity; // of the piece
+  int64_t earlier_rows;
 } CsvReader;
 
 // Reads up to the first row of data. "-" is standard input. The path must outlive the reader, and the options need not.

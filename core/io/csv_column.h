@@ -25,6 +25,7 @@ typedef struct {
   bool is_chosen;  // the type comes from the options
   Reading reading; // of its dates
   Labels labels;   // of text, in all pieces so far
+  double sum;      // of numbers, in the pieces before this one
 
   Forms forms;    // of this piece's cells
   Dtype draft;    // the type of `elements`, which is i32 for text; none if they are still to be stored

@@ -137,17 +137,34 @@ static bool is_word_for_total(const Cell *cell) {
   return false;
 }
 
+// Of some of the piece's rows, without their gaps. It is 0 for what cannot have a total.
+static double sum_of(const Column *column, int64_t first, int64_t end) {
+  Dtype type = column->type.dtype;
+  if (column->type.content != CONTENT_NUMBERS || (type != DTYPE_I64 && type != DTYPE_F64)) return 0;
+  double sum = 0;
+  for (int64_t row = first; row < end; row++) {
+    double value =
+        type == DTYPE_F64 ? ((const double *)column->elements)[row] : (double)((const int64_t *)column->elements)[row];
+    if (!isnan(value)) sum += value;
+  }
+  return sum;
+}
+
 // To within the rounding of a sum that is shown with few digits.
 static bool ends_in_its_sum(const Column *column, int64_t rows) {
-  Dtype type = column->type.dtype;
-  if (column->type.content != CONTENT_NUMBERS || (type != DTYPE_I64 && type != DTYPE_F64)) return false;
-  double sum = 0, value = 0;
-  for (int64_t row = 0; row < rows; row++) {
-    if (!isnan(value)) sum += value;
-    value =
-        type == DTYPE_F64 ? ((const double *)column->elements)[row] : (double)((const int64_t *)column->elements)[row];
-  }
+  double sum = column->sum + sum_of(column, 0, rows - 1), value = sum_of(column, rows - 1, rows);
   return value != 0 && fabs(value - sum) <= 1e-3 * fabs(sum);
+}
+
+// Looks one row ahead, which moves the text. A row that cannot be read fails in its own piece.
+static Status is_at_end(CsvReader *reader, bool *at_end) {
+  CsvSource *source = &reader->source;
+  for (;;) {
+    Records ahead = source->records;
+    *at_end = !records_next(&ahead, &reader->record);
+    if (!*at_end || source->records.is_final) return STATUS_OK;
+    TRY(csv_source_extend(source));
+  }
 }
 
 // Taken as data, a spreadsheet's row of totals would double every sum.
@@ -155,24 +172,37 @@ static Status refuse_totals(CsvReader *reader, LastRow last) {
   Records records = csv_source_kept(&reader->source);
   records.at += last.offset;
   records.line = last.line;
-  if (reader->rows < 3 || !records_next(&records, &reader->record)) return STATUS_OK;
+  if (reader->rows == 0 || reader->earlier_rows + reader->rows < 3 || !records_next(&records, &reader->record))
+    return STATUS_OK;
   int first = 0;
   while (first < reader->width - 1 && reader->record.cells[first].length == 0) first++;
   const Cell *cell = &reader->record.cells[first];
   if (reader->columns[first].is_chosen || !is_word_for_total(cell)) return STATUS_OK;
+  int64_t line = cell->line;
+  Excerpt word = excerpt(cell->text, cell->length);
+  bool is_total = false;
   for (int i = 0; i < reader->kept_count; i++)
-    if (ends_in_its_sum(&reader->columns[reader->kept[i]], reader->rows))
-      return locate(reader, cell->line, first,
-                    FAIL(STATUS_INVALID,
-                         "the last row, '%s', holds the sums of the others; remove it, or take it as data by making "
-                         "this column \"text\" with the option 'types'",
-                         excerpt(cell->text, cell->length).text));
-  return STATUS_OK;
+    is_total |= ends_in_its_sum(&reader->columns[reader->kept[i]], reader->rows);
+  if (is_total) TRY(is_at_end(reader, &is_total));
+  if (!is_total) return STATUS_OK;
+  return locate(reader, line, first,
+                FAIL(STATUS_INVALID,
+                     "the last row, '%s', holds the sums of the others; remove it, or take it as data by making "
+                     "this column \"text\" with the option 'types'",
+                     word.text));
+}
+
+static void leave_piece(CsvReader *reader) {
+  csv_source_forget(&reader->source);
+  for (int i = 0; i < reader->kept_count; i++) {
+    Column *column = &reader->columns[reader->kept[i]];
+    column->sum += sum_of(column, 0, reader->rows);
+  }
+  reader->earlier_rows += reader->rows;
 }
 
 static Status read_piece(CsvReader *reader, int64_t most_rows) {
-  csv_source_forget(&reader->source);
-  bool is_first_piece = reader->capacity == 0;
+  leave_piece(reader);
   LastRow last_row = {0};
   TRY(survey_rows(reader, most_rows, &last_row));
   Doubt doubt = settle_columns(reader->columns, reader->width, &reader->conventions);
@@ -180,7 +210,7 @@ static Status read_piece(CsvReader *reader, int64_t most_rows) {
   bool all_drafted = true;
   for (int i = 0; i < reader->kept_count; i++) all_drafted &= reader->columns[reader->kept[i]].draft != DTYPE_NONE;
   if (!all_drafted) TRY(store_rows(reader));
-  return is_first_piece && reader->rows < most_rows ? refuse_totals(reader, last_row) : STATUS_OK;
+  return refuse_totals(reader, last_row);
 }
 
 Status csv_read(CsvReader *reader, int64_t most_rows) {

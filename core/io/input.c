@@ -7,8 +7,10 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "io/pipes.h"
+
 // Small enough for the progress bar to move, and for an interrupt to be noticed.
-enum { FILE_STEP_BYTES = 1 << 20, PIPE_STEP_BYTES = 1 << 14, PACKED_BYTES = 1 << 16 };
+enum { FILE_STEP_BYTES = 1 << 20, PACKED_BYTES = 1 << 16 };
 
 typedef struct Unpacker {
   z_stream stream;
@@ -27,7 +29,7 @@ static Status read_file(Input *input, unsigned char *bytes, size_t wanted, size_
   if (*got) memmove(input->peeked, input->peeked + *got, input->peeked_count);
   while (*got < wanted && !feof(input->file)) {
     TRY(check_interrupt(input->interrupt));
-    size_t step = least(wanted - *got, input->size < 0 ? PIPE_STEP_BYTES : FILE_STEP_BYTES);
+    size_t step = least(wanted - *got, input->size < 0 ? pipe_ready_bytes(input->file) : FILE_STEP_BYTES);
     size_t count = fread(bytes + *got, 1, step, input->file);
     if (ferror(input->file)) {
       if (errno != EINTR) return cannot_read(input);
@@ -113,7 +115,7 @@ Status input_skip(Input *input, int64_t bytes) {
 }
 
 Status input_verify(Input *input) {
-  unsigned char ignored[PIPE_STEP_BYTES];
+  unsigned char ignored[PACKED_BYTES / 4];
   for (size_t got = sizeof ignored; input->unpacker && got == sizeof ignored;)
     TRY(read_packed(input, ignored, sizeof ignored, &got));
   return STATUS_OK;

@@ -10,6 +10,7 @@
 #include <zlib.h>
 
 #include "base/text.h"
+#include "io/leftovers.h"
 
 // Bytes are gathered in the first half of the buffer, and packed into the second.
 enum { BLOCK_BYTES = 1 << 16 };
@@ -62,7 +63,7 @@ static Status take_temporary_name(Output *output) {
     if (name.failed) return FAIL_HOST_MEMORY();
     if (take_name(output, name.data)) {
       output->temporary = name.data;
-      return STATUS_OK;
+      return leftovers_note(output->temporary);
     }
     Status status = errno == EEXIST ? STATUS_OK : cannot_write(output);
     text_free(&name);
@@ -112,6 +113,15 @@ Status output_open(const char *path, Interrupt interrupt, Output *output) {
   return STATUS_OK;
 }
 
+Status output_try(const char *path) {
+  struct stat old;
+  if (stat(path, &old) == 0 && S_ISFIFO(old.st_mode)) return STATUS_OK;
+  Output output;
+  Status status = output_open(path, NULL, &output);
+  output_close(&output);
+  return status;
+}
+
 static Status write_file(Output *output, const unsigned char *bytes, size_t count) {
   return fwrite(bytes, 1, count, output->file) == count ? STATUS_OK : cannot_write(output);
 }
@@ -134,7 +144,21 @@ static Status write_block(Output *output, bool is_last) {
   return STATUS_OK;
 }
 
+// Long stretches gain nothing by being gathered.
+static Status write_directly(Output *output, const unsigned char *bytes, size_t count) {
+  enum { STEP_BYTES = 1 << 20 };
+  TRY(write_block(output, false));
+  for (size_t done = 0; done < count; done += STEP_BYTES) {
+    TRY(check_interrupt(output->interrupt));
+    TRY(write_file(output, bytes + done, count - done < STEP_BYTES ? count - done : STEP_BYTES));
+  }
+  // The disk can start now on what output_publish will wait for, and any failure shows there.
+  if (output->target) (void)sync_file_range(fileno(output->file), 0, 0, SYNC_FILE_RANGE_WRITE);
+  return STATUS_OK;
+}
+
 Status output_write(Output *output, const void *bytes, size_t count) {
+  if (count > BLOCK_BYTES && !output->packer) return write_directly(output, bytes, count);
   for (size_t done = 0, step; done < count; done += step) {
     if (output->buffered == BLOCK_BYTES) TRY(write_block(output, false));
     step = count - done < BLOCK_BYTES - output->buffered ? count - done : BLOCK_BYTES - output->buffered;
@@ -158,6 +182,7 @@ Status output_publish(Output *output) {
   if (fsync(fileno(output->file)) != 0) return cannot_write(output);
   if (!output->temporary) TRY(take_temporary_name(output));
   if (rename(output->temporary, output->target) != 0) return cannot_write(output);
+  leftovers_forget(output->temporary);
   free(output->temporary);
   output->temporary = NULL;
   return STATUS_OK;
@@ -169,6 +194,7 @@ void output_close(Output *output) {
   free(output->buffer);
   if (output->file && output->file != stdout) (void)fclose(output->file);
   if (output->temporary) (void)unlink(output->temporary);
+  leftovers_forget(output->temporary);
   free(output->temporary);
   free(output->target);
   *output = (Output){0};

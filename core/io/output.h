@@ -20,6 +20,8 @@ typedef struct {
 
 // "-" is standard output. The path must outlive the output. Call output_close whether or not this succeeds.
 Status output_open(const char *path, Interrupt interrupt, Output *output);
+// Whether output_open would succeed. A pipe is not tried, since its reader would see an end.
+Status output_try(const char *path);
 Status output_write(Output *output, const void *bytes, size_t count);
 // Whether output_rewind works: it is a file, and not packed.
 bool output_can_rewind(const Output *output);

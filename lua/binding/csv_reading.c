@@ -2,9 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "binding/files.h"
+#include "binding/file_forms.h"
 #include "binding/parts.h"
-#include "io/csv.h"
 #include "io/csv_layout.h"
 #include "io/utf8.h"
 
@@ -59,8 +58,7 @@ static Choice read_choice(Context *c, int index, const char *what) {
   return optional_flag(c, index, what) ? CHOICE_YES : given(c, index) ? CHOICE_NO : CHOICE_DETECT;
 }
 
-// What they point to stays on the stack.
-static CsvOptions read_csv_options(Context *c, int index) {
+CsvOptions read_csv_options(Context *c, int index) {
   enum { SEP, DECIMAL, DAYFIRST, SKIP, HEADER, NAMES, COLUMNS, TYPES };
   static const char *const names[] = {"sep",   "decimal", "dayfirst", "skip", "header",
                                       "names", "columns", "types",    NULL};
@@ -95,6 +93,14 @@ static void push_column(Context *c, Device *device, const Column *column, int64_
   set_labels(c);
 }
 
+void add_csv_column(Context *c, Device *device, int position, const Column *column, int64_t rows) {
+  lua_pushstring(c->L, column->name);
+  lua_pushvalue(c->L, -1);
+  lua_rawseti(c->L, -3, position);
+  push_column(c, device, column, rows);
+  lua_rawset(c->L, -3);
+}
+
 static int read_csv(lua_State *L) {
   Context c = enter(L, 2);
   const char *path = check_string(&c, 1, "the path");
@@ -109,11 +115,7 @@ static int read_csv(lua_State *L) {
   lua_createtable(L, reader->kept_count, reader->kept_count);
   for (int i = 0; i < reader->kept_count; i++) {
     Column *column = &reader->columns[reader->kept[i]];
-    lua_pushstring(L, column->name);
-    lua_pushvalue(L, -1);
-    lua_rawseti(L, -3, i + 1);
-    push_column(&c, device, column, reader->rows);
-    lua_rawset(L, -3);
+    add_csv_column(&c, device, i + 1, column, reader->rows);
     column_free(column);
   }
   return 1;

@@ -1,11 +1,10 @@
 // gpu.write_csv, under the layer that checks its table of columns.
 #include <limits.h>
 
-#include "binding/files.h"
+#include "binding/file_forms.h"
 #include "binding/layers.h"
 #include "binding/parts.h"
 #include "io/csv_records.h"
-#include "io/csv_writer.h"
 
 // Pops a value into the list at that index, which keeps it alive.
 static void keep(lua_State *L, int keeper) { lua_rawseti(L, keeper, (lua_Integer)lua_rawlen(L, keeper) + 1); }
@@ -36,13 +35,16 @@ static void read_labels(Context *c, int keeper, CsvPart *part) {
   lua_pop(L, 1);
 }
 
-// Brings the lists of names and arrays at those indices to the host, and pushes two values that own the memory.
-static CsvPart *push_parts(Context *c, int names, int arrays, int count, int64_t *rows) {
+CsvPart *push_csv_parts(Context *c, int names, int arrays, int *width, int64_t *rows) {
   lua_State *L = c->L;
-  CsvPart *parts = push_scratch(c, (size_t)count * sizeof *parts);
+  size_t count = lua_rawlen(L, names);
+  if (count == 0) raise_error(c, "the table has no columns");
+  if (count > CSV_MAX_COLUMNS) raise_error(c, "%zu columns are more than the limit of %d", count, CSV_MAX_COLUMNS);
+  *width = (int)count;
+  CsvPart *parts = push_scratch(c, count * sizeof *parts);
   lua_newtable(L);
   int keeper = lua_gettop(L);
-  for (int i = 0; i < count; i++) {
+  for (int i = 0; i < *width; i++) {
     lua_rawgeti(L, arrays, i + 1);
     const Handle *x = check_handle(c, keeper + 1, "a column");
     *rows = x->length;
@@ -58,13 +60,11 @@ static CsvPart *push_parts(Context *c, int names, int arrays, int count, int64_t
 // write_csv(path, names, arrays)
 static int write_csv(lua_State *L) {
   Context c = enter(L, 3);
-  size_t count = lua_rawlen(L, 2);
-  if (count == 0) raise_error(&c, "the table has no columns");
-  if (count > CSV_MAX_COLUMNS) raise_error(&c, "%zu columns are more than the limit of %d", count, CSV_MAX_COLUMNS);
+  int count = 0;
   int64_t rows = 0;
-  const CsvPart *parts = push_parts(&c, 2, 3, (int)count, &rows);
+  const CsvPart *parts = push_csv_parts(&c, 2, 3, &count, &rows);
   CsvWriter writer;
-  Status status = csv_writer_open(lua_tostring(L, 1), file_interrupt(&c), parts, (int)count, &writer);
+  Status status = csv_writer_open(lua_tostring(L, 1), file_interrupt(&c), parts, count, &writer);
   if (!status) status = csv_write(&writer, parts, rows);
   if (!status) status = csv_writer_publish(&writer);
   csv_writer_close(&writer);

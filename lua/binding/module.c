@@ -35,6 +35,8 @@ int luaopen_gpulua(lua_State *L) {
   open_npy_files(L);
   open_csv_reading(L);
   open_csv_writing(L);
+  open_chunks(L);
+  open_writer(L);
   open_text(L);
   open_carry(L);
   open_dates(L);

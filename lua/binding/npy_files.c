@@ -1,16 +1,15 @@
 // gpu.load and gpu.save.
 #include <inttypes.h>
 
-#include "binding/files.h"
+#include "binding/file_forms.h"
 #include "binding/parts.h"
-#include "io/npy.h"
 
 static int close_reader(lua_State *L) {
   npy_close(lua_touserdata(L, 1));
   return 0;
 }
 
-static void push_piece(Context *c, Device *device, const NpyArray *piece) {
+void push_npy_array(Context *c, Device *device, const NpyArray *piece) {
   push_elements(c, device, piece->dtype, shape_length(&piece->shape), piece->elements);
   if (piece->shape.rank == 1) return;
   lua_createtable(c->L, piece->shape.rank, 0);
@@ -28,11 +27,11 @@ static int load(lua_State *L) {
   NpyReader *reader = push_owner(L, sizeof *reader, close_reader);
   check_file_status(&c, npy_open(path, file_interrupt(&c), reader));
   check_file_status(&c, npy_read(reader, INT64_MAX));
-  push_piece(&c, device, &reader->piece);
+  push_npy_array(&c, device, &reader->piece);
   return 1;
 }
 
-static Shape check_shape(Context *c, int index, int64_t length) {
+Shape check_shape(Context *c, int index, int64_t length) {
   if (!given(c, index)) return (Shape){1, {length}};
   if (!lua_istable(c->L, index)) raise_expected(c, index, "'shape'", "a list of lengths");
   if (lua_rawlen(c->L, index) > MAX_RANK) raise_error(c, "'shape' has more than %d dimensions", MAX_RANK);

@@ -24,6 +24,8 @@ void open_pool(lua_State *L);
 void open_npy_files(lua_State *L);
 void open_csv_reading(lua_State *L);
 void open_csv_writing(lua_State *L);
+void open_chunks(lua_State *L);
+void open_writer(lua_State *L);
 void open_text(lua_State *L);
 void open_carry(lua_State *L);
 void open_dates(lua_State *L);

@@ -72,6 +72,10 @@ local Task = {}
 ---@class gpulua.Channel
 local Channel = {}
 
+--- A file that is written part by part
+---@class gpulua.Writer
+local Writer = {}
+
 --- The module, which the gpulua program gives its scripts as a global.
 ---@class gpulua
 gpu = {pool = {}}
@@ -1711,6 +1715,60 @@ function gpu.load(path) end
 ---@param x gpulua.List
 ---@param options? gpulua.SaveOptions
 function gpu.save(path, x, options) end
+
+---@class gpulua.ChunksOptions
+---@field sep? string # the character between cells, such as `";"`
+---@field decimal? string # the decimal mark, `"."` or `","`
+---@field dayfirst? boolean # whether 03/04/2021 is the third of April
+---@field skip? integer # how many lines to drop first
+---@field header? boolean # true if the first row holds the names, whatever it looks like; false if it is data
+---@field names? string[] # the names of all columns, in place of the header's
+---@field columns? string[] # the names of the columns to keep, in that order
+---@field types? table<string, string> # by name, a column's dtype, `"text"` or `"date"`; a cell that does not fit is an error
+
+--- An iterator over a `.npy` or CSV file of any size, `rows` at a time, in the form that `load` or `read_csv` gives.
+--- The next piece is read meanwhile. The first piece fixes the types, and labels only grow. The options are for CSV.
+--- ```lua
+--- gpu.save("x.npy", gpu.range(1, 5))
+--- sums = {}
+--- for x in gpu.chunks("x.npy", 2) do sums[#sums + 1] = x:sum() end
+--- table.unpack(sums)    --> 3, 7, 5
+--- ```
+---@param path string
+---@param rows integer
+---@param options? gpulua.ChunksOptions
+---@return function
+---@return any ...
+function gpu.chunks(path, rows, options) end
+
+--- Starts a `.npy` or CSV file that is written part by part. It appears whole when the writer is closed, and otherwise
+--- not at all.
+--- ```lua
+--- do local w <close> = gpu.writer "x.npy"; w:write {1, 2}; w:write {3} end
+--- gpu.load "x.npy"    --> i64[3] {1, 2, 3}
+--- ```
+---@param path string
+---@return gpulua.Writer
+function gpu.writer(path) end
+
+--- Appends an array to a `.npy` file, or a table of columns to a CSV file. Types, names and the shape of a row must be
+--- those of the first part. A failure of the disk may be raised by the next `write`, or by `close`.
+--- ```lua
+--- writer = gpu.writer "rain.csv"
+--- writer:write {rain = {2.5, 0}}
+--- writer:write {snow = {1.5}}    --> error: the first part had no column 'snow'
+--- ```
+---@param part gpulua.List|gpulua.Columns
+function Writer:write(part) end
+
+--- Publishes the file, as the end of a `<close>` variable's block does. An error that leaves the block discards it.
+--- ```lua
+--- writer = gpu.writer "rain.csv"
+--- writer:write {rain = {2.5, 0}}
+--- writer:close()
+--- gpu.read_csv "rain.csv".rain    --> f64[2] {2.5, 0.0}
+--- ```
+function Writer:close() end
 
 ---@class gpulua.PlotOptions
 ---@field x? gpulua.List|string # the x values, or their name in the table; by default its first dates, else the positions

@@ -3,6 +3,7 @@ local gpu = require "gpulua"
 local csv = require "csv"
 local loops = require "loops"
 local startup = require "startup"
+local streaming = require "streaming"
 
 ---@class bench.Input
 ---@field formula string a name in formulas.lua
@@ -242,6 +243,10 @@ add(like(function_scan, { row = 22, max_size = 26, needs = "CPU", peer = "Lua", 
 add {
   row = 23, label = "read_csv", max_size = 26, needs = "CPU", measure = csv.read,
   peer = "pandas", libraries = { "pandas", "pandas, Arrow" }, target = 1.5,
+}
+add {
+  row = "chunks", label = "scan by runs, file to file", max_size = 26, measure = streaming.measure,
+  peer = "dd", target = 0.8,
 }
 
 local maps = { { "sorted", "sorted" }, { "nearby", "local" }, { "hot", "hot-slot" }, { "equal", "all-equal" } }

@@ -21,4 +21,5 @@ return {
   {name = "Stream", about = "a queue of work on one device"},
   {name = "Task", about = "a coroutine on an OS thread of its own"},
   {name = "Channel", about = "a queue of messages between threads"},
+  {name = "Writer", about = "a file that is written part by part"},
 }

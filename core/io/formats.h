@@ -1,0 +1,11 @@
+// Telling a .npy file from a CSV file, for the calls that take either.
+#pragma once
+
+#include <stdbool.h>
+
+typedef enum { FORMAT_UNKNOWN, FORMAT_NPY, FORMAT_CSV } Format;
+
+// By an ending of .npy or .csv, in any case, and perhaps before .gz.
+Format format_of_name(const char *path);
+// A plain file is also known by its first bytes. A pipe cannot be read twice, and goes by its name.
+bool is_npy_file(const char *path);
