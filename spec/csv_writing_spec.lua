@@ -70,6 +70,12 @@ describe("gpu.write_csv", function()
     assert.are.same(expected, csv.all(round_trip(columns)))
   end)
 
+  it("gives a single column of text without a name back", function()
+    for _, labels in ipairs {{"a", "1"}, {"", "a", "1"}} do
+      assert.are.same({{"", "text", labels}}, csv.all(round_trip {[""] = labels}))
+    end
+  end)
+
   it("gives random small tables of awkward names and labels back", function()
     math.randomseed(11)
     local path = support.folder() .. "/out.csv"

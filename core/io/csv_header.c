@@ -99,7 +99,9 @@ static bool is_header_after_titles(const Judge *judge, int row) {
     are_narrow &= !is_full(sample, i);
   }
   Verdict verdict = judge_row(judge, row);
-  return verdict.like_data < 0 && (verdict.names > 0 || (are_narrow && (are_single || sample->rows[row].after_blank)));
+  // A single column of quoted text may have "" for its name.
+  int names = sample->cells == 1 ? verdict.unquoted_names : verdict.names;
+  return verdict.like_data < 0 && (names > 0 || (are_narrow && (are_single || sample->rows[row].after_blank)));
 }
 
 // The names themselves may be written as a comment, as NumPy does.
@@ -124,7 +126,9 @@ static Status check_header(const CsvSource *source, const Judge *judge, int head
   }
   for (int row = header + 1; row < sample->count && row <= header + ROWS_COMPARED; row++) {
     const SampleRow *it = &sample->rows[row];
-    if (it->cells != sample->rows[header].cells || (row > header + 1 && !it->after_blank)) continue;
+    // In a single column, programs write a blank row as "".
+    bool is_apart = it->after_blank || (it->cells == 1 && it[-1].filled == 0);
+    if (it->cells != sample->rows[header].cells || (row > header + 1 && !is_apart)) continue;
     verdict = judge_row(judge, row);
     if (verdict.has_value || verdict.unquoted_names < (it->after_blank || it->cells == 1 ? 1 : 2)) continue;
     return csv_source_locate(source, it->line, 0, NULL,

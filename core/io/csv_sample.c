@@ -40,10 +40,7 @@ static void find_longest_run(Sample *sample) {
 void sample_take(Records records, Record *scratch, Sample *sample) {
   sample->count = sample->first = sample->length = sample->cells = sample->filled = sample->extent = 0;
   for (Records place = records; sample->count < SAMPLE_ROWS && records_next(&records, scratch); place = records) {
-    SampleRow *row = &sample->rows[sample->count++];
-    *row = describe(place, scratch);
-    // In a single column, programs write a blank row as "". In the first row, that is an empty name.
-    row->after_blank |= sample->count > 2 && row[-1].cells == 1 && row[-1].filled == 0;
+    sample->rows[sample->count++] = describe(place, scratch);
     if (scratch->problem && !records_skip_line(&records)) break;
   }
   find_longest_run(sample);
