@@ -28,6 +28,11 @@ describe("a task lacks", function()
     assert.are.equal("nil\tfunction\n", in_task("package.loaded._G, io = nil", "G.io, G.type(G.pairs)"))
   end)
 
+  it("a standard file that its parent replaced by another userdata", function()
+    local change = "io.stdin, io.stderr = gpu.channel(), io.stdout"
+    assert.are.equal("nil\tnil\tfile\n", in_task(change, "G.io.stdin, G.io.stderr, G.io.type(G.io.stdout)"))
+  end)
+
   it("the searchers that its parent removed", function()
     local expression = "#G.package.searchers, (G.pcall(G.require, 'spec.support.types'))"
     assert.are.equal("4\ttrue\n", in_task("table.insert(package.searchers, 1, function() end)", expression))
@@ -41,6 +46,13 @@ describe("a task lacks", function()
 end)
 
 describe("a task", function()
+  it("says why it cannot have a C function that replaces a global which it names", function()
+    support.contains(support.output {"-e", [[
+      print = coroutine.wrap(print)
+      io.write(select(2, pcall(function() gpu.spawn(function() print() end):join() end)))]]},
+      "has no 'print'; a C function that was added to it, or replaces its own, cannot cross")
+  end)
+
   it("gets a copy of a Lua function that replaces a global which it names", function()
     assert.are.equal("confined\n", support.output {"-e", [[
       function dofile() return "confined" end

@@ -1,6 +1,6 @@
 // A task opens Lua's libraries anew, and then removes all that its parent does not have unchanged. So the message holds
-// an outline of each table: for each key, the address of a C function or else the type of the value. Its values are
-// the outline of each standard library (nil if the parent lacks it), then those in the enum below.
+// an outline of each table: for each key, the address of a C function or of a FILE, or else the type of the value. Its
+// values are the outline of each standard library (nil if the parent lacks it), then those in the enum below.
 #include "task/inheritance.h"
 
 #include <assert.h>
@@ -33,9 +33,10 @@ static void push_substitute(lua_State *L, lua_Integer trait) {
 // Of the value on top, which it replaces.
 static void replace_by_trait(lua_State *L) {
   lua_CFunction function = lua_tocfunction(L, -1);
-  lua_Integer trait = function ? (lua_Integer)(uintptr_t)function : lua_type(L, -1);
+  const luaL_Stream *file = luaL_testudata(L, -1, LUA_FILEHANDLE);
+  uintptr_t trait = function ? (uintptr_t)function : file ? (uintptr_t)file->f : (uintptr_t)lua_type(L, -1);
   lua_pop(L, 1);
-  lua_pushinteger(L, trait);
+  lua_pushinteger(L, (lua_Integer)trait);
 }
 
 // Replaces the value on top, which need not be a table.

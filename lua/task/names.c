@@ -144,7 +144,10 @@ void resolve_name(Context *c, int first) {
   }
   for (int key = first + 1; key <= last; key++)
     if (!lua_istable(L, -1) || lua_getfield(L, -1, lua_tostring(L, key)) == LUA_TNIL)
-      raise_error(c, "on this thread, the module '%s' has no '%s'", module, lua_tostring(L, key));
+      raise_error(c,
+                  "on this thread, the module '%s' has no '%s'; a C function that was added to it, or replaces its "
+                  "own, cannot cross",
+                  module, lua_tostring(L, key));
   lua_replace(L, first);
   lua_settop(L, first);
 }
