@@ -42,17 +42,20 @@ static Status wrap_elements(Stream *host, const Placement *p, Array **array, boo
   return status;
 }
 
-Status array_wrap(Stream *host, const Placement *placement, void (*done)(void *context), void *context, Array **array) {
-  bool borrowed = false;
-  TRY(placement->length ? wrap_elements(host, placement, array, &borrowed)
+Status array_wrap(Stream *host, const Placement *placement, Lender lender, Array **array) {
+  bool is_new = false;
+  TRY(placement->length ? wrap_elements(host, placement, array, &is_new)
                         : array_from_host(&(Call){0}, placement->device, placement->type, 0, NULL, array));
   (*array)->read_only = placement->read_only;
   array_mark_shared(*array);
-  if (borrowed)
-    exposure_on_return((*array)->storage->buffer, done, context);
-  else if (done)
-    done(context);
-  return STATUS_OK;
+  if (!lender.done) return STATUS_OK;
+  if (placement->length == 0 || (lender.drops_reference && !is_new)) {
+    lender.done(lender.context);
+    return STATUS_OK;
+  }
+  Status status = exposure_on_return((*array)->storage->buffer, lender.done, lender.context);
+  if (status) array_release(*array);
+  return status;
 }
 
 bool array_is_read_only(const Array *array) { return array->read_only; }

@@ -13,8 +13,16 @@ typedef struct {
   bool read_only;
 } Placement;
 
+typedef struct {
+  void (*done)(void *context); // may be NULL
+  void *context;
+  // It only drops a reference to the memory, which may lead to an array of ours. So where an array has the memory
+  // already it is called at once, since the two would keep each other for ever.
+  bool drops_reference;
+} Lender;
+
 // As gpulua_wrap, but for the checks of the type and the length.
-Status array_wrap(Stream *host, const Placement *placement, void (*done)(void *context), void *context, Array **array);
+Status array_wrap(Stream *host, const Placement *placement, Lender lender, Array **array);
 bool array_is_read_only(const Array *array);
 
 // Stores the array and puts the host's work after ours. Before a write, recipes that read it are moved away.

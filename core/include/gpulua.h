@@ -5,6 +5,7 @@
 // Those that return a status never raise a Lua error, and on failure leave the Lua stack as it was.
 //
 // A `stream` argument is ignored for the CPU's memory. Otherwise it belongs to that GPU and is not capturing a graph.
+// The host finishes its GPU work on pinned or managed memory before it wraps or releases that as the CPU's.
 #ifndef GPULUA_H
 #define GPULUA_H
 
@@ -83,8 +84,8 @@ typedef struct gpulua_memory {
 // all work on it has finished. The call that lets go of the last of those waits for the work, and then runs `done` on
 // its own thread, under no lock. That may be inside Lua's collector, so `done` must not use a Lua state.
 //
-// Elements that an array already has, wrapped or acquired, give a view of that array. It keeps them alive by itself, so
-// `done` then runs at once. Any other overlap is refused.
+// Elements that an array already has, wrapped or acquired, give a view of that array, and `done` waits for all of it;
+// so `done` must not be what drops that array. Any other overlap is refused, even with a script's garbage.
 GPULUA_API gpulua_status gpulua_wrap(gpulua_stream stream, const gpulua_memory *memory, void (*done)(void *context),
                                      void *context, gpulua_array **array);
 
@@ -110,7 +111,8 @@ GPULUA_API gpulua_status gpulua_release(gpulua_stream stream, gpulua_array *arra
 // ---- DLPack ----
 
 // As gpulua_wrap, with the tensor's deleter as `done`; after a failure the tensor is still the caller's. The elements
-// must be evenly spaced in row order, and the array is flat.
+// must be evenly spaced in row order, and the array is flat. If an array has them already, it keeps them alive, and the
+// deleter runs at once.
 GPULUA_API gpulua_status gpulua_from_dlpack(gpulua_stream stream, struct DLManagedTensor *tensor, gpulua_array **array);
 GPULUA_API gpulua_status gpulua_from_dlpack_versioned(gpulua_stream stream, struct DLManagedTensorVersioned *tensor,
                                                       gpulua_array **array);

@@ -22,5 +22,5 @@ struct Buffer {
 Status buffer_start(Device *device, size_t bytes, Buffer **buffer);
 void buffer_free(Buffer *buffer);
 
-// After the last reference to an exposed buffer. True if the memory is the host's: the buffer is then taken over.
+// After the last reference to an exposed buffer. True if the host is waiting for it: it is then taken over.
 bool exposure_end(Buffer *buffer);

@@ -6,15 +6,20 @@
 #include "base/references.h"
 #include "memory/buffer_fields.h"
 
+typedef struct Callback {
+  void (*done)(void *context);
+  void *context;
+  struct Callback *next;
+} Callback;
+
 typedef struct Exposure {
   Extent extent;
   Buffer *buffer; // not counted
   void *owner;
   LIST_ENTRY(Exposure) link;
 
-  Block lent; // the buffer's block, if the memory is the host's
-  void (*done)(void *context);
-  void *context;
+  Block lent;          // the buffer's block, if the memory is the host's
+  Callback *callbacks; // the latest first
   struct Exposure *next_due;
 } Exposure;
 
@@ -31,9 +36,10 @@ static int64_t distance(const Extent *from, const Extent *to) {
 }
 
 // Exact where the pitches are equal, as with the fields of an array of structs; otherwise it may err toward true.
+// All devices share one address space, and managed memory is on each.
 static bool overlap(const Extent *a, const Extent *b) {
   int64_t ahead = distance(a, b), pitch = pitch_of(a);
-  if (a->device != b->device || ahead >= bytes_of(a) || ahead <= -bytes_of(b)) return false;
+  if (ahead >= bytes_of(a) || ahead <= -bytes_of(b)) return false;
   if (pitch != pitch_of(b)) return true;
   int64_t phase = (ahead % pitch + pitch) % pitch;
   return phase < size_of(a) || pitch - phase < size_of(b);
@@ -41,8 +47,9 @@ static bool overlap(const Extent *a, const Extent *b) {
 
 static bool contains(const Extent *whole, const Extent *part) {
   int64_t ahead = distance(whole, part);
-  return whole->type == part->type && ahead >= 0 && ahead + bytes_of(part) <= bytes_of(whole) &&
-         ahead % pitch_of(whole) == 0 && (part->length == 1 || part->step % whole->step == 0);
+  return whole->device == part->device && whole->type == part->type && ahead >= 0 &&
+         ahead + bytes_of(part) <= bytes_of(whole) && ahead % pitch_of(whole) == 0 &&
+         (part->length == 1 || part->step % whole->step == 0);
 }
 
 // ---- Called with the lock ----
@@ -77,8 +84,9 @@ static Status find(const Extent *extent, Buffer **buffer) {
       other = LIST_NEXT(other, link);
     } else if (other->buffer->references > 0 && !contains(&other->extent, extent)) {
       return FAIL(STATUS_INVALID,
-                  "the memory overlaps the %s array at %p without being a part of it; wrap the whole and take views",
-                  dtype_name(other->extent.type), (void *)other->extent.first);
+                  "the memory overlaps the %s array at %p on %s without being a part of it; free or collect that, or "
+                  "wrap the whole and take views",
+                  dtype_name(other->extent.type), (void *)other->extent.first, other->extent.device->name);
     } else if (retain_if_alive(&other->buffer->references)) {
       *buffer = other->buffer;
       break;
@@ -103,9 +111,14 @@ Status exposure_find_or_borrow(const Extent *extent, Buffer **buffer, bool *is_n
   return status;
 }
 
-void exposure_on_return(Buffer *buffer, void (*done)(void *context), void *context) {
-  buffer->exposure->done = done;
-  buffer->exposure->context = context;
+Status exposure_on_return(Buffer *buffer, void (*done)(void *context), void *context) {
+  Callback *callback = malloc(sizeof *callback);
+  if (!callback) return FAIL_HOST_MEMORY();
+  pthread_mutex_lock(&lock);
+  *callback = (Callback){done, context, buffer->exposure->callbacks};
+  buffer->exposure->callbacks = callback;
+  pthread_mutex_unlock(&lock);
+  return STATUS_OK;
 }
 
 Status exposure_show(Buffer *buffer, Dtype type) {
@@ -128,9 +141,11 @@ static void unlist(Exposure *exposure) {
   free(exposure);
 }
 
+static bool is_lent(const Exposure *exposure) { return exposure->buffer->block == &exposure->lent; }
+
 bool exposure_end(Buffer *buffer) {
   Exposure *exposure = buffer->exposure;
-  if (buffer->block != &exposure->lent) {
+  if (!is_lent(exposure) && !exposure->callbacks) {
     unlist(exposure);
     return false;
   }
@@ -139,17 +154,30 @@ bool exposure_end(Buffer *buffer) {
   return true;
 }
 
+static void end_loan(Exposure *exposure) {
+  Buffer *buffer = exposure->buffer;
+  Callback *callbacks = exposure->callbacks;
+  bool lent = is_lent(exposure);
+  // A device that cannot be waited for runs no more.
+  (void)usage_finish(&buffer->block->usage);
+  unlist(exposure);
+  while (callbacks) {
+    Callback first = *callbacks;
+    free(callbacks);
+    callbacks = first.next;
+    first.done(first.context);
+  }
+  if (!lent) pool_give(pool_of(buffer->device), buffer->block);
+  buffer_free(buffer);
+}
+
 static void return_due_loans(void) {
   char message[STATUS_MESSAGE_BYTES];
   (void)snprintf(message, sizeof message, "%s", status_message());
   while (due) {
-    // A device that cannot be waited for runs no more.
-    (void)usage_finish(&due->lent.usage);
-    Exposure ended = *due;
-    unlist(due);
-    due = ended.next_due;
-    buffer_free(ended.buffer);
-    if (ended.done) ended.done(ended.context);
+    Exposure *exposure = due;
+    due = exposure->next_due;
+    end_loan(exposure);
   }
   status_describe("%s", message);
 }

@@ -17,8 +17,8 @@ static inline int64_t extent_span(const Extent *extent) { return (extent->length
 
 // The buffer that has all these elements, or else a new one over them. Refuses any other overlap. A new reference.
 Status exposure_find_or_borrow(const Extent *extent, Buffer **buffer, bool *is_new);
-// For a new one: what exposure_return_loans is to call.
-void exposure_on_return(Buffer *buffer, void (*done)(void *context), void *context);
+// Adds to what exposure_return_loans is to call once the buffer is gone.
+Status exposure_on_return(Buffer *buffer, void (*done)(void *context), void *context);
 // Lists a buffer of the pool, unless it is listed or empty. The caller keeps other threads from doing the same.
 Status exposure_show(Buffer *buffer, Dtype type);
 

@@ -60,7 +60,7 @@ static Status wrap_tensor(gpulua_stream stream, const DLTensor *tensor, bool rea
   if (tensor->strides && placement.length) TRY(read_stride(tensor, &placement.stride));
   TRY(read_device(tensor->device, &placement.device));
   if (tensor->data) placement.data = (char *)tensor->data + tensor->byte_offset;
-  return wrap_on(stream, &placement, done, managed, array);
+  return wrap_on(stream, &placement, (Lender){done, managed, true}, array);
 }
 
 static void delete_plain(void *managed) {

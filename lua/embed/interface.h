@@ -18,6 +18,5 @@ int number_of_device(const Device *device);
 
 // Empties the place first.
 Status check_place_for_array(gpulua_array **array);
-Status wrap_on(gpulua_stream stream, const Placement *placement, void (*done)(void *context), void *context,
-               gpulua_array **array);
+Status wrap_on(gpulua_stream stream, const Placement *placement, Lender lender, gpulua_array **array);
 Status acquire_on(gpulua_stream stream, gpulua_array *array, bool write, Placement *placement);

@@ -25,12 +25,11 @@ Status check_place_for_array(gpulua_array **array) {
   return STATUS_OK;
 }
 
-Status wrap_on(gpulua_stream stream, const Placement *placement, void (*done)(void *context), void *context,
-               gpulua_array **array) {
+Status wrap_on(gpulua_stream stream, const Placement *placement, Lender lender, gpulua_array **array) {
   Stream *host;
   Array *made;
   TRY(host_borrow_stream(placement->device, stream, &host));
-  Status status = array_wrap(host, placement, done, context, &made);
+  Status status = array_wrap(host, placement, lender, &made);
   stream_release(host);
   if (!status) *array = (gpulua_array *)made;
   return status;
@@ -48,7 +47,7 @@ static Status wrap(gpulua_stream stream, const gpulua_memory *memory, void (*don
     return FAIL(STATUS_INVALID, "the length is %" PRId64 ", and must be from 0 to 2^48", memory->length);
   Placement placement = {NULL, (Dtype)memory->type, memory->data, memory->length, memory->stride, memory->read_only};
   TRY(device_numbered(memory->device, &placement.device));
-  return wrap_on(stream, &placement, done, context, array);
+  return wrap_on(stream, &placement, (Lender){done, context, false}, array);
 }
 
 Status acquire_on(gpulua_stream stream, gpulua_array *array, bool write, Placement *placement) {

@@ -69,6 +69,36 @@ TEST(the_hosts_reference_goes_last) {
   deallocate(loan.memory);
 }
 
+// `x` has the memory already, which it lets go of before the second wrapping does.
+static void check_second_wrapping(int32_t *memory, const char *afterwards) {
+  Loan loan = {memory, 1000, 0, 0};
+  delay_stream();
+  lend("again", describe(memory, loan.length), take_back, &loan);
+  run("x:free(); again:assign(again + 1); y = again + 1; again:free()");
+  assert_int_equal(loan.calls, 0);
+  run(afterwards);
+  assert_true(loan.calls == 1 && loan.last == 1001);
+}
+
+TEST(a_second_wrapping_goes_last) {
+  int32_t *memory = counting(1000);
+  int first_calls = 0;
+  lend("x", describe(memory, 1000), count_call, &first_calls);
+  check_second_wrapping(memory, "assert(y:eval()[1000] == 1002)");
+  assert_int_equal(first_calls, 1);
+  deallocate(memory);
+}
+
+TEST(a_wrapping_of_a_result_goes_last) {
+  run("x = gpu.range(1, 1000, 1, 'i32')");
+  gpulua_array *x = get_global("x");
+  gpulua_memory seen = GPULUA_MEMORY_DEFAULTS;
+  OK(gpulua_acquire(stream, x, GPULUA_READ, &seen));
+  OK(gpulua_release(stream, x));
+  gpulua_drop(x);
+  check_second_wrapping(seen.data, "y:free()");
+}
+
 static void acquire_and_drop(void *array) {
   OK(gpulua_acquire(stream, array, GPULUA_READ, NULL));
   OK(gpulua_release(stream, array));
@@ -115,5 +145,6 @@ TEST(threads_wrap_and_drop_the_same_memory) {
 MAIN_ON_EACH_DEVICE(HOST_TEST(the_array_is_freed), HOST_TEST(the_array_is_collected), HOST_TEST(a_view_goes_last),
                     HOST_TEST(a_recipe_goes_last), HOST_TEST(a_recipe_is_stored), HOST_TEST(a_recipe_is_written_to),
                     HOST_TEST(the_state_goes_last), HOST_TEST(a_message_goes_last), HOST_TEST(a_task_goes_last),
-                    HOST_TEST(the_hosts_reference_goes_last), HOST_TEST(the_callback_runs_under_no_lock),
+                    HOST_TEST(the_hosts_reference_goes_last), HOST_TEST(a_second_wrapping_goes_last),
+                    HOST_TEST(a_wrapping_of_a_result_goes_last), HOST_TEST(the_callback_runs_under_no_lock),
                     HOST_TEST(threads_wrap_and_drop_the_same_memory))

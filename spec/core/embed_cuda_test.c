@@ -232,6 +232,21 @@ TEST(pinned_memory_is_read_before_a_move_returns) {
   OK(gpulua_detach_stream(device));
 }
 
+TEST(managed_memory_is_on_one_device_at_a_time) {
+  int32_t *memory;
+  gpulua_array *refused;
+  OK(cuMemAllocManaged((CUdeviceptr *)&memory, sizeof *memory, CU_MEM_ATTACH_GLOBAL));
+  *memory = 5;
+  gpulua_memory on_gpu = describe(memory, 1), on_cpu = on_gpu;
+  on_cpu.device = GPULUA_CPU;
+  lend("x", on_gpu, NULL, NULL);
+  REFUSED(gpulua_wrap(stream, &on_cpu, NULL, NULL, &refused), "on cuda:0");
+  run("x[1] = x[1] + 1; x:free()");
+  lend("x", on_cpu, NULL, NULL);
+  run("assert(x.device == 'cpu' and x[1] == 6); x:free()");
+  deallocate(memory);
+}
+
 static void expect_context(CUcontext expected) {
   CUcontext current;
   OK(cuCtxGetCurrent(&current));
@@ -270,6 +285,7 @@ int main(void) {
                                      HOST_TEST(the_per_thread_handle_is_another_stream_on_each_thread),
                                      HOST_TEST(a_capturing_stream_is_refused_and_its_capture_survives),
                                      HOST_TEST(pinned_memory_is_read_before_a_move_returns),
+                                     HOST_TEST(managed_memory_is_on_one_device_at_a_time),
                                      HOST_TEST(the_current_context_stays_as_it_was),
                                      HOST_TEST(memory_and_streams_of_another_place_are_refused)};
   start_gpu();

@@ -21,6 +21,7 @@ constexpr size_t GUARD_BYTES = 256 * 1024;
 struct Allocation {
   size_t bytes;
   CUcontext owner; // null for pinned host memory
+  bool managed;
 };
 
 std::mutex lock;
@@ -39,7 +40,7 @@ void unmap_guarded(unsigned char *memory, size_t bytes) {
   munmap(memory + bytes - whole_pages(bytes) - GUARD_BYTES, whole_pages(bytes) + 2 * GUARD_BYTES);
 }
 
-CUresult allocate(CUdeviceptr *address, size_t bytes, CUcontext owner) {
+CUresult allocate(CUdeviceptr *address, size_t bytes, CUcontext owner, bool managed = false) {
   if (!bytes) return CUDA_ERROR_INVALID_VALUE;
   size_t padded = round_up(bytes, ALIGNMENT);
   unsigned char *memory;
@@ -50,7 +51,7 @@ CUresult allocate(CUdeviceptr *address, size_t bytes, CUcontext owner) {
     if (!memory) return CUDA_ERROR_OUT_OF_MEMORY;
     used_bytes[owner] += bytes;
     *address = (CUdeviceptr)memory;
-    allocations[*address] = {bytes, owner};
+    allocations[*address] = {bytes, owner, managed};
   }
   memset(memory, GARBAGE, padded);
   return CUDA_SUCCESS;
@@ -92,6 +93,12 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
   return allocate(address, bytes, context);
 }
 
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned) {
+  CUcontext context;
+  CHECK(current_context(&context));
+  return allocate(address, bytes, context, true);
+}
+
 CUresult cuMemHostAlloc(void **memory, size_t bytes, unsigned) {
   CUcontext context;
   CHECK(current_context(&context));
@@ -130,7 +137,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
       *number = owner ? CU_MEMORYTYPE_DEVICE : found ? CU_MEMORYTYPE_HOST : 0;
       break;
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED: *number = 0; break;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED: *number = found && found->managed; break;
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: *number = owner ? ordinal_of(owner) : 0; break;
     default: return CUDA_ERROR_INVALID_VALUE;
     }
