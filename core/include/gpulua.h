@@ -30,7 +30,7 @@ GPULUA_API int luaopen_gpulua(struct lua_State *L);
 // Start from GPULUA_OPEN_DEFAULTS.
 typedef struct gpulua_open_options {
   size_t size;       // of this struct, which later versions may lengthen
-  int without_files; // leaves out every call that reads or writes a file, for the state's tasks too
+  int without_files; // leaves out the module's calls that read or write a file, for the state's tasks too
   int reserved;      // 0
 } gpulua_open_options;
 
