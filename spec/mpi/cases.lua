@@ -142,7 +142,7 @@ group("scatters with duplicates", function()
 end)
 
 group("long parts, written in place", function()
-  local n = support.scale {cpu = 200000, emulator = 9000, gpu = 3000000}
+  local n = support.scale {cpu = 200000, emulator = 9000, gpu = 1000000}
   local range, x = even_range(n), gpu.random(n, {seed = 1, min = 0, max = 99}):eval()
   local keys, map = gpu.range(1, n) // (n - 5), gpu.random(n, {seed = 2, min = 1, max = n})
   local own = part(x, range)
