@@ -175,12 +175,14 @@ Status output_rewind(Output *output) {
   return fseeko(output->file, 0, SEEK_SET) == 0 ? STATUS_OK : cannot_write(output);
 }
 
+Status output_take_name(Output *output) { return output->temporary ? STATUS_OK : take_temporary_name(output); }
+
 Status output_publish(Output *output) {
   TRY(write_block(output, true));
   if (fflush(output->file) != 0) return cannot_write(output);
   if (!output->target) return STATUS_OK;
   if (fsync(fileno(output->file)) != 0) return cannot_write(output);
-  if (!output->temporary) TRY(take_temporary_name(output));
+  TRY(output_take_name(output));
   if (rename(output->temporary, output->target) != 0) return cannot_write(output);
   leftovers_forget(output->temporary);
   free(output->temporary);

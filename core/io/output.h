@@ -27,6 +27,8 @@ Status output_write(Output *output, const void *bytes, size_t count);
 bool output_can_rewind(const Output *output);
 // What is written next goes over the first bytes.
 Status output_rewind(Output *output);
+// Gives the file its `temporary` name, by which other processes can write to it. Only where it has a target.
+Status output_take_name(Output *output);
 Status output_publish(Output *output);
 // Discards what was not published.
 void output_close(Output *output);
