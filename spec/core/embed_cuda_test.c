@@ -188,6 +188,8 @@ static CUcontext foreign_context(void) {
   CUcontext context;
   CUresult (*create)(CUcontext *, unsigned, CUdevice) = (__typeof__(create))dlsym(RTLD_DEFAULT, "cuCtxCreate_v2");
   OK(create ? create(&context, 0, device) : cuDevicePrimaryCtxRetain(&context, 1));
+  // Creating a context pushes it, and setting none pops only one.
+  if (create) OK(cuCtxSetCurrent(NULL));
   OK(cuCtxSetCurrent(context));
   return context;
 }
@@ -259,6 +261,7 @@ TEST(the_current_context_stays_as_it_was) {
   CUcontext contexts[] = {NULL, foreign_context(), primary};
   for (int k = 0; k < 3; k++) {
     OK(cuCtxSetCurrent(contexts[k]));
+    expect_context(contexts[k]);
     lend("x", describe(memory, 3), NULL, NULL);
     expect_context(contexts[k]);
     OK(gpulua_attach_stream(stream, device));
