@@ -8,8 +8,8 @@
 #include "binding/embedded_lua.h"
 #include "binding/sites.h"
 #include "binding/stream_scopes.h"
+#include "binding/waiting.h"
 #include "memory/exposure.h"
-#include "task/waiting.h"
 
 // The core may hold a lock, and nothing here allocates.
 static void label_fault(const Call *call, const char *operation, char *label, size_t size) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binding/context.h"
-#include "task/waiting.h"
+#include "binding/waiting.h"
 
 typedef struct {
   Monitor monitor;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "task/waiting.h"
+#include "binding/waiting.h"
 
 void *push_owner(lua_State *L, size_t bytes, lua_CFunction release) {
   void *owner = memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);

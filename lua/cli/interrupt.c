@@ -8,8 +8,8 @@
 
 #include "binding/context.h"
 #include "binding/embedded_lua.h"
+#include "binding/waiting.h"
 #include "cli/libraries.h"
-#include "task/waiting.h"
 
 enum { NUDGE = SIGURG };
 // In instructions. After each of its first errors the code has time to clean up. If it keeps catching them, no more.

@@ -4,8 +4,8 @@
 
 #include "binding/arguments.h"
 #include "binding/parts.h"
+#include "binding/waiting.h"
 #include "task/message.h"
-#include "task/waiting.h"
 
 enum { DEFAULT_CAPACITY = 64 };
 

@@ -1,9 +1,9 @@
 // A task's life, and the turns that it takes with the state that spawned it, its owner. Nothing here calls Lua.
 #pragma once
 
+#include "binding/waiting.h"
 #include "task/failures.h"
 #include "task/message.h"
-#include "task/waiting.h"
 
 enum { MAX_TASKS = 1024 };
 

@@ -1,4 +1,4 @@
-// Waits that a task's cancellation ends.
+// Waits that a task's cancellation, or the program's Ctrl-C, ends.
 #pragma once
 
 #include <pthread.h>

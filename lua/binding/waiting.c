@@ -1,4 +1,4 @@
-#include "task/waiting.h"
+#include "binding/waiting.h"
 
 #include <errno.h>
 #include <math.h>
