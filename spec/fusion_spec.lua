@@ -89,6 +89,12 @@ describe("fusion", function()
     support.contains(two, "2 passes")
     assert.is_truthy(one:find "bytes" or one:find "iB")
   end)
+
+  it("explains neighbours as one load, and interleaved views as two", function()
+    local x = gpu.zeros(4096, "i32"):eval()
+    support.contains(x:slice(1, -1, 64):diff():explain(), "reads 256 bytes")
+    support.contains((x:slice(1, -1, 2) + x:slice(2, -1, 2)):explain(), "reads 16.0 KiB")
+  end)
 end)
 
 describe("on a CUDA device", function()

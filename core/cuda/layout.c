@@ -8,12 +8,8 @@ enum { MAX_SHARED_LAG = 2 };
 static int8_t direction_of(const Region *region) { return (int8_t)(llabs(region->stride) == 1 ? region->stride : 0); }
 
 static bool can_share(const Region *anchor, const Region *region, int64_t reach, int64_t *lag) {
-  if (anchor->buffer != region->buffer || anchor->stride != region->stride || anchor->type != region->type ||
-      region->stride == 0 || region->begin >= region->end || anchor->begin >= anchor->end)
-    return false;
-  int64_t distance = region->offset - anchor->offset;
-  *lag = distance / region->stride;
-  return distance % region->stride == 0 && llabs(*lag) <= reach;
+  return anchor->type == region->type && region->begin < region->end && anchor->begin < anchor->end &&
+         region_runs_alongside(region, anchor, reach, lag);
 }
 
 static int open_window(Layout *layout, Region region, int64_t lag, bool overwritten) {

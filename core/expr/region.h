@@ -20,3 +20,11 @@ static inline char *region_address(const Region *region, int64_t index) {
 void region_span(const Region *region, int64_t *least, int64_t *greatest);
 // Exact for equal strides; otherwise it may err toward true. All regions of one buffer have one element size.
 bool regions_overlap(const Region *a, const Region *b);
+
+// Whether element i of `region` is element i + *lag of `anchor`, for a lag of at most `reach` either way.
+static inline bool region_runs_alongside(const Region *region, const Region *anchor, int64_t reach, int64_t *lag) {
+  if (region->buffer != anchor->buffer || region->stride != anchor->stride || region->stride == 0) return false;
+  int64_t distance = region->offset - anchor->offset;
+  *lag = distance / region->stride;
+  return distance % region->stride == 0 && *lag >= -reach && *lag <= reach;
+}

@@ -34,12 +34,9 @@ Status plan_explain_fault(const Plan *plan, const Outcome *outcome) {
 // Neighbouring loads of one buffer share their memory traffic.
 static bool follows_earlier_input(const Pass *pass, int input) {
   const Region *region = &pass->inputs[input];
-  for (const Region *earlier = pass->inputs; earlier < region; earlier++) {
-    int64_t distance = region->offset - earlier->offset;
-    if (earlier->buffer == region->buffer && earlier->stride == region->stride && distance >= -MAX_IN_PLACE_LAG &&
-        distance <= MAX_IN_PLACE_LAG)
-      return true;
-  }
+  int64_t lag;
+  for (const Region *earlier = pass->inputs; earlier < region; earlier++)
+    if (region_runs_alongside(region, earlier, MAX_IN_PLACE_LAG, &lag)) return true;
   return false;
 }
 

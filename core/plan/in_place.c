@@ -1,20 +1,13 @@
 // Passes that write what they read.
-#include <stdlib.h>
-
 #include "plan/plan.h"
 #include "plan/step_set.h"
-
-static bool runs_alongside(const Region *read, const Region *written, int64_t *lag) {
-  int64_t distance = read->offset - written->offset;
-  if (read->stride != written->stride || distance % written->stride != 0) return false;
-  *lag = distance / written->stride;
-  return llabs(*lag) <= MAX_IN_PLACE_LAG;
-}
 
 bool pass_input_is_overwritten(const Pass *pass, int input, int64_t *lag) {
   const Region *read = &pass->inputs[input];
   for (int k = 0; pass->sink.kind == SINK_STORE && k < pass->sink.count; k++)
-    if (regions_overlap(read, &pass->outputs[k]) && runs_alongside(read, &pass->outputs[k], lag)) return true;
+    if (regions_overlap(read, &pass->outputs[k]) &&
+        region_runs_alongside(read, &pass->outputs[k], MAX_IN_PLACE_LAG, lag))
+      return true;
   return false;
 }
 
@@ -47,7 +40,8 @@ bool plan_is_safe_in_place(const Plan *plan) {
       const Region *read = &pass->inputs[step->slot], *written = &pass->outputs[output];
       int64_t lag;
       if (!regions_overlap(read, written)) continue;
-      if (step->kind == STEP_FETCH || !runs_alongside(read, written, &lag) || (lag && late.has[k] && !kept.has[k]))
+      if (step->kind == STEP_FETCH || !region_runs_alongside(read, written, MAX_IN_PLACE_LAG, &lag) ||
+          (lag && late.has[k] && !kept.has[k]))
         return false;
     }
   }
