@@ -18,15 +18,6 @@ size_t utf8_decode(const char *text, size_t length, uint32_t *code) {
   return *code < least[size] || *code > 0x10FFFF || surrogate ? 0 : size;
 }
 
-bool utf8_is_text(const char *text, size_t length) {
-  for (size_t at = 0, size; at < length; at += size) {
-    uint32_t code;
-    size = utf8_decode(text + at, length - at, &code);
-    if (size == 0 || code == 0) return false;
-  }
-  return true;
-}
-
 void print_safely(FILE *file, const char *text) {
   for (const char *end = text + strlen(text); text < end;) {
     uint32_t code;

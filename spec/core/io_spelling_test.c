@@ -117,14 +117,18 @@ static void impossible_dates_are_refused(void **state) {
     if (is_date(texts[i], &date)) fail_msg("'%s' is accepted", texts[i]);
 }
 
-static void only_well_formed_utf8_is_text(void **state) {
+static void only_well_formed_utf8_decodes(void **state) {
   (void)state;
-  static const char good[] = "a\xC3\xA9\xE2\x82\xAC\xF4\x8F\xBF\xBF";
-  assert_true(utf8_is_text(good, strlen(good)));
-  assert_false(utf8_is_text(good, strlen(good) - 1));
-  assert_false(utf8_is_text(good, sizeof good));
+  uint32_t code;
+  assert_int_equal(utf8_decode("\xC3\xA9!", 3, &code), 2);
+  assert_int_equal(code, 0xE9);
+  assert_int_equal(utf8_decode("\xE2\x82\xAC", 3, &code), 3);
+  assert_int_equal(code, 0x20AC);
+  assert_int_equal(utf8_decode("\xF4\x8F\xBF\xBF", 4, &code), 4);
+  assert_int_equal(code, 0x10FFFF);
+  assert_int_equal(utf8_decode("\xF4\x8F\xBF\xBF", 3, &code), 0);
   static const char *const bad[] = {"\x80", "\xE9t", "\xC0\x80", "\xE0\x9F\xBF", "\xED\xA0\x80", "\xF4\x90\x80\x80"};
-  for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) assert_false(utf8_is_text(bad[i], strlen(bad[i])));
+  for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) assert_int_equal(utf8_decode(bad[i], strlen(bad[i]), &code), 0);
 }
 
 int main(void) {
@@ -132,7 +136,7 @@ int main(void) {
       cmocka_unit_test(random_numbers_round_as_strtod_does), cmocka_unit_test(extreme_numbers_round_as_strtod_does),
       cmocka_unit_test(ties_round_as_strtod_does),           cmocka_unit_test(floats_are_spelled_exactly_and_briefly),
       cmocka_unit_test(near_misses_are_not_numbers),         cmocka_unit_test(dates_of_all_years_agree_with_gmtime),
-      cmocka_unit_test(impossible_dates_are_refused),        cmocka_unit_test(only_well_formed_utf8_is_text),
+      cmocka_unit_test(impossible_dates_are_refused),        cmocka_unit_test(only_well_formed_utf8_decodes),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
