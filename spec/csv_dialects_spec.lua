@@ -86,6 +86,12 @@ describe("gpu.read_csv", function()
     assert.are.same({{"a", "text", {"x", "y;z", "p|q", "r"}}}, all(read "a\nx\ny;z\np|q\nr\n"))
   end)
 
+  it("takes spaces in a single column for thousands marks, unless they split every row", function()
+    assert.are.same({1200, 3400}, read "x\n1 200\n3 400\n".x:totable())
+    assert.are.same({5, 1200}, read "a b\n5\n1 200\n"["a b"]:totable())
+    assert.are.same({"Jo Doe"}, read "a b\nJo Doe\n"["a b"]:totable())
+  end)
+
   it("takes blank lines in a single column for gaps, but for those around the table", function()
     assert.are.same({"f64", {"nan", 1, "nan", "nan", 3}}, contents(read "\nx\n\n1\n\r\n \n3\n\n\n".x))
     assert.are.same({"text", {"a", "", "b"}}, contents(read "x\na\n\nb\n\n".x))
@@ -192,6 +198,20 @@ describe("gpu.read_csv names the place and the option for", function()
     },
     ["two separators"] = {
       "a,b;c\nx,y;z\n", {"line 1, column 1", "'sep'"}, {sep = ";"}, {{"a,b", "text", {"x,y"}}, {"c", "text", {"z"}}},
+    },
+    ["spaces that could separate cells"] = {
+      "row x\n1 200\n1 300\n", {"line 2, column 1", 'sep = " "'}, {sep = " "}, column("i64", 200, 300),
+    },
+    ["spaces that could mark thousands"] = {
+      "net sales\n1 200\n", {"line 2, column 1", 'sep = ";"'}, {sep = ";"}, {{"net sales", "i64", {1200}}},
+    },
+    ["data that could be comments"] = {
+      "#,x\n#1,a\n#2,b\n3,c\n", {"line 2, column 1", "skip = 0 with header = true"},
+      {header = true}, {{"#", "text", {"#1", "#2", "3"}}, {"x", "text", {"a", "b", "c"}}},
+    },
+    ["comments that could be data"] = {
+      "# key,value\n# version,7\nrow,x\n1,2\n1,3\n", {"line 2, column 1", "skip = 2 drops"},
+      {skip = 2}, column("i64", 2, 3),
     },
     ["a first row of data"] = {
       "Oslo,2.5\nRome,4\n", {"line 1, column 2", "header = false"},

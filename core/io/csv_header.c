@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "io/csv_forms.h"
 #include "io/csv_layout.h"
@@ -113,6 +114,29 @@ static int pass_titles(const Judge *judge) {
   return last_is_header ? row - 1 : 0;
 }
 
+// Such as #1 or #fff, where a remark would go on with a space or another mark.
+static bool starts_with_tag(const Record *record) {
+  return record->cells[0].length > 1 && !strchr(" \t#/", record->cells[0].text[1]);
+}
+
+// If the names start like a comment, the first rows of data may do so too.
+static Status check_titles(const CsvSource *source, const Judge *judge, int header) {
+  const Sample *sample = judge->sample;
+  const SampleRow *names = NULL;
+  for (int row = 0; row <= header; row++) {
+    const SampleRow *it = &sample->rows[row];
+    if (names && it->is_comment && it->cells == sample->cells &&
+        (judge_row(judge, row).like_data >= 0 || starts_with_tag(judge->scratch)))
+      return csv_source_locate(source, it->line, 0, NULL,
+                               FAIL(STATUS_INVALID,
+                                    "the row may be a comment or data; the option skip = %" PRId64
+                                    " drops the comments, and skip = %" PRId64 " with header = true takes it as data",
+                                    sample->rows[header].line - 1, names->line - 1));
+    if (it->is_comment && is_full(sample, row)) names = it;
+  }
+  return STATUS_OK;
+}
+
 static Status check_header(const CsvSource *source, const Judge *judge, int header) {
   const Sample *sample = judge->sample;
   Verdict verdict = judge_row(judge, header);
@@ -147,7 +171,8 @@ Status find_header(const CsvSource *source, const Sample *sample, Record *scratc
   Judge judge = {sample, scratch, calloc(width, sizeof(Below))};
   if (!judge.below) return FAIL_HOST_MEMORY();
   *header = pass_titles(&judge);
-  Status status = check_header(source, &judge, *header);
+  Status status = check_titles(source, &judge, *header);
+  if (!status) status = check_header(source, &judge, *header);
   free(judge.below);
   return status;
 }

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "io/csv_forms.h"
 #include "io/csv_layout.h"
 #include "io/spelling.h"
 
@@ -89,6 +90,22 @@ static Status detect(CsvSource *source, bool has_decimal_comma, Record *scratch,
   return STATUS_OK;
 }
 
+// In a single column, spaces that seem to mark thousands could separate cells, if the name and every number has one.
+static Status check_spaces(const CsvSource *source, const Sample *sample, Record *scratch) {
+  const Cell *cell = scratch->cells;
+  int64_t line = 0;
+  for (int row = sample->count - 1; row >= 0; row--) {
+    sample_row(sample, row, scratch);
+    if (scratch->count != 1 || cell->quoted || !memchr(cell->text, ' ', cell->length)) return STATUS_OK;
+    if (!(cell_forms(cell) & FORM_NUMBER)) break;
+    line = cell->line;
+  }
+  if (!line) return STATUS_OK;
+  return csv_source_locate(source, line, 0, NULL,
+                           FAIL(STATUS_INVALID, "spaces may separate cells or mark thousands; pass the option "
+                                                "sep = \" \", or sep = \";\" for a single column"));
+}
+
 // Once a spreadsheet has saved it again, the line is padded like any other row. Returns zero if there is none.
 static char take_sep_line(Records *records) {
   Records line = *records;
@@ -121,7 +138,7 @@ Status find_separator(CsvSource *source, char chosen, bool has_decimal_comma, Re
     if (!source->records.separator) TRY(detect(source, has_decimal_comma, scratch, sample));
     sample_take(source->records, scratch, sample);
     if (sample->count > 1 || source->records.is_final || (sample->count == 1 && sample->rows[0].cells == 0))
-      return STATUS_OK;
+      return chosen || declared ? STATUS_OK : check_spaces(source, sample, scratch);
     TRY(csv_source_extend(source));
   }
 }
