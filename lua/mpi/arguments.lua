@@ -156,20 +156,19 @@ end
 
 --- The results, stored, or else `out`, which is written only once every rank has its results.
 ---@param results Array[]
----@param out Array[]?
+---@param out Array[]? a zip's may have gaps
 ---@return Array ...
 function arguments.deliver(results, out)
-  for k, result in ipairs(results) do
-    result:eval()
-    if out then
-      if not is_array(out[k]) then ranks.fail("out must be an array, not %s", out[k]) end
-      arguments.expect_length(out[k], "out", #result)
-      out[k]:slice(1, 0):assign(result:slice(1, 0))
-    end
+  for k, target in pairs(out or {}) do
+    if not results[k] then ranks.fail("out has an entry %s, but the last column is number %d", k, #results) end
+    if not is_array(target) then ranks.fail("out must be an array, not %s", target) end
+    arguments.expect_length(target, "out", #results[k])
+    target:slice(1, 0):assign(results[k]:slice(1, 0))
   end
+  for _, result in ipairs(results) do result:eval() end
   if not out then return table.unpack(results) end
   ranks.share(nil)
-  return table.unpack(arguments.each(results, function(result, k) return out[k]:assign(result) end))
+  return table.unpack(arguments.each(out, function(target, k) return target:assign(results[k]) end), 1, #results)
 end
 
 return arguments

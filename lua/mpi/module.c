@@ -1,4 +1,5 @@
 // gpulua.mpi: runs the Lua files of this folder, which are compiled in.
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/embedded.h"
@@ -35,6 +36,15 @@ static void push_globals(lua_State *L) {
   lua_pop(L, 1);
 }
 
+// Once gpulua is open, asking for it without files succeeds only where the host has done so.
+static bool is_without_files(lua_State *L) {
+  gpulua_open_options options = GPULUA_OPEN_DEFAULTS;
+  options.without_files = 1;
+  if (gpulua_open(L, &options)) return false;
+  lua_pop(L, 1);
+  return true;
+}
+
 GPULUA_API int luaopen_gpulua_mpi(lua_State *L) {
   luaL_checkversion(L);
   push_globals(L);
@@ -42,7 +52,10 @@ GPULUA_API int luaopen_gpulua_mpi(lua_State *L) {
   lua_setfield(L, -2, "gpulua");
   lua_newtable(L);
   open_ranks(L);
-  open_files(L);
+  if (!is_without_files(L)) open_files(L);
+  const char *device = getenv("GPULUA_DEVICE"); // here, since a host may leave out `os`
+  lua_pushboolean(L, device && *device);
+  lua_setfield(L, -2, "is_device_chosen");
   lua_setfield(L, -2, "mpi.native");
 
   lua_pushvalue(L, -1);

@@ -10,7 +10,7 @@ local totals = require "mpi.totals"
 
 --- A device that was chosen stays.
 local function take_gpu_in_turn()
-  if (os.getenv "GPULUA_DEVICE" or "") ~= "" or gpu.device() ~= "cuda:0" then return end
+  if native.is_device_chosen or gpu.device() ~= "cuda:0" then return end
   local names = {}
   for _, device in ipairs(gpu.devices()) do
     if device.name ~= "cpu" then names[#names + 1] = device.name end
@@ -25,4 +25,5 @@ for name, work in pairs {load = files.load, save = files.save, scan = neighbours
                          reduce = totals.reduce, gather = indexing.gather, scatter = indexing.scatter} do
   mpi[name] = ranks.collective(name, work)
 end
+if not native.read then mpi.load, mpi.save = nil, nil end -- the host allows no files
 return mpi

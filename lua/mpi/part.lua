@@ -127,6 +127,9 @@ return function(x, op, given)
   local columns, options = is_zip and columns_of(x) or {arguments.array(x, "the input")}, without(given)
   for _, name in ipairs(PER_COLUMN) do
     local value = options[name]
+    if value ~= nil and type(value) ~= "table" and #columns > 1 then
+      ranks.fail("%s must be a list, with an entry for each column", name)
+    end
     if value ~= nil then options[name] = is_zip and type(value) == "table" and without(value) or {value} end
   end
   options.init = options.init and each(options.init, arguments.operand)

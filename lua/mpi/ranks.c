@@ -16,6 +16,7 @@
 #include "mpi/native.h"
 
 enum { NOBODY = -1, MAX_FAILURE_BYTES = 4096 };
+enum { MAX_MESSAGE_BYTES = 1 << 30 }; // MPI counts in 31 bits
 
 // What a rank says at a meeting, unless it is the number of bytes that it has to share.
 enum { FAILED = -1, ENDED = -2 };
@@ -28,7 +29,7 @@ typedef struct {
 
 static struct {
   MPI_Comm ranks;
-  int rank, size;
+  int rank, size, message_bytes;
   pid_t process;
   bool owns_mpi, is_open;
   int ended; // the rank whose end has been met, after which there are no more meetings
@@ -105,11 +106,11 @@ static Status plan_routes(lua_State *L, int index, gpulua_access access, Loan *l
 }
 
 // One message on each route that has bytes left. Returns how many that was.
-static int run_round(int most_bytes) {
+static int run_round(void) {
   int started = 0;
   for (int k = 0; k < 2 * world.size; k++) {
     Route *route = &world.routes[k];
-    int bytes = route->bytes_left < most_bytes ? (int)route->bytes_left : most_bytes;
+    int bytes = route->bytes_left < world.message_bytes ? (int)route->bytes_left : world.message_bytes;
     if (bytes == 0) continue;
     if (k < world.size)
       MPI_Irecv(route->next, bytes, MPI_BYTE, k, 0, world.ranks, &world.requests[started++]);
@@ -121,9 +122,8 @@ static int run_round(int most_bytes) {
   return started;
 }
 
-// transfer(outgoing, counts, incoming, counts, most bytes in a message) gives true. The arrays are on one device.
+// transfer(outgoing, counts, incoming, counts) gives true. The arrays are on one device.
 static int transfer(lua_State *L) {
-  int most_bytes = (int)luaL_checkinteger(L, 5);
   Loan outgoing = {0}, incoming = {0};
   void *displaced = NULL;
   Status status = plan_routes(L, 1, GPULUA_READ, &outgoing, world.routes + world.size);
@@ -131,7 +131,7 @@ static int transfer(lua_State *L) {
   bool on_gpu = !status && incoming.memory.device != GPULUA_CPU;
   if (on_gpu) status = gpu_enter(incoming.memory.device, &displaced);
   int dropout = meet(status ? FAILED : 0, status_message());
-  while (dropout == NOBODY && run_round(most_bytes) > 0) continue;
+  while (dropout == NOBODY && run_round() > 0) continue;
   if (on_gpu && !status) gpu_leave(displaced);
   loan_end(&incoming);
   loan_end(&outgoing);
@@ -160,6 +160,12 @@ static int close_state(lua_State *L) {
   return 0;
 }
 
+// For tests, which cannot afford long messages, and whose MPI may not know the emulator.
+static long test_setting(const char *name, long usual) {
+  const char *value = getenv(name);
+  return value ? strtol(value, NULL, 10) : usual;
+}
+
 static void start_rank(void) {
   int is_initialized, threads;
   MPI_Initialized(&is_initialized);
@@ -176,6 +182,8 @@ static void start_rank(void) {
   world.requests = (MPI_Request *)calloc(2 * size, sizeof(MPI_Request));
   if (!world.said || !world.counts || !world.offsets || !world.routes || !world.requests || atexit(end_rank) != 0)
     MPI_Abort(world.ranks, EXIT_FAILURE);
+  long bytes = test_setting("GPULUA_TEST_MPI_MESSAGE_BYTES", 0);
+  world.message_bytes = bytes > 0 && bytes < MAX_MESSAGE_BYTES ? (int)bytes : MAX_MESSAGE_BYTES;
   world.process = getpid();
   world.owns_mpi = !is_initialized;
   world.is_open = true;
@@ -219,7 +227,7 @@ void open_ranks(lua_State *L) {
   lua_setfield(L, -2, "rank");
   lua_pushinteger(L, world.size);
   lua_setfield(L, -2, "size");
-  lua_pushboolean(L, takes_device_memory());
+  lua_pushboolean(L, test_setting("GPULUA_TEST_MPI_DEVICE_BUFFERS", takes_device_memory()) != 0);
   lua_setfield(L, -2, "takes_device_memory");
   luaL_setfuncs(L, functions, 0);
 }

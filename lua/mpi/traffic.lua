@@ -9,16 +9,6 @@ local each = arguments.each
 
 local traffic = {}
 
-local MAX_MESSAGE_BYTES = 1 << 30 -- MPI counts in 31 bits
-
-local message_bytes = math.tointeger(tonumber(os.getenv "GPULUA_MPI_MESSAGE_BYTES" or MAX_MESSAGE_BYTES))
-if not message_bytes or message_bytes < 1 or message_bytes > MAX_MESSAGE_BYTES then
-  error(("GPULUA_MPI_MESSAGE_BYTES must be from 1 to %d"):format(MAX_MESSAGE_BYTES), 0)
-end
-
-local buffers = os.getenv "GPULUA_MPI_BUFFERS" or native.takes_device_memory and "device" or "host"
-if buffers ~= "host" and buffers ~= "device" then error('GPULUA_MPI_BUFFERS must be "host" or "device"', 0) end
-
 ---@param length integer
 ---@param dtype string
 ---@param device string
@@ -36,10 +26,10 @@ end
 ---@param received integer[]
 ---@return Array
 local function transfer(x, sent, received)
-  local device = buffers == "host" and "cpu" or x.device
+  local device = native.takes_device_memory and x.device or "cpu"
   local outgoing <close> = x.device == device and x:copy() or x:to(device)
   local incoming = zeros_on(arguments.layout(received).total, x.dtype, device)
-  ranks.expect(native.transfer(outgoing, sent, incoming, received, message_bytes))
+  ranks.expect(native.transfer(outgoing, sent, incoming, received))
   if device == x.device then return incoming end
   local _ <close> = incoming
   return incoming:to(x.device)

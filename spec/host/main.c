@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "gpulua.h"
+
 static bool run(const char *source);
 
 // Of the calling thread. Negative for no limit.
@@ -86,12 +88,21 @@ static int driver_objects(lua_State *L) {
   return 2;
 }
 
+// host.open_without_files(): the module, from the library that package.loadlib has linked globally.
+static int open_without_files(lua_State *L) {
+  __typeof__(gpulua_open) *open_module = (__typeof__(gpulua_open) *)dlsym(RTLD_DEFAULT, "gpulua_open");
+  if (!open_module || open_module(L, &(gpulua_open_options){sizeof(gpulua_open_options), .without_files = 1}))
+    return luaL_error(L, "cannot open the module");
+  return 1;
+}
+
 static bool run(const char *source) {
   static const luaL_Reg functions[] = {{"starve", starve},
                                        {"thread", thread},
                                        {"fork", fork_and_call},
                                        {"exit", exit_and_close},
                                        {"driver_objects", driver_objects},
+                                       {"open_without_files", open_without_files},
                                        {0}};
   lua_State *L = lua_newstate(allocate, NULL);
   if (!L) return false;

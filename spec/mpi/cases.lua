@@ -55,6 +55,13 @@ group("scans and differences", function()
       if name == "diff" and call[1] ~= "a comparison" then case(elementwise, call, kind, partial) end
     end
   end
+  case(function()
+    local a, b, range = cuttings.odd(N), cuttings.odd(N), own_range(N)
+    local own = part({a, b}, range)
+    local first, second = mpi.scan(gpu.zip(own[1], own[2]), cuttings.affine, {out = {nil, own[2]}})
+    assert(first == nil and second == own[2])
+    same(second, select(2, gpu.zip(a, b):scan(cuttings.affine)), range, "a gap in out")
+  end)
 end)
 
 local function reduction(op, make, kind, has_where)
@@ -190,6 +197,8 @@ group("errors on one rank", function()
   local function divide(old, new) return old // new + 5 end
   fails(function() mpi.scatter({last and 0 or 1}, {2 * mpi.rank + 1}, x, {op = divide}) end, on_last, "by zero")
   fails(function() mpi.scan(x, {exclusiv = true}) end, "'exclusive'")
+  fails(function() mpi.scan(gpu.zip(x, x), {dtype = "f32"}) end, "dtype must be a list")
+  fails(function() mpi.scan(gpu.zip(x, x), {out = {x, x, x}}) end, "out has an entry 3")
   fails(function() mpi.scan(x, {by = x}) end, "'by' cannot be used across ranks")
   fails(function() mpi.scan(x, {every = 0}) end, "every must be at least 1")
   fails(function() mpi.diff(x, {valid = 99}) end, "valid must be")

@@ -56,7 +56,7 @@ describe("the results of one process come from", function()
   on_cpu("1 rank", function() cases(1, support.program, {}) end)
 
   it("2 ranks of the stock interpreter, with long messages split", function()
-    cases(2, "lua5.4", {GPULUA_MPI_MESSAGE_BYTES = "4099", GPULUA_MPI_BUFFERS = "host"})
+    cases(2, "lua5.4", {GPULUA_TEST_MPI_MESSAGE_BYTES = "4099", GPULUA_TEST_MPI_DEVICE_BUFFERS = "0"})
   end)
 
   unless_emulated("3 ranks", function() cases(3, support.program, {}) end)
@@ -65,13 +65,23 @@ end)
 describe("the ranks", function()
   -- The emulator's device memory is the host's, so any MPI can take it.
   on_emulator("take the GPUs in turn, and hand MPI their memory", function()
-    local out = output(3, {env = {GPULUA_DEVICE = false, GPULUA_MPI_BUFFERS = "device"}, support.program, "-e", [[
+    local env = {GPULUA_DEVICE = false, GPULUA_TEST_MPI_DEVICE_BUFFERS = "1"}
+    local out = output(3, {env = env, support.program, "-e", [[
       local mpi = require "gpulua.mpi"
       local steps = mpi.diff {mpi.rank * 10 + 7}
       assert(gpu.device() == "cuda:" .. mpi.rank % 2 and steps.device == gpu.device())
       assert(steps[1] == (mpi.rank == 0 and 7 or 10))
       print "right"]]})
     assert.are.equal(("right\n"):rep(3), out)
+  end)
+
+  on_cpu("have no file calls in a host that allows none, and need no `os`", function()
+    assert.are.equal("nil\tnil\t3\n", output(1, {build .. "/spec_host", [[
+      assert(package.loadlib(package.searchpath("gpulua.mpi", package.cpath), "*"))
+      local gpu = host.open_without_files()
+      gpu.load, gpu.save, os = print, print, nil
+      local mpi = require "gpulua.mpi"
+      print(mpi.load, mpi.save, mpi.reduce {1, 2})]]}))
   end)
 
   on_cpu("run the example", function()
