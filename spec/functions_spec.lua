@@ -1,5 +1,6 @@
 local check = require "spec.support.check"
 local data = require "spec.support.data"
+local operators = require "spec.support.operators"
 local support = require "spec.support"
 local gpu = support.gpu
 
@@ -20,7 +21,7 @@ end)
 describe("transcendental functions", function()
   for _, dtype in ipairs(support.scale {cpu = data.types, gpu = {"i16", "u64", "f32", "f64"},
                                         emulator = {"f32", "f64"}}) do
-    for _, name in ipairs {"exp", "log", "sin", "cos", "tan"} do
+    for name in pairs(operators.transcendental) do
       it(("%s of %s is within 4 ulp"):format(name, dtype), function()
         check.agrees {name, data.special(dtype), ulps = 4}
         check.agrees {name, data.random(dtype, 300), ulps = 4}

@@ -63,8 +63,7 @@ local FORMULAS = {
   real = {
     div = function(a, b) return a / b end,
     pow = function(a, b) return a ^ b end,
-    sqrt = of_one(math.sqrt), exp = of_one(math.exp), log = of_one(math.log),
-    sin = of_one(math.sin), cos = of_one(math.cos), tan = of_one(math.tan),
+    sqrt = of_one(math.sqrt),
   },
   bitwise = {
     ["and"] = function(a, b) return a & b end,
@@ -83,6 +82,10 @@ local FORMULAS = {
     round = on_floats(round),
   },
 }
+
+-- Functions of one float that a device may round otherwise than Lua does. Each is tested by being here.
+operators.transcendental = {exp = math.exp, log = math.log, sin = math.sin, cos = math.cos, tan = math.tan}
+for name, f in pairs(operators.transcendental) do FORMULAS.real[name] = of_one(f) end
 
 local function equal(a, a_type, b, b_type)
   return a == a and b == b and not types.less(a, a_type, b, b_type) and not types.less(b, b_type, a, a_type)
