@@ -1,3 +1,4 @@
+// Judges from a sample of a map whether binning would pay.
 #include "cuda/binned.h"
 #include "cuda/fixed_kernel.h"
 #include "cuda/kernels/sample_arguments.h"

@@ -1,3 +1,4 @@
+// Opening the module in a Lua state, part by part.
 #include "gpulua.h"
 
 #include "binding/confinement.h"
