@@ -137,12 +137,12 @@ static Status run(Evaluator *evaluator, Plan *plan, Bits *reduced) {
   plan_unpin(plan);
   int64_t stored = pass->length;
   if (outcome && mark) {
-    // The pass of an interrupted call has yet to write to the mailbox, which so is never used again.
+    // A pass that could not be waited for may yet write to the mailbox, which so is never used again.
     status = call_wait_ahead(evaluator->call, evaluator->stream);
+    if (!status) status = mark_sync(mark);
     if (status) outcome = NULL;
   }
   if (outcome) {
-    if (mark) status = mark_sync(mark);
     if (!status && outcome->fault_key != NO_FAULT) status = plan_explain_fault(plan, outcome);
     if (!status && reduced) memcpy(reduced, outcome->reduced, (size_t)pass->sink.count * sizeof(Bits));
     if (!status && pass->sink.kind == SINK_COMPACT) stored = (int64_t)outcome->reduced[0];

@@ -222,7 +222,7 @@ static Lowered lower_pass(const Goal *goal, const Policy *policy, Plan *plan, bo
   l.goal = goal;
   l.policy = policy;
   l.measuring = measuring;
-  l.wants_to_turn = false;
+  l.wants_to_turn = l.out_of_memory = false;
   do {
     l.backwards = l.wants_to_turn;
     l.wants_to_turn = false;
@@ -241,7 +241,7 @@ static Lowered lower_pass(const Goal *goal, const Policy *policy, Plan *plan, bo
 
   int by_visits = l.visits / VISITS_PER_WEIGHT;
   Lowered lowered = {l.emitter.full, l.emitter.weight > by_visits ? l.emitter.weight : by_visits, pass->input_count,
-                     l.emitter.full ? NULL : l.obstacle};
+                     l.emitter.full ? NULL : l.obstacle, l.out_of_memory};
   if (!measuring && !lowering_stopped(&l)) emit_prune(pass);
   return lowered;
 }

@@ -6,7 +6,8 @@
 typedef struct {
   bool too_large; // to be a pass at all
   int weight, inputs;
-  Expr *obstacle; // a result with a scan that cannot be part of this pass
+  Expr *obstacle;     // a result with a scan that cannot be part of this pass
+  bool out_of_memory; // and so too large
 } Lowered;
 
 // Fills the plan's pass and checks, taking no references.

@@ -68,8 +68,10 @@ void lower_call(Lowering *l, Expr *call, const Mapping *at, Value *results) {
   const ScalarFunction *function = call->call.function;
   // Calls nest as deep as recipes do, so this is kept off the stack.
   CallLowering *c = malloc(sizeof *c);
-  l->emitter.full = l->emitter.full || !c;
-  if (!c) return;
+  if (!c) {
+    l->emitter.full = l->out_of_memory = true;
+    return;
+  }
   c->lowering = l;
   c->call = call;
   c->at = at;

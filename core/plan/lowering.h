@@ -20,6 +20,7 @@ typedef struct {
   const Goal *goal;
   const Policy *policy;
   bool measuring;
+  bool out_of_memory;
   bool backwards;     // position 0 is the goal's last element
   bool wants_to_turn; // the scan runs the other way
   bool without_scan;  // in the node in hand

@@ -172,6 +172,7 @@ static Status choose(const Goal *goal, const Policy *policy, Plan *plan) {
   }
   // Each operand is within the limits, and a goal may join a few of them.
   Lowered lowered = lower_goal(goal, policy, plan);
+  if (lowered.out_of_memory) return FAIL_HOST_MEMORY();
   bool heavy = lowered.weight > 2 * MAX_RECIPE_WEIGHT || lowered.inputs > 2 * MAX_RECIPE_INPUTS;
   plan->store_first = lowered.obstacle;
   if (lowered.too_large) {
