@@ -27,7 +27,11 @@ typedef struct {
 static Status nvrtc_status(nvrtcResult result) {
   if (result == NVRTC_SUCCESS) return STATUS_OK;
   if (result == NVRTC_ERROR_OUT_OF_MEMORY) return FAIL_HOST_MEMORY();
-  return FAIL(STATUS_DEVICE, "NVRTC failed: %s", nvrtc.nvrtcGetErrorString(result));
+  if (result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
+    return FAIL(STATUS_DEVICE, "NVRTC cannot load libnvrtc-builtins; add its folder to LD_LIBRARY_PATH, or install the "
+                               "CUDA Toolkit again");
+  return FAIL(STATUS_DEVICE, "NVRTC failed: %s; if this lasts, install the CUDA Toolkit again",
+              nvrtc.nvrtcGetErrorString(result));
 }
 
 // The newest that NVRTC knows and the device can run.
@@ -39,7 +43,10 @@ static Status nearest_architecture(int capability, int *nearest) {
   *nearest = 0;
   for (int i = 0; i < count; i++)
     if (known[i] <= capability && known[i] > *nearest) *nearest = known[i];
-  return *nearest ? STATUS_OK : FAIL(STATUS_DEVICE, "this GPU (sm_%d) is too old for the installed NVRTC", capability);
+  return *nearest ? STATUS_OK
+                  : FAIL(STATUS_DEVICE,
+                         "this GPU (sm_%d) is too old for the installed NVRTC; build with an older CUDA Toolkit",
+                         capability);
 }
 
 static void add_option(Settings *settings, const char *option) { settings->options[settings->option_count++] = option; }
@@ -147,6 +154,8 @@ static Status build(nvrtcProgram program, const Settings *settings, KernelImage 
     return settings->as_ptx ? fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX, image)
                             : fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN, image);
   }
+  // The rest are failures of NVRTC itself, and not of the source or options.
+  if (result != NVRTC_ERROR_COMPILATION && result != NVRTC_ERROR_INVALID_OPTION) return nvrtc_status(result);
   KernelImage log;
   TRY(fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog, &log));
   status_describe("a kernel failed to compile (%s):\n%s", nvrtc.nvrtcGetErrorString(result), log.data);

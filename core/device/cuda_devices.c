@@ -50,7 +50,8 @@ static Status check_driver(void) {
   int count, version;
   TRY(cuda_load());
   TRY(cuda_status(cuda.cuDeviceGetCount(&count), "count the GPUs"));
-  if (count == 0) return FAIL(STATUS_DEVICE, "the NVIDIA driver sees no GPU");
+  if (count == 0)
+    return FAIL(STATUS_DEVICE, "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
   gpu_count = count < MAX_GPUS ? count : MAX_GPUS;
   TRY(cuda_status(cuda.cuDriverGetVersion(&version), "give its version"));
   if (version / 1000 < CUDA_VERSION / 1000)
