@@ -206,11 +206,23 @@ static bool takes_device_memory(void) {
 #endif
 }
 
+// Under a host that has started MPI for its main thread alone, no other may call it.
+static bool thread_may_call(void) {
+  int is_initialized, level, is_main;
+  MPI_Initialized(&is_initialized);
+  if (!is_initialized) return true;
+  MPI_Query_thread(&level);
+  MPI_Is_thread_main(&is_main);
+  return is_main || level >= MPI_THREAD_SERIALIZED;
+}
+
 void open_ranks(lua_State *L) {
   static atomic_flag taken = ATOMIC_FLAG_INIT;
   static const luaL_Reg functions[] = {{"fail", fail}, {"share", share}, {"transfer", transfer}, {0}};
   int is_finalized;
   MPI_Finalized(&is_finalized);
+  if (!is_finalized && !thread_may_call())
+    luaL_error(L, "only the thread that started MPI may open gpulua.mpi; or start it with MPI_THREAD_SERIALIZED");
   if (atomic_flag_test_and_set(&taken) || is_finalized)
     luaL_error(L, "gpulua.mpi can be opened only once in a process, and so not by a task");
   lua_newuserdatauv(L, 0, 0);
