@@ -221,6 +221,20 @@ TEST(memory_and_streams_of_another_place_are_refused) {
   deallocate(on_gpu);
 }
 
+TEST(a_stack_of_contexts_is_left_as_it_was) {
+  CUcontext foreign = foreign_context(), popped;
+  OK(cuCtxSetCurrent(primary));
+  OK(cuCtxPushCurrent(foreign));
+  run("same(gpu.array {1, 2, 3}, {1, 2, 3})");
+  OK(cuCtxPopCurrent(&popped));
+  assert_ptr_equal(popped, foreign);
+  OK(cuCtxPopCurrent(&popped));
+  assert_ptr_equal(popped, primary);
+  run("same(gpu.array {1, 2, 3}, {1, 2, 3})");
+  assert_int_equal(cuCtxPopCurrent(&popped), CUDA_ERROR_INVALID_CONTEXT);
+  OK(cuCtxSetCurrent(primary));
+}
+
 TEST(pinned_memory_is_read_before_a_move_returns) {
   int32_t *pinned;
   OK(cuMemHostAlloc((void **)&pinned, sizeof *pinned, 0));
@@ -287,6 +301,7 @@ int main(void) {
                                      HOST_TEST(a_detached_stream_may_be_destroyed_with_work_queued),
                                      HOST_TEST(the_per_thread_handle_is_another_stream_on_each_thread),
                                      HOST_TEST(a_capturing_stream_is_refused_and_its_capture_survives),
+                                     HOST_TEST(a_stack_of_contexts_is_left_as_it_was),
                                      HOST_TEST(pinned_memory_is_read_before_a_move_returns),
                                      HOST_TEST(managed_memory_is_on_one_device_at_a_time),
                                      HOST_TEST(the_current_context_stays_as_it_was),

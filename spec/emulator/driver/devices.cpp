@@ -19,7 +19,11 @@ CUctx_st devices[] = {
 };
 
 std::atomic<bool> initialised;
-thread_local CUcontext current;
+// The calling thread's. It has no destructor, since threads use the driver as they end.
+thread_local struct {
+  CUcontext contexts[16];
+  size_t depth;
+} stack;
 
 CUresult check_initialised() { return initialised ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED; }
 
@@ -126,7 +130,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
 }
 
 CUresult cuCtxGetCurrent(CUcontext *context) {
-  *context = current;
+  *context = stack.depth ? stack.contexts[stack.depth - 1] : nullptr;
   return check_initialised();
 }
 
@@ -137,10 +141,27 @@ CUresult cuCtxGetDevice(CUdevice *device) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxPushCurrent(CUcontext context) {
+  CHECK(check_initialised());
+  if (!context) return CUDA_ERROR_INVALID_VALUE;
+  if (stack.depth == std::size(stack.contexts)) die("contexts are pushed and never popped");
+  stack.contexts[stack.depth++] = context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext *popped) {
+  CUcontext context;
+  CHECK(current_context(&context));
+  stack.depth--;
+  if (popped) *popped = context;
+  return CUDA_SUCCESS;
+}
+
+// Replaces the top of the stack, which for no context is to pop it.
 CUresult cuCtxSetCurrent(CUcontext context) {
   CHECK(check_initialised());
-  current = context;
-  return CUDA_SUCCESS;
+  if (stack.depth) stack.depth--;
+  return context ? cuCtxPushCurrent(context) : CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize() {
