@@ -1,4 +1,5 @@
 add_subdirectory(core)
+add_subdirectory(failing)
 add_subdirectory(fuzz)
 add_subdirectory(host)
 if(CUDAToolkit_FOUND AND GPULUA_BUILT_EMULATOR)

@@ -19,7 +19,7 @@ build_sanitized() {
   check "build for $1" bash -c '
     cmake -S . -B "$0" -G Ninja -DGPULUA_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitized "-DCMAKE_C_FLAGS=$1" \
       "-DGPULUA_BUILT_EMULATOR=$3" &&
-      ninja -C "$0" gpulua spec_host $(ninja -C "$0" -t targets all | cut -d: -f1 | grep -xF "$2")' \
+      ninja -C "$0" gpulua spec_host spec_failing $(ninja -C "$0" -t targets all | cut -d: -f1 | grep -xF "$2")' \
     "$folder" "$flags" "$targets" "$build/emulator"
 }
 

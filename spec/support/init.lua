@@ -91,7 +91,7 @@ function support.read(path)
   return file:read "a"
 end
 
--- Runs a list of words, with its optional fields `env` (false unsets) and `input`; gives {status, out, err}.
+-- Runs a list of words, with its optional `env` (false unsets), `input` and `seconds`; gives {status, out, err}.
 function support.execute(command)
   local input = support.file("input", command.input or "")
   local words = {"env"}
@@ -100,7 +100,8 @@ function support.execute(command)
   end
   for _, word in ipairs(command) do words[#words + 1] = quote(word) end
   local errors = input .. ".err"
-  local line = ("timeout 300 %s <%s 2>%s"):format(table.concat(words, " "), quote(input), quote(errors))
+  local line = ("timeout %d %s <%s 2>%s"):format(command.seconds or 300, table.concat(words, " "), quote(input),
+                                                 quote(errors))
   local pipe = assert(io.popen(line))
   local out = pipe:read "a"
   local _, how, code = pipe:close()

@@ -1,0 +1,204 @@
+-- Each scenario gets the module and a folder, and gives a list of steps. Its field `kept` lists the arrays and files
+-- that a step which fails must leave as they were, and `late` the recipes that are read only at the end. A step writes
+-- to at most one of them, and is taken again if it fails.
+local scenarios = {}
+
+local function ramp(gpu, n) return gpu.range(1, n):eval() end
+
+local function write(path, text)
+  local file <close> = assert(io.open(path, "wb"))
+  assert(file:write(text))
+  return path
+end
+
+function scenarios.recipes(gpu)
+  local x, y = ramp(gpu, 9), gpu.array {3, 1, 4, 1, 5, 9, 2, 6, 5}
+  return {
+    kept = {x, y}, late = {x * 2, x:slice(2, 3) + 1, y:reverse() - x},
+    function() return (gpu.where(x:gt(y), x, -y):shift(1) + gpu.concat(x:slice(1, 8), {7})):totable() end,
+    function() x:slice(2, 5):assign(x:slice(1, 4) + 10) end,
+    function() y:assign(y:reverse() * 2) end,
+    function() x[3] = x[3] + 100 end,
+    function() return tostring(x) .. (x // y):sum() .. x:argmax() end,
+    function() return #(x + 1):explain() > 0 and gpu.frombytes(x:tobytes(), "i64"):equals(x) end,
+    function() return gpu.random(3, {seed = 1}):to("cpu"):totable() end,
+  }
+end
+
+function scenarios.scans(gpu)
+  local x, carry = ramp(gpu, 20000), {}
+  local stored = {false, false, x:slice(5, 9):copy()}
+  return {
+    kept = {x}, late = stored,
+    function() x:scan {out = x} end,
+    function() x:diff {out = x} end,
+    function() return x:scan():eval()[20000] end,
+    function() stored[1] = x:slice(1, 3):scan {carry = carry} end,
+    function() stored[2] = x:slice(4, 6):scan {carry = carry} end,
+  }
+end
+
+function scenarios.segments(gpu)
+  local x, keys = ramp(gpu, 6), gpu.array {7, 7, 8, 7, 9, 9}
+  return {
+    kept = {x, keys},
+    function() x:scan {by = keys, out = x} end,
+    function() return x:sum {runs = keys}:totable() end,
+    function() x:scan("max", {window = 2, out = x}) end,
+    function() return x:scan {offsets = {0, 2, 2, 6}}:totable() end,
+    function() x:scan {runs = keys, exclusive = true, out = keys} end,
+  }
+end
+
+function scenarios.indexing(gpu)
+  local x, map, target = ramp(gpu, 6), gpu.array {2, 2, 6, 1, 2, 5}, ramp(gpu, 6)
+  return {
+    kept = {x, map, target}, late = {target + 1},
+    function() x:gather(map, {out = x}) end,
+    function() x:scatter(map, target) end,
+    function() x:scatter(map, target, {op = "add"}) end,
+    function() x:cast("f64"):scatter(map, 6, {op = "add"}):cast("i64"):scatter(map, target, {op = "mul"}) end,
+    function() return x:scatter(map, 7, {op = "max", any_order = true}):totable() end,
+  }
+end
+
+function scenarios.ordering(gpu)
+  local x = gpu.array({3, 1, 4, 1, 5, 9, 2, 6}, "i16")
+  return {
+    kept = {x},
+    function() return x:sort():totable() end,
+    function() return gpu.argsort {x % 2, x}:totable() end,
+    function() return x:select(x:gt(2)):totable() end,
+    function() return gpu.expand(x:runs()):totable() end,
+  }
+end
+
+function scenarios.functions(gpu)
+  local x, y, limit = ramp(gpu, 5), ramp(gpu, 5), 3
+  return {
+    kept = {x, y},
+    function() x:map(function(v) if v > limit then return y[v] * 2 end return math.abs(v) + 1 end, {out = x}) end,
+    function() gpu.zip(x, y):scan(function(a, b, c, d) return a * c, c * b + d end, {out = {x, y}}) end,
+  }
+end
+
+function scenarios.text(gpu)
+  local names = gpu.array {"b", "a", "c", "a"}
+  return {
+    kept = {names},
+    function() return gpu.concat(names, gpu.array {"d", "a"}):sort():totable() end,
+    function() names[2] = "new" end,
+    function() names:assign(gpu.array {"z", "y", "b", "x"}) end,
+  }
+end
+
+function scenarios.joins(gpu)
+  local names = gpu.array {"b", "a", "c", "a"}
+  return {kept = {names}, function() return names:lookup {"c", "a"}:totable() end}
+end
+
+-- The emulator's tiny device groups maps of this length into bins.
+function scenarios.binned(gpu)
+  if gpu.device() ~= "cpu" and #gpu.devices() > 2 then gpu.device "cuda:1" end
+  local x, target = ramp(gpu, 24007), ramp(gpu, 24007)
+  local map = gpu.random(#x, {min = 1, max = #x, seed = 1}):eval()
+  return {
+    kept = {target},
+    function() x:scatter(map, target) end,
+    function() return x:gather(map):eval()[#x] end,
+  }
+end
+
+function scenarios.streams(gpu)
+  local x, other = ramp(gpu, 20000), nil
+  local function on_other(work)
+    local _ <close> = gpu.use(other)
+    work()
+  end
+  return {
+    kept = {x},
+    function() other = gpu.new_stream() end,
+    function() on_other(function() x:scan {out = x} end) end,
+    function() x:diff {out = x} end,
+    function() other:wait(gpu.stream()) other:sync() other:idle() end,
+    function() return (select(2, gpu.time(function() return x:scan() end)))[20000] end,
+    function() gpu.pool.trim() end,
+  }
+end
+
+function scenarios.tasks(gpu)
+  local x = ramp(gpu, 4)
+  return {
+    kept = {x},
+    function()
+      local task = gpu.spawn(function(t) return coroutine.yield(x:scan()) + t.n end, {n = 2})
+      return task:next()[4] + select("#", task:next(5)) + task:join()
+    end,
+    function()
+      local channel = gpu.channel(2)
+      channel:send {x, "word", function() return x end}
+      return channel:receive(0)[3]():totable()
+    end,
+  }
+end
+
+local CSV = 'city,day,rain,wet\nOslo,2020-01-02,1.5,true\n"Rome",2020-01-03,,false\nOslo,2020-01-04,3,true\n'
+
+function scenarios.files(gpu, folder)
+  local x, columns = ramp(gpu, 5), nil
+  local npy, csv, packed = write(folder .. "/x.npy", "old"), write(folder .. "/t.csv", CSV), folder .. "/t.csv.gz"
+  return {
+    kept = {x, npy, csv, write(packed, "old")},
+    function() gpu.save(npy, x) end,
+    function() return gpu.load(npy):totable() end,
+    function() columns = gpu.read_csv(csv) end,
+    function() gpu.write_csv(packed, columns) end,
+    function() return gpu.read_csv(packed, {columns = {"day"}}).day:date("day"):totable() end,
+  }
+end
+
+function scenarios.chunks(gpu, folder)
+  local csv, copy, npy = write(folder .. "/t.csv", CSV), write(folder .. "/u.csv", "old"), folder .. "/x.npy"
+  gpu.save(npy, ramp(gpu, 5))
+  local function copy_file(from, to)
+    local writer <close> = gpu.writer(to)
+    for part in gpu.chunks(from, 2) do writer:write(part) end
+    writer:close()
+  end
+  return {
+    kept = {csv, copy, write(folder .. "/y.npy", "old")},
+    function() copy_file(csv, copy) end,
+    function() copy_file(npy, folder .. "/y.npy") end,
+  }
+end
+
+function scenarios.plots(gpu, folder)
+  local x, svg = ramp(gpu, 500), write(folder .. "/x.svg", "old")
+  return {kept = {x, svg}, function() x:plot {file = svg} end}
+end
+
+function scenarios.interface(gpu)
+  local x, lent = ramp(gpu, 5), nil
+  local steps = {
+    kept = {x}, late = {x + 1},
+    function() lent = failing.lend() end,
+    function() return lent:assign(2):sum() end,
+    function() return failing.borrow(x):totable() end,
+  }
+  if gpu.device() == "cpu" then return steps end
+  local on_gpu = {failing.attach, function() x:scan {out = x} end, failing.detach, failing.use_pool, failing.end_pool}
+  return table.move(on_gpu, 1, #on_gpu, #steps + 1, steps)
+end
+
+-- This one gets no module, and each trial has a process of its own.
+function scenarios.starting()
+  local gpu, x
+  return {
+    kept = {},
+    function() gpu = failing.open() end,
+    function() x = gpu.array {1, 2, 3} end,
+    function() return (x + 1):totable() end,
+  }
+end
+
+return scenarios

@@ -1,0 +1,111 @@
+// Host memory, threads, locks and Lua's allocator.
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <zlib.h>
+
+#include "failing.h"
+
+atomic_long host_objects;
+_Thread_local int locks_held;
+
+static bool exhausted(const char *call) {
+  if (!must_fail(HOST, call)) return false;
+  errno = ENOMEM;
+  return true;
+}
+
+static void *counted(void *memory) {
+  host_objects += memory != NULL;
+  return memory;
+}
+
+#define ALLOCATE(call) (exhausted(#call) ? NULL : counted(real_##call))
+
+WRAP(void *, malloc, size_t bytes) { return ALLOCATE(malloc(bytes)); }
+WRAP(void *, calloc, size_t count, size_t bytes) { return ALLOCATE(calloc(count, bytes)); }
+WRAP(char *, strdup, const char *text) { return ALLOCATE(strdup(text)); }
+
+// The CPU's arrays take their memory here.
+WRAP(void *, aligned_alloc, size_t alignment, size_t bytes) {
+  return must_fail(DEVICE, "aligned_alloc") ? NULL : ALLOCATE(aligned_alloc(alignment, bytes));
+}
+
+WRAP(void *, realloc, void *memory, size_t bytes) {
+  if (!memory) return ALLOCATE(realloc(NULL, bytes));
+  return exhausted("realloc") ? NULL : real_realloc(memory, bytes);
+}
+
+WRAP(char *, realpath, const char *path, char *room) {
+  return room ? real_realpath(path, room) : ALLOCATE(realpath(path, NULL));
+}
+
+WRAP(void, free, void *memory) {
+  host_objects -= memory != NULL;
+  real_free(memory);
+}
+
+WRAP(void *, mmap, void *address, size_t bytes, int protection, int flags, int file, off_t offset) {
+  return exhausted("mmap") ? MAP_FAILED : real_mmap(address, bytes, protection, flags, file, offset);
+}
+
+WRAP(int, inflateInit2_, z_streamp stream, int bits, const char *version, int size) {
+  return exhausted("inflateInit2") ? Z_MEM_ERROR : real_inflateInit2_(stream, bits, version, size);
+}
+
+WRAP(int, deflateInit2_, z_streamp stream, int level, int method, int bits, int memory, int strategy,
+     const char *version, int size) {
+  if (exhausted("deflateInit2")) return Z_MEM_ERROR;
+  return real_deflateInit2_(stream, level, method, bits, memory, strategy, version, size);
+}
+
+WRAP(FILE *, fdopen, int file, const char *mode) { return exhausted("fdopen") ? NULL : real_fdopen(file, mode); }
+
+WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *data) {
+  return exhausted("pthread_create") ? EAGAIN : real_pthread_create(thread, attributes, run, data);
+}
+
+static int note_lock(int error, int change) {
+  if (!error) locks_held += change;
+  return error;
+}
+
+WRAP(int, pthread_mutex_lock, pthread_mutex_t *lock) { return note_lock(real_pthread_mutex_lock(lock), 1); }
+WRAP(int, pthread_mutex_unlock, pthread_mutex_t *lock) { return note_lock(real_pthread_mutex_unlock(lock), -1); }
+
+// The chances that the parser still has on this thread; negative outside it. Its allocations are most of all there
+// are, and fail alike, so each chunk gets one.
+static _Thread_local int parser_chances = -1;
+
+WRAP(int, luaL_loadbufferx, lua_State *L, const char *text, size_t bytes, const char *name, const char *mode) {
+  parser_chances = 1;
+  int status = real_luaL_loadbufferx(L, text, bytes, name, mode);
+  parser_chances = -1;
+  return status;
+}
+
+// Lua collects and asks again before it gives up, so its second request fails with the first.
+static bool lua_is_refused(void) {
+  static _Thread_local bool is_second;
+  if (is_second) {
+    is_second = false;
+    return true;
+  }
+  if (parser_chances == 0) return false;
+  parser_chances -= parser_chances > 0;
+  return is_second = must_fail(LUA, "lua_Alloc");
+}
+
+static void *allocate_for_lua(void *unused, void *memory, size_t old_bytes, size_t bytes) {
+  (void)unused;
+  if (bytes == 0) {
+    real_free(memory);
+    return NULL;
+  }
+  return (!memory || bytes > old_bytes) && lua_is_refused() ? NULL : real_realloc(memory, bytes);
+}
+
+// Tasks make their states with this too.
+WRAP(lua_State *, luaL_newstate, void) { return lua_newstate(allocate_for_lua, NULL); }

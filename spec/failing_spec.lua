@@ -1,0 +1,62 @@
+-- Requests for memory and calls to the driver, made to fail in turn by spec/failing.
+local support = require "spec.support"
+
+local program = support.program:gsub("[^/]*$", "spec_failing")
+local built = io.open(program)
+local given_program = built and built:close() and it or pending
+local full = os.getenv "SPEC_FULL" == "1"
+
+local function run(command)
+  table.insert(command, 1, program)
+  local result = support.execute(command)
+  assert(result.status == 0, result.out .. result.err)
+  return result.out
+end
+
+local NO_KERNEL_CACHE = {GPULUA_CACHE_DIR = "/dev/null/none"}
+
+local names = {}
+for name in pairs(require "spec.failing.scenarios") do names[#names + 1] = name end
+table.sort(names)
+-- Kernels take a while to compile, and sanitizers to start.
+if not full and not support.cpu then names = {"interface", "starting", "streams"} end
+if not full and support.quick then names = {"files", "tasks"} end
+local resources = {"host", "device", support.cpu and "lua" or "driver"}
+local trials = support.scale {cpu = 5, emulator = 10, gpu = 10, quick = 4}
+
+local extent = full and "every request" or ("a sample of %d requests"):format(trials)
+
+describe("failing " .. extent .. " gives a clear error or the right result, and costs nothing", function()
+  for _, name in ipairs(names) do
+    for _, resource in ipairs(resources) do
+      given_program(name .. ": " .. resource, function()
+        local out = run {env = full and name == "starting" and NO_KERNEL_CACHE or nil, seconds = full and 7200,
+                         "spec/failing/sweep.lua", name, resource, support.folder(), not full and trials .. "" or nil}
+        assert.matches("^0 faults in [1-9]", out)
+      end)
+    end
+  end
+end)
+
+describe("the error says what to do about", function()
+  for _, case in ipairs {
+    {"a missing driver", "install it", "hide", "libcuda"},
+    {"a driver that lacks a function", "cuStreamGetId; update the driver", "hide", "cuStreamGetId"},
+    {"an old driver", "supports CUDA 11.4", "answer", "cuDriverGetVersion", "0", "11040"},
+    {"the Toolkit's stub", "stubs", "answer", "cuInit", "34"},
+    {"a driver that sees no GPU", "CUDA_VISIBLE_DEVICES", "answer", "cuInit", "100"},
+    {"a driver that counts no GPU", "CUDA_VISIBLE_DEVICES", "answer", "cuDeviceGetCount", "0", "0"},
+    {"a driver that is half updated", "reboot", "answer", "cuInit", "803"},
+    {"an old GPU", "use a newer GPU", "answer", "cuDeviceGetAttribute", "0", "6"},
+    {"a GPU that another process has", "another process", "answer", "cuDevicePrimaryCtxRetain", "46"},
+    {"a context that is lost", "started again", "answer", "cuMemcpyHtoDAsync", "700"},
+    {"a missing NVRTC", "install the CUDA Toolkit", "hide", "libnvrtc"},
+    {"an NVRTC that lacks a function", "lacks nvrtcGetCUBIN", "hide", "nvrtcGetCUBIN"},
+    {"an NVRTC without its builtins", "libnvrtc-builtins; add", "answer", "nvrtcCompileProgram", "7"},
+    {"an NVRTC that breaks down", "install the CUDA Toolkit again", "answer", "nvrtcCompileProgram", "11"},
+  } do
+    (support.cpu and pending or given_program)(case[1], function()
+      support.contains(run {env = NO_KERNEL_CACHE, "spec/failing/broken.lua", table.unpack(case, 3)}, case[2])
+    end)
+  end
+end)
