@@ -81,6 +81,7 @@ describe("the child of a fork", function()
       gpu.spawn(function() while true do channel:send(x) channel:receive() end end)
       for _ = 1, forks do
         assert(host.fork(function()
+          local getmetatable = debug.getmetatable
           for _, functions in ipairs {gpu, gpu.pool, getmetatable(busy).methods, getmetatable(channel).methods,
                                       getmetatable(stream).methods} do
             for name, f in pairs(functions) do if type(f) == "function" then refuses(name, f, x) end end

@@ -37,7 +37,7 @@ describe("lookup", function()
     agrees(floats, integers)
     agrees(integers, gpu.array({255, 0, 1}, "u8"))
     agrees(floats, gpu.array({0.1, 1.5}, "f32"))
-    check.holds(gpu.lookup({-1, 1}, gpu.array({-1, 1}, "u64")), "i64", {0, 2})
+    check.holds(gpu.lookup(gpu.array {-1, 1}, gpu.array({-1, 1}, "u64")), "i64", {0, 2})
   end)
 
   it("matches NaN with nothing, and -0.0 with 0.0", function()
@@ -77,7 +77,7 @@ describe("lookup", function()
     end
   end
 
-  local given_full_size = (support.real_gpu or os.getenv "SPEC_FULL" == "1") and it or pending
+  local given_full_size = (support.real_gpu or support.full) and it or pending
   for layout, distinct in pairs {["distinct keys"] = true, ["one repeated key"] = false} do
     it("takes no more passes, and linear memory, for ten times as many of " .. layout, function()
       local n = support.scale {cpu = MANY, emulator = 1 << 12}

@@ -30,6 +30,9 @@ Scalar optional_scalar(Context *c, int index, const char *what);
 // Replaces the list at that index by an array, and returns it. Without a type, the values decide.
 Handle *convert_list(Context *c, int index, Device *device, Dtype type);
 
+// For two arguments whose values meet: a list of integers beside a u64 array becomes one too, of bit patterns.
+void pair_values(Context *c, int a, int b);
+
 // An array that is read, and is not text. A list is replaced, on the stack, by an array on the device of the call's
 // other arrays.
 Handle *check_array(Context *c, int index, const char *what);

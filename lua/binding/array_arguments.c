@@ -25,6 +25,16 @@ static bool is_integer_list(Context *c, int index) {
   return all;
 }
 
+static void adapt_list(Context *c, int index, const Handle *peer) {
+  if (peer && peer->array && peer->dtype == DTYPE_U64 && lua_istable(c->L, index) && is_integer_list(c, index))
+    convert_list(c, index, peer->device, DTYPE_U64);
+}
+
+void pair_values(Context *c, int a, int b) {
+  adapt_list(c, a, to_handle(c, b));
+  adapt_list(c, b, to_handle(c, a));
+}
+
 static Handle *read_array(Context *c, int index, const char *what, Dtype list_type) {
   if (!lua_istable(c->L, index)) return check_handle(c, index, what);
   const Handle *other = first_array(c);
@@ -92,11 +102,9 @@ Operand check_operand(Context *c, int index, const char *what) {
   case LUA_TBOOLEAN: return (Operand){.scalar = check_scalar(c, index, what)};
   case LUA_TUSERDATA: return (Operand){.array = check_array(c, index, what)->array};
   case LUA_TTABLE: {
-    // An empty list has no values to give it a type, and must not change the result's. Integers that follow a u64 are
-    // bit patterns, as one alone would be.
+    // An empty list has no values to give it a type, and must not change the result's.
     const Handle *other = first_array(c);
-    bool adapts = other && (is_empty_list(c, index) ||
-                            (other->dtype == DTYPE_U64 && other == to_handle(c, 1) && is_integer_list(c, index)));
+    bool adapts = other && is_empty_list(c, index);
     return (Operand){.array = check_array_as(c, index, what, adapts ? other->dtype : DTYPE_NONE)->array};
   }
   default: raise_expected(c, index, what, "an array, a number or a boolean");

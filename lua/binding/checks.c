@@ -66,6 +66,16 @@ static int is_shared(lua_State *L) {
   return 1;
 }
 
+// pair(a, b) returns both, as pair_values leaves them.
+static int pair(lua_State *L) {
+  Context c = enter(L, 2);
+  pair_values(&c, 1, 2);
+  return 2;
+}
+
+// Also those that the module hides from scripts.
+static int metatable_of(lua_State *L) { return lua_getmetatable(L, 1); }
+
 enum { INTEGER, COUNT, SCALAR, STRING, FLAG, DTYPE, ARRAY, ARRAY_OR_TEXT, TARGET, MASK, OPERAND };
 
 // Each is called as (value, what, ...) and returns the value: a whole float as an integer, a list as an array.
@@ -151,6 +161,8 @@ int open_checks(lua_State *L) {
                                        {"is_array", is_array, 0},
                                        {"name_of", name_of, 0},
                                        {"is_shared", is_shared, 0},
+                                       {"pair", pair, 0},
+                                       {"metatable_of", metatable_of, 0},
                                        {"integer", check_value, INTEGER},
                                        {"count", check_value, COUNT},
                                        {"scalar", check_value, SCALAR},

@@ -90,6 +90,13 @@ void open_carry(lua_State *L) {
   lua_pop(L, 1);
 }
 
+// It lies over all other layers, which would take a zip for a list.
+void open_zip_calls(lua_State *L) {
+  static const Layer functions[] = {
+      {"scan", "gpulua.zip_calls", 3, starts_with_zip}, {"reduce", "gpulua.zip_calls", 3, starts_with_zip}, {0}};
+  add_layers(L, functions);
+}
+
 void open_companions(lua_State *L) {
   static const Layer methods[] = {{"scan", "gpulua.segmented", 3, scan_is_composed},
                                   {"diff", "gpulua.segmented", 3, diff_is_composed},

@@ -21,6 +21,7 @@ static int apply(lua_State *L) {
   if (count == 1) {
     operands[0].array = check_array(&c, 1, "the operand")->array;
   } else {
+    pair_values(&c, 1, 2);
     operands[0] = check_operand(&c, 1, "the first operand");
     operands[1] = check_operand(&c, 2, "the second operand");
     if (!operands[0].array && !operands[1].array) raise_error(&c, "at least one operand must be an array");
@@ -39,6 +40,7 @@ static int refuse_order(lua_State *L) {
 static int where(lua_State *L) {
   Context c = enter(L, 3);
   Array *mask = check_mask(&c, 1, "the mask");
+  pair_values(&c, 2, 3);
   Operand a = check_operand(&c, 2, "the value for true"), b = check_operand(&c, 3, "the value for false");
   PUSH_ARRAY(&c, array_where(&c.call, mask, a, b, &c.result));
   return 1;
@@ -46,6 +48,8 @@ static int where(lua_State *L) {
 
 static int clamp(lua_State *L) {
   Context c = enter(L, 3);
+  pair_values(&c, 1, 2);
+  pair_values(&c, 1, 3);
   const Handle *x = check_array(&c, 1, "the input");
   Operand low = check_operand(&c, 2, "the lower bound"), high = check_operand(&c, 3, "the upper bound");
   PUSH_ARRAY(&c, array_clamp(&c.call, x->array, low, high, &c.result));

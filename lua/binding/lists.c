@@ -1,5 +1,6 @@
 // From Lua lists to arrays.
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "binding/arguments.h"
@@ -45,6 +46,8 @@ static void push_values(Context *c, int index, int64_t length, int kind, Device 
     push_list_element(c, index, i + 1, kind);
     if (scalar_to_bits(check_scalar(c, element, "an element"), type, &bits))
       raise_error(c, "%s (element %" PRId64 " of the list)", status_message(), i + 1);
+    if (type == DTYPE_F32 && isinf(scalar_from_bits(type, bits).real) && !isinf(lua_tonumber(c->L, element)))
+      raise_error(c, "%.14g does not fit f32 (element %" PRId64 " of the list)", lua_tonumber(c->L, element), i + 1);
     memcpy(elements + (size_t)i * size, &bits, size);
     lua_pop(c->L, 1);
   }

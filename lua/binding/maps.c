@@ -2,10 +2,28 @@
 #include "binding/parts.h"
 #include "binding/results.h"
 
-// The last argument is the options unless it is a list that stands for an array. An empty one is, after an operand.
-static bool ends_with_options(lua_State *L) {
-  int last = lua_gettop(L);
-  return last > 2 && (lua_isnil(L, last) || (lua_istable(L, last) && lua_rawlen(L, last) == 0));
+static bool is_empty(Context *c, int index) {
+  const Handle *array = to_handle(c, index);
+  return array ? array->length == 0 : lua_istable(c->L, index) && lua_rawlen(c->L, index) == 0;
+}
+
+// Whether the last argument, a table with no elements, can be the list for a parameter beside other empty operands.
+static bool is_empty_operand(Context *c, int last) {
+  lua_Debug function;
+  lua_pushvalue(c->L, 1);
+  lua_getinfo(c->L, ">u", &function);
+  lua_pushnil(c->L);
+  bool has_keys = lua_next(c->L, last), beside_empty = false;
+  lua_settop(c->L, last);
+  for (int index = 2; index < last; index++) beside_empty = beside_empty || is_empty(c, index);
+  return !has_keys && beside_empty && function.nparams >= last - 1;
+}
+
+// The last argument is the options unless it is a list that stands for an array.
+static bool ends_with_options(Context *c) {
+  int last = lua_gettop(c->L);
+  return last > 2 &&
+         (lua_isnil(c->L, last) || (lua_istable(c->L, last) && is_empty(c, last) && !is_empty_operand(c, last)));
 }
 
 // map(fn, a, b, ... [, opts]), or map(x, fn [, opts]).
@@ -19,7 +37,7 @@ static int map(lua_State *L) {
     lua_pushvalue(L, 2);
     lua_insert(L, 1);
     lua_remove(L, 3);
-  } else if (!ends_with_options(L)) {
+  } else if (!ends_with_options(&c)) {
     lua_pushnil(L);
   }
   int count = lua_gettop(L) - 2, at = read_options(&c, count + 2, names);

@@ -41,6 +41,7 @@ int luaopen_gpulua(lua_State *L) {
   open_text(L);
   open_carry(L);
   open_dates(L);
+  open_zip_calls(L);
   open_plots(L);
   remove_file_calls(L);
   preload_embedded(L, "gpulua.check", open_checks);

@@ -54,7 +54,7 @@ void define_kind(lua_State *L, const ObjectKind *kind, const Function *methods, 
   lua_pushboolean(L, true);
   lua_rawsetp(L, -2, &object_key);
   lua_pushfstring(L, "gpulua.%s", kind->name);
-  lua_setfield(L, -2, "__name");
+  name_metatable(L);
   luaL_setfuncs(L, (const luaL_Reg[]){{"__gc", finalize}, {"__eq", same_object}, {0}}, 0);
   if (methods) {
     lua_newtable(L);

@@ -29,6 +29,7 @@ void open_writer(lua_State *L);
 void open_text(lua_State *L);
 void open_carry(lua_State *L);
 void open_dates(lua_State *L);
+void open_zip_calls(lua_State *L);
 void open_plots(lua_State *L);
 
 // Pushes "gpulua.check", which only the module's own Lua sees.

@@ -7,6 +7,8 @@ static int push_reduction(Context *c, ReduceOptions options, int options_index) 
   // Calls with segments go to a layer. The names are here to be suggested for misspelt ones.
   static const char *const names[] = {"init", "dtype", "where", SEGMENT_OPTIONS, NULL};
   int at = read_options(c, options_index, names);
+  // An empty list has no other way to its type.
+  if ((options.kind == REDUCE_ANY || options.kind == REDUCE_ALL) && lua_istable(c->L, 1)) check_mask(c, 1, "the array");
   const Handle *x = check_array(c, 1, "the input");
   options.init = optional_scalar(c, at + INIT, "init");
   options.dtype = optional_dtype(c, at + DTYPE);
@@ -35,6 +37,7 @@ static int reduce_by_kind(lua_State *L) {
 
 static int equals(lua_State *L) {
   Context c = enter(L, 2);
+  pair_values(&c, 1, 2);
   const Handle *x = check_array(&c, 1, "the input");
   Operand y = check_operand(&c, 2, "the other array");
   if (!y.array) raise_expected(&c, 2, "the other array", "an array");
@@ -58,6 +61,7 @@ static int allclose(lua_State *L) {
   int at = read_options(&c, 3, names);
   // The defaults are NumPy's.
   double rtol = optional_tolerance(&c, at + RTOL, "rtol", 1e-5), atol = optional_tolerance(&c, at + ATOL, "atol", 1e-8);
+  pair_values(&c, 1, 2);
   const Handle *x = check_array(&c, 1, "the input");
   Operand y = check_operand(&c, 2, "the other array");
   bool close;

@@ -21,6 +21,12 @@ void push_weak_keyed_table(lua_State *L) {
   lua_setmetatable(L, -2);
 }
 
+void name_metatable(lua_State *L) {
+  lua_pushvalue(L, -1);
+  lua_setfield(L, -3, "__metatable");
+  lua_setfield(L, -2, "__name");
+}
+
 void create_state(lua_State *L) {
   bool exists = lua_rawgetp(L, LUA_REGISTRYINDEX, &registry_key) != LUA_TNIL;
   lua_pop(L, 1);
@@ -32,7 +38,7 @@ void create_state(lua_State *L) {
 
   lua_newtable(L);
   lua_pushliteral(L, "gpulua.array");
-  lua_setfield(L, -2, "__name");
+  name_metatable(L);
   state->array_metatable = lua_topointer(L, -1);
   lua_setiuservalue(L, -2, STATE_ARRAY_METATABLE);
   lua_newtable(L);

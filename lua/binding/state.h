@@ -79,3 +79,5 @@ void push_weak_keyed_table(lua_State *L);
 
 // Makes the state unless it exists.
 void create_state(lua_State *L);
+// Pops a name for the metatable below it. Scripts get the name from `getmetatable`, and so cannot change the table.
+void name_metatable(lua_State *L);

@@ -170,6 +170,8 @@ static int recurrence(lua_State *L) {
   Array *targets[2] = {NULL, optional_target(&c, at + OUT, "out")};
   ColumnScanOptions options = {.reverse = optional_flag(&c, at + REVERSE, "reverse"), .out = targets};
   options.segments = read_segments(&c, at + SEGMENTS);
+  pair_values(&c, 1, 2);
+  if (given(&c, at + INIT)) pair_values(&c, to_handle(&c, 1) ? 1 : 2, at + INIT);
   Operand columns[2] = {check_operand(&c, 1, "a"), check_operand(&c, 2, "b")};
   if (!columns[0].array && !columns[1].array) raise_error(&c, "at least one of a and b must be an array");
   Operand init[2] = {{.scalar = scalar_integer(1)}};
@@ -182,6 +184,14 @@ static int recurrence(lua_State *L) {
   Closure closure = push_composition(&c, recurrence_type(&c, (int[]){1, 2, at + INIT}, options.init ? 3 : 2));
   PUSH_RESULT(&c, at + OUT, run_recurrence(&c, &closure, columns, &options));
   return 1;
+}
+
+bool starts_with_zip(Context *c) {
+  if (!lua_istable(c->L, 1) || !lua_getmetatable(c->L, 1)) return false;
+  luaL_getmetatable(c->L, zip_type);
+  bool same = lua_rawequal(c->L, -1, -2);
+  lua_pop(c->L, 2);
+  return same;
 }
 
 void push_zip_methods(lua_State *L) {

@@ -10,5 +10,8 @@ int read_scan_options(Context *c);
 // The rest of `scan(x, op, opts)`, where `x` is a zip, or else one array. Returns the number of results.
 int scan_columns(Context *c, bool is_zip);
 
+// Whether the first argument is one.
+bool starts_with_zip(Context *c);
+
 // Pushes the table of zips' methods, to put layers over.
 void push_zip_methods(lua_State *L);

@@ -16,7 +16,7 @@ local function tables_of(value)
   local tables = {}
   for _ = 1, MAX_INHERITANCE do
     if type(value) == "table" then tables[#tables + 1] = value end
-    local metatable = getmetatable(value)
+    local metatable = check.metatable_of(value)
     if type(metatable) ~= "table" then break end
     value = type(value) == "userdata" and rawget(metatable, "methods") or rawget(metatable, "__index")
   end

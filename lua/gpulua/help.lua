@@ -133,7 +133,7 @@ local function about(subject)
   if rawequal(subject, gpu.pool) then return about_name "pool" end
   local is_module = type(subject) == "table" and rawget(subject, "scan") == gpu.scan
   if is_module or check.is_array(subject) then return overview() end
-  local metatable = getmetatable(subject)
+  local metatable = check.metatable_of(subject)
   local kind = type(metatable) == "table" and match(tostring(metatable.__name), "^gpulua%.(.*)")
   local members = kind and entries_that(function(entry) return match(entry.name, "^(.*)[.:]") == kind end)
   if members and members[1] then return summary(members) end

@@ -27,6 +27,7 @@ end
 local layers = {}
 
 layers.lookup = columns.scoped(function(_, x, keys)
+  x, keys = check.pair(x, keys)
   x = check.array(x, "the input", keys)
   keys = check.array(keys, "the list of keys", x)
   local candidate = (#keys <= MOST_KEYS_SEARCHED and by_search or by_grouping)(x:cast(keys.dtype), keys)

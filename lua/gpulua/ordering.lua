@@ -63,6 +63,7 @@ local SIDES = {"left", "right"}
 ordering.search = columns.scoped(function(_, sorted, given, options)
   options = check.options(options, {"side"})
   local right = options.side ~= nil and check.choice(options.side, "side", SIDES) == "right"
+  sorted, given = check.pair(sorted, given)
   sorted = numbers(check.array(sorted, "the sorted array", given))
   local values = check.operand(given, "the values", sorted)
   local is_scalar = not check.is_array(values)

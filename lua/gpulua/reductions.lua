@@ -127,9 +127,9 @@ reductions.reduce = columns.scoped(function(_, input, op, given)
 end)
 
 for name, op in pairs {sum = "add", min = "min", max = "max", any = "or", all = "and"} do
-  reductions[name] = columns.scoped(function(_, ...)
-    local x, options = read_call(...)
-    if name == "any" or name == "all" then check.mask(x, "the array") end
+  reductions[name] = columns.scoped(function(_, input, given)
+    if name == "any" or name == "all" then input = check.mask(input, "the array", columns.find_array(given)) end
+    local x, options = read_call(input, given)
     return reduce_by_name(x, op, options)
   end)
 end

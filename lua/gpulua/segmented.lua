@@ -90,7 +90,10 @@ segmented.diff = columns.scoped(function(below, x, op, options)
   if options.by ~= nil and options.valid ~= nil then
     -- The groups are those of the valid part, and the rest stays behind them.
     local rest = columns.positions(x):gt(check.integer(options.valid, "valid"))
-    options.by = {rest, table.unpack(segments.keys(options.by, "by", x))}
+    local keys = segments.keys(options.by, "by", x)
+    -- A group's first position stands for all of its keys.
+    if #keys == segments.MAX_KEYS then keys = {columns.positions(x):scan("first", {by = keys})} end
+    options.by = {rest, table.unpack(keys)}
   end
   return over_segments_of_one(below, x, op, options)
 end)
@@ -104,6 +107,7 @@ end)
 
 segmented.recurrence = columns.scoped(function(below, a, b, given)
   local like = columns.find_array(a, b, given)
+  a, b = check.pair(a, b)
   local terms = {check.operand(a, "a", like), check.operand(b, "b", like)}
   if not columns.find_array(terms[1], terms[2]) then check.fail("at least one of a and b must be an array") end
   return over_segments(terms, nil, columns.listed(given), function(operands, _, options)

@@ -7,8 +7,7 @@ local gpu = require "gpulua"
 local segments = {}
 
 segments.KINDS = {"runs", "heads", "every", "offsets", "by"}
-
-local MAX_KEYS = 8
+segments.MAX_KEYS = 8
 
 ---@class Segments
 ---@field heads Array true at the first element of each, once the elements are in `order`
@@ -40,8 +39,8 @@ function segments.keys(value, what, x)
   local first = type(value) == "table" and type(rawget(value, 1))
   local keys = {}
   if first ~= "table" and first ~= "userdata" then value = {value} end
-  if rawlen(value) > MAX_KEYS then
-    check.fail("%s takes at most %d key columns, not %d", what, MAX_KEYS, rawlen(value))
+  if rawlen(value) > segments.MAX_KEYS then
+    check.fail("%s takes at most %d key columns, not %d", what, segments.MAX_KEYS, rawlen(value))
   end
   for k = 1, rawlen(value) do
     keys[k] = check.array_or_text(rawget(value, k), what, x or columns.find_array(value))

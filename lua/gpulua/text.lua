@@ -78,9 +78,9 @@ end
 
 ---@param place gpulua.Slot
 ---@param value any
----@param arguments table
+---@param like Array? whose device a list takes
 ---@return any text an array or a string
-local function check_text(place, value, arguments)
+local function check_text(place, value, like)
   local takes = place.takes
   if takes == "nothing" then check.fail("text takes no %s", place.what) end
   if type(value) == "string" and (takes == "string" or takes == "either") then return value end
@@ -90,7 +90,7 @@ local function check_text(place, value, arguments)
     if type(value) == "string" then check.expected(value, place.what, "an array") end
     check.fail('%s is not text, and cannot be mixed with text; :cast("i32") gives the codes of text', place.what)
   end
-  return check.array_or_text(value, place.what, table.unpack(arguments, 1, arguments.n))
+  return check.array_or_text(value, place.what, like)
 end
 
 --- A call's arguments, with a copy of its options, whose fields can then be reached by name.
@@ -132,10 +132,11 @@ local function call_with_codes(rule, below, ...)
   if rule.op and op ~= "first" and op ~= "last" then check.fail 'text takes only the operators "first" and "last"' end
 
   local places, texts, base, target = {}, {}, nil, nil
+  local like = columns.find_array(table.unpack(arguments, 1, arguments.n))
   for _, place in ipairs(rule) do
     local value = holder(place.at)[place.at]
     if not is_vacant(place, value) then
-      local text = check_text(place, value, arguments)
+      local text = check_text(place, value, like)
       places[#places + 1], texts[#texts + 1] = place, text
       if not base and type(text) ~= "string" then base, target = text, place.takes == "target" and text end
     end

@@ -2,6 +2,7 @@
 --
 --   GPULUA_DEVICE   the back end            GPULUA_PROGRAM  the built program (build/gpulua)
 --   DATA            the public data folder  SPEC_QUICK=1    the fewest seeds and sizes, for sanitizers
+--   SPEC_FULL=1     also what is too slow or large for every run
 package.cpath = package.cpath .. ";./build/?.so"
 local gpu = require "gpulua"
 
@@ -13,6 +14,7 @@ end
 support.cpu = support.device == "cpu"
 support.real_gpu = not support.cpu and not support.emulator
 support.quick = os.getenv "SPEC_QUICK" == "1"
+support.full = os.getenv "SPEC_FULL" == "1"
 support.data_folder = os.getenv "DATA" ~= "" and os.getenv "DATA" or nil
 support.program = os.getenv "GPULUA_PROGRAM" or "build/gpulua"
 

@@ -50,6 +50,7 @@ end)
 
 calls.recurrence = columns.scoped(function(below, a, b, given)
   local like = columns.find_array(a, b, given)
+  a, b = check.pair(a, b)
   local terms = {check.operand(a, "a", like), check.operand(b, "b", like)}
   local x = columns.find_array(terms[1], terms[2]) or check.fail("at least one of a and b must be an array")
   local chunk = new_chunk({"a recurrence"}, x, nil, columns.listed(given))
