@@ -1,7 +1,7 @@
 local support = require "spec.support"
 local gpu = support.gpu
 
-local full = support.real_gpu or os.getenv "SPEC_FULL" == "1"
+local full = support.real_gpu or support.full
 local small = full and 1 << 22 or support.scale {cpu = 1 << 17, emulator = 1 << 12}
 
 -- Each makes its inputs for n elements, and gives the work and the sum of its results.

@@ -77,11 +77,11 @@ describe("a scan in stages", function()
   end)
 end)
 
-describe("on a real GPU, a u8 array", function()
-  local on_real_gpu = support.real_gpu and not support.quick and it or pending
+describe("on a real GPU or with SPEC_FULL, a u8 array", function()
+  local if_affordable = (support.real_gpu or support.cpu and support.full) and not support.quick and it or pending
 
   for _, n in ipairs {(1 << 31) - 1, (1 << 31) + 1, (1 << 32) + 1, (1 << 32) + 100003} do
-    on_real_gpu(("of %d elements is scanned and differenced in place"):format(n), function()
+    if_affordable(("of %d elements is scanned and differenced in place"):format(n), function()
       finally(gpu.pool.trim)
       -- A period that does not divide 2^32, so that a position cut to 32 bits shows.
       local function element(i) return i % 251 end
@@ -99,7 +99,17 @@ describe("on a real GPU, a u8 array", function()
     end)
   end
 
-  on_real_gpu("gives more than 2^32 selected elements", function()
+  if_affordable("is loaded from a file of shape (2^30, 2)", function()
+    finally(gpu.pool.trim)
+    local header = "{'descr': '|u1', 'fortran_order': False, 'shape': (1073741824, 2)}\n"
+    local path = support.file("sparse.npy", "\x93NUMPY\1\0" .. ("<s2"):pack(header) .. "\3")
+    local file = assert(io.open(path, "r+b"))
+    assert(file:seek("set", file:seek "end" + (1 << 31) - 2) and file:write "\4" and file:close())
+    local x <close> = gpu.load(path)
+    assert.are.same({1 << 31, {1 << 30, 2}, 3, 4, 7}, {#x, x.shape, x[1], x[#x], x:sum()})
+  end)
+
+  if_affordable("gives more than 2^32 selected elements", function()
     finally(gpu.pool.trim)
     local periods = (1 << 32) // 250 + 1000
     local x <close> = (gpu.range(1, 251 * periods) % 251):cast "u8":eval()

@@ -91,6 +91,11 @@ np.savez("archive", x=[1])]])
     end
   end)
 
+  it("gives a 2 x 3 array in Fortran order row by row", function()
+    local bytes = npy_bytes("{'descr': '|u1', 'fortran_order': True, 'shape': (2, 3)}", "\1\4\2\5\3\6")
+    assert.are.same({1, 2, 3, 4, 5, 6}, gpu.load(support.file("a.npy", bytes)):totable())
+  end)
+
   it("reads the headers of other writers", function()
     local dictionary = '{"shape":(1L,2L,),"fortran_order":False,"descr":"i2"}'
     assert.are.same({1, -2}, gpu.load(support.file("x.npy", npy_bytes(dictionary, "\1\0\xFE\xFF"))):totable())

@@ -35,6 +35,19 @@ describe("a new stream", function()
     assert.is_true(x:tobytes() == ("<i8"):pack(465):rep(#x))
   end)
 
+  it("scans an array that its maker's stream frees and allocates again meanwhile", function()
+    local n, side = support.scale {cpu = 1 << 22, emulator = 50000}, gpu.new_stream()
+    local ones = gpu.full(n, 1):eval()
+    local sums = ones:scan()
+    do
+      local _ <close> = gpu.use(side)
+      sums:eval()
+    end
+    ones:free()
+    local zeros = gpu.zeros(n, "i64"):eval()
+    assert.are.same({n * (n + 1) // 2, 0}, {sums:sum(), zeros:sum()})
+  end)
+
   it("is idle after gpu.sync while it is current", function()
     local stream = gpu.new_stream()
     local _ <close> = gpu.use(stream)
