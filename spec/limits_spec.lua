@@ -19,7 +19,8 @@ describe("the limit", function()
     fails(function() gpu.scatter(1, {1}, math.maxinteger) end, "2^48")
   end)
 
-  it("on key columns is 8, in a partial tile too", function()
+  local unless_emulated = support.emulator and pending or it -- its kernels are slow to compile
+  unless_emulated("on key columns is 8, in a partial tile too", function()
     local keys = copies({0, 0, 0, 0, 0}, 8)
     keys[8] = {1, 2, 1, 2, 1}
     holds(gpu.diff({1, 2, 4, 8, 16}, {by = keys, valid = 4}), "i64", {1, 2, 3, 6, 16})
