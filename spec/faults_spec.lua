@@ -85,6 +85,19 @@ describe("a fault", function()
     end)
   end
 
+  -- Nothing reads the old values here, so the write goes to the memory that holds them.
+  it("leaves an array as it was when the call only writes it, whole or through a view", function()
+    local model = data.random("i64", 20001)
+    local bad = gpu.range(#model - 1, 0, -1):eval()
+    for _, layout in ipairs {"stored", "misaligned"} do
+      local x = check.upload(model, layout)
+      fails(function() x:assign(1 // bad) end, "position 20001")
+      check.same(x, model)
+      fails(function() (1 // bad):scan {out = x} end, "position 20001")
+      check.same(x, model)
+    end
+  end)
+
   it("waits for its own recipe when an input is overwritten", function()
     local x = gpu.array {1, 0}
     local y = built("1 // x", {x = x})
