@@ -1,7 +1,8 @@
 -- Random programs, run on the library and the oracle side by side.
 --
 -- All variables of a program have one length, so that any can be an operand of any step. A variable holds an array,
--- and for the oracle the `positions` that it covers in a model, `memory`, which its views share.
+-- and for the oracle the `positions` that it covers in a model, `memory`, which its views share. Results of other
+-- lengths are set aside, to be read at the end.
 local check = require "spec.support.check"
 local data = require "spec.support.data"
 local oracle = require "spec.support.oracle"
@@ -60,19 +61,26 @@ local function describe(name, arguments)
   return ("%s(%s)"):format(name, table.concat(words, ", "))
 end
 
--- The library's result and the oracle's.
-function Pipeline:run(name, ...)
+-- The library's result alone.
+function Pipeline:issue(name, ...)
   self:note("v%d = %s", #self.lines + 1, describe(name, {...}))
-  local run, expect = check.functions(name)
-  local expected = expect(table.unpack(translate({...}, self.values)))
-  return run(table.unpack(translate({...}, array_of))), expected
+  return check.functions(name)(table.unpack(translate({...}, array_of)))
 end
+
+-- The library's result, and what `expect` makes of the same arguments as models.
+function Pipeline:run_against(expect, name, ...)
+  local expected = expect(table.unpack(translate({...}, self.values)))
+  return self:issue(name, ...), expected
+end
+
+function Pipeline:run(name, ...) return self:run_against(select(2, check.functions(name)), name, ...) end
 
 function Pipeline:call(name, ...) return self:variable(self:run(name, ...)) end
 
+function Pipeline:call_against(expect, name, ...) return self:variable(self:run_against(expect, name, ...)) end
+
 function Pipeline:view(name, x, ...)
-  self:note("v%d = %s", #self.lines + 1, describe(name, {x, ...}))
-  return self:variable(gpu[name](x.array, ...), x.memory, oracle[name](x.positions, ...))
+  return self:variable(self:issue(name, x, ...), x.memory, oracle[name](x.positions, ...))
 end
 
 -- Tells the oracle of a write that the library has made.
@@ -86,12 +94,28 @@ function Pipeline:keep(variable)
   return variable
 end
 
+function Pipeline:set_aside(variable) self.aside[#self.aside + 1] = variable end
+
+-- Runs `step(pipeline)` on the thread's stream or one of two others.
+function Pipeline:on_any_stream(step)
+  local k = self:random(3)
+  self.streams[k] = self.streams[k] or gpu.new_stream()
+  self:note("use stream %d", k)
+  local _ <close> = gpu.use(self.streams[k])
+  step(self)
+end
+
 -- Half of the time the newest variable, so that chains grow deep.
 function Pipeline:any() return self:maybe(self.variables[#self.variables]) or self:pick(self.variables) end
 
 function Pipeline:verify(variable)
   self:note("read %s", variable.label)
   check.same(variable.array, self.values(variable))
+end
+
+function Pipeline:verify_all()
+  for _, variable in ipairs(self.variables) do self:verify(variable) end
+  for _, variable in ipairs(self.aside) do self:verify(variable) end
 end
 
 function Pipeline:upload(model)
@@ -113,8 +137,10 @@ end
 -- Runs `program(pipeline)`; a failure shows the seed, the length and the steps so far.
 return function(seed, length, program)
   math.randomseed(seed, length)
-  local state = seed * 0x9E3779B97F4A7C15
-  local pipeline = setmetatable({state = state, length = length, lines = {}, variables = {}, ranges = {}}, Pipeline)
+  local pipeline = setmetatable({
+    state = seed * 0x9E3779B97F4A7C15, length = length, lines = {}, variables = {}, aside = {}, ranges = {},
+    streams = {gpu.stream()},
+  }, Pipeline)
   local ok, message = pcall(function()
     pipeline:add_inputs()
     program(pipeline)

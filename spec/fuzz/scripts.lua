@@ -1,0 +1,53 @@
+-- Usage, from the repository root: gpulua spec/fuzz/scripts.lua FIRST LAST [NAME=NUMBER...]
+-- Runs the random script of each seed against the oracle, prints those that fail, and then exits with status 1.
+--   rounds   the most rounds of a recipe, an event and a write in a script (4)
+--   long     one script in this many has arrays of several tiles and CPU blocks (300)
+--   seconds  no script starts after this time
+local pipeline = require "spec.support.pipeline"
+local steps = require "spec.support.steps"
+local support = require "spec.support"
+local gpu = support.gpu
+
+local function usage()
+  io.stderr:write "usage: gpulua spec/fuzz/scripts.lua FIRST LAST [rounds=N] [long=N] [seconds=N]\n"
+  os.exit(2)
+end
+
+local function whole(word) return math.tointeger(tonumber(word or "")) or usage() end
+
+local first, last = whole(arg[1]), whole(arg[2])
+local settings = {rounds = 4, long = 300, seconds = math.huge}
+for i = 3, #arg do
+  local name, value = arg[i]:match "^(%l+)=(0*[1-9]%d*)$"
+  if not settings[name] then usage() end
+  settings[name] = whole(value)
+end
+
+-- The oracle's time goes with the length, so most are short. Half of them are next to a power of two.
+local function length_of(seed)
+  local bits = math.random(0, 6)
+  if seed % 30 == 0 then bits = math.random(7, 11) end
+  if seed % settings.long == 0 then bits = math.random(12, 16) end
+  return (1 << bits) + (math.random(2) == 1 and math.random(-1, 1) or math.random(1 << bits))
+end
+
+local started, count, failures = os.time(), 0, 0
+for seed = first, last do
+  if os.time() - started >= settings.seconds then break end
+  math.randomseed(seed)
+  local rounds = math.random(settings.rounds)
+  local ok, message = pcall(pipeline, seed, length_of(seed), function(p) steps.script(p, rounds) end)
+  count = count + 1
+  if not ok then
+    failures = failures + 1
+    print(message)
+    io.stdout:flush()
+  end
+end
+
+support.collect()
+gpu.sync()
+local left = gpu.pool.stats().live_blocks
+print(("%d scripts from seed %d on %s: %d failed, %d blocks left, %d kernels compiled"):format(
+  count, first, support.device, failures, left, gpu.stats().compiles))
+os.exit(failures == 0 and left == 0, true)
