@@ -89,7 +89,8 @@ static int publish(lua_State *L) {
 static int leave_scope(lua_State *L) {
   Context c = enter_finalizer(L);
   Writer *writer = check_object(&c, 1, &writer_kind, "the receiver");
-  if (device_forked() || writer->is_busy || writer->phase == WRITER_DISCARDED) return 0;
+  bool has_ended = writer->phase == WRITER_DISCARDED || writer->phase == WRITER_PUBLISHED;
+  if (device_forked() || writer->is_busy || has_ended) return 0;
   lua_Debug caller;
   bool has_run_to_end = !given(&c, 2) && lua_getstack(L, 1, &caller);
   lua_settop(L, 1);

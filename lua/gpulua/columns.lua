@@ -169,7 +169,9 @@ end
 ---@return Array[]
 function columns.scan(list, op, options)
   if #list > 1 then return table.pack(gpu.zip(table.unpack(list)):scan(op, options)) end
-  return {list[1]:scan(op, columns.unlisted(options))}
+  local results = {false} -- first, since nothing may fail after a write
+  results[1] = list[1]:scan(op, columns.unlisted(options))
+  return results
 end
 
 --- Likewise, with all results stored by one pass.
@@ -191,7 +193,11 @@ end
 ---@param out Array[]
 ---@return Array[]
 function columns.write(results, op, out)
-  if #results == 1 then return {check.target(out[1], "out"):assign(results[1])} end
+  if #results == 1 then
+    local written = {check.target(out[1], "out")} -- first, since nothing may fail after the write
+    written[1]:assign(results[1])
+    return written
+  end
   local dtypes = columns.each(results, function(result) return result.dtype end)
   return columns.scan(results, op, {every = 1, dtype = dtypes, out = out})
 end

@@ -29,8 +29,8 @@ end
 ---@param label string
 local function append(index, label)
   local code = #index.seen + 1
-  index.seen[code] = label
   if index.code_of[label] then index.repeats = true else index.code_of[label] = code end
+  index.seen[code] = label -- last, so that an index which ran out of memory is seen to be out of date
 end
 
 ---@param a string[]

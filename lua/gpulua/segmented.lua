@@ -26,9 +26,10 @@ end
 local function restore(results, order, op, out)
   local target = out and #results == 1 and check.target(out[1], "out")
   if target then columns.expect_length(target, "the array to be written", #order) end
-  results = columns.each(results, function(result)
-    return result:scatter(order, target or #order, {any_order = true, bounds = "clamp"})
-  end)
+  -- In place, since nothing may fail after the write.
+  for k, result in ipairs(results) do
+    results[k] = result:scatter(order, target or #order, {any_order = true, bounds = "clamp"})
+  end
   return out and not target and columns.write(results, op, out) or results
 end
 

@@ -149,11 +149,14 @@ local function call_with_codes(rule, below, ...)
   local blank = rule.leaves_gaps and not options.fill and rule.leaves_gaps(arguments, options) and coding:code ""
   -- A fill would itself be the first value of every slot.
   if blank and op ~= "first" then options.fill, blank = blank, nil end
-  if target then coding:extend_cell() end
+  if target then
+    coding:extend_cell()
+    below(table.unpack(arguments, 1, arguments.n))
+    return target
+  end
 
   local results = table.pack(below(table.unpack(arguments, 1, arguments.n)))
   local result = results[1]
-  if target then return target end
   if rule.numeric then return result end
   if type(result) == "number" then return coding.list[result] or coding.added[result - #coding.list] end
   if blank then result = gpu.where(result:eq(0), blank, result) end
