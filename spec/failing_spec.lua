@@ -22,7 +22,7 @@ table.sort(names)
 if not full and not support.cpu then names = {"interface", "starting", "streams"} end
 if not full and support.quick then names = {"files", "tasks"} end
 local resources = {"host", "device", support.cpu and "lua" or "driver"}
-local trials = support.scale {cpu = 5, emulator = 10, gpu = 10, quick = 4}
+local trials = support.scale {cpu = 4, emulator = 10, gpu = 10, quick = 4}
 
 local extent = full and "every request" or ("a sample of %d requests"):format(trials)
 

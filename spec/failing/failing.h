@@ -17,7 +17,7 @@ typedef enum { HOST, LUA, DEVICE, DRIVER } Resource;
 // Counts a chance to fail, and says whether this one is to be taken.
 bool must_fail(Resource resource, const char *call);
 
-extern atomic_long host_objects, driver_objects;
+extern atomic_long host_objects, driver_objects, finalizers_skipped;
 extern _Thread_local int locks_held;
 
 extern const luaL_Reg driver_functions[], interface_functions[];

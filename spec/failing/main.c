@@ -65,11 +65,13 @@ static int entries(lua_State *L) {
   return 1;
 }
 
-// failing.objects(): how many the library has of the host's memory, and of the driver.
+// failing.objects(): how many the library has of the host's memory, and of the driver; and how many Lua
+// has dropped without calling their finalizer.
 static int objects(lua_State *L) {
   lua_pushinteger(L, host_objects);
   lua_pushinteger(L, driver_objects);
-  return 2;
+  lua_pushinteger(L, finalizers_skipped);
+  return 3;
 }
 
 typedef struct {

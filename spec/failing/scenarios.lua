@@ -109,6 +109,12 @@ function scenarios.binned(gpu)
   }
 end
 
+-- Long enough to go through pinned memory, and to be mapped on the CPU.
+function scenarios.transfers(gpu)
+  local bytes = ("0123456789abcdefg"):rep(1 << 10):rep(1 << 10)
+  return {kept = {}, function() return gpu.frombytes(bytes, "u8"):tobytes() == bytes end}
+end
+
 function scenarios.streams(gpu)
   local x, other = ramp(gpu, 20000), nil
   local function on_other(work)

@@ -9,21 +9,24 @@ end
 local function holdings()
   local ok, blocks = failing.apart("spec/failing/settle.lua", resource)
   assert(ok, blocks)
-  local host, driver = failing.objects()
+  local host, driver, skipped = failing.objects()
   -- Without its context, nothing can be given back to the driver.
   local stranded = (select(2, failing.progress()) or ""):find "^cuCtx.etCurrent"
   return {["live blocks"] = tonumber(blocks), ["host allocations"] = host,
-          ["objects of the driver"] = not stranded and driver or nil, ["open files"] = failing.entries "/proc/self/fd"}
+          ["objects of the driver"] = not stranded and driver or nil, ["open files"] = failing.entries "/proc/self/fd"},
+         skipped
 end
 
 -- Caches grow too, but not every time.
-local held = {}
+local held, skipped = {}, 0
 local function leak(first, last)
   local grown
   for _ = 1, 6 do
     if grown then trial(first, last) end
-    local before = held
-    held, grown = holdings(), nil
+    local before, skipped_before = held, skipped
+    held, skipped = holdings()
+    if skipped > skipped_before then return end
+    grown = nil
     for what, count in pairs(held) do grown = count > (before[what] or count) and what or grown end
     if not grown then return end
   end
@@ -62,7 +65,7 @@ else
   unharmed()
   holdings()
   expected, chances = unharmed()
-  held = holdings()
+  held, skipped = holdings()
 end
 
 -- A driver that fails for good takes the arrays with it, and leaves nothing to check.

@@ -3,12 +3,13 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <zlib.h>
 
 #include "failing.h"
 
-atomic_long host_objects;
+atomic_long host_objects, finalizers_skipped;
 _Thread_local int locks_held;
 
 static bool exhausted(const char *call) {
@@ -107,5 +108,15 @@ static void *allocate_for_lua(void *unused, void *memory, size_t old_bytes, size
   return (!memory || bytes > old_bytes) && lua_is_refused() ? NULL : real_realloc(memory, bytes);
 }
 
+// Lua needs memory to call a finalizer. Without, it warns and goes on.
+static void note_warning(void *unused, const char *piece, int continued) {
+  (void)unused, (void)continued;
+  finalizers_skipped += strcmp(piece, "not enough memory") == 0;
+}
+
 // Tasks make their states with this too.
-WRAP(lua_State *, luaL_newstate, void) { return lua_newstate(allocate_for_lua, NULL); }
+WRAP(lua_State *, luaL_newstate, void) {
+  lua_State *L = lua_newstate(allocate_for_lua, NULL);
+  if (L) lua_setwarnf(L, note_warning, NULL);
+  return L;
+}
