@@ -333,16 +333,18 @@ function steps.script(p, rounds)
   p:on_any_stream(p.verify_all)
 end
 
--- Declares, through `it`, a test of `program` for each seed. Seeds take the groups of lengths in turn; the CPU, which
--- compiles nothing, goes on with many more at short lengths. SPEC_SEEDS sets their number.
+-- Declares, through `it`, a test of `program` for each seed. Seeds take the groups of lengths in turn, and more than
+-- one if they are few; the CPU, which compiles nothing, goes on with many more at short lengths. SPEC_SEEDS sets their
+-- number.
 function steps.for_each_seed(it, first_seed, program)
-  local lengths = data.length_groups
+  local all = data.length_groups
   local count = tonumber(os.getenv "SPEC_SEEDS" or "") or
-                support.scale {cpu = 400, gpu = #lengths, emulator = #lengths, quick = 2}
+                support.scale {cpu = 400, gpu = #all, emulator = 12, quick = 2}
   for i = 0, count - 1 do
-    local group = lengths[i % (i < 2 * #lengths and #lengths or math.min(#lengths, 9)) + 1]
-    it(("seed %d at lengths %s"):format(first_seed + i, table.concat(group, ", ")), function()
-      for _, length in ipairs(group) do pipeline(first_seed + i, length, program) end
+    local lengths = {table.unpack(all[i % (i < 2 * #all and #all or math.min(#all, 9)) + 1])}
+    for k = i + 1 + count, #all, count do table.move(all[k], 1, #all[k], #lengths + 1, lengths) end
+    it(("seed %d at lengths %s"):format(first_seed + i, table.concat(lengths, ", ")), function()
+      for _, length in ipairs(lengths) do pipeline(first_seed + i, length, program) end
     end)
   end
 end
