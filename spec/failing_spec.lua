@@ -16,13 +16,16 @@ end
 local NO_KERNEL_CACHE = {GPULUA_CACHE_DIR = "/dev/null/none"}
 
 local names = {}
-for name in pairs(require "spec.failing.scenarios") do names[#names + 1] = name end
+local SLOW = {joins = true, transfers = true}
+for name in pairs(require "spec.failing.scenarios") do
+  if full or not SLOW[name] then names[#names + 1] = name end
+end
 table.sort(names)
 -- Kernels take a while to compile, and sanitizers to start.
 if not full and not support.cpu then names = {"interface", "starting", "streams"} end
 if not full and support.quick then names = {"files", "tasks"} end
 local resources = {"host", "device", support.cpu and "lua" or "driver"}
-local trials = support.scale {cpu = 4, emulator = 10, gpu = 10, quick = 4}
+local trials = support.scale {cpu = 3, emulator = 10, gpu = 10, quick = 4}
 
 local extent = full and "every request" or ("a sample of %d requests"):format(trials)
 

@@ -79,6 +79,7 @@ function scenarios.functions(gpu)
     kept = {x, y},
     function() x:map(function(v) if v > limit then return y[v] * 2 end return math.abs(v) + 1 end, {out = x}) end,
     function() gpu.zip(x, y):scan(function(a, b, c, d) return a * c, c * b + d end, {out = {x, y}}) end,
+    function() return x:map(function(v) return v + limit end):totable() end,
   }
 end
 

@@ -29,7 +29,7 @@ WRAP(void *, malloc, size_t bytes) { return ALLOCATE(malloc(bytes)); }
 WRAP(void *, calloc, size_t count, size_t bytes) { return ALLOCATE(calloc(count, bytes)); }
 WRAP(char *, strdup, const char *text) { return ALLOCATE(strdup(text)); }
 
-// The CPU's arrays take their memory here.
+// The CPU's arrays take their memory here, and from mmap.
 WRAP(void *, aligned_alloc, size_t alignment, size_t bytes) {
   return must_fail(DEVICE, "aligned_alloc") ? NULL : ALLOCATE(aligned_alloc(alignment, bytes));
 }
@@ -49,7 +49,8 @@ WRAP(void, free, void *memory) {
 }
 
 WRAP(void *, mmap, void *address, size_t bytes, int protection, int flags, int file, off_t offset) {
-  return exhausted("mmap") ? MAP_FAILED : real_mmap(address, bytes, protection, flags, file, offset);
+  if (must_fail(DEVICE, "mmap") || exhausted("mmap")) return MAP_FAILED;
+  return real_mmap(address, bytes, protection, flags, file, offset);
 }
 
 WRAP(int, inflateInit2_, z_streamp stream, int bits, const char *version, int size) {
