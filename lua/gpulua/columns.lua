@@ -169,7 +169,7 @@ end
 ---@return Array[]
 function columns.scan(list, op, options)
   if #list > 1 then return table.pack(gpu.zip(table.unpack(list)):scan(op, options)) end
-  local results = {false} -- first, since nothing may fail after a write
+  local results = {list[1]} -- its room comes first, since nothing may fail after a write
   results[1] = list[1]:scan(op, columns.unlisted(options))
   return results
 end
