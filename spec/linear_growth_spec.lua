@@ -59,6 +59,21 @@ local function cost_of(prepare, n)
   return cost
 end
 
+-- The second emulated device bins a long gather or scatter at lengths as short as these.
+describe("past the length at which maps are binned", function()
+  local on_emulator = support.emulator and it or pending
+  on_emulator("by takes one more pass than on the CPU, for a gather's indices, and little more memory", function()
+    finally(function() gpu.device(support.device) end)
+    local costs = {}
+    for _, device in ipairs {"cpu", "cuda:1"} do
+      gpu.device(device)
+      costs[device] = cost_of(grouped(one), 70001)
+    end
+    assert.are.equal(costs.cpu.passes + 1, costs["cuda:1"].passes)
+    assert.is_true(costs["cuda:1"].bytes <= 1.2 * costs.cpu.bytes)
+  end)
+end)
+
 describe("for ten times the elements,", function()
   for _, case in ipairs(CASES) do
     it(case[1] .. " takes about ten times as much", function()
@@ -69,8 +84,9 @@ describe("for ten times the elements,", function()
         -- The smaller arrays may fit in a cache.
         assert.is_true(after.seconds < 30 * before.seconds)
       end
-      -- Wider keys may cost a sort one more digit.
-      assert.is_true(after.passes <= before.passes + 1, ("%d passes, then %d"):format(before.passes, after.passes))
+      -- Wider keys may cost a sort one more digit, and on a real GPU only the longer gather is binned.
+      local more = support.real_gpu and case[1]:find "^by" and 2 or 1
+      assert.is_true(after.passes <= before.passes + more, ("%d passes, then %d"):format(before.passes, after.passes))
       assert.is_true(after.bytes <= 11.5 * before.bytes, ("%d bytes, then %d"):format(before.bytes, after.bytes))
       assert.is_true(after.bytes <= 48 * 10 * small + (1 << 20), after.bytes .. " bytes")
     end)

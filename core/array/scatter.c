@@ -123,6 +123,8 @@ static Status bin_if_quicker(Operation *o, const Scatter *scatter, bool *done) {
   int size = dtype_size(scatter->values->type);
   bool updates = scatter->op != OP_LAST;
   if (!updates && (size_t)(extent * size) < o->device->l2_bytes) return STATUS_OK;
+  // A scan or a gather stays fused with the scatter that ends it, and so takes no memory.
+  if (scatter->values->costly) return STATUS_OK;
   if (is_sparse(length, extent) || !scatter_may_be_binned(o, scatter)) return STATUS_OK;
   Goal check;
   Prospect prospect;
