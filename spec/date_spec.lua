@@ -35,7 +35,7 @@ describe("date", function()
   it("rounds fractions down, and keeps gaps", function()
     local times = {0.5, -0.5, -DAY - 0.25, 951782399.999, 0 / 0, 1 / 0, -1 / 0, 1e300}
     agrees(gpu.array(times), "f64", PARTS)
-    agrees(gpu.array(times, "f32"), "f64", {"day"})
+    agrees(gpu.array(times):cast "f32", "f64", {"day"})
   end)
 
   it("takes every size of integer", function()

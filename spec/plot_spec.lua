@@ -205,7 +205,8 @@ describe("a long series", function()
   it("is never stored whole, and compiles nothing more for another length", function()
     local n = support.scale {cpu = 3 << 22, emulator = 30000}
     local function spike(length) return gpu.range(1, length):eq(length - 12345) end
-    svg_of(spike(20000))
+    -- Short arrays and long ones have tiles of different shapes.
+    svg_of(spike(n * 2 // 3))
     local seen
     local cost = support.measure(function() seen = picture(spike(n)) end)
     assert.is_true(passes_through(seen, n - 12345, 1))
