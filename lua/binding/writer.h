@@ -34,7 +34,7 @@ typedef struct {
 void fetch_part(Context *c, Writer *writer, int index, int earlier);
 // Both take `current`.
 Status open_for_part(Writer *writer, Interrupt interrupt);
-Status write_part(void *writer);
+Status write_part(void *data);
 
 static inline Output *writer_output(Writer *writer) {
   return writer->format == FORMAT_NPY ? &writer->npy.output : &writer->csv.output;
