@@ -1,6 +1,7 @@
 #include "array/call.h"
 
 #include <sched.h>
+#include <string.h>
 #include <time.h>
 
 #include "base/clock.h"
@@ -26,4 +27,13 @@ Status call_wait_ahead(const Call *call, Stream *stream) {
     pause_after(clock_seconds() - start);
   mark_release(mark);
   return interrupted ? FAIL(STATUS_SYSTEM, "interrupted!") : STATUS_OK;
+}
+
+// Work that could not be waited for may yet write to the mailbox, which so is never used again.
+Status call_empty_mailbox(const Call *call, Stream *stream, Mark *mark, void *mailbox, void *contents, size_t bytes) {
+  TRY(call_wait_ahead(call, stream));
+  TRY(mark ? mark_sync(mark) : stream_sync(stream));
+  memcpy(contents, mailbox, bytes);
+  device_return_mailbox(stream_device(stream), mailbox);
+  return STATUS_OK;
 }

@@ -124,29 +124,22 @@ Status evaluate_sample(Evaluator *evaluator, const MapSample *sample) {
 
 static Status run(Evaluator *evaluator, Plan *plan, Bits *reduced) {
   const Pass *pass = &plan->pass;
-  Device *device = stream_device(evaluator->stream);
-  Outcome *outcome = NULL;
+  void *mailbox = NULL;
   if (pass->check_count || sink_has_outcome(&pass->sink)) {
-    void *mailbox;
-    TRY(device_take_mailbox(device, &mailbox));
-    outcome = mailbox;
-    outcome->fault_key = NO_FAULT;
+    TRY(device_take_mailbox(stream_device(evaluator->stream), &mailbox));
+    ((Outcome *)mailbox)->fault_key = NO_FAULT;
   }
   Mark *mark = NULL;
-  Status status = launch(evaluator, pass, outcome, &mark);
+  Status status = launch(evaluator, pass, mailbox, &mark);
   plan_unpin(plan);
   int64_t stored = pass->length;
-  if (outcome && mark) {
-    // A pass that could not be waited for may yet write to the mailbox, which so is never used again.
-    status = call_wait_ahead(evaluator->call, evaluator->stream);
-    if (!status) status = mark_sync(mark);
-    if (status) outcome = NULL;
-  }
-  if (outcome) {
-    if (!status && outcome->fault_key != NO_FAULT) status = plan_explain_fault(plan, outcome);
-    if (!status && reduced) memcpy(reduced, outcome->reduced, (size_t)pass->sink.count * sizeof(Bits));
-    if (!status && pass->sink.kind == SINK_COMPACT) stored = (int64_t)outcome->reduced[0];
-    device_return_mailbox(device, outcome);
+  if (mailbox) {
+    Outcome outcome;
+    Status waited = call_empty_mailbox(evaluator->call, evaluator->stream, mark, mailbox, &outcome, sizeof outcome);
+    if (waited) status = waited;
+    if (!status && outcome.fault_key != NO_FAULT) status = plan_explain_fault(plan, &outcome);
+    if (!status && reduced) memcpy(reduced, outcome.reduced, (size_t)pass->sink.count * sizeof(Bits));
+    if (!status && pass->sink.kind == SINK_COMPACT) stored = (int64_t)outcome.reduced[0];
   }
   if (thread_meter && !status && !evaluator->sampling)
     meter_pass(evaluator->stream, pass_bytes_read(pass) + pass_bytes_written(pass, stored));

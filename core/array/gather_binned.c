@@ -55,11 +55,10 @@ static Status queue(Evaluator *evaluator, const Gather *gather, BinnedGather *bi
 
 // A map that lies in memory is read as it is. Clears *done if it does not, or if it has a bad index.
 static Status gather_by_given_map(Evaluator *evaluator, const Gather *gather, BinnedGather binned, bool *done) {
-  Device *device = stream_device(evaluator->stream);
   void *mailbox;
   *done = false;
   if (!gather->map || dtype_size(gather->map->type) < 4) return STATUS_OK;
-  TRY(device_take_mailbox(device, &mailbox));
+  TRY(device_take_mailbox(stream_device(evaluator->stream), &mailbox));
   binned.filled = mailbox;
   *binned.filled = false;
   binned.base = gather->base;
@@ -67,12 +66,10 @@ static Status gather_by_given_map(Evaluator *evaluator, const Gather *gather, Bi
   if (expr_pin_packed(gather->map, &binned.map)) {
     status = queue(evaluator, gather, &binned, done);
     buffer_unpin(binned.map.buffer);
-    // Even work that failed halfway may still write to the mailbox.
-    Status waited = stream_sync(evaluator->stream);
-    if (!status) status = waited;
   }
-  *done = *done && !*binned.filled;
-  device_return_mailbox(device, mailbox);
+  unsigned char filled;
+  TRY(call_empty_mailbox(evaluator->call, evaluator->stream, NULL, mailbox, &filled, sizeof filled));
+  *done = *done && !filled;
   return status;
 }
 

@@ -63,26 +63,23 @@ static bool holds_for_most(const unsigned char *verdicts) {
 
 // Drops the map before it waits, since a pin holds up writers.
 static Status judge(Evaluator *evaluator, MapSample sample, Column *map, MapKind *kind) {
-  Device *device = stream_device(evaluator->stream);
   void *mailbox;
-  Status status = device_take_mailbox(device, &mailbox);
+  Status status = device_take_mailbox(stream_device(evaluator->stream), &mailbox);
   if (status) {
     column_drop(map);
     return status;
   }
-  Verdicts *verdicts = mailbox;
   sample.map = map->region;
-  sample.scattered = verdicts->scattered;
-  sample.crowded = verdicts->crowded;
+  sample.scattered = ((Verdicts *)mailbox)->scattered;
+  sample.crowded = ((Verdicts *)mailbox)->crowded;
   status = evaluate_sample(evaluator, &sample);
   column_drop(map);
-  // Even work that failed may still write its verdicts.
-  Status waited = stream_sync(evaluator->stream);
-  if (!status) status = waited;
-  if (!status && holds_for_most(verdicts->scattered)) *kind = MAP_SCATTERED;
-  if (!status && holds_for_most(verdicts->crowded)) *kind = MAP_CROWDED;
-  device_return_mailbox(device, mailbox);
-  return status;
+  Verdicts verdicts;
+  TRY(call_empty_mailbox(evaluator->call, evaluator->stream, NULL, mailbox, &verdicts, sizeof verdicts));
+  TRY(status);
+  if (holds_for_most(verdicts.scattered)) *kind = MAP_SCATTERED;
+  if (holds_for_most(verdicts.crowded)) *kind = MAP_CROWDED;
+  return STATUS_OK;
 }
 
 // Stores only the pairs, side by side. The column is left empty if that would take more than one pass.
