@@ -54,6 +54,22 @@ describe("the pool", function()
   end)
 end)
 
+describe("freed arrays", function()
+  it("cause no collection, and hide none of the dropped ones", function()
+    assert.are.equal("false\ttrue\n", support.output {"-e", [[
+      collectgarbage "stop"
+      local collected, x = false, gpu.frombytes(("x"):rep(16 << 20), "u8"):to "cpu"
+      setmetatable({}, {__gc = function() collected = true end})
+      for _ = 1, 20 do x:copy():eval():free() end
+      local at_first = collected
+      for _ = 1, 20 do
+        x:copy():eval()
+        x:copy():eval():free()
+      end
+      print(at_first, collected)]]})
+  end)
+end)
+
 describe("dropped arrays", function()
   for _, mode in ipairs {"incremental", "generational"} do
     local unless_quick = support.quick and pending or it

@@ -35,9 +35,14 @@ Buffer *buffer_retain(Buffer *buffer) {
   return buffer;
 }
 
+static _Thread_local size_t bytes_returned;
+
+size_t buffer_bytes_returned(void) { return bytes_returned; }
+
 void buffer_release(Buffer *buffer) {
   if (!buffer || device_forked() || !drop_findable_reference(&buffer->references, &buffer->exposed)) return;
   if (buffer->exposed && exposure_end(buffer)) return;
+  bytes_returned += buffer->bytes;
   pool_give(pool_of(buffer->device), buffer->block);
   buffer_free(buffer);
 }

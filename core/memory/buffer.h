@@ -12,6 +12,8 @@ Status buffer_create(Stream *stream, size_t bytes, Buffer **buffer);
 Buffer *buffer_retain(Buffer *buffer);
 // On any thread; never waits for the buffer's work. Takes NULL.
 void buffer_release(Buffer *buffer);
+// The sum of the buffers that this thread's releases have returned to a pool.
+size_t buffer_bytes_returned(void);
 void *buffer_data(const Buffer *buffer);
 size_t buffer_bytes(const Buffer *buffer);
 

@@ -15,9 +15,9 @@ void count_new_array(State *state, const Handle *handle) {
   state->fresh_bytes += RECIPE_BYTES;
 }
 
-void count_released_array(State *state, const Handle *handle) {
+void count_released_array(State *state, const Handle *handle, uint64_t returned) {
   state->held_bytes -= element_bytes(handle);
-  if (state->fresh_bytes >= RECIPE_BYTES) state->fresh_bytes -= RECIPE_BYTES;
+  state->fresh_bytes -= RECIPE_BYTES + returned < state->fresh_bytes ? RECIPE_BYTES + returned : state->fresh_bytes;
 }
 
 // The pools also count other states' arrays, and `held_bytes` also counts recipes and views, so take the lesser.

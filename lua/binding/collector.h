@@ -4,7 +4,8 @@
 #include "binding/handle.h"
 
 void count_new_array(State *state, const Handle *handle);
-void count_released_array(State *state, const Handle *handle);
+// Given the bytes that went back to the pool with it.
+void count_released_array(State *state, const Handle *handle, uint64_t returned);
 
 static inline bool collection_is_due(const State *state) {
   return state->fresh_bytes > (UINT64_C(256) << 20) && state->fresh_bytes > state->surviving_bytes;

@@ -55,10 +55,11 @@ void receive_result(Context *c) {
 
 void release_handle(State *state, Handle *handle) {
   if (!handle->array) return;
+  size_t returned = buffer_bytes_returned();
   array_release(handle->array);
   handle->array = NULL;
   state->releases++;
-  count_released_array(state, handle);
+  count_released_array(state, handle, buffer_bytes_returned() - returned);
   exposure_return_loans();
 }
 

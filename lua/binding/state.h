@@ -16,7 +16,7 @@ typedef struct {
   uint64_t releases;           // arrays given up so far
 
   uint64_t held_bytes;      // what this state's arrays would take if all were stored apart
-  uint64_t fresh_bytes;     // taken since the last full collection
+  uint64_t fresh_bytes;     // taken, less those returned, since the last full collection
   uint64_t surviving_bytes; // live after it
 
   uint64_t open_scopes;         // of gpu.use, in all coroutines
