@@ -52,16 +52,6 @@ static Place place_of(const Region *region) {
                  NULL};
 }
 
-// A map starts its tiles where the output's vectors are aligned, since loose loads cost far less than loose stores.
-static int64_t choose_origin(const Job *job) {
-  const Pass *pass = job->pass;
-  if (pass_scans(pass) || pass->sink.kind != SINK_STORE) return 0;
-  int64_t vector = job->layout.tile.vector, direction = (int64_t)job->layout.output_directions[0];
-  int64_t element =
-      (int64_t)((uintptr_t)region_address(&pass->outputs[0], 0) / (size_t)dtype_size(pass->outputs[0].type));
-  return direction > 0 ? -(element % vector) : direction < 0 ? element % vector + 1 - vector : 0;
-}
-
 // Prefetched lines must survive in L2 until they are used, against all the traffic in between. On an H100 the best
 // distance is where that traffic comes to a quarter of the cache.
 static unsigned prefetch_distance(const Job *job) {
@@ -80,7 +70,7 @@ static void lay_out_arguments(Job *job, Outcome *outcome) {
   const Pass *pass = job->pass;
   const Layout *layout = &job->layout;
   Launch *launch = &job->arguments.launch;
-  *launch = (Launch){.length = pass->length, .origin = choose_origin(job), .outcome = (unsigned long long *)outcome};
+  *launch = (Launch){.length = pass->length, .origin = layout->origin, .outcome = (unsigned long long *)outcome};
   launch->tiles = (pass->length - launch->origin - 1) / tile_length(&layout->tile) + 1;
   if (pass_looks_back(pass)) launch->ahead = prefetch_distance(job);
   // A reduction's blocks each take many tiles, so that few totals are left to merge.

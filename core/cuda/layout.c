@@ -178,6 +178,45 @@ bool combiner_rounds(const Combiner *combiner) {
   return false;
 }
 
+// The position, at most 0, from which a packed region's vectors are aligned.
+static int64_t aligning_origin(const Region *region, int64_t vector) {
+  int64_t element = (int64_t)((uintptr_t)region_address(region, 0) / (size_t)dtype_size(region->type)) & (vector - 1);
+  return region->stride == 1 ? -element : region->stride == -1 ? element + 1 - vector : 0;
+}
+
+// A scan has no padding in front, and floats keep their order of combining.
+static bool may_shift(const Pass *pass) {
+  for (int k = 0; pass->sink.kind == SINK_REDUCE && k < pass->sink.count; k++)
+    if (dtype_is_float(pass->program.steps[pass->sink.values[k]].type)) return false;
+  return !pass_scans(pass);
+}
+
+static int64_t origin_for_loads(const Layout *layout) {
+  for (int k = 0; k < layout->window_count; k++)
+    if (layout->windows[k].direction) return aligning_origin(&layout->regions[k], layout->tile.vector);
+  return 0;
+}
+
+static bool has_skewed_window(const Layout *layout) {
+  for (int k = 0; k < layout->window_count; k++) {
+    const Window *window = &layout->windows[k];
+    int piece = layout->tile.vector * window->size < 16 ? layout->tile.vector : 16 / window->size;
+    if (window->direction && (aligning_origin(&layout->regions[k], piece) - layout->origin) % piece) return true;
+  }
+  return false;
+}
+
+// Tiles start where the output's vectors are aligned, since loose loads cost far less than loose stores. Suiting the
+// loads takes another kernel, from which a pass much shorter than the cache would gain too little.
+static void align_tiles(const Pass *pass, const Device *device, Layout *layout) {
+  bool stores = pass->sink.kind == SINK_STORE, is_long = pass->length >= (int64_t)device->l2_bytes / 16;
+  layout->origin = 0;
+  if (may_shift(pass) && stores) layout->origin = aligning_origin(&pass->outputs[0], layout->tile.vector);
+  if (may_shift(pass) && !stores && is_long) layout->origin = origin_for_loads(layout);
+  layout->tile.shifted = layout->origin || (may_shift(pass) && stores);
+  layout->tile.skewed = is_long && has_skewed_window(layout);
+}
+
 Status layout_pass(const Pass *pass, const Device *device, Layout *layout) {
   const Program *program = &pass->program;
   place_inputs(pass, layout);
@@ -192,5 +231,7 @@ Status layout_pass(const Pass *pass, const Device *device, Layout *layout) {
   layout->stores_in_rows = false;
   layout->keeps_heads = pass->scan.head != NO_VALUE || combiner_has(&pass->scan.combiner, STEP_CHECK);
   if (pass_scans(pass)) split_around_scan(pass, layout);
-  return choose_tile(pass, device, layout);
+  TRY(choose_tile(pass, device, layout));
+  align_tiles(pass, device, layout);
+  return STATUS_OK;
 }

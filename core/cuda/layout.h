@@ -26,10 +26,13 @@ typedef struct {
   int chunks, shelf_bytes;
   int stages; // tiles that a block holds at once
   int hands_on_edges;
+  int shifted; // tiles may start before position 0
+  int skewed;  // a window's vectors are not aligned, and are loaded by words
 } Tile;
 
 typedef struct {
   Tile tile;
+  int64_t origin; // see Launch
   int window_count;
   Window windows[MAX_INPUTS];
   Region regions[MAX_INPUTS]; // of the windows

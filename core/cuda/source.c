@@ -70,7 +70,8 @@ static void write_shape(const Writer *w) {
   define(out, "COMPACTS", pass_compacts(pass));
   define(out, "COUNT_WORDS", count_words(pass));
   define(out, "CHECKS", pass->check_count > 0);
-  define(out, "SHIFTED", stores && !pass_looks_back(pass));
+  define(out, "SHIFTED", tile->shifted);
+  define(out, "SKEWED", tile->skewed);
   define(out, "OVERWRITES_NEIGHBOURS", overwrites_neighbours);
   text_printf(out, "#define OUTPUTS(X)");
   for (int k = 0; stores && k < pass->sink.count; k++)

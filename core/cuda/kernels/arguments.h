@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
   long long length;
-  long long origin; // the position at which tile 0 starts; below 0 when that aligns the output
+  long long origin; // the position at which tile 0 starts; below 0 when that aligns vectors
   long long tiles;
   Control *control;
   unsigned long long *tree;    // of a scan or a compaction

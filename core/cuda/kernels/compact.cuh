@@ -78,7 +78,7 @@ DEVICE State load_tile(const Arguments *arguments, Tally *tally, Shelves shelves
   int packed = 0;
   ROLLED
   for (int row = 0; row < ROWS; row += BATCH)
-    packed = pack_batch(arguments, tally, shelves, tile, first_of_warp(tile) + row * ROW, packed);
+    packed = pack_batch(arguments, tally, shelves, tile, first_of_warp(arguments, tile) + row * ROW, packed);
   const State mine = {{LANE == 0 ? (u32)packed : 0}};
   return mine;
 }

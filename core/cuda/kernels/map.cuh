@@ -23,7 +23,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Argument
   start_tally(arguments, &tally);
   ROLLED
   for (i64 tile = blockIdx.x; tile < given.launch.tiles; tile += gridDim.x) {
-    i64 first = given.launch.origin + tile * TILE + WARP * STRETCH;
+    i64 first = first_of_warp(arguments, tile);
     ROLLED
     for (int row = 0; row < ROWS; row += BATCH) run_batch(arguments, &tally, tile, first + row * ROW);
   }

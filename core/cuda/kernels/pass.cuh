@@ -28,7 +28,9 @@ DEVICE Spot spot_in_rows(i64 first, int row, int index) {
   return spot;
 }
 
-DEVICE i64 first_of_warp(u32 tile) { return (i64)tile * TILE + WARP * STRETCH; }
+DEVICE i64 first_of_warp(const Arguments *arguments, i64 tile) {
+  return (SHIFTED ? arguments->launch.origin : 0) + tile * TILE + WARP * STRETCH;
+}
 
 // The shared memory that holds one of a block's STAGES tiles, with SHELF_BYTES for each thread.
 typedef unsigned char *Shelves;

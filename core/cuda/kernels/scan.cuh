@@ -116,7 +116,7 @@ DEVICE void finish_batch(const Arguments *arguments, Tally *tally, Shelves shelv
 #endif
 
 DEVICE State load_tile(const Arguments *arguments, Tally *tally, Shelves shelves, u32 tile) {
-  i64 first = first_of_warp(tile);
+  i64 first = first_of_warp(arguments, tile);
 #define HAND_ON(place, size, before) hand_on_edge(&arguments->launch, &arguments->places[place], tile, size, before);
   HANDED_EDGES(HAND_ON)
   ROLLED
@@ -126,7 +126,7 @@ DEVICE State load_tile(const Arguments *arguments, Tally *tally, Shelves shelves
 }
 
 DEVICE void finish_tile(const Arguments *arguments, Tally *tally, Shelves shelves, u32 tile, State mine, State prefix) {
-  i64 first = first_of_warp(tile);
+  i64 first = first_of_warp(arguments, tile);
   scan_thread(arguments, tally, shelves, first, tile > 0 || threadIdx.x > 0, prefix);
   __syncwarp();
 #if FINISHES_IN_ROWS

@@ -25,6 +25,24 @@ DEVICE bool moves_in_pieces(const Place *place, i64 first, int span, int count, 
          (u64)packed_address(place, first, count, size, direction) % piece_bytes(count * size) == 0;
 }
 
+// Whole words cover a vector wherever it starts. They hold up to this many bytes of its neighbours too.
+enum { WORD_SLACK = 8 };
+
+DEVICE bool moves_in_words(const Place *place, i64 first, int span, int size, int direction) {
+  int slack = size < 4 ? WORD_SLACK / size : 0;
+  return direction && first - slack >= place->begin && first + span + slack <= place->end;
+}
+
+DEVICE void read_skewed_vector(u32 *words, const char *from, int size) {
+  int skew = size < 4 ? (int)((u64)from % 4) : 0, step = size == 8 ? 8 : 4;
+  UNROLL
+  for (int at = 0; at < VECTOR * size; at += step) {
+    const char *word = from - skew + at;
+    read_piece(words + at / 4, word, step);
+    if (size < 4) words[at / 4] = __funnelshift_r(words[at / 4], *(const u32 *)(word + 4), 8 * skew);
+  }
+}
+
 DEVICE void load_rows(u32 *window, const Place *place, i64 first, int size, int direction) {
   i64 mine = first + LANE * VECTOR;
   int bytes = VECTOR * size;
@@ -38,6 +56,13 @@ DEVICE void load_rows(u32 *window, const Place *place, i64 first, int size, int 
                    piece_bytes(bytes));
       }
     }
+    return;
+  }
+  if (SKEWED && moves_in_words(place, first, BATCH * ROW, size, direction)) {
+    const char *from = packed_address(place, mine, VECTOR, size, direction);
+    UNROLL
+    for (int row = 0; row < BATCH; row++)
+      read_skewed_vector(window + window_row(row, size), from + direction * row * ROW * size, size);
     return;
   }
   i64 stride = stride_of(place, size, direction);
