@@ -101,6 +101,21 @@ np.savez("archive", x=[1])]])
     assert.are.same({1, -2}, gpu.load(support.file("x.npy", npy_bytes(dictionary, "\1\0\xFE\xFF"))):totable())
   end)
 
+  with_numpy("reads NumPy's other names for a type as NumPy does", function()
+    local names = "? b B h >h H i I <q Q f >d bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 " ..
+                  "float64 float double =u2"
+    local codes = numpy(support.folder(), ("for n in %q.split(): print(n, np.dtype(n).str[1:])"):format(names))
+    for name, code in codes:gmatch "(%S+) (%S+)" do
+      local dictionary = ("{u'descr': u'%s', u'fortran_order': False, u'shape': (0,)}"):format(name)
+      assert.are.equal(code, numpy_names[gpu.load(support.file("x.npy", npy_bytes(dictionary))).dtype], name)
+    end
+  end)
+
+  it("takes any byte but zero for true", function()
+    local bytes = npy_bytes("{'descr': '|b1', 'fortran_order': False, 'shape': (3,)}", "\0\2\255")
+    assert.are.equal(2, gpu.load(support.file("x.npy", bytes)):sum())
+  end)
+
   it("refuses a file that is cut short anywhere", function()
     local whole = of_shape("(2,)", "\1\0\2\0")
     for length = 0, #whole - 1 do
@@ -169,6 +184,18 @@ print(*(np.load(name + ".npy").tolist() for name in ("scalar", "list", "empty"))
     end
   end)
 
+  with_numpy("writes the same bytes as NumPy, however long the header", function()
+    local folder, shape = support.folder(), {}
+    for rank = 1, 32 do
+      shape[rank] = rank == 2 and 100 or 1
+      gpu.save(("%s/%d"):format(folder, rank), gpu.zeros(rank > 1 and 100 or 1, "u8"), {shape = shape})
+    end
+    assert.are.equal("", numpy(folder, [[
+for rank in range(1, 33):
+    np.save("x", np.load(str(rank)))
+    if open("x.npy", "rb").read() != open(str(rank), "rb").read(): print(rank)]]))
+  end)
+
   it("writes the values of a view of a recipe", function()
     local path = support.folder() .. "/x.npy"
     gpu.save(path, (gpu.range(1, 5) * 2):reverse())
@@ -201,6 +228,16 @@ print(*(np.load(name + ".npy").tolist() for name in ("scalar", "list", "empty"))
     gpu.save(path .. ".link", {7})
     assert.are.same({7}, gpu.load(path):totable())
     assert.are.equal("640\n", support.execute {"stat", "-c", "%a", path}.out)
+  end)
+
+  it("writes through links to a file that does not exist yet, but not through a loop", function()
+    local folder = support.folder()
+    local script = 'cd "$0" && mkdir in && ln -s in/b a && ln -s "$0/in/c" in/b && ln -s ../x in/c && ln -s loop loop'
+    support.execute {"sh", "-c", script, folder}
+    gpu.save(folder .. "/a", {7})
+    assert.are.same({7}, gpu.load(folder .. "/x"):totable())
+    fails(function() gpu.save(folder .. "/loop", {7}) end, "/loop", "symbolic links")
+    assert.are.equal("....", support.execute {"find", folder, "-type", "l", "-printf", "."}.out)
   end)
 
   it("writes into a pipe", function()

@@ -27,8 +27,9 @@ static bool take(const char **at, const char *token) {
   return true;
 }
 
+// Python 2 wrote a u before a Unicode string.
 static bool take_string(const char **at, Excerpt *string) {
-  if (!take(at, "'") && !take(at, "\"")) return false;
+  if (!take(at, "'") && !take(at, "\"") && !take(at, "u'")) return false;
   const char *end = strchr(*at, (*at)[-1]);
   if (!end) return false;
   *string = excerpt(*at, end - *at);
@@ -40,18 +41,31 @@ static Status malformed(const char *at) {
   return FAIL(STATUS_INVALID, "the header is malformed near '%s'", excerpt(at, strlen(at)).text);
 }
 
+// NumPy writes a kind and a size, but the format allows any of its names for a type. Those whose size depends on the
+// writer's platform, such as 'l' and 'int', are left out.
+static const char *kind_and_size(const char *name) {
+  static const char *const aliases[][3] = {{"b1", "?", "bool"},    {"i1", "b", "int8"},    {"i2", "h", "int16"},
+                                           {"i4", "i", "int32"},   {"i8", "q", "int64"},   {"u1", "B", "uint8"},
+                                           {"u2", "H", "uint16"},  {"u4", "I", "uint32"},  {"u8", "Q", "uint64"},
+                                           {"f4", "f", "float32"}, {"f8", "d", "float64"}, {"f8", "double", "float"}};
+  for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
+    if (strcmp(name, aliases[i][1]) == 0 || strcmp(name, aliases[i][2]) == 0) return aliases[i][0];
+  return name;
+}
+
 static Status parse_type(const char **at, NpyHeader *header) {
   if (take(at, "[")) return FAIL(STATUS_INVALID, "structured arrays are not supported; save each field on its own");
   Excerpt name;
   if (!take_string(at, &name)) return malformed(*at);
   header->big_endian = name.text[0] == '>';
-  const char *code = name.text + (strspn(name.text, "<>|=") > 0);
+  const char *code = kind_and_size(name.text + (strspn(name.text, "<>|=") > 0));
   if (code[0] == 'O') return FAIL(STATUS_INVALID, "it holds pickled Python objects, which are never loaded");
   const char *letter = memchr(kind_letters, code[0], sizeof kind_letters);
   header->dtype =
       letter && strlen(code) == 2 ? dtype_of_kind((Kind)(letter - kind_letters), code[1] - '0') : DTYPE_NONE;
   if (header->dtype) return STATUS_OK;
-  return FAIL(STATUS_INVALID, "its type '%s' is not supported; only bool, integers, float32 and float64 are",
+  return FAIL(STATUS_INVALID,
+              "its type '%s' is not supported; only bool, integers of a stated size, float32 and float64 are",
               name.text);
 }
 
@@ -146,7 +160,7 @@ Status npy_write_header(Output *output, Dtype type, const Shape *shape) {
   text_printf(&text, "%s), }", shape->rank == 1 ? "," : "");
   // As in NumPy, the header keeps its size however the first dimension grows.
   if (shape->rank > 0) text_printf(&text, "%*s", GROWTH_DIGITS - snprintf(NULL, 0, "%" PRId64, shape->extents[0]), "");
-  text_printf(&text, "%*s", (int)(DATA_ALIGNMENT - text.length % DATA_ALIGNMENT), "\n");
+  text_printf(&text, "%*s", (int)(DATA_ALIGNMENT + 1 - (text.length + 1) % DATA_ALIGNMENT), "\n");
   Status status = text.failed ? FAIL_HOST_MEMORY() : STATUS_OK;
   if (!status) {
     uint16_t size = (uint16_t)(text.length - DICTIONARY_AT);
