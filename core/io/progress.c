@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "io/utf8.h"
 
 static const double QUIET_SECONDS = 1, FRAME_SECONDS = 0.1;
@@ -19,15 +19,10 @@ Status check_interrupt(Interrupt interrupt) {
   return interrupt && *interrupt ? FAIL(STATUS_SYSTEM, "interrupted") : STATUS_OK;
 }
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 void progress_start(Progress *progress, const char *name) {
   const char *slash = strrchr(name, '/');
-  *progress = (Progress){.name = slash ? slash + 1 : name, .due = isatty(STDERR_FILENO) ? now() + QUIET_SECONDS : 0};
+  *progress =
+      (Progress){.name = slash ? slash + 1 : name, .due = isatty(STDERR_FILENO) ? clock_seconds() + QUIET_SECONDS : 0};
 }
 
 static bool is_in_background(void) {
@@ -46,8 +41,8 @@ static void draw(const char *line) {
 }
 
 void progress_show(Progress *progress, const char *activity, int64_t done, int64_t total) {
-  if (progress->due == 0 || now() < progress->due) return;
-  progress->due = now() + FRAME_SECONDS;
+  if (progress->due == 0 || clock_seconds() < progress->due) return;
+  progress->due = clock_seconds() + FRAME_SECONDS;
   if (is_in_background() || (!progress->drawn && atomic_flag_test_and_set(&line_is_taken))) return;
   progress->drawn = true;
   char line[128], bar[BAR_CELLS + 1] = {0};
