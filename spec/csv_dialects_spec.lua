@@ -99,6 +99,17 @@ describe("gpu.read_csv", function()
     assert.are.equal(300002, #read("x\n1\n" .. ("\n"):rep(300000) .. "2" .. ("\n"):rep(300000)).x)
   end)
 
+  it("takes a row of separators among bare numbers for gaps, but not after them", function()
+    local text = "a,b\n,\n1.5,2\n\n,\n , \n3,\n,\n\n,\n"
+    local expected = {{"a", "f64", {"nan", 1.5, "nan", "nan", 3}}, {"b", "f64", {"nan", 2, "nan", "nan", "nan"}}}
+    assert.are.same(expected, csv.all(read(text)))
+    local lengths = {}
+    for part in support.gpu.chunks(support.file("a.csv", text), 2) do lengths[#lengths + 1] = #part.a end
+    assert.are.same({2, 2, 1}, lengths)
+    assert.are.equal(200002, #read("a;b\n1;2\n" .. (";\n"):rep(200000) .. "3;4" .. ("\n;"):rep(200000)).b)
+    assert.are.same({"i64", {1, 2}}, contents(read("k,x\na,1\n,\nb,2\n", {columns = {"x"}}).x))
+  end)
+
   it("finds no gaps in the line ends that Python writes on Windows", function()
     assert.are.same({"i64", {1, 2}}, contents(read "x\r\r\n1\r\r\n2\r\r\n".x))
   end)

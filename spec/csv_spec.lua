@@ -21,8 +21,14 @@ describe("gpu.read_csv", function()
     assert.are.same({"a,b", 'say "hi"', "two\nlines", " é ", '5" disk', ""}, t.x.labels)
   end)
 
+  it("keeps every apostrophe in a file that write_csv cannot have written", function()
+    local cells = {[["'=SUM(A1,B1)"]], "'=A1", [["'5"]]}
+    assert.are.same({"'=SUM(A1,B1)", "'=A1", "'5"}, read(file_of(cells)).x.labels)
+    assert.are.same({"=A1"}, read('"x"\n"\'=A1"\n', {skip = 1, header = false}).column1.labels)
+  end)
+
   it("keeps an apostrophe that belongs to the text", function()
-    assert.are.same({"'Tis", "'90", "'5"}, read(file_of {'"\'Tis"', '"\'90"', "'5"}).x.labels)
+    assert.are.same({"'Tis", "'90", "'5"}, read '"x"\n"\'Tis"\n"\'90"\n\'5\n'.x.labels)
   end)
 
   it("reads a header alone, and a first column without a name", function()

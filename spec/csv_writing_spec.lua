@@ -76,6 +76,12 @@ describe("gpu.write_csv", function()
     end
   end)
 
+  it("gives a name back whose lines another separator would split", function()
+    local name = "a\nb"
+    assert.are.same({{name, "bool", {false}}, {";c", "text", {";d"}}},
+                    csv.all(round_trip {name, ";c", [name] = {false}, [";c"] = {";d"}}))
+  end)
+
   it("gives random small tables of awkward names and labels back", function()
     math.randomseed(11)
     local path = support.folder() .. "/out.csv"

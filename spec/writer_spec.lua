@@ -49,6 +49,16 @@ describe("gpu.writer", function()
     assert.are.equal('"n"\n1\n2\nend\n', support.output {"--device", "cpu", "-e", script})
   end)
 
+  it("takes the types of a CSV file from the first part that has rows", function()
+    local path = support.file("a.csv", "")
+    local writer = gpu.writer(path)
+    writer:write {"b", "a", a = {}, b = {}}
+    writer:write {a = {"x"}, b = {1.5}}
+    fails(function() writer:write {a = {1}, b = {1.5}} end, "'a' is i64", "text")
+    writer:close()
+    assert.are.equal('"b","a"\n1.5,"x"\n', support.read(path))
+  end)
+
   it("refuses a part unlike the first, and goes on", function()
     local path = support.file("a.csv", "")
     local table_writer <close>, array_writer = gpu.writer(path), gpu.writer(path .. ".npy")

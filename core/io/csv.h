@@ -31,6 +31,7 @@ typedef struct {
   CsvSource source;
   Record record;
   Conventions conventions;
+  bool has_guards; // it starts with a quote, as csv_writer's files do; in others an apostrophe belongs to its text
   Labels names;
   int width;       // the cells of a row
   Column *columns; // one for each of those

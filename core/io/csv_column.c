@@ -13,8 +13,8 @@ ColumnType column_type_named(const char *name) {
   return (ColumnType){type ? CONTENT_NUMBERS : CONTENT_UNKNOWN, type};
 }
 
-Status cell_label(const Cell *cell, Labels *labels, int32_t *code) {
-  size_t guard = cell->quoted ? guard_length(cell->text, cell->length) : 0;
+Status cell_label(const Cell *cell, bool has_guards, Labels *labels, int32_t *code) {
+  size_t guard = has_guards && cell->quoted ? guard_length(cell->text, cell->length) : 0;
   const char *quoted = cell->text + guard;
   size_t size = cell->length - guard, length = 0;
   if (!cell->quoted || !memchr(quoted, '"', size)) return labels_intern(labels, quoted, size, code);
@@ -24,6 +24,10 @@ Status cell_label(const Cell *cell, Labels *labels, int32_t *code) {
   Status status = labels_intern(labels, text, length, code);
   free(text);
   return status;
+}
+
+static Status store_label(Column *column, int64_t row, const Cell *cell) {
+  return cell_label(cell, column->has_guards, &column->labels, (int32_t *)column->elements + row);
 }
 
 void column_start_piece(Column *column) {
@@ -57,7 +61,7 @@ static inline void draft_number(Column *column, int64_t row, const Number *numbe
 static bool is_text(const Column *column) { return column->forms & ANY_TEXT && !column->type.content; }
 
 Status column_survey(Column *column, int64_t row, const Cell *cell) {
-  if (column->draft == DTYPE_I32) return cell_label(cell, &column->labels, (int32_t *)column->elements + row);
+  if (column->draft == DTYPE_I32) return store_label(column, row, cell);
   if (is_text(column)) return STATUS_OK;
   Number number;
   bool is_plain = scan_number(cell->text, cell->text + cell->length, &number);
@@ -137,7 +141,7 @@ static bool convert(const Column *column, Reading decimal, Cell cell, Scalar *va
 
 Status column_store(Column *column, Reading decimal, int64_t row, const Cell *cell) {
   ColumnType type = column->type;
-  if (type.content == CONTENT_TEXT) return cell_label(cell, &column->labels, (int32_t *)column->elements + row);
+  if (type.content == CONTENT_TEXT) return store_label(column, row, cell);
   Scalar value;
   Bits bits;
   if (!convert(column, decimal, cell_trimmed(cell), &value) || scalar_to_bits(value, type.dtype, &bits))

@@ -23,6 +23,7 @@ typedef struct {
   const char *name;
   ColumnType type;
   bool is_chosen;  // the type comes from the options
+  bool has_guards; // before text that looks like a formula or a value
   Reading reading; // of its dates
   Labels labels;   // of text, in all pieces so far
   double sum;      // of numbers, in the pieces before this one
@@ -45,4 +46,4 @@ Status column_store(Column *column, Reading decimal, int64_t row, const Cell *ce
 void column_free(Column *column);
 
 // The code of the cell's text, which is added to the labels if it is new.
-Status cell_label(const Cell *cell, Labels *labels, int32_t *code);
+Status cell_label(const Cell *cell, bool has_guards, Labels *labels, int32_t *code);

@@ -13,14 +13,15 @@ static Status create_columns(CsvReader *reader, int width) {
   reader->kept = calloc(width, sizeof *reader->kept);
   if (!reader->columns || !reader->kept) return FAIL_HOST_MEMORY();
   reader->width = width;
-  for (int i = 0; i < width; i++) reader->columns[i].reading = READING_OPEN;
+  for (int i = 0; i < width; i++)
+    reader->columns[i] = (Column){.reading = READING_OPEN, .has_guards = reader->has_guards};
   return STATUS_OK;
 }
 
 // `kept` leads from a name's code to its column, until the columns are selected.
 static Status name_column(CsvReader *reader, int column, const Cell *name) {
   int32_t code;
-  TRY(cell_label(name, &reader->names, &code));
+  TRY(cell_label(name, reader->has_guards, &reader->names, &code));
   if (code <= reader->kept_count)
     return FAIL(STATUS_INVALID, "the name '%s' is already that of column %d; the option 'names' must tell them apart",
                 excerpt(name->text, name->length).text, reader->kept[code - 1] + 1);
@@ -136,11 +137,23 @@ static Conventions conventions_of(const CsvOptions *options, char separator) {
   return conventions;
 }
 
+// A row of nothing but separators is a spreadsheet's blank row, or one that pandas wrote for NaN in every column. Among
+// bare numbers only its position says what a row is, so none may be dropped.
+static bool has_only_numbers(CsvReader *reader) {
+  Records records = reader->source.records;
+  Record *record = &reader->record;
+  for (int row = 0; row < SAMPLE_ROWS && records_next(&records, record) && !record->problem; row++)
+    for (int i = 0; i < record->count; i++)
+      if (cell_forms(&record->cells[i]) & (ANY_TEXT | FORM_DATE | FORM_BOOLEAN)) return false;
+  return true;
+}
+
 static Status open_table(const char *path, const CsvOptions *options, CsvReader *reader, Sample *sample) {
   TRY(csv_source_open(path, options->interrupt, &reader->source));
+  reader->has_guards = *reader->source.records.at == '"';
   TRY(csv_source_skip_lines(&reader->source, options->skip));
   TRY(read_names(reader, options, sample));
-  reader->source.records.keeps_gaps = reader->width == 1;
+  if (reader->width == 1 || has_only_numbers(reader)) reader->source.records.gap_cells = reader->width;
   reader->conventions = conventions_of(options, reader->source.records.separator);
   TRY(choose_types(reader, options));
   return options->columns.list ? select_columns(reader, options->columns) : STATUS_OK;

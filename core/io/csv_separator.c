@@ -44,8 +44,9 @@ static bool only_pads(const Sample *sample, Record *scratch) {
 }
 
 typedef struct {
-  int score;     // 0 if it does not split the sample
-  bool from_top; // the first two rows fit the table
+  int score;       // 0 if it does not split the sample
+  bool from_top;   // the first two rows fit the table
+  bool breaks_top; // the first row is malformed, so what seem to be rows may be lines within its quotes
   int64_t line;
 } Fit;
 
@@ -59,7 +60,7 @@ static Fit measure(const Sample *sample, bool has_decimal_comma, Record *scratch
                   (sample->length < 2 || (sample->length < 8 && last < sample->count - 1));
   char separator = sample->rows[0].place.separator;
   if (is_stray || (separator == '\t' && only_pads(sample, scratch))) return (Fit){0};
-  Fit fit = {.score = 1, .line = sample->rows[sample->first].line};
+  Fit fit = {.score = 1, .breaks_top = sample->rows[0].cells == 0, .line = sample->rows[sample->first].line};
   if (separator == ',' && splits_only_digits(sample, sample->first, scratch)) {
     if (has_decimal_comma) fit.score = 0;
   } else if (sample->extent > 1) {
@@ -73,11 +74,16 @@ static Fit measure(const Sample *sample, bool has_decimal_comma, Record *scratch
 static Status detect(CsvSource *source, bool has_decimal_comma, Record *scratch, Sample *sample) {
   Records *records = &source->records;
   Fit fits[CANDIDATES];
-  int best = 0;
+  bool any_from_top = false;
   for (int i = 0; i < CANDIDATES; i++) {
     records->separator = candidates[i].separator;
     sample_take(*records, scratch, sample);
     fits[i] = measure(sample, has_decimal_comma, scratch);
+    any_from_top |= fits[i].from_top;
+  }
+  int best = 0;
+  for (int i = 0; i < CANDIDATES; i++) {
+    if (any_from_top && fits[i].breaks_top) fits[i] = (Fit){0};
     if (fits[i].score > fits[best].score) best = i;
   }
   records->separator = fits[best].score == 0 && has_decimal_comma ? ';' : candidates[best].separator;

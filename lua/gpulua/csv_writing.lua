@@ -30,7 +30,7 @@ layers.write_csv = columns.scoped(function(below, path, input)
   below(path, split(input))
 end)
 
----@alias gpulua.Header {names: string[], types: table<string, string>}
+---@alias gpulua.Header {names: string[], types: table<string, string>, has_rows: boolean?}
 
 ---@param x Array
 ---@return string
@@ -50,8 +50,10 @@ function layers.part(input, first)
     by_name[name], types[name] = arrays[i], type_of(arrays[i])
   end
   first = first or {names = names, types = types}
+  -- A part without rows has put only its names in the file.
+  local fixed = first.has_rows and first.types or types
   for i, name in ipairs(first.names) do
-    local x, wanted, values = by_name[name], first.types[name], rawget(input, name)
+    local x, wanted, values = by_name[name], fixed[name], rawget(input, name)
     if not x then check.fail("the part lacks the column '%s', which the first had", printable(name)) end
     -- A list of numbers has no type of its own.
     if type(values) == "table" and wanted ~= "text" and not x.labels then x = gpu.array(values, wanted) end
@@ -60,7 +62,8 @@ function layers.part(input, first)
     end
     arrays[i] = x
   end
-  return {names = first.names, types = first.types}, first.names, arrays
+  local has_rows = first.has_rows or #arrays > 0 and #arrays[1] > 0
+  return {names = first.names, types = fixed, has_rows = has_rows}, first.names, arrays
 end
 
 return layers
