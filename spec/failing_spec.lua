@@ -1,4 +1,4 @@
--- Requests for memory and calls to the driver, made to fail in turn by spec/failing.
+-- Requests for memory, and calls to the driver and the disk, made to fail in turn by spec/failing.
 local support = require "spec.support"
 
 local program = support.program:gsub("[^/]*$", "spec_failing")
@@ -16,9 +16,9 @@ end
 local NO_KERNEL_CACHE = {GPULUA_CACHE_DIR = "/dev/null/none"}
 
 local names = {}
-local SLOW = {joins = true, transfers = true}
+local SLOW = {joins = true, transfers = true, long_files = true, named_drafts = true}
 for name in pairs(require "spec.failing.scenarios") do
-  if full or not SLOW[name] then names[#names + 1] = name end
+  if name ~= "kernel_cache" and (full or not SLOW[name]) then names[#names + 1] = name end
 end
 table.sort(names)
 -- Kernels take a while to compile, and sanitizers to start.
@@ -35,6 +35,18 @@ describe("failing " .. extent .. " gives a clear error or the right result, and 
       given_program(name .. ": " .. resource, function()
         local out = run {env = full and name == "starting" and NO_KERNEL_CACHE or nil, seconds = full and 7200,
                          "spec/failing/sweep.lua", name, resource, support.folder(), not full and trials .. "" or nil}
+        assert.matches("^0 faults in [1-9]", out)
+      end)
+    end
+  end
+end)
+
+describe("a disk that fails gives a clear error, and leaves the old file and nothing else", function()
+  for _, name in ipairs {"files", "chunks", "plots", "long_files", "named_drafts", "kernel_cache"} do
+    for _, resource in ipairs {"space", "disk", "signal", "count"} do
+      -- The device plays no part.
+      (support.cpu and given_program or pending)(name .. ": " .. resource, function()
+        local out = run {"spec/failing/sweep.lua", name, resource, support.folder(), not full and "6" or nil}
         assert.matches("^0 faults in [1-9]", out)
       end)
     end

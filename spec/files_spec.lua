@@ -18,6 +18,12 @@ describe("gzip", function()
     assert.are.equal("7\n", support.output {"-e", "print(gpu.read_csv '-'.n[1])", input = packed "n\n7\n"})
   end)
 
+  it("is written for a name that ends in .GZ", function()
+    local path = support.folder() .. "/A.CSV.GZ"
+    gpu.write_csv(path, {x = {1}})
+    assert.are.equal('"x"\n1\n', shell('gzip -dc <"$0"', path).out)
+  end)
+
   it("is written for a name that ends in .gz", function()
     local folder, x = support.folder(), gpu.random(20000, {seed = 1})
     for name, write in pairs {csv = function(path) gpu.write_csv(path, {x = x}) end,
@@ -70,6 +76,16 @@ describe("standard output", function()
     shell('"$0" -e "io.write(1) gpu.write_csv(\'/dev/stdout\', {x = {2}}) io.write(3)" >>"$1"', support.program, path)
     assert.are.equal('old\n1"x"\n2\n3', support.read(path))
   end)
+end)
+
+describe("a path that names a descriptor", function()
+  for name, number in pairs {["/dev/stderr"] = 2, ["/dev/fd/7"] = 7, ["/proc/self/fd/7"] = 7} do
+    it("adds to its file: " .. name, function()
+      local path, script = support.file("log", "old\n"), ("gpu.write_csv(%q, {x = {2}})"):format(name)
+      shell(('"$0" --device cpu -e "$1" %d>>"$2"'):format(number), support.program, script, path)
+      assert.are.equal('old\n"x"\n2\n', support.read(path))
+    end)
+  end
 end)
 
 describe("a slow read", function()

@@ -15,14 +15,20 @@ Format format_of_name(const char *path) {
   return ends_in(path, ".csv") || ends_in(path, ".csv.gz") ? FORMAT_CSV : FORMAT_UNKNOWN;
 }
 
-bool is_npy_file(const char *path) {
-  if (format_of_name(path) == FORMAT_NPY) return true;
+bool is_packed_name(const char *path) { return ends_in(path, ".gz"); }
+
+Status detect_npy_file(const char *path, bool *is_npy) {
+  *is_npy = format_of_name(path) == FORMAT_NPY;
+  if (*is_npy || strcmp(path, "-") == 0) return STATUS_OK;
   struct stat about;
-  if (strcmp(path, "-") == 0 || stat(path, &about) != 0 || !S_ISREG(about.st_mode)) return false;
+  if (stat(path, &about) != 0) return FAIL(STATUS_SYSTEM, "cannot open %s: %m", path);
+  if (!S_ISREG(about.st_mode)) return STATUS_OK;
   Input input;
   char start[sizeof "\x93NUMPY"] = "";
   size_t got;
-  bool is_read = !input_open(path, NULL, &input) && !input_read(&input, start, sizeof start - 1, &got);
+  Status status = input_open(path, NULL, &input);
+  if (!status) status = input_read(&input, start, sizeof start - 1, &got);
   input_close(&input);
-  return is_read && strcmp(start, "\x93NUMPY") == 0;
+  *is_npy = strcmp(start, "\x93NUMPY") == 0;
+  return status;
 }

@@ -82,8 +82,10 @@ Status input_open(const char *path, Interrupt interrupt, Input *input) {
     clearerr(stdin);
   } else {
     input->name = path;
-    input->file = fopen(path, "rbe");
-    if (!input->file) return FAIL(STATUS_SYSTEM, "cannot open %s: %m", path);
+    while (!(input->file = fopen(path, "rbe"))) {
+      if (errno != EINTR) return FAIL(STATUS_SYSTEM, "cannot open %s: %m", path);
+      TRY(check_interrupt(interrupt));
+    }
     struct stat about;
     // The files under /proc claim to be empty.
     if (fstat(fileno(input->file), &about) == 0 && S_ISREG(about.st_mode) && about.st_size > 0)

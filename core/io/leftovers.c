@@ -26,15 +26,15 @@ static void install(void) {
   (void)atexit(remove_all);
 }
 
-Status leftovers_note(const char *name) {
+bool leftovers_note(const char *name) {
   pthread_once(&once, install);
   Leftover *leftover = malloc(sizeof *leftover);
-  if (!leftover) return FAIL_HOST_MEMORY();
+  if (!leftover) return false;
   pthread_mutex_lock(&lock);
   *leftover = (Leftover){name, leftovers};
   leftovers = leftover;
   pthread_mutex_unlock(&lock);
-  return STATUS_OK;
+  return true;
 }
 
 void leftovers_forget(const char *name) {

@@ -2,99 +2,55 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
-#include "base/text.h"
-#include "io/leftovers.h"
+#include "io/formats.h"
 
 // Bytes are gathered in the first half of the buffer, and packed into the second.
 enum { BLOCK_BYTES = 1 << 16 };
 
 static Status cannot_write(const Output *output) { return FAIL(STATUS_SYSTEM, "cannot write %s: %m", output->name); }
 
-// The file is made beside the target, since a rename cannot leave its file system.
-static int folder_length(const Output *output) {
-  const char *slash = strrchr(output->target, '/');
-  return slash ? (int)(slash + 1 - output->target) : 0;
-}
-
-typedef struct {
-  char text[sizeof "/proc/self/fd/-2147483648"];
-} Handle;
-
-static Handle handle_of(int descriptor) {
-  Handle handle;
-  (void)snprintf(handle.text, sizeof handle.text, "/proc/self/fd/%d", descriptor);
-  return handle;
-}
-
-// A file without a name is gone once the process is. Not every file system has such files, and only /proc can name one.
-static bool create_nameless(Output *output) {
-  Text folder = {0};
-  text_printf(&folder, "%.*s.", folder_length(output), output->target);
-  int descriptor = folder.failed ? -1 : open(folder.data, O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
-  text_free(&folder);
-  if (descriptor < 0) return false;
-  if (access(handle_of(descriptor).text, F_OK) == 0) output->file = fdopen(descriptor, "wb");
-  if (!output->file) (void)close(descriptor);
-  return output->file;
-}
-
-// Names the file, or creates it if there is none yet.
-static bool take_name(Output *output, const char *name) {
-  if (output->file)
-    return linkat(AT_FDCWD, handle_of(fileno(output->file)).text, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
-  output->file = fopen(name, "wbxe");
-  return output->file;
-}
-
-// Unlike mkstemp, this honours the umask.
-static Status take_temporary_name(Output *output) {
-  static atomic_uint serial;
-  for (;;) {
-    Text name = {0};
-    text_printf(&name, "%.*s.gpulua-%d-%u", folder_length(output), output->target, (int)getpid(),
-                atomic_fetch_add(&serial, 1));
-    if (name.failed) return FAIL_HOST_MEMORY();
-    if (take_name(output, name.data)) {
-      output->temporary = name.data;
-      return leftovers_note(output->temporary);
-    }
-    Status status = errno == EEXIST ? STATUS_OK : cannot_write(output);
-    text_free(&name);
-    TRY(status);
+// The descriptor that the path stands for, or -1. Its file may hold more than this output, so it is never replaced.
+static int descriptor_named(const char *path) {
+  if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) return STDOUT_FILENO;
+  if (strcmp(path, "/dev/stderr") == 0) return STDERR_FILENO;
+  static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/", NULL};
+  for (const char *const *folder = folders; *folder; folder++) {
+    if (strncmp(path, *folder, strlen(*folder)) != 0) continue;
+    char *end;
+    const char *digits = path + strlen(*folder);
+    long number = strtol(digits, &end, 10);
+    if (end > digits && !*end && number >= 0 && number <= INT_MAX) return (int)number;
   }
+  return -1;
 }
 
-// Standard output may be a file that holds more than this, so it is never replaced.
-static bool is_standard_output(const char *path) {
-  return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/fd/1") == 0;
+static Status open_directly(const char *path, Output *output) {
+  while ((output->descriptor = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC)) < 0) {
+    if (errno != EINTR) return cannot_write(output);
+    TRY(check_interrupt(output->interrupt));
+  }
+  output->opened_itself = true;
+  return STATUS_OK;
 }
 
 static Status open_file(const char *path, Output *output) {
-  if (is_standard_output(path)) {
-    output->file = stdout;
-    output->name = "standard output";
-    return STATUS_OK;
-  }
+  output->descriptor = descriptor_named(path);
+  if (output->descriptor == STDOUT_FILENO) output->name = "standard output";
+  if (output->descriptor >= 0) return STATUS_OK;
+  if (!*path) return FAIL(STATUS_INVALID, "the path is empty");
   struct stat old;
   bool exists = stat(path, &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
-    output->file = fopen(path, "wbe");
-    return output->file ? STATUS_OK : cannot_write(output);
-  }
-  // A rename would ignore the old file's permissions, and replace a link instead of what it leads to.
-  if (exists && access(path, W_OK) != 0) return cannot_write(output);
-  output->target = exists ? realpath(path, NULL) : strdup(path);
-  if (!output->target) return cannot_write(output);
-  if (!create_nameless(output)) TRY(take_temporary_name(output));
-  // Some file systems have no permissions to set.
-  if (exists) (void)fchmod(fileno(output->file), old.st_mode & ACCESSPERMS);
+  if (!exists && errno != ENOENT) return cannot_write(output);
+  if (exists && !S_ISREG(old.st_mode)) return open_directly(path, output);
+  if (!draft_open(path, exists ? &old : NULL, &output->draft)) return cannot_write(output);
+  output->descriptor = output->draft.descriptor;
   return STATUS_OK;
 }
 
@@ -102,9 +58,8 @@ Status output_open(const char *path, Interrupt interrupt, Output *output) {
   *output = (Output){.name = path, .buffer = malloc(2 * BLOCK_BYTES), .interrupt = interrupt};
   if (!output->buffer) return FAIL_HOST_MEMORY();
   TRY(open_file(path, output));
-  output->is_terminal = isatty(fileno(output->file));
-  const char *extension = strrchr(path, '.');
-  if (!extension || strcmp(extension, ".gz") != 0) return STATUS_OK;
+  output->is_terminal = isatty(output->descriptor);
+  if (!is_packed_name(path)) return STATUS_OK;
   enum { GZIP_WINDOW_BITS = MAX_WBITS + 16, MEMORY_LEVEL = 8 };
   output->packer = calloc(1, sizeof *output->packer);
   if (!output->packer || deflateInit2(output->packer, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
@@ -123,7 +78,16 @@ Status output_try(const char *path) {
 }
 
 static Status write_file(Output *output, const unsigned char *bytes, size_t count) {
-  return fwrite(bytes, 1, count, output->file) == count ? STATUS_OK : cannot_write(output);
+  // What the script has printed comes first.
+  if (output->descriptor == STDOUT_FILENO && fflush(stdout) != 0) return cannot_write(output);
+  enum { STEP_BYTES = 1 << 20 };
+  for (size_t done = 0; done < count;) {
+    TRY(check_interrupt(output->interrupt));
+    ssize_t step = write(output->descriptor, bytes + done, count - done < STEP_BYTES ? count - done : STEP_BYTES);
+    if (step < 0 && errno != EINTR) return cannot_write(output);
+    if (step > 0) done += step;
+  }
+  return STATUS_OK;
 }
 
 static Status write_block(Output *output, bool is_last) {
@@ -146,14 +110,10 @@ static Status write_block(Output *output, bool is_last) {
 
 // Long stretches gain nothing by being gathered.
 static Status write_directly(Output *output, const unsigned char *bytes, size_t count) {
-  enum { STEP_BYTES = 1 << 20 };
   TRY(write_block(output, false));
-  for (size_t done = 0; done < count; done += STEP_BYTES) {
-    TRY(check_interrupt(output->interrupt));
-    TRY(write_file(output, bytes + done, count - done < STEP_BYTES ? count - done : STEP_BYTES));
-  }
+  TRY(write_file(output, bytes, count));
   // The disk can start now on what output_publish will wait for, and any failure shows there.
-  if (output->target) (void)sync_file_range(fileno(output->file), 0, 0, SYNC_FILE_RANGE_WRITE);
+  if (output->draft.target) (void)sync_file_range(output->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
   return STATUS_OK;
 }
 
@@ -168,36 +128,25 @@ Status output_write(Output *output, const void *bytes, size_t count) {
   return STATUS_OK;
 }
 
-bool output_can_rewind(const Output *output) { return output->target && !output->packer; }
+bool output_can_rewind(const Output *output) { return output->draft.target && !output->packer; }
 
 Status output_rewind(Output *output) {
   TRY(write_block(output, false));
-  return fseeko(output->file, 0, SEEK_SET) == 0 ? STATUS_OK : cannot_write(output);
+  return lseek(output->descriptor, 0, SEEK_SET) == 0 ? STATUS_OK : cannot_write(output);
 }
 
-Status output_take_name(Output *output) { return output->temporary ? STATUS_OK : take_temporary_name(output); }
+Status output_take_name(Output *output) { return draft_take_name(&output->draft) ? STATUS_OK : cannot_write(output); }
 
 Status output_publish(Output *output) {
   TRY(write_block(output, true));
-  if (fflush(output->file) != 0) return cannot_write(output);
-  if (!output->target) return STATUS_OK;
-  if (fsync(fileno(output->file)) != 0) return cannot_write(output);
-  TRY(output_take_name(output));
-  if (rename(output->temporary, output->target) != 0) return cannot_write(output);
-  leftovers_forget(output->temporary);
-  free(output->temporary);
-  output->temporary = NULL;
-  return STATUS_OK;
+  return !output->draft.target || draft_publish(&output->draft) ? STATUS_OK : cannot_write(output);
 }
 
 void output_close(Output *output) {
   if (output->packer) (void)deflateEnd(output->packer);
   free(output->packer);
   free(output->buffer);
-  if (output->file && output->file != stdout) (void)fclose(output->file);
-  if (output->temporary) (void)unlink(output->temporary);
-  leftovers_forget(output->temporary);
-  free(output->temporary);
-  free(output->target);
+  if (output->opened_itself) (void)close(output->descriptor);
+  draft_close(&output->draft);
   *output = (Output){0};
 }

@@ -1,16 +1,17 @@
-// A file that is replaced whole or not at all: it is written without a name or under another, then renamed. A name that
-// ends in .gz gets gzip's format.
+// Bytes on their way to a file, which is replaced whole or not at all, or to a pipe or a device. A name that ends in
+// .gz gets gzip's format.
 #pragma once
 
 #include <stdio.h>
 
+#include "io/draft.h"
 #include "io/progress.h"
 
 typedef struct {
-  FILE *file;
   const char *name; // for messages
-  char *target;     // NULL for standard output, a pipe or a device, which is written directly
-  char *temporary;  // the file's name until it is published, if it has one
+  int descriptor;
+  Draft draft; // without a target for a pipe, a device or a descriptor of the process's, which is written directly
+  bool opened_itself; // it is such a pipe or device
   bool is_terminal;
   struct z_stream_s *packer;
   unsigned char *buffer;
@@ -27,7 +28,7 @@ Status output_write(Output *output, const void *bytes, size_t count);
 bool output_can_rewind(const Output *output);
 // What is written next goes over the first bytes.
 Status output_rewind(Output *output);
-// Gives the file its `temporary` name, by which other processes can write to it. Only where it has a target.
+// Gives the draft its `temporary` name. Only where it has a target.
 Status output_take_name(Output *output);
 Status output_publish(Output *output);
 // Discards what was not published.

@@ -104,7 +104,8 @@ static int start_loop(lua_State *L) {
   if (rows < 1) raise_error(&c, "the number of rows must be at least 1, not %" PRId64, rows);
   CsvOptions options = read_csv_options(&c, 3);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
-  bool is_npy = is_npy_file(path);
+  bool is_npy;
+  check_file_status(&c, detect_npy_file(path, &is_npy));
   if (is_npy) refuse_csv_options(&c, 3, path);
   watch_for_fork(&c);
 

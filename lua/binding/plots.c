@@ -4,9 +4,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "binding/arguments.h"
 #include "binding/confinement.h"
 #include "binding/embedded_lua.h"
+#include "binding/files.h"
 #include "binding/layers.h"
 #include "binding/parts.h"
 #include "io/output.h"
@@ -46,11 +46,11 @@ static int replace_file(lua_State *L) {
   size_t length;
   const char *contents = lua_tolstring(L, 2, &length);
   Output output;
-  Status status = output_open(path, NULL, &output);
+  Status status = output_open(path, file_interrupt(&c), &output);
   if (status == STATUS_OK) status = output_write(&output, contents, length);
   if (status == STATUS_OK) status = output_publish(&output);
   output_close(&output);
-  check_status(&c, status);
+  check_file_status(&c, status);
   return 0;
 }
 

@@ -13,9 +13,9 @@ static struct {
   int result, value;
 } answer;
 
-static bool is_hidden(const char *name) { return *hidden && strstr(name, hidden); }
+bool is_hidden(const char *name) { return *hidden && strstr(name, hidden); }
 
-// failing.hide(part): libraries and functions with that in their names are not found.
+// failing.hide(part): libraries, functions and paths with that in their names are not found.
 static int hide(lua_State *L) {
   (void)snprintf(hidden, sizeof hidden, "%s", luaL_checkstring(L, 1));
   return 0;

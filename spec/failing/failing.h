@@ -12,12 +12,18 @@
   result wrap_##name(__VA_ARGS__) __asm__("__wrap_" #name); \
   result wrap_##name(__VA_ARGS__)
 
-typedef enum { HOST, LUA, DEVICE, DRIVER } Resource;
+// The last four are a disk's: ENOSPC, EIO, EINTR, and a count that is short.
+typedef enum { HOST, LUA, DEVICE, DRIVER, SPACE, DISK, SIGNAL, COUNT } Resource;
 
 // Counts a chance to fail, and says whether this one is to be taken.
 bool must_fail(Resource resource, const char *call);
+// Whether any chance of the present plan was.
+bool has_failed(void);
+
+// Whether failing.hide has hidden a library, a function or a path of that name.
+bool is_hidden(const char *name);
 
 extern atomic_long host_objects, driver_objects, finalizers_skipped;
 extern _Thread_local int locks_held;
 
-extern const luaL_Reg driver_functions[], interface_functions[];
+extern const luaL_Reg disk_functions[], driver_functions[], interface_functions[];

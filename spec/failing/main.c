@@ -26,9 +26,12 @@ bool must_fail(Resource resource, const char *call) {
   return chance >= plan.first && chance <= plan.last;
 }
 
+bool has_failed(void) { return plan.failed; }
+
 // failing.plan(resource, first, last): those of the chances from now on will fail.
 static int make_plan(lua_State *L) {
-  plan.resource = (Resource)luaL_checkoption(L, 1, NULL, (const char *[]){"host", "lua", "device", "driver", NULL});
+  static const char *const names[] = {"host", "lua", "device", "driver", "space", "disk", "signal", "count", NULL};
+  plan.resource = (Resource)luaL_checkoption(L, 1, NULL, names);
   plan.first = luaL_checkinteger(L, 2);
   plan.last = luaL_checkinteger(L, 3);
   plan.chances = 0;
@@ -118,6 +121,7 @@ static void *run_script(void *data) {
   lua_State *L = luaL_newstate();
   luaL_openlibs(L);
   luaL_newlib(L, functions);
+  luaL_setfuncs(L, disk_functions, 0);
   luaL_setfuncs(L, driver_functions, 0);
   luaL_setfuncs(L, interface_functions, 0);
   lua_setglobal(L, "failing");

@@ -184,6 +184,47 @@ function scenarios.plots(gpu, folder)
   return {kept = {x, svg}, function() x:plot {file = svg} end}
 end
 
+-- Longer than a buffer, packed, and under names that do not say what they hold.
+function scenarios.long_files(gpu, folder)
+  local x, new = gpu.random(9000, {seed = 1}):eval(), folder .. "/new.npy"
+  local plain, packed, csv = write(folder .. "/x", "old"), write(folder .. "/x.gz", "old"), write(folder .. "/t", "old")
+  local function count(path, name)
+    local rows = 0
+    for part in gpu.chunks(path, 4000) do rows = rows + #(name and part[name] or part) end
+    return rows
+  end
+  os.remove(new)
+  return {
+    kept = {plain, packed, csv},
+    function() gpu.save(plain, x) end,
+    function() gpu.save(packed, x) end,
+    function() gpu.write_csv(csv, {x = x:slice(1, 4001)}) end,
+    function() gpu.save(new, x) end,
+    function() return gpu.load(plain):equals(x) and gpu.load(packed):equals(x) end,
+    function() return count(plain) + count(packed) + count(csv, "x") end,
+  }
+end
+
+-- Where a file cannot be without a name, as on NFS.
+function scenarios.named_drafts(gpu, folder)
+  failing.hide "/proc/self/fd"
+  return scenarios.chunks(gpu, folder)
+end
+
+-- An entry is there whole or not at all, and no draft stays.
+function scenarios.kernel_cache(_, folder)
+  return {
+    kept = {},
+    function()
+      failing.keep_kernel(folder)
+      failing.keep_kernel(folder)
+      os.remove(("%s/gpulua-%032x.kernel"):format(folder, 1))
+      os.remove(folder .. "/gpulua-tally")
+      return failing.entries(folder)
+    end,
+  }
+end
+
 function scenarios.interface(gpu)
   local x, lent = ramp(gpu, 5), nil
   local steps = {

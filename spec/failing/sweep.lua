@@ -69,10 +69,11 @@ else
 end
 
 -- A driver that fails for good takes the arrays with it, and leaves nothing to check.
+-- Under signals without end, no call would return.
 local plans = {}
 for chance = 1, chances do
   plans[#plans + 1] = {chance, chance}
-  if resource ~= "driver" then plans[#plans + 1] = {chance, math.maxinteger} end
+  if resource ~= "driver" and resource ~= "signal" then plans[#plans + 1] = {chance, math.maxinteger} end
 end
 local count, faults = math.min(tonumber(sample) or #plans, #plans), 0
 math.randomseed(1)

@@ -1,7 +1,6 @@
 // Host memory, threads, locks and Lua's allocator.
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -62,8 +61,6 @@ WRAP(int, deflateInit2_, z_streamp stream, int level, int method, int bits, int 
   if (exhausted("deflateInit2")) return Z_MEM_ERROR;
   return real_deflateInit2_(stream, level, method, bits, memory, strategy, version, size);
 }
-
-WRAP(FILE *, fdopen, int file, const char *mode) { return exhausted("fdopen") ? NULL : real_fdopen(file, mode); }
 
 WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *data) {
   return exhausted("pthread_create") ? EAGAIN : real_pthread_create(thread, attributes, run, data);

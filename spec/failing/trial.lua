@@ -4,6 +4,8 @@ local name, folder, resource, first, last = ...
 
 -- "stack overflow" is what Lua says when it has no memory for a longer stack.
 local CLEAR = {"memory", "stack overflow", "cannot start a thread", "CUDA failed to", "NVRTC failed"}
+-- A disk's error names the file and the cause. A signal or a short count is no reason for one.
+local ON_DISK = {space = {": No space left on device"}, disk = {": Input/output error"}, signal = {}, count = {}}
 
 local function show(value)
   if type(value) == "table" then return table.concat(value, " ") end
@@ -32,8 +34,9 @@ local function digest(text)
 end
 
 local function check_clear(message)
-  for _, fragment in ipairs(CLEAR) do
-    if type(message) == "string" and message:find(fragment, 1, true) then return end
+  local is_placed = type(message) == "string" and (not ON_DISK[resource] or message:find(folder, 1, true))
+  for _, fragment in ipairs(ON_DISK[resource] or CLEAR) do
+    if is_placed and message:find(fragment, 1, true) then return end
   end
   error("the error is unclear: " .. tostring(message), 0)
 end
