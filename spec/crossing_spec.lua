@@ -170,4 +170,52 @@ describe("what cannot cross", function()
     end, "yielded value 1")
     assert.are.same({nil, "closed"}, {channel:receive(0)})
   end)
+
+  it("is an error at the yield, which discards a writer's file and may be caught", function()
+    local path = support.folder() .. "/x.npy"
+    local task = gpu.spawn(function()
+      local writer <close> = gpu.writer(path)
+      writer:write {1}
+      coroutine.yield(select(2, pcall(coroutine.yield, coroutine.running())))
+      coroutine.yield(coroutine.running())
+    end)
+    support.contains(task:next(), "a coroutine cannot cross")
+    support.fails(function() task:join() end, "yielded value 1", "traceback", "crossing_spec")
+    assert.is_nil(io.open(path))
+  end)
+end)
+
+describe("what its receiver cannot unpack", function()
+  local function module_of_its_own()
+    local module = {}
+    package.loaded.late = module
+    return module
+  end
+
+  -- Fails while this state lacks the module, and then gives it.
+  local function arrives_late(receive)
+    finally(function() package.loaded.late = nil end)
+    package.loaded.late = nil
+    for _ = 1, 2 do support.fails(receive, "'late' not found") end
+    assert.is_true(module_of_its_own() == receive())
+  end
+
+  it("stays first in its channel", function()
+    local channel = gpu.channel(2)
+    channel:send(module_of_its_own())
+    channel:send "second"
+    local sender = gpu.spawn(function() channel:send "third" end)
+    arrives_late(function() return channel:receive(20) end)
+    assert.are.same({"second", "third"}, {channel:receive(20), (channel:receive(20))})
+    sender:join()
+  end)
+
+  it("stays with the task that yielded or returned it", function()
+    local task = gpu.spawn(function()
+      coroutine.yield(module_of_its_own())
+      return package.loaded.late
+    end)
+    arrives_late(function() return task:next() end)
+    arrives_late(function() return task:join() end)
+  end)
 end)

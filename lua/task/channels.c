@@ -13,7 +13,7 @@ typedef struct {
   atomic_size_t references;
   Monitor monitor; // of the rest
   STAILQ_HEAD(, Message) messages;
-  int64_t room;
+  int64_t room; // below 0 while a message that was given back exceeds the capacity
   bool closed;
 } Channel;
 
@@ -56,14 +56,15 @@ static int new_channel(lua_State *L) {
 
 static int send_values(lua_State *L) {
   Context c = enter(L, ANY_ARGUMENTS);
-  Channel *channel = check_channel(&c);
+  check_channel(&c);
   if (!given(&c, 2)) raise_error(&c, "the first value must not be nil, which is how receive says that there is none");
   Object *holder = push_packed(&c, 2, "value");
+  Channel *channel = check_channel(&c); // again, since packing may run finalizers
   Waiter *waiter = c.state->waiter;
   WaitResult result = WAIT_OK;
 
   monitor_enter(&channel->monitor, waiter);
-  while (!channel->closed && !channel->room && !result) result = monitor_wait(&channel->monitor, waiter, NULL);
+  while (!channel->closed && channel->room <= 0 && !result) result = monitor_wait(&channel->monitor, waiter, NULL);
   bool sent = !channel->closed && !result;
   if (sent) {
     Message *message = take_message(holder);
@@ -79,8 +80,18 @@ static int send_values(lua_State *L) {
   raise_error(&c, "the channel is closed");
 }
 
-static int receive_by(Context *c, Channel *channel, const struct timespec *deadline) {
+static void give_back(void *pointer, Message *message) {
+  Channel *channel = pointer;
+  monitor_enter(&channel->monitor, NULL);
+  STAILQ_INSERT_HEAD(&channel->messages, message, link);
+  channel->room--;
+  monitor_notify(&channel->monitor);
+  monitor_leave(&channel->monitor, NULL);
+}
+
+static int receive_by(Context *c, const struct timespec *deadline) {
   Object *holder = push_object(c->L, &message_kind);
+  Channel *channel = check_channel(c);
   Waiter *waiter = c->state->waiter;
   WaitResult result = WAIT_OK;
 
@@ -93,7 +104,7 @@ static int receive_by(Context *c, Channel *channel, const struct timespec *deadl
   monitor_leave(&channel->monitor, waiter);
 
   if (cancelled) raise_cancelled(c->L, waiter);
-  if (holder->pointer) return push_delivered(c, holder);
+  if (holder->pointer) return push_taken(c, holder, give_back);
   lua_pushnil(c->L);
   lua_pushstring(c->L, closed ? "closed" : "timeout");
   return 2;
@@ -101,18 +112,18 @@ static int receive_by(Context *c, Channel *channel, const struct timespec *deadl
 
 static int receive(lua_State *L) {
   Context c = enter(L, 2);
-  Channel *channel = check_channel(&c);
-  if (!given(&c, 2)) return receive_by(&c, channel, NULL);
+  check_channel(&c);
+  if (!given(&c, 2)) return receive_by(&c, NULL);
   check_number(&c, 2, "the time");
   double seconds = lua_tonumber(L, 2);
   if (isnan(seconds) || seconds < 0) raise_expected(&c, 2, "the time", "0 seconds or more");
   struct timespec deadline = deadline_after(seconds);
-  return receive_by(&c, channel, &deadline);
+  return receive_by(&c, &deadline);
 }
 
 static int step(lua_State *L) {
   Context c = enter(L, 2);
-  return receive_by(&c, check_channel(&c), NULL);
+  return receive_by(&c, NULL);
 }
 
 static int each(lua_State *L) {

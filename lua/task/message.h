@@ -58,3 +58,5 @@ Object *push_packed_call(Context *c, int first);
 int push_unpacked(Context *c, const Message *message);
 // Likewise, and frees the holder's message.
 int push_delivered(Context *c, Object *holder);
+// Likewise for a message taken from the object that is the first argument. Before it raises, it gives the message back.
+int push_taken(Context *c, Object *holder, void (*give_back)(void *source, Message *message));

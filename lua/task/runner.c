@@ -16,10 +16,14 @@ enum { GRACEFUL_INTERRUPTIONS = 8 };
 
 typedef struct {
   Task *task;
-  lua_State *coroutine;
+  lua_State *main, *coroutine;
   TaskPhase phase;
   Message *outcome;
   bool failed_by_itself; // before any cancellation, which then must not hide the error
+  struct {
+    lua_Hook hook;
+    int mask, count;
+  } displaced; // by raise_at_yield
 } Runner;
 
 static Runner **runner_of(lua_State *L) { return lua_getextraspace(L); }
@@ -65,36 +69,79 @@ static int body(lua_State *L) {
   return finish_body(L, lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, finish_body), 0);
 }
 
+// A hook on the return from a yield. The error is on top of the main thread's stack.
+static void raise_at_yield(lua_State *L, lua_Debug *event) {
+  (void)event;
+  const Runner *runner = *runner_of(L);
+  lua_sethook(L, runner->displaced.hook, runner->displaced.mask, runner->displaced.count);
+  lua_pushvalue(runner->main, -1);
+  lua_xmove(runner->main, L, 1);
+  lua_error(L);
+}
+
+// Resetting the coroutine instead would close its variables as if all had gone well, and Lua's releases differ in how.
+static void fail_next_resume(Runner *runner) {
+  lua_State *coroutine = runner->coroutine;
+  runner->displaced.hook = lua_gethook(coroutine);
+  runner->displaced.mask = lua_gethookmask(coroutine);
+  runner->displaced.count = lua_gethookcount(coroutine);
+  lua_sethook(coroutine, raise_at_yield, LUA_MASKRET, 0);
+}
+
+// Unpacks the holder's message onto the coroutine's stack, and returns the number of values.
+static int hand_in(Context *c, Object *holder) {
+  lua_State *coroutine = (*runner_of(c->L))->coroutine;
+  int count = push_delivered(c, holder);
+  if (!lua_checkstack(coroutine, count)) raise_error(c, "no room for %d values", count);
+  lua_xmove(c->L, coroutine, count);
+  return count;
+}
+
+// Makes the coroutine's last values the whole stack.
+static void take_out(lua_State *L, int count) {
+  lua_settop(L, 0);
+  luaL_checkstack(L, count + LUA_MINSTACK, NULL);
+  lua_xmove((*runner_of(L))->coroutine, L, count);
+}
+
+// Swaps what the coroutine has yielded for the owner's reply. Takes and returns the number of values.
+static int exchange(lua_State *L) {
+  Context c = enter(L, 1);
+  Runner *runner = *runner_of(L);
+  take_out(L, (int)lua_tointeger(L, 1));
+  Object *holder = push_packed(&c, 1, "yielded value");
+  check_status(&c, device_refuse_fork());
+  holder->pointer = task_suspend(runner->task, take_message(holder));
+  if (runner->task->waiter.cancelled) lua_sethook(runner->coroutine, poll_cancellation, LUA_MASKCOUNT, 1);
+  lua_pushinteger(L, hand_in(&c, holder));
+  return 1;
+}
+
 static int drive(lua_State *L) {
   Context c = enter(L, 0);
   Runner *runner = *runner_of(L);
   Task *task = runner->task;
-  lua_State *coroutine = runner->coroutine;
   c.state->device = task->start.device;
   c.state->waiter = &task->waiter;
   apply_inheritance(&c, task->start.inheritance);
+  push_function(L, &(Function){"task", exchange, 0});
   Object *holder = push_object(L, &message_kind);
   holder->pointer = task->start.call;
   task->start.call = NULL;
-
-  lua_pushcfunction(coroutine, body);
-  for (;;) {
-    int count = push_delivered(&c, holder);
-    if (!lua_checkstack(coroutine, count)) raise_error(&c, "no room for %d values", count);
-    lua_xmove(L, coroutine, count);
-    int status = lua_resume(coroutine, L, count, &count);
-    if (status != LUA_OK && status != LUA_YIELD) raise_error(&c, "%s", lua_tostring(coroutine, -1));
-    lua_settop(L, 0);
-    luaL_checkstack(L, count + LUA_MINSTACK, NULL);
-    lua_xmove(coroutine, L, count);
-    if (runner->phase == TASK_FAILED) return 1;
-    holder = push_packed(&c, 1, status == LUA_OK ? "result" : "yielded value");
-    if (status == LUA_OK) break;
-    check_status(&c, device_refuse_fork());
-    holder->pointer = task_suspend(task, take_message(holder));
-    if (task->waiter.cancelled) lua_sethook(coroutine, poll_cancellation, LUA_MASKCOUNT, 1);
+  lua_pushcfunction(runner->coroutine, body);
+  int status, count = hand_in(&c, holder);
+  while ((status = lua_resume(runner->coroutine, L, count, &count)) == LUA_YIELD) {
+    lua_settop(L, 1);
+    lua_pushvalue(L, 1);
+    lua_pushinteger(L, count);
+    bool exchanged = lua_pcall(L, 1, 1, 0) == LUA_OK;
+    count = exchanged ? (int)lua_tointeger(L, -1) : 0;
+    if (!exchanged) fail_next_resume(runner);
   }
-  runner->outcome = take_message(holder);
+  take_out(L, status == LUA_OK ? count : 1);
+  if (status != LUA_OK) return lua_error(L);
+  if (runner->phase == TASK_FAILED) return 1;
+  runner->outcome = take_message(push_packed(&c, 1, "result"));
   return 0;
 }
 
@@ -117,11 +164,11 @@ static int prepare(lua_State *L) {
 
 static void run_in_state(lua_State *L, Runner *runner) {
   *runner_of(L) = runner;
+  runner->main = L;
   lua_pushcfunction(L, prepare);
   if (lua_pcall(L, 0, 3, 0) != LUA_OK) return;
   if (lua_pcall(L, 0, 1, 0) != LUA_OK) {
     runner->phase = TASK_FAILED;
-    if (lua_status(runner->coroutine) == LUA_YIELD) lua_resetthread(runner->coroutine);
     set_failure_text(L, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a module could not be loaded");
   }
   // An error that is a string, or that cannot cross, is raised as the failure's text.

@@ -16,6 +16,8 @@ static void close_family(void *family) {
   free(family);
 }
 
+static void give_back(void *task, Message *parcel) { task_give_back(task, parcel); }
+
 // A task's user value is its results, packed as by table.pack, once it has been joined.
 static const ObjectKind task_kind = {.name = "task", .release = abandon};
 static const ObjectKind family_kind = {.name = "family", .release = close_family};
@@ -54,7 +56,8 @@ static int spawn(lua_State *L) {
 static Task *check_task(Context *c) { return check_object(c, 1, &task_kind, "the task"); }
 
 // Leaves what the task yields in the holder, in place of the arguments. False once the task is done.
-static bool advance(Context *c, Task *task, Object *holder) {
+static bool advance(Context *c, Object *holder) {
+  Task *task = check_task(c); // only now, since any allocation may run its finalizer
   check_not_cancelled(c);
   Message *yielded;
   TaskPhase phase = task_advance(task, c->state->waiter, take_message(holder), &yielded);
@@ -70,10 +73,10 @@ static bool advance(Context *c, Task *task, Object *holder) {
 // The variant tells a step of `each`, whose second argument is the loop's and not for the task.
 static int next(lua_State *L) {
   Context c = enter(L, ANY_ARGUMENTS);
-  Task *task = check_task(&c);
+  check_task(&c);
   if (function_variant(L)) lua_settop(L, 1);
   Object *holder = push_packed(&c, 2, "argument");
-  return advance(&c, task, holder) ? push_delivered(&c, holder) : 0;
+  return advance(&c, holder) ? push_taken(&c, holder, give_back) : 0;
 }
 
 static int each(lua_State *L) {
@@ -85,25 +88,28 @@ static int each(lua_State *L) {
 }
 
 // As Lua values, so that the task does not keep alive an array that the script has freed.
-static void keep_results(Context *c, Task *task, Object *holder) {
+static void keep_results(Context *c, Object *holder) {
   lua_State *L = c->L;
-  if (!task->parcel) raise_error(c, "the task's results could not be received");
-  holder->pointer = task->parcel;
-  task->parcel = NULL;
-  lua_newtable(L);
-  int results = lua_gettop(L), count = push_delivered(c, holder);
-  for (int i = count; i > 0; i--) lua_rawseti(L, results, i);
+  const Message *parcel = check_task(c)->parcel;
+  if (!parcel) raise_error(c, "the task's results are already being received");
+  // Their room comes first, since nothing may fail once they are unpacked.
+  int count = parcel->count, results = lua_gettop(L) + 1;
+  lua_createtable(L, count, 1);
   lua_pushinteger(L, count);
   lua_setfield(L, results, "n");
+  Task *task = check_task(c);
+  holder->pointer = task->parcel;
+  task->parcel = NULL;
+  if (!holder->pointer) return; // a finalizer has joined it meanwhile
+  for (int i = push_taken(c, holder, give_back); i > 0; i--) lua_rawseti(L, results, i);
   lua_setiuservalue(L, 1, 1);
 }
 
 static int join(lua_State *L) {
   Context c = enter(L, 1);
-  Task *task = check_task(&c);
   Object *holder = push_object(L, &message_kind);
-  while (advance(&c, task, holder)) release_object(holder);
-  if (lua_getiuservalue(L, 1, 1) == LUA_TNIL) keep_results(&c, task, holder);
+  while (advance(&c, holder)) release_object(holder);
+  if (lua_getiuservalue(L, 1, 1) == LUA_TNIL) keep_results(&c, holder);
   lua_getiuservalue(L, 1, 1);
   int results = lua_gettop(L);
   lua_getfield(L, results, "n");

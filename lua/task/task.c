@@ -89,6 +89,13 @@ TaskPhase task_advance(Task *task, Waiter *waiter, Message *arguments, Message *
   return phase;
 }
 
+void task_give_back(Task *task, Message *parcel) {
+  monitor_enter(&task->monitor, NULL);
+  if (!task->parcel && (task->phase == TASK_SUSPENDED || task->phase == TASK_DONE)) parcel = swap_parcel(task, parcel);
+  monitor_leave(&task->monitor, NULL);
+  message_free(parcel);
+}
+
 void task_abandon(Task *task) {
   monitor_enter(&task->monitor, NULL);
   task->abandoned = true;

@@ -45,6 +45,8 @@ Status task_spawn(Family *family, TaskStart start, void *(*run)(void *task), Tas
 // Resumes it with the arguments, which it takes over, if its last yield has been fetched. Then waits for it to yield or
 // end. Gives TASK_RUNNING if the owner was cancelled meanwhile.
 TaskPhase task_advance(Task *task, Waiter *waiter, Message *arguments, Message **yielded);
+// Takes back what it yielded or returned, which the owner could not unpack. Frees that if the task has moved on.
+void task_give_back(Task *task, Message *parcel);
 // It runs on, but is cancelled at a yield, from which nobody could resume it.
 void task_abandon(Task *task);
 // Whether the process has as many tasks as it may.
