@@ -42,17 +42,19 @@ static Handle *read_array(Context *c, int index, const char *what, Dtype list_ty
 }
 
 // The first label that is no number, where most are: the cell that made a file's column text. Otherwise NULL.
+// It is left on the stack.
 static const char *find_odd_label(Context *c, int index) {
   lua_State *L = c->L;
   push_labels_of(c, index);
-  const char *odd = NULL;
-  lua_Integer count = lua_istable(L, -1) ? (lua_Integer)lua_rawlen(L, -1) : 0, numbers = 0;
+  lua_Integer count = lua_istable(L, -1) ? (lua_Integer)lua_rawlen(L, -1) : 0, numbers = 0, odd = 0;
   for (lua_Integer code = 1; code <= count; code++, lua_pop(L, 1)) {
     bool is_string = lua_rawgeti(L, -1, code) == LUA_TSTRING, is_number = lua_isnumber(L, -1);
     numbers += is_number;
-    if (!odd && is_string && !is_number && lua_rawlen(L, -1) > 0) odd = lua_tostring(L, -1);
+    if (!odd && is_string && !is_number && lua_rawlen(L, -1) > 0) odd = code;
   }
-  return 2 * numbers > count ? odd : NULL;
+  if (!odd || 2 * numbers <= count) return NULL;
+  lua_rawgeti(L, -1, odd);
+  return lua_tostring(L, -1);
 }
 
 static Handle *refuse_text(Context *c, int index, Handle *handle, const char *what) {

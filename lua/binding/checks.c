@@ -105,12 +105,12 @@ static int check_value(lua_State *L) {
   return 1;
 }
 
-// The strings stay alive in the list.
+// Leaves the strings on the stack, which keeps the pointers valid.
 static void read_names(lua_State *L, int index, const char *names[MAX_NAMES + 1]) {
+  luaL_checkstack(L, MAX_NAMES + LUA_MINSTACK, NULL);
   for (int i = 0; i < MAX_NAMES; i++) {
     lua_rawgeti(L, index, i + 1);
     names[i] = lua_tostring(L, -1);
-    lua_pop(L, 1);
   }
   names[MAX_NAMES] = NULL;
 }

@@ -88,7 +88,8 @@ static int create(lua_State *L) {
     lua_rawgeti(L, 2, i + 1);
     code.results[i] = (int)lua_tointeger(L, -1);
   }
-  for (int i = 0; i < code.message_count; i++, lua_pop(L, 1)) {
+  luaL_checkstack(L, code.message_count + LUA_MINSTACK, NULL); // where they stay, which keeps the pointers valid
+  for (int i = 0; i < code.message_count; i++) {
     lua_rawgeti(L, 3, i + 1);
     messages[i] = lua_tostring(L, -1);
   }

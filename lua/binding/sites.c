@@ -78,7 +78,7 @@ static void push_owner(lua_State *L, lua_Debug *frame) {
 
 static lua_Integer read_count(lua_State *L, lua_Debug *frame) {
   int top = lua_gettop(L);
-  push_state_value(L, STATE_SITES);
+  find_state_value(L, STATE_SITES);
   push_owner(L, frame);
   if (lua_rawget(L, -2) == LUA_TTABLE) lua_rawgetp(L, -1, frame_instruction(frame));
   lua_Integer count = lua_tointeger(L, -1);
@@ -87,7 +87,7 @@ static lua_Integer read_count(lua_State *L, lua_Debug *frame) {
 }
 
 static void write_count(lua_State *L, lua_Debug *frame, lua_Integer count) {
-  push_state_value(L, STATE_SITES);
+  find_state_value(L, STATE_SITES);
   push_owner(L, frame);
   if (lua_rawget(L, -2) != LUA_TTABLE) {
     lua_pop(L, 1);
@@ -105,7 +105,7 @@ static void write_count(lua_State *L, lua_Debug *frame, lua_Integer count) {
 static void note_unfused_place(lua_State *L) {
   char place[PLACE_BYTES];
   describe_place(L, place, sizeof place);
-  push_state_value(L, STATE_UNFUSED_PLACES);
+  find_state_value(L, STATE_UNFUSED_PLACES);
   if (lua_getfield(L, -1, place) == LUA_TNIL) {
     lua_pushstring(L, place);
     lua_rawseti(L, -3, (lua_Integer)lua_rawlen(L, -3) + 1);
@@ -126,18 +126,25 @@ void begin_layer(Context *c) {
   if (!is_inside_layer(c->L)) c->state->layer_was_charged = false;
 }
 
-void charge_site(Context *c) {
+static int count_novel_call(lua_State *L) {
   lua_Debug frame;
-  if (c->state->always_fuse || !find_script_frame(c->L, &frame)) return;
+  if (!find_script_frame(L, &frame)) return 0;
+  lua_Integer count = read_count(L, &frame) + 1;
+  write_count(L, &frame, count);
+  if (count != MAX_NOVEL_CALLS) return 0;
+  find_state(L)->has_unfused_sites = true;
+  note_unfused_place(L);
+  return 0;
+}
+
+void charge_site(Context *c) {
+  if (c->state->always_fuse) return;
   if (is_inside_layer(c->L)) {
     if (c->state->layer_was_charged) return;
     c->state->layer_was_charged = true;
   }
-  lua_Integer count = read_count(c->L, &frame) + 1;
-  write_count(c->L, &frame, count);
-  if (count != MAX_NOVEL_CALLS) return;
-  c->state->has_unfused_sites = true;
-  note_unfused_place(c->L);
+  lua_pushcfunction(c->L, count_novel_call);
+  if (lua_pcall(c->L, 0, 0, 0) != LUA_OK) lua_pop(c->L, 1);
 }
 
 bool site_is_unfused(Context *c) {

@@ -18,7 +18,8 @@ const char *push_operation_name(lua_State *L);
 bool is_inside_layer(lua_State *L);
 
 void create_sites(lua_State *L);
-// Counts a call that needed a new kernel against the calling site.
+// Counts a call that needed a new kernel against the calling site. It never raises, since the call has written its
+// target by then, and nothing may own its results yet; without memory, the call goes uncounted.
 void charge_site(Context *c);
 // Comes before a call into a layer. All that one call of the script does there counts once.
 void begin_layer(Context *c);

@@ -1,7 +1,7 @@
 // Streams, and waiting for and timing their work.
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "binding/arguments.h"
 #include "binding/collector.h"
 #include "binding/objects.h"
@@ -121,12 +121,6 @@ static int sync_all(lua_State *L) {
   return 0;
 }
 
-static lua_Integer nanoseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (lua_Integer)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 // The stack holds the starting time, then the function's results.
 static int finish_timing(lua_State *L, int status, lua_KContext unused) {
   (void)status, (void)unused;
@@ -138,7 +132,7 @@ static int finish_timing(lua_State *L, int status, lua_KContext unused) {
     if (result) RUN(&c, array_eval(&c.call, result->array));
   }
   wait_for_work(&c);
-  lua_pushnumber(L, (lua_Number)(nanoseconds() - lua_tointeger(L, 1)) / 1e9);
+  lua_pushnumber(L, clock_seconds() - lua_tonumber(L, 1));
   lua_replace(L, 1);
   return count;
 }
@@ -147,7 +141,7 @@ static int time_function(lua_State *L) {
   Context c = enter(L, ANY_ARGUMENTS);
   if (!lua_isfunction(L, 1)) raise_expected(&c, 1, "the first argument", "a function");
   wait_for_work(&c);
-  lua_pushinteger(L, nanoseconds());
+  lua_pushnumber(L, clock_seconds());
   lua_insert(L, 1);
   lua_callk(L, lua_gettop(L) - 2, LUA_MULTRET, 0, finish_timing);
   return finish_timing(L, LUA_OK, 0);
