@@ -23,6 +23,10 @@ describe("devices", function()
     assert.are.equal(support.device, gpu.device())
   end)
 
+  local given_gpu = support.cpu and pending or it
+
+  given_gpu('take "cuda" for the first GPU', function() assert.are.equal("cuda:0", gpu.device "cuda") end)
+
   for _, other in ipairs {"cpu", "cuda:1"} do
     local given_two = (support.emulator or support.real_gpu and other == "cpu") and it or pending
 

@@ -159,9 +159,9 @@ describe("a recurrence", function()
     end
   end)
 
-  it("takes scalars, keeps f32, and runs in place in one pass", function()
+  it("takes scalars, keeps f32, and runs in one pass", function()
     local x = gpu.array({1, 2, 4}, "f32")
-    assert.are.equal(1, support.measure(function() gpu.recurrence(0.5, x, {init = 2, out = x}) end).passes)
+    assert.are.equal(1, support.measure(function() x:assign(gpu.recurrence(0.5, x, {init = 2})) end).passes)
     check.holds(x, "f32", {2, 3, 5.5})
     assert.are.equal("f32", gpu.recurrence(x, 1).dtype)
     assert.are.equal("f64", gpu.recurrence(0.5, {1, 2}).dtype)

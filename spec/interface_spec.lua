@@ -21,6 +21,16 @@ describe("a list of integers", function()
     holds(gpu.lookup({-1, 7}, x), "i64", {2, 0})
   end)
 
+  unless_emulated("does so among the terms and init of a recurrence, with any segments", function()
+    local u64 = gpu.array({1, 1}, "u64")
+    for kind, value in pairs {every = 1, by = {2, 1}, offsets = {0, 1, 2}, carry = {}} do
+      local second = kind == "carry" and 0 or 6
+      holds(gpu.recurrence(u64, 1, {init = {-2, 5}, [kind] = value}), "u64", {-1, second})
+    end
+    holds(gpu.recurrence(gpu.array({1, 1}, "u8"), u64, {init = {-2, 5}, by = {2, 1}}), "u64", {-1, 6})
+    holds(gpu.recurrence({1, 2}, {-2, 5}, {init = u64, by = {2, 1}}), "u64", {-1, 7})
+  end)
+
   it("stays signed where its values do not meet those of the u64 array", function()
     local x = gpu.array({1, 2}, "u64")
     assert.are.equal("i64", select(2, gpu.zip(x, {-1, 1}):scan "max").dtype)
@@ -47,6 +57,16 @@ describe("an empty list", function()
   end)
 end)
 
+describe("one number", function()
+  local unless_emulated = support.emulator and pending or it -- their kernels are slow to compile
+
+  unless_emulated("serves for all in expand, search and allclose", function()
+    holds(gpu.expand({7, 8}, 2), "i64", {7, 7, 8, 8})
+    assert.are.equal(2, gpu.search({10, 20}, 11))
+    assert.are.same({true, false}, {gpu.allclose({2, 2 + 1e-9}, 2), gpu.allclose({2, 3}, 2)})
+  end)
+end)
+
 describe("a zip's methods", function()
   it("are also functions of the module", function()
     local zip, carry = gpu.zip({1, 2}, {3, 4}), {}
@@ -59,9 +79,10 @@ describe("a zip's methods", function()
 end)
 
 describe("a script", function()
-  it("gets only a name for the metatable of an array, a stream, a channel or a task", function()
+  it("gets only a name for the metatable of any of the module's objects", function()
+    local scope <close> = gpu.use(gpu.stream())
     for name, object in pairs {array = gpu.range(1, 2), stream = gpu.stream(), channel = gpu.channel(),
-                               task = gpu.spawn(math.abs, 1)} do
+                               task = gpu.spawn(math.abs, 1), zip = gpu.zip {1}, scope = scope} do
       assert.are.equal("gpulua." .. name, getmetatable(object))
     end
   end)
@@ -69,5 +90,22 @@ describe("a script", function()
   it("cannot require the module's own files", function()
     gpu.find {true}
     for _, name in ipairs {"gpulua.check", "gpulua.columns"} do fails(function() require(name) end, "not found") end
+    assert.are.equal("gpulua\ngpulua\n", support.output {"-e", [[
+      gpu.map(math.abs, gpu.find {true})
+      for _, modules in ipairs {package.loaded, package.preload} do
+        for name in pairs(modules) do if name:find "gpulua" then print(name) end end
+      end]], env = {GPULUA_DEVICE = "cpu"}})
+  end)
+
+  it("finds minimum and maximum only as functions", function()
+    local x = gpu.array {1}
+    assert.are.same({}, {x.minimum, x.maximum})
+  end)
+
+  it("cannot give a recurrence an out, whatever its other options", function()
+    local x = gpu.array {1}
+    for kind, value in pairs {every = 1, by = x, offsets = {0, 1}, carry = {}} do
+      fails(function() gpu.recurrence(x, x, {out = x, [kind] = value}) end, "recurrence: ", "unknown option 'out'")
+    end
   end)
 end)

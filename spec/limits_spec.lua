@@ -19,11 +19,31 @@ describe("the limit", function()
     fails(function() gpu.scatter(1, {1}, math.maxinteger) end, "2^48")
   end)
 
+  it("on length leaves room for as many segments", function()
+    local firsts, lengths = gpu.segments({every = 1}, 1 << 48)
+    assert.are.same({1 << 48, 1 << 48}, {#firsts, #lengths})
+    assert.are.same({1 << 48, 1}, {firsts[1 << 48], lengths[1 << 48]})
+  end)
+
+  it("on memory stops a sort of the longest recipe at once", function()
+    local x = gpu.random(1 << 48)
+    for _, sort in ipairs {gpu.sort, gpu.argsort, function() gpu.argsort {x, x} end, function() x:scan {by = x} end,
+                           function() x:sum {by = x} end, function() gpu.full(#x, "text"):sort() end} do
+      fails(function() sort(x) end, "out of memory on " .. support.device, "281474976710656 elements")
+    end
+  end)
+
   local unless_emulated = support.emulator and pending or it -- its kernels are slow to compile
   unless_emulated("on key columns is 8, in a partial tile too", function()
     local keys = copies({0, 0, 0, 0, 0}, 8)
     keys[8] = {1, 2, 1, 2, 1}
     holds(gpu.diff({1, 2, 4, 8, 16}, {by = keys, valid = 4}), "i64", {1, 2, 3, 6, 16})
+  end)
+
+  unless_emulated("on the operands of a map is 17", function()
+    local function ends(first, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, last) return first + last end
+    holds(gpu.map(ends, table.unpack(copies({1}, 17))), "i64", {2})
+    fails(function() gpu.map(ends, table.unpack(copies({1}, 18))) end, "at most 17 operands, not 18")
   end)
 
   it("on columns is not passed", function()

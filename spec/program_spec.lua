@@ -36,6 +36,10 @@ describe("the program", function()
     if not support.cpu then contains(info, cache) end
   end)
 
+  it("takes --device=name too", function()
+    assert.are.equal("cpu\n", output {"--device=cpu", "-e", "print(gpu.device())", env = {GPULUA_DEVICE = "cuda:99"}})
+  end)
+
   it("lets --device win over GPULUA_DEVICE", function()
     assert.are.equal(support.device .. "\n", output {"--device", support.device, "-e", "print(gpu.zeros(1).device)",
                                                      env = {GPULUA_DEVICE = support.cpu and "cuda:0" or "cpu"}})

@@ -77,6 +77,8 @@ void open_elementwise(lua_State *L) {
     const Function function[] = {{operator_table[op].name, apply, (int)op}, {0}};
     if (operator_events[op])
       add_metamethod(L, operator_events[op], function);
+    else if (op == OP_MIN || op == OP_MAX) // as methods, they would be mistaken for x:min() and x:max()
+      add_functions(L, function);
     else if (!operator_is_internal[op])
       add_methods(L, function);
   }

@@ -64,6 +64,8 @@ void create_stream_scopes(lua_State *L) {
   push_weak_keyed_table(L);
   set_state_value(L, STATE_STREAM_SCOPES);
   luaL_newmetatable(L, scope_type);
+  lua_pushstring(L, scope_type);
+  name_metatable(L);
   add_functions(L, (const Function[]){{"__close", close_scope, 0}, {"__gc", close_scope, 0}, {0}});
   lua_pop(L, 1);
 }

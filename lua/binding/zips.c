@@ -163,15 +163,16 @@ static Status run_recurrence(Context *c, const Closure *closure, const Operand *
 }
 
 static int recurrence(lua_State *L) {
-  enum { INIT, REVERSE, OUT, CARRY, SEGMENTS };
-  static const char *const names[] = {"init", "reverse", "out", "carry", SEGMENT_OPTIONS, NULL};
+  enum { INIT, REVERSE, CARRY, SEGMENTS };
+  static const char *const names[] = {"init", "reverse", "carry", SEGMENT_OPTIONS, NULL};
   Context c = enter(L, 3);
   int at = read_options(&c, 3, names);
-  Array *targets[2] = {NULL, optional_target(&c, at + OUT, "out")};
-  ColumnScanOptions options = {.reverse = optional_flag(&c, at + REVERSE, "reverse"), .out = targets};
+  Array *no_targets[2] = {0};
+  ColumnScanOptions options = {.reverse = optional_flag(&c, at + REVERSE, "reverse"), .out = no_targets};
   options.segments = read_segments(&c, at + SEGMENTS);
+  pair_values(&c, 1, at + INIT);
+  pair_values(&c, 2, at + INIT);
   pair_values(&c, 1, 2);
-  if (given(&c, at + INIT)) pair_values(&c, to_handle(&c, 1) ? 1 : 2, at + INIT);
   Operand columns[2] = {check_operand(&c, 1, "a"), check_operand(&c, 2, "b")};
   if (!columns[0].array && !columns[1].array) raise_error(&c, "at least one of a and b must be an array");
   Operand init[2] = {{.scalar = scalar_integer(1)}};
@@ -182,7 +183,7 @@ static int recurrence(lua_State *L) {
   Scalar carried[2] = {scalar_integer(1)};
   if (read_carried(&c, at + CARRY, false, 1, &carried[1])) options.carried = carried;
   Closure closure = push_composition(&c, recurrence_type(&c, (int[]){1, 2, at + INIT}, options.init ? 3 : 2));
-  PUSH_RESULT(&c, at + OUT, run_recurrence(&c, &closure, columns, &options));
+  PUSH_ARRAY(&c, run_recurrence(&c, &closure, columns, &options));
   return 1;
 }
 
@@ -204,6 +205,8 @@ void open_zips(lua_State *L) {
   static const Function methods[] = {{"scan", scan, 0}, {0}};
   static const Function functions[] = {{"zip", zip, 0}, {"recurrence", recurrence, 0}, {0}};
   luaL_newmetatable(L, zip_type);
+  lua_pushstring(L, zip_type);
+  name_metatable(L);
   lua_newtable(L);
   add_functions(L, methods);
   lua_setfield(L, -2, "__index");

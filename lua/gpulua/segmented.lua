@@ -2,6 +2,7 @@
 
 local check = require "gpulua.check"
 local columns = require "gpulua.columns"
+local read_recurrence = require "gpulua.recurrence"
 local segments = require "gpulua.segments"
 local window = require "gpulua.window"
 
@@ -107,11 +108,8 @@ segmented.shift = columns.scoped(function(below, x, distance, options)
 end)
 
 segmented.recurrence = columns.scoped(function(below, a, b, given)
-  local like = columns.find_array(a, b, given)
-  a, b = check.pair(a, b)
-  local terms = {check.operand(a, "a", like), check.operand(b, "b", like)}
-  if not columns.find_array(terms[1], terms[2]) then check.fail("at least one of a and b must be an array") end
-  return over_segments(terms, nil, columns.listed(given), function(operands, _, options)
+  local terms, listed = read_recurrence(a, b, given)
+  return over_segments(terms, nil, listed, function(operands, _, options)
     return {below(operands[1], operands[2], columns.unlisted(options))}
   end)
 end)

@@ -13,6 +13,7 @@ segments.MAX_KEYS = 8
 ---@field heads Array true at the first element of each, once the elements are in `order`
 ---@field tails Array? likewise at the last, where that is cheaper than shifting the heads
 ---@field order Array? for `by`: the positions of the elements, group by group
+---@field every integer? their length, if it is fixed
 ---@field offsets Array? i64, where they are known without a search
 ---@field may_be_empty boolean?
 
@@ -138,8 +139,7 @@ function readers.every(value, x)
   local every = math.max(math.min(columns.positive(value, "every"), #x), 1)
   local positions = columns.positions(x)
   local places = (positions - 1) % every
-  return {heads = places:eq(0), tails = places:eq(every - 1) | positions:eq(#x),
-          offsets = gpu.minimum(check.beside(x, gpu.range, 0, #x + every - 1, every), #x)}
+  return {heads = places:eq(0), tails = places:eq(every - 1) | positions:eq(#x), every = every}
 end
 
 function readers.offsets(value, x, in_place)
@@ -177,8 +177,10 @@ function segments.tails(found) return found.tails or found.heads:shift(-1, {fill
 ---@param found Segments
 ---@return Array
 function segments.offsets(found)
-  local heads = found.heads
-  found.offsets = found.offsets or gpu.concat(heads:find() - 1, columns.full(heads, 1, #heads))
+  local heads, every = found.heads, found.every
+  found.offsets = found.offsets
+    or every and gpu.minimum(check.beside(heads, gpu.range, 0, #heads + every - 1, every), #heads)
+    or gpu.concat(heads:find() - 1, columns.full(heads, 1, #heads))
   return found.offsets
 end
 
@@ -208,6 +210,11 @@ segments.segments = columns.scoped(function(_, options, length)
   local kind = segments.kind(options) or check.fail("it needs one of the options runs, heads, every, offsets and by")
   local x = stand_in(options, kind, length)
   local found = kind ~= "offsets" and segments.take(options, x) or nil
+  if found and found.every then
+    -- Without offsets, since there may be one more of them than an array can hold.
+    local firsts = gpu.range(1, #x, found.every)
+    return firsts, gpu.minimum(#x + 1 - firsts, found.every)
+  end
   local offsets = found and segments.offsets(found) or read_offsets(options.offsets, length and x)
   local firsts = offsets:slice(1, -2) + 1
   if found and found.order then firsts = columns.pick(found.order, firsts):eval() end

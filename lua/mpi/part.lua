@@ -122,7 +122,7 @@ end
 ---@return gpulua.mpi.Part
 return function(x, op, given)
   if type(op) == "table" and given == nil then op, given = nil, op end
-  local is_zip = type(x) == "table" and (getmetatable(x) or {}).__name == "gpulua.zip"
+  local is_zip = getmetatable(x) == "gpulua.zip"
   arguments.take_device(table.unpack(is_zip and x or {x}))
   local columns, options = is_zip and columns_of(x) or {arguments.array(x, "the input")}, without(given)
   for _, name in ipairs(PER_COLUMN) do

@@ -101,7 +101,8 @@ function gpu.array(list, dtype) end
 ---@return gpulua.Array
 function gpu.zeros(n, dtype) end
 
---- `n` times the value, by default in its own type. It takes no memory until it is written or stored.
+--- `n` times the value, by default in its own type; a string gives text. It takes no memory until it is written or
+--- stored.
 --- ```lua
 --- gpu.full(3, 7)    --> i64[3] {7, 7, 7}
 --- ```
@@ -223,7 +224,7 @@ function gpu.equals(x, y) end
 ---@field rtol? number # the relative tolerance; by default 1e-5
 ---@field atol? number # the absolute tolerance; by default 1e-8
 
---- Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`.
+--- Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`. One number serves for all.
 --- ```lua
 --- x = gpu.array {1.0, 2.0}
 --- x:allclose {1.0, 2.001}                     --> false
@@ -234,7 +235,7 @@ function gpu.equals(x, y) end
 ---@return boolean
 function Array:allclose(y, options) end
 
---- Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`.
+--- Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`. One number serves for all.
 --- ```lua
 --- x = gpu.array {1.0, 2.0}
 --- x:allclose {1.0, 2.001}                     --> false
@@ -704,44 +705,10 @@ function gpu.tan(x) end
 --- ```lua
 --- gpu.minimum({3, 1, 4}, 2)    --> i64[3] {2, 1, 2}
 --- ```
----@param y gpulua.Operand
----@return gpulua.Array
-function Array:minimum(y) end
-
---- The smaller of the two at each position. It is NaN if either is.
---- ```lua
---- gpu.minimum({3, 1, 4}, 2)    --> i64[3] {2, 1, 2}
---- ```
----@param x gpulua.List
----@param y gpulua.Operand
----@return gpulua.Array
-function gpu.minimum(x, y) end
-
---- The smaller of the two at each position. It is NaN if either is.
---- ```lua
---- gpu.minimum({3, 1, 4}, 2)    --> i64[3] {2, 1, 2}
---- ```
 ---@param a gpulua.Operand
 ---@param b gpulua.Operand
 ---@return gpulua.Array
 function gpu.minimum(a, b) end
-
---- The greater of the two at each position. It is NaN if either is.
---- ```lua
---- gpu.maximum({3, 1, 4}, 2)    --> i64[3] {3, 2, 4}
---- ```
----@param y gpulua.Operand
----@return gpulua.Array
-function Array:maximum(y) end
-
---- The greater of the two at each position. It is NaN if either is.
---- ```lua
---- gpu.maximum({3, 1, 4}, 2)    --> i64[3] {3, 2, 4}
---- ```
----@param x gpulua.List
----@param y gpulua.Operand
----@return gpulua.Array
-function gpu.maximum(x, y) end
 
 --- The greater of the two at each position. It is NaN if either is.
 --- ```lua
@@ -1526,7 +1493,8 @@ function gpu.map(x, fn, options) end
 ---@return any ...
 function gpu.map(fn, ...) end
 
---- Joins 1 to 8 columns of one length, for `zip:scan` and `zip:reduce`.
+--- Joins 1 to 8 columns of one length, for `zip:scan` and `zip:reduce`, which is all that a zip offers. All but one
+--- column may be scalars.
 --- ```lua
 --- gpu.zip({1, 2}, {3, 4}):reduce()    --> 3, 7
 --- ```
@@ -1604,7 +1572,6 @@ function Zip:reduce(options) end
 ---@field init? gpulua.Operand # `y[0]`, or an array that is read at the first element met in each segment; without it the first `y` is `b`
 ---@field reverse? boolean # each segment is taken from its end
 ---@field carry? table # as in `scan`
----@field out? gpulua.Array # the array to write and return
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
@@ -1863,7 +1830,8 @@ function gpu.stats() end
 ---@return any ...
 function gpu.time(fn, ...) end
 
---- The name of the device that new arrays go to. With a name, `"cpu"` or `"cuda:N"`, it chooses that one first.
+--- The name of the device that new arrays go to. With a name, it chooses that one first: `"cpu"`, `"cuda:N"`, or
+--- `"cuda"` for `"cuda:0"`.
 --- ```lua
 --- before = gpu.device()
 --- gpu.device "cpu"       --> cpu

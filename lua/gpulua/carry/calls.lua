@@ -3,6 +3,7 @@
 local check = require "gpulua.check"
 local columns = require "gpulua.columns"
 local new_chunk = require "gpulua.carry.chunk"
+local read_recurrence = require "gpulua.recurrence"
 local resume = require "gpulua.carry.totals"
 local rows = require "gpulua.carry.rows"
 
@@ -49,11 +50,8 @@ calls.scan = columns.scoped(function(below, x, op, given)
 end)
 
 calls.recurrence = columns.scoped(function(below, a, b, given)
-  local like = columns.find_array(a, b, given)
-  a, b = check.pair(a, b)
-  local terms = {check.operand(a, "a", like), check.operand(b, "b", like)}
-  local x = columns.find_array(terms[1], terms[2]) or check.fail("at least one of a and b must be an array")
-  local chunk = new_chunk({"a recurrence"}, x, nil, columns.listed(given))
+  local terms, listed = read_recurrence(a, b, given)
+  local chunk = new_chunk({"a recurrence"}, columns.find_array(terms[1], terms[2]) --[[@as Array]], nil, listed)
   return chunk:finish(resume(chunk, function(operands, options)
     return {below(operands[1], operands[2], unlisted(options))}
   end, terms))

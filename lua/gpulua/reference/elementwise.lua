@@ -52,13 +52,11 @@ return {
   unary("cos", "The cosines of angles in radians. Integers give `f64`.", "{0, math.pi}", "f64[2] {1.0, -1.0}"),
   unary("tan", "The tangents of angles in radians. Integers give `f64`.", "{0, math.pi / 4}", "f64[2] {0.0, 1.0}"),
   {
-    "x:minimum(y: Operand) -> Array",
     "gpu.minimum(a: Operand, b: Operand) -> Array",
     about = "The smaller of the two at each position. It is NaN if either is.",
     example = "gpu.minimum({3, 1, 4}, 2)    --> i64[3] {2, 1, 2}",
   },
   {
-    "x:maximum(y: Operand) -> Array",
     "gpu.maximum(a: Operand, b: Operand) -> Array",
     about = "The greater of the two at each position. It is NaN if either is.",
     example = "gpu.maximum({3, 1, 4}, 2)    --> i64[3] {3, 2, 4}",

@@ -17,7 +17,8 @@ return {
   },
   {
     "gpu.zip(...: Operand) -> Zip",
-    about = "Joins 1 to 8 columns of one length, for `zip:scan` and `zip:reduce`.",
+    about = [[Joins 1 to 8 columns of one length, for `zip:scan` and `zip:reduce`, which is all that a zip offers. All
+      but one column may be scalars.]],
     example = "gpu.zip({1, 2}, {3, 4}):reduce()    --> 3, 7",
   },
   {
@@ -53,7 +54,6 @@ return {
         first `y` is `b`]]},
       {"reverse: boolean", "each segment is taken from its end"},
       {"carry: table", "as in `scan`"},
-      {"out: Array", "the array to write and return"},
     },
     inherits = "segments",
     example = [[gpu.recurrence(0.5, gpu.array({1, 2, 4}, "f32"), {init = 2})    --> f32[3] {2.0, 3.0, 5.5}]],

@@ -18,7 +18,8 @@ return {
   },
   {
     "gpu.full(n: integer, value: Scalar, dtype?: Dtype) -> Array",
-    about = "`n` times the value, by default in its own type. It takes no memory until it is written or stored.",
+    about = [[`n` times the value, by default in its own type; a string gives text. It takes no memory until it is
+      written or stored.]],
     example = "gpu.full(3, 7)    --> i64[3] {7, 7, 7}",
   },
   {

@@ -3,8 +3,8 @@ return {
   page = "memory.md",
   {
     "gpu.device(name?: string) -> string",
-    about = [[The name of the device that new arrays go to. With a name, `"cpu"` or `"cuda:N"`, it chooses that one
-      first.]],
+    about = [[The name of the device that new arrays go to. With a name, it chooses that one first: `"cpu"`,
+      `"cuda:N"`, or `"cuda"` for `"cuda:0"`.]],
     example = [[
       before = gpu.device()
       gpu.device "cpu"       --> cpu

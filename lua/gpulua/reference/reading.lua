@@ -41,7 +41,7 @@ return {
   },
   {
     "x:allclose(y: Operand, options?) -> boolean",
-    about = "Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`.",
+    about = "Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`. One number serves for all.",
     options = {
       {"rtol: number", "the relative tolerance; by default 1e-5"},
       {"atol: number", "the absolute tolerance; by default 1e-8"},
