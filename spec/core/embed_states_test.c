@@ -1,4 +1,5 @@
 // The functions that take a Lua state, and a state that moves between threads.
+#include "../host/starving.h"
 #include "embed_host.h"
 
 TEST(bad_arguments_give_a_status_and_leave_the_stack) {
@@ -24,21 +25,6 @@ TEST(bad_arguments_give_a_status_and_leave_the_stack) {
   REFUSED(gpulua_open(lua_tothread(L, -1), NULL), "suspended");
 }
 
-// Negative for no limit.
-static int allocations_left;
-
-static void *starve(void *unused, void *memory, size_t old_size, size_t size) {
-  (void)unused;
-  if (size == 0) {
-    free(memory);
-    return NULL;
-  }
-  if (memory && size <= old_size) return realloc(memory, size);
-  if (allocations_left == 0) return NULL;
-  allocations_left -= allocations_left > 0;
-  return realloc(memory, size);
-}
-
 // An error that escaped would abort, since these states have no protected call.
 TEST(each_allocation_may_fail) {
   int32_t *memory = counting(4);
@@ -48,7 +34,7 @@ TEST(each_allocation_may_fail) {
   OK(gpulua_wrap(stream, &description, count_call, &calls, &array));
   for (int allowed = 0; !got; allowed++) {
     allocations_left = -1;
-    lua_State *hungry = lua_newstate(starve, NULL);
+    lua_State *hungry = lua_newstate(allocate_until_starved, NULL);
     allocations_left = allowed;
     gpulua_status status = gpulua_open(hungry, NULL);
     int pushed = !status;

@@ -10,23 +10,9 @@
 #include <unistd.h>
 
 #include "gpulua.h"
+#include "starving.h"
 
 static bool run(const char *source);
-
-// Of the calling thread. Negative for no limit.
-static _Thread_local lua_Integer allocations_left = -1;
-
-static void *allocate(void *unused, void *memory, size_t old_size, size_t size) {
-  (void)unused;
-  if (size == 0) {
-    free(memory);
-    return NULL;
-  }
-  if (memory && size <= old_size) return realloc(memory, size);
-  if (allocations_left == 0) return NULL;
-  allocations_left -= allocations_left > 0;
-  return realloc(memory, size);
-}
 
 // host.starve(count, f): as pcall(f), but allocations fail after the first `count`.
 static int starve(lua_State *L) {
@@ -104,7 +90,7 @@ static bool run(const char *source) {
                                        {"driver_objects", driver_objects},
                                        {"open_without_files", open_without_files},
                                        {0}};
-  lua_State *L = lua_newstate(allocate, NULL);
+  lua_State *L = lua_newstate(allocate_until_starved, NULL);
   if (!L) return false;
   luaL_openlibs(L);
   luaL_newlib(L, functions);
