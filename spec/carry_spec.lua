@@ -97,6 +97,12 @@ describe("a carry", function()
     fails(function() x:diff {carry = {1}} end, "diff: a new carry must be an empty table")
   end)
 
+  it("does not add an exclusive sum's identity to -0.0", function()
+    local zero, carry = gpu.array {-0.0}, {}
+    assert.are.equal(math.huge, 1 / zero:scan {exclusive = true, carry = carry}[1])
+    assert.are.equal(-math.huge, 1 / zero:scan {exclusive = true, carry = carry}[1])
+  end)
+
   it("can be copied, to resume from there", function()
     local carry, copy = {}, {}
     gpu.diff({1, 4}, {carry = carry})

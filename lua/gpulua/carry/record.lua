@@ -15,6 +15,7 @@ local record = {}
 ---@field keys any[]? the last element's, for `runs`
 ---@field totals any[]? the scan's last results
 ---@field rows gpulua.Packed[]? the last elements of each column
+---@field row_is_alone boolean? whether an exclusive scan's `totals` are only its identity
 
 ---@alias gpulua.Packed {dtype: string, bytes: string}|string[]
 

@@ -23,7 +23,17 @@ local function open_totals(chunk, scan)
   if not chunk.continues then return nil end
   if not before.rows then return before.totals end
   local row = each(before.rows, function(packed) return record.unpack(packed, chunk.x) end)
-  return each(scan(row, {carry = before.totals, dtype = chunk.options.dtype}), last)
+  return each(scan(row, {carry = not before.row_is_alone and before.totals or nil, dtype = chunk.options.dtype}), last)
+end
+
+--- Whether nothing precedes the last row in its segment. An exclusive sum shows 0.0 there, which must not meet -0.0.
+---@param chunk gpulua.Chunk
+---@return boolean
+local function ends_alone(chunk)
+  if chunk.options.init then return false end
+  local heads = chunk:heads(-1)
+  if heads then return heads[1] end
+  return #chunk.x == 1 and not chunk.continues
 end
 
 --- Whether `out` will hold the results as they are.
@@ -46,7 +56,10 @@ local prepare = columns.scoped(function(chunk, scan, operands)
   local results = scan(operands, options)
   chunk:expect_types(results)
   options.carry = open_totals(chunk, scan)
-  if options.exclusive then after.rows = each(operands, function(x) return record.pack(x:slice(-1)) end) end
+  if options.exclusive then
+    after.rows = each(operands, function(x) return record.pack(x:slice(-1)) end)
+    after.row_is_alone = string.find(after.types, "f") and ends_alone(chunk)
+  end
   if out and not labels.is_text(results[1]) and not keeps_types(out, results) then
     after.totals = each(scan(operands, options), columns.last)
   end
