@@ -46,6 +46,7 @@ GPULUA_API gpulua_status gpulua_open(struct lua_State *L, const gpulua_open_opti
 // A reference to an array, which belongs to no Lua state and no thread. The host drops each one that it is given.
 typedef struct gpulua_array gpulua_array;
 
+// Later versions may add types.
 typedef enum gpulua_type {
   GPULUA_BOOL = 1, // a byte that holds 0 or 1
   GPULUA_I8 = 2,

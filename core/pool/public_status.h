@@ -12,6 +12,7 @@ static inline Status check_given(const void *pointer, const char *what) {
   return pointer ? STATUS_OK : FAIL(STATUS_INVALID, "%s is NULL", what);
 }
 
+// Once a struct has grown, its callers must also take each size that it has had.
 static inline Status check_size(size_t size, size_t known, const char *type) {
   if (size == known) return STATUS_OK;
   return FAIL(STATUS_INVALID, "the size field is %zu, and this library's %s has %zu bytes", size, type, known);
