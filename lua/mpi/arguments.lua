@@ -7,9 +7,7 @@ local arguments = {}
 
 ---@param value any
 ---@return boolean
-function arguments.is_array(value)
-  return type(value) == "userdata" and pcall(gpu.slice, value, 1, 0)
-end
+function arguments.is_array(value) return getmetatable(value) == "gpulua.array" end
 
 local is_array = arguments.is_array
 
@@ -76,6 +74,14 @@ end
 ---@param x Array
 ---@return string
 function arguments.kind(x) return x.labels and "text" or x.dtype end
+
+--- Makes a new array dates if the model is, as any scatter from the model does.
+---@param model Array
+---@param x Array of the same type
+---@return Array x
+function arguments.shown_like(model, x)
+  return x.labels and x or model:slice(1, 0):scatter(gpu.range(1, 0), x)
+end
 
 --- Puts the values in words, in a fixed order, and notes where the arrays are.
 ---@param values table
@@ -167,7 +173,7 @@ function arguments.deliver(results, out)
   end
   for _, result in ipairs(results) do result:eval() end
   if not out then return table.unpack(results) end
-  ranks.share(nil)
+  ranks.meet()
   return table.unpack(arguments.each(out, function(target, k) return target:assign(results[k]) end), 1, #results)
 end
 

@@ -81,11 +81,12 @@ static bool write_all(int file, const char *bytes, int64_t count, int64_t offset
     if (step < 0 && errno != EINTR) return false;
     if (step > 0) done += step;
   }
-  return fsync(file) == 0;
+  return true;
 }
 
 static Status write_elements(const char *name, int64_t header_bytes, int64_t before, const Loan *loan) {
-  int file = open(name, O_WRONLY | O_CLOEXEC);
+  // Without O_DSYNC, an NFS client may widen a write to its whole page, over the neighbouring rank's elements.
+  int file = open(name, O_WRONLY | O_DSYNC | O_CLOEXEC);
   if (file < 0) return FAIL(STATUS_SYSTEM, "cannot open %s, which rank 0 made: %m; do the ranks share files?", name);
   int64_t size = loan_element_bytes(loan);
   bool is_written = write_all(file, loan->memory.data, loan->memory.length * size, header_bytes + before * size);

@@ -94,8 +94,7 @@ function indexing.scatter(values, map, target, given)
   local requests = send_requests(resolve(map, layouts[map].before[ranks.own], layout.total, options), layout)
   if has_values then values = traffic.exchange(values:gather(requests.order), requests.sent, requests.received) end
   if is_new then return gpu.scatter(values, requests.slots, layout.lengths[ranks.own], rest) end
-  if type(options.op) ~= "function" then return gpu.scatter(values, requests.slots, target, rest) end
-  -- A function may yet fail on another rank.
+  -- Another rank may yet lack memory, or meet a fault in a function.
   return arguments.deliver({gpu.scatter(values, requests.slots, target:copy(), rest)}, {target})
 end
 

@@ -36,6 +36,20 @@ static void push_globals(lua_State *L) {
   lua_pop(L, 1);
 }
 
+// A host with the static library has a copy of its own, whose arrays the shared library does not know.
+static void push_gpulua(lua_State *L) {
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+  bool is_loaded = lua_getfield(L, -1, "gpulua") != LUA_TNIL;
+  if (gpulua_open(L, NULL)) luaL_error(L, "%s", gpulua_error_message());
+  if (is_loaded && !lua_rawequal(L, -1, -2)) {
+    lua_pop(L, 1);
+    lua_setfield(L, -2, "gpulua");
+    luaL_error(L, "gpulua.mpi is linked to another copy of gpulua than this state's; link the host with -rdynamic");
+  }
+  lua_replace(L, -3);
+  lua_pop(L, 1);
+}
+
 // Once gpulua is open, asking for it without files succeeds only where the host has done so.
 static bool is_without_files(lua_State *L) {
   gpulua_open_options options = GPULUA_OPEN_DEFAULTS;
@@ -47,11 +61,13 @@ static bool is_without_files(lua_State *L) {
 
 GPULUA_API int luaopen_gpulua_mpi(lua_State *L) {
   luaL_checkversion(L);
+  open_world(L);
   push_globals(L);
-  if (gpulua_open(L, NULL)) return luaL_error(L, "%s", gpulua_error_message());
+  push_gpulua(L);
   lua_setfield(L, -2, "gpulua");
-  lua_newtable(L);
-  open_ranks(L);
+  lua_insert(L, -2);
+  open_meetings(L);
+  open_transfers(L);
   if (!is_without_files(L)) open_files(L);
   const char *device = getenv("GPULUA_DEVICE"); // here, since a host may leave out `os`
   lua_pushboolean(L, device && *device);

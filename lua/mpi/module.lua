@@ -21,9 +21,10 @@ end
 take_gpu_in_turn()
 
 local mpi = {rank = native.rank, size = native.size}
-for name, work in pairs {load = files.load, save = files.save, scan = neighbours.scan, diff = neighbours.diff,
-                         reduce = totals.reduce, gather = indexing.gather, scatter = indexing.scatter} do
-  mpi[name] = ranks.collective(name, work)
+for name, call in pairs {load = {files.load, 1}, save = {files.save, 2}, scan = {neighbours.scan, 3},
+                         diff = {neighbours.diff, 3}, reduce = {totals.reduce, 3}, gather = {indexing.gather, 3},
+                         scatter = {indexing.scatter, 4}} do
+  mpi[name] = ranks.collective(name, table.unpack(call))
 end
 if not native.read then mpi.load, mpi.save = nil, nil end -- the host allows no files
 return mpi

@@ -7,8 +7,10 @@
 #include "base/status.h"
 #include "gpulua.h"
 
-// Each adds to the table on top of the stack. The first starts MPI.
-void open_ranks(lua_State *L);
+// The first starts MPI and pushes the table, to which the others add.
+void open_world(lua_State *L);
+void open_meetings(lua_State *L);
+void open_transfers(lua_State *L);
 void open_files(lua_State *L);
 
 // A packed array's memory, while MPI or a file uses it.

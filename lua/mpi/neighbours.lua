@@ -4,6 +4,7 @@
 local arguments = require "mpi.arguments"
 local new_part = require "mpi.part"
 local ranks = require "mpi.ranks"
+local run_in_turn = require "mpi.turns"
 local totals = require "mpi.totals"
 local traffic = require "mpi.traffic"
 
@@ -46,6 +47,7 @@ end
 ---@return Array ...
 function neighbours.scan(...)
   local part = new_part(...)
+  if part.carry then return run_in_turn(part, "scan") end
   local options = without(part.options, "out")
   if options.window == nil then return arguments.deliver(totals.scan(part), part.options.out) end
   part:try("scan", options)
@@ -60,6 +62,7 @@ function neighbours.diff(...)
   local part = new_part(...)
   local options, valid, total = without(part.options, "out", "valid"), part.options.valid, part.layout.total
   if part.is_zip then ranks.fail "the input must be an array, not a zip" end
+  if part.carry then return run_in_turn(part, "diff") end
   part:try("diff", options)
   if valid ~= nil and not (type(valid) == "number" and valid % 1 == 0 and valid >= 0 and valid <= total) then
     ranks.fail("valid must be an integer from 0 to %d, not %s", total, valid)

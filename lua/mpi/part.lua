@@ -12,6 +12,7 @@ local each, without = arguments.each, arguments.without
 ---@field op Operator
 ---@field options table without segments; init, dtype and out are lists, as for a zip
 ---@field layout gpulua.mpi.Layout
+---@field carry table? the script's; with it, the segments are left in the options
 ---@field heads Array? true where a segment of the whole starts
 ---@field tails Array? likewise where one ends
 local Part = {}
@@ -92,7 +93,7 @@ end
 ---@param options table
 ---@return table
 local function take_segments(options)
-  for _, name in ipairs {"by", "offsets", "carry"} do
+  for _, name in ipairs {"by", "offsets"} do
     if options[name] ~= nil then ranks.fail("'%s' cannot be used across ranks", name) end
   end
   local runs = options.runs
@@ -134,12 +135,18 @@ return function(x, op, given)
   end
   options.init = options.init and each(options.init, arguments.operand)
   options.where = arguments.operand(options.where)
-  local segments = take_segments(options)
+  local segments, carry = take_segments(options), options.carry
+  if carry ~= nil and type(carry) ~= "table" then ranks.fail("carry must be a table, not %s", carry) end
+  options.carry = carry and {}
   local layout = arguments.agree {columns, op, options, segments}[columns[1]]
   for _, init in pairs(options.init or {}) do arguments.expect_length(init, "init", #columns[1]) end
   arguments.expect_length(options.where, "where", #columns[1])
 
   local part = setmetatable({columns = columns, is_zip = is_zip, op = op, options = options, layout = layout}, Part)
-  if next(segments) then part:find_segments(segments) end
+  if carry then
+    part.carry, options.runs, options.heads, options.every = carry, segments.runs, segments.heads, segments.every
+  elseif next(segments) then
+    part:find_segments(segments)
+  end
   return part
 end

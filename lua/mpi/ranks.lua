@@ -5,20 +5,6 @@ local native = require "mpi.native"
 
 local ranks = {size = native.size, own = native.rank + 1} -- lists of ranks count from 1
 
---- Marks an error that every rank has already.
-local Dropout = {}
-
----@generic T
----@param result T?
----@param rank integer?
----@param message string?
----@return T
-function ranks.expect(result, rank, message)
-  if result then return result end
-  error(setmetatable({message and ("on rank %d: %s"):format(rank, message) or ("rank %d has ended"):format(rank)},
-                     Dropout))
-end
-
 ---@param format string
 ---@param ... any
 function ranks.fail(format, ...) error(format:format(...), 0) end
@@ -62,39 +48,36 @@ end
 ---@return any[]
 function ranks.share(value)
   local all = {}
-  for rank, bytes in ipairs(ranks.expect(native.share(encode(value)))) do all[rank] = decode(bytes, 1) end
+  for rank, bytes in ipairs(native.share(encode(value))) do all[rank] = decode(bytes, 1) end
   return all
 end
+
+--- Likewise, without a value.
+ranks.meet = native.meet
 
 --- The name of the call under way.
 ranks.call = ""
 
----@param work function
----@param ... any
----@return table results
-local function run(work, ...)
-  local results = table.pack(work(...))
-  ranks.share(nil)
-  return results
+--- Leaves out the line of this module, and the operation of one process, that an error names.
+---@param message any
+---@return string
+local function tidy(message)
+  return (tostring(message):gsub("^%[gpulua%.mpi%.%l+%]:%d+: [%l_]+: ", ""):gsub("^%[gpulua%.mpi%.%l+%]:%d+: ", ""))
 end
 
 --- Whichever rank's error comes first is raised on all, at the script's line.
 ---@param name string
 ---@param work function
+---@param most integer arguments
 ---@return function
-function ranks.collective(name, work)
-  return function(...)
-    local device = gpu.device()
+function ranks.collective(name, work, most)
+  return native.collective(name, function(...)
+    local count, device = select("#", ...), gpu.device()
+    if count > most then ranks.fail("too many arguments: it takes %d, and got %d", most, count) end
+    local _ <close> = setmetatable({}, {__close = function() gpu.device(device) end})
     ranks.call = name
-    local ok, outcome = pcall(run, work, ...)
-    gpu.device(device)
-    if ok then return table.unpack(outcome, 1, outcome.n) end
-    if getmetatable(outcome) ~= Dropout then
-      local message = tostring(outcome):gsub("^%[gpulua%.mpi%.%l+%]:%d+: [%l_]+: ", "")
-      outcome = select(2, pcall(ranks.expect, native.fail((message:gsub("^%[gpulua%.mpi%.%l+%]:%d+: ", "")))))
-    end
-    error(("mpi.%s: %s"):format(name, outcome[1]), 2)
-  end
+    return work(...)
+  end, tidy)
 end
 
 return ranks

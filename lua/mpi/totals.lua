@@ -23,6 +23,20 @@ local function types_of(empty)
   return kinds, kinds[1] ~= "text" and kinds or nil
 end
 
+--- A sum of a whole array starts from 0.0, but a segment's and a scan's keep the sign of -0.0.
+---@param part gpulua.mpi.Part
+---@param columns Array[] not empty
+---@param options table of our own
+---@return any[]
+local function total_of(part, columns, options)
+  local row = part:call("reduce", columns, options)
+  if (part.op or "add") ~= "add" then return row end
+  options.every = #columns[1]
+  return each(row, function(sum, k)
+    return math.type(sum) == "float" and sum == 0 and part:call("reduce", columns, options)[k][1] or sum
+  end)
+end
+
 ---@param part gpulua.mpi.Part
 ---@param columns Array[]
 ---@param heads Array?
@@ -35,10 +49,11 @@ local function share_digests(part, columns, heads, options)
   local digest, where = {head = head}, options.where and options.where:slice(first)
   if length > 0 and (not where or where:any()) then
     local last = each(columns, function(x) return x:slice(first) end)
-    digest.row = part:call("reduce", last, {dtype = options.dtype, where = where})
-    digest.init = options.init and each(options.init, function(init)
-      if arguments.is_array(init) then return init[first] end
-      return init
+    digest.row = total_of(part, last, {dtype = options.dtype, where = where})
+    digest.init = options.init and each(options.init, function(init, k)
+      if not arguments.is_array(init) then return init end
+      -- An array's values wrap, where a scalar must fit.
+      return (init.labels and init or init:cast(options.dtype[k]))[first]
     end)
   end
   return ranks.share(digest)
@@ -95,7 +110,7 @@ end
 ---@param digests gpulua.mpi.Digest[]
 ---@param kinds string[]
 ---@param options table
----@return Array ...
+---@return Array[]
 local function reduce_segments(part, digests, kinds, options)
   local heads, where = part.heads --[[@as Array]], options.where
   local length = #heads > 0 and (part.tails[#heads] and #heads or math.max(digests[ranks.own].head - 1, 0)) or 0
@@ -103,20 +118,25 @@ local function reduce_segments(part, digests, kinds, options)
   local function joined(front, x) return gpu.concat(front, x:slice(1, length)) end
   options.heads = joined(gpu.full(#rows[1], false), heads)
   options.where = where and joined(gpu.full(#rows[1], true), where)
-  return arguments.deliver(part:call("reduce", each(part.columns, function(x, k)
+  return part:call("reduce", each(part.columns, function(x, k)
     return joined(rows[k], x.labels and x or x:cast(kinds[k]))
-  end), options))
+  end), options)
 end
 
 ---@param ... any
 ---@return any ...
 function totals.reduce(...)
   local part = new_part(...)
+  if part.carry then ranks.fail "a reduction takes no 'carry'" end
   local options = without(part.options)
-  local kinds, dtypes = types_of(part:try("scan", {dtype = options.dtype}))
+  local models = part:try("scan", {dtype = options.dtype})
+  local kinds, dtypes = types_of(models)
   options.dtype = dtypes
   local digests = share_digests(part, part.columns, part.heads, {dtype = dtypes, where = options.where})
-  if part.heads then return reduce_segments(part, digests, kinds, options) end
+  if part.heads then
+    local results = reduce_segments(part, digests, kinds, options)
+    return arguments.deliver(each(results, function(x, k) return arguments.shown_like(models[k], x) end))
+  end
   return table.unpack(part:call("reduce", (open_rows(digests, ranks.size, kinds)), without(options, "where")))
 end
 

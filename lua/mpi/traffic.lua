@@ -29,7 +29,7 @@ local function transfer(x, sent, received)
   local device = native.takes_device_memory and x.device or "cpu"
   local outgoing <close> = x.device == device and x:copy() or x:to(device)
   local incoming = zeros_on(arguments.layout(received).total, x.dtype, device)
-  ranks.expect(native.transfer(outgoing, sent, incoming, received))
+  native.transfer(outgoing, sent, incoming, received)
   if device == x.device then return incoming end
   local _ <close> = incoming
   return incoming:to(x.device)
@@ -65,7 +65,9 @@ end
 ---@param sent integer[] how many of its elements go to each rank, in order
 ---@param received integer[] how many come from each
 ---@return Array
-function traffic.exchange(x, sent, received) return (x.labels and transfer_text or transfer)(x, sent, received) end
+function traffic.exchange(x, sent, received)
+  return arguments.shown_like(x, (x.labels and transfer_text or transfer)(x, sent, received))
+end
 
 --- The part of `owner` that is within `reach` elements before that of `rank` or, if that is negative, after it.
 ---@param layout gpulua.mpi.Layout

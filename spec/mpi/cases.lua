@@ -56,11 +56,51 @@ group("scans and differences", function()
     end
   end
   case(function()
+    local totals = mpi.scan({1}, {init = gpu.array {254}, dtype = "i8"})
+    assert(totals[1] == mpi.rank - 1, "an array of inits does not wrap")
+  end)
+  case(function()
     local a, b, range = cuttings.odd(N), cuttings.odd(N), own_range(N)
     local own = part({a, b}, range)
     local first, second = mpi.scan(gpu.zip(own[1], own[2]), cuttings.affine, {out = {nil, own[2]}})
     assert(first == nil and second == own[2])
     same(second, select(2, gpu.zip(a, b):scan(cuttings.affine)), range, "a gap in out")
+  end)
+end)
+
+group("chunks with a carry", function()
+  for k, call in ipairs(cuttings.calls) do
+    case(function()
+      local whole, carry = cuttings.make(call, cuttings.kinds[k % #cuttings.kinds + 1], N, 9), {}
+      local expected = cuttings.run(whole, gpu)
+      for _, chunk in ipairs(whole.name == "recurrence" and {} or cuttings.ranges(N, 3)) do
+        local range = own_range(chunk[2] - chunk[1] + 1)
+        range = {range[1] + chunk[1] - 1, range[2] + chunk[1] - 1}
+        local own = part(whole, range)
+        own.options.carry = carry
+        for column, result in ipairs(cuttings.run(own, mpi)) do same(result, expected[column], range, call[1]) end
+      end
+    end)
+  end
+end)
+
+group("signed zeros and dates", function()
+  case(function()
+    local zeros, range = gpu.full(N, -0.0), even_range(N)
+    assert(mpi.scan(part(zeros, range)):tobytes() == part(zeros, range):tobytes(), "a scan of -0.0")
+    assert(part(zeros:scan {exclusive = true}, range):tobytes()
+             == mpi.scan(part(zeros, range), {exclusive = true}):tobytes(), "an exclusive scan of -0.0")
+    assert((1 / mpi.reduce(part(zeros, range), {every = N})):lt(0):all(), "a sum of -0.0")
+  end)
+  case(function()
+    local days = gpu.read_csv(support.file("days.csv", "day\n" .. ("2021-12-31\n"):rep(N))).day
+    local x, map = part(days, even_range(N)), part(gpu.range(N, 1, -1), even_range(N))
+    for k, result in ipairs {mpi.gather(x, map), mpi.scatter(x, map, N), mpi.scatter(x, map, x:copy()),
+                             mpi.scan(x, "max"), mpi.scan(x, "first", {window = 3}), mpi.reduce(x, "min", {every = 7}),
+                             (mpi.scan(x, "last", {reverse = true, out = map:copy()}))} do
+      assert(tostring(result):find "{2021%-12%-31", ("result %d is %s"):format(k, result))
+    end
+    assert(not tostring(mpi.scan(x, {window = 1})):find "2021%-", "a sum is dates")
   end)
 end)
 
@@ -200,6 +240,10 @@ group("errors on one rank", function()
   fails(function() mpi.scan(gpu.zip(x, x), {dtype = "f32"}) end, "dtype must be a list")
   fails(function() mpi.scan(gpu.zip(x, x), {out = {x, x, x}}) end, "out has an entry 3")
   fails(function() mpi.scan(x, {by = x}) end, "'by' cannot be used across ranks")
+  fails(function() mpi.save(folder .. "/x.npy", x, {shape = {2}}) end, "too many arguments")
+  local carry = {}
+  fails(function() mpi.scan(faulty, {carry = carry}) end, on_last, "division by zero")
+  assert(next(carry) == nil, "a failed call has changed its carry")
   fails(function() mpi.scan(x, {every = 0}) end, "every must be at least 1")
   fails(function() mpi.diff(x, {valid = 99}) end, "valid must be")
   fails(function() mpi.reduce({}, "min") end, "nothing to reduce")

@@ -43,8 +43,8 @@ local function cases(ranks, program, env)
   local folder = support.folder()
   write_tables(folder)
   env.SPEC_SLICE = os.getenv "SPEC_SLICE" or support.scale {cpu = "1/1", emulator = "4/997", gpu = "4/61"}
-  assert.are.equal("scans and differences\nreductions\ngathers\nscatters with duplicates\n"
-                     .. "long parts, written in place\nfiles\nerrors on one rank\n",
+  assert.are.equal("scans and differences\nchunks with a carry\nsigned zeros and dates\nreductions\ngathers\n"
+                     .. "scatters with duplicates\nlong parts, written in place\nfiles\nerrors on one rank\n",
                    output(ranks, {env = env, program, "spec/mpi/cases.lua", folder}))
 end
 
@@ -114,4 +114,61 @@ describe("the job ends, and the old file stays, if one rank", function()
       assert.are.equal("x.npy\n", support.execute {"ls", "-A", path:match ".*/"}.out)
     end)
   end
+end)
+
+describe("a lack of memory on one rank", function()
+  on_cpu("is raised on all, and the job goes on", function()
+    local sample = support.folder() .. "/x.npy"
+    gpu.save(sample, gpu.range(1, 5000))
+    local out = output(2, {env = {SAMPLE = sample}, build .. "/spec_host", "dofile 'spec/mpi/starved.lua'"})
+    assert.is_true(tonumber(out) > 50)
+  end)
+end)
+
+local SHIM = [[
+  assert(package.loadlib(package.searchpath("spec_mpi", package.cpath), "*"))
+  local shim = require "spec_mpi"
+]]
+
+describe("the job ends, with the reason, if one rank gets an error from", function()
+  for k, name in ipairs {"Comm_dup", "Allgatherv", "Irecv", "Bcast", "Comm_create_keyval", "Comm_free",
+                         "Comm_free_keyval", "Comm_rank", "Comm_set_attr", "Comm_set_errhandler", "Comm_size",
+                         "Comm_split_type", "Iallgather", "Is_thread_main", "Isend", "Query_thread", "Waitall"} do
+    only(support.cpu and (k <= 3 or os.getenv "SPEC_FULL" == "1"))("MPI_" .. name, function()
+      local result = mpirun(2, {support.program, "-e", SHIM .. ([[
+        if shim.start() == 1 then shim.fail "MPI_%s" end
+        local mpi = require "gpulua.mpi"
+        pcall(mpi.gather, {1}, {2 - mpi.rank})
+        pcall(mpi.gather, {1}, {9})
+        shim.finalize()
+        print "the job went on"]]):format(name)})
+      assert.are_not.equal(0, result.status)
+      assert.are.equal("", result.out)
+      support.contains(result.err, ("MPI_%s failed, which ends the job"):format(name))
+    end)
+  end
+end)
+
+describe("under a host that has started MPI,", function()
+  on_cpu("MPI_Finalize ends a rank, and only the host's thread and process may call", function()
+    assert.are.equal("", output(2, {build .. "/spec_host", SHIM .. [[
+      local rank = shim.start()
+      local function fails(fragment, ...) assert(select(2, pcall(...)):find(fragment), fragment) end
+      assert(host.thread "assert(select(2, pcall(require, 'gpulua.mpi')):find 'only the thread')")
+      local mpi = require "gpulua.mpi"
+      assert(host.fork(function() fails("fork", mpi.reduce, {1}) end))
+      assert(mpi.reduce {1} == 2)
+      if rank == 0 then fails("rank 1 has ended", mpi.reduce, {1}) end
+      shim.finalize()
+      fails("rank 1 has ended", mpi.reduce, {1})]]}))
+  end)
+
+  on_cpu("a rank may close its state while another waits in a call of the host's", function()
+    assert.are.equal("", output(2, {build .. "/spec_host", SHIM .. [[
+      local rank = shim.start()
+      -- Finalised after the module.
+      ending = setmetatable({}, {__gc = function() if rank == 1 then shim.barrier() end shim.finalize() end})
+      assert(require("gpulua.mpi").reduce {1} == 2)
+      if rank == 0 then shim.barrier() end]]}))
+  end)
 end)

@@ -1,0 +1,153 @@
+#include "mpi/world.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+World world = {.ended = NOBODY};
+
+static struct {
+  pid_t process;
+  pthread_t thread; // that opened the module
+  int thread_level;
+  bool owns_mpi, is_finalized;
+  int64_t word;
+  MPI_Request meeting;
+} own;
+
+void abort_unless_success(int code, const char *function) {
+  if (code == MPI_SUCCESS) return;
+  char text[MPI_MAX_ERROR_STRING] = "";
+  (void)MPI_Error_string(code, text, &(int){0});
+  (void)fflush(stdout);
+  (void)fprintf(stderr, "gpulua.mpi: on rank %d: %s failed, which ends the job: %s\n", world.rank, function, text);
+  (void)MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+  _exit(EXIT_FAILURE); // that is only a best attempt
+}
+
+static const char other_thread[] =
+    "only the thread that started MPI may use it; or start it with MPI_THREAD_SERIALIZED";
+
+static bool is_opening_thread(void) { return own.process == getpid() && pthread_equal(own.thread, pthread_self()); }
+
+const char *refusal_of_thread(void) {
+  if (own.process != getpid()) return "MPI cannot be used after a fork";
+  return own.thread_level >= MPI_THREAD_SERIALIZED || is_opening_thread() ? NULL : other_thread;
+}
+
+// Nonblocking, as the last one must be, since a blocking collective would not match it.
+static void begin_meeting(int64_t word) {
+  own.word = word;
+  MUST(MPI_Iallgather, &own.word, 1, MPI_INT64_T, world.said, 1, MPI_INT64_T, world.ranks, &own.meeting);
+}
+
+static void finish_meeting(void) { MUST(MPI_Waitall, 1, &own.meeting, MPI_STATUSES_IGNORE); }
+
+void hear_all(int64_t word) {
+  begin_meeting(word);
+  finish_meeting();
+}
+
+// Does not wait, since the others may be waiting for this process in a call of the host's.
+static void say_ended(void) {
+  // Once another rank has exited with a failure, this one may be killed.
+  (void)fflush(stdout);
+  if (world.ended != NOBODY) return;
+  world.ended = world.rank;
+  begin_meeting(ENDED);
+}
+
+// MPI_Finalize calls this first, whether it is ours or the host's.
+static int leave_job(MPI_Comm self, int key, void *value, void *extra) {
+  (void)self, (void)key, (void)value, (void)extra;
+  say_ended();
+  finish_meeting();
+  MUST(MPI_Comm_free, &world.ranks);
+  own.is_finalized = true;
+  return MPI_SUCCESS;
+}
+
+// No other thread may. A process that exits without it ends the job.
+static void finalize(void) {
+  if (own.owns_mpi && !own.is_finalized && is_opening_thread()) (void)MPI_Finalize();
+}
+
+static int close_state(lua_State *L) {
+  (void)L;
+  if (!refusal_of_thread()) say_ended();
+  finalize();
+  return 0;
+}
+
+static void start_mpi(lua_State *L) {
+  static atomic_flag taken = ATOMIC_FLAG_INIT;
+  int is_initialized, is_finalized, is_main;
+  if (atomic_flag_test_and_set(&taken))
+    luaL_error(L, "gpulua.mpi can be opened only once in a process, and so not by a task");
+  MUST(MPI_Finalized, &is_finalized);
+  if (is_finalized) luaL_error(L, "gpulua.mpi cannot be opened after MPI_Finalize");
+  MUST(MPI_Initialized, &is_initialized);
+  own.owns_mpi = !is_initialized;
+  if (own.owns_mpi && MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &own.thread_level) != MPI_SUCCESS)
+    luaL_error(L, "gpulua.mpi cannot start MPI: MPI_Init_thread failed");
+  MUST(MPI_Query_thread, &own.thread_level);
+  MUST(MPI_Is_thread_main, &is_main);
+  if (is_main || own.thread_level >= MPI_THREAD_SERIALIZED) return;
+  atomic_flag_clear(&taken);
+  luaL_error(L, "gpulua.mpi: %s", other_thread);
+}
+
+static void join_job(void) {
+  own.process = getpid();
+  own.thread = pthread_self();
+  own.meeting = MPI_REQUEST_NULL;
+  MUST(MPI_Comm_rank, MPI_COMM_WORLD, &world.rank);
+  MUST(MPI_Comm_size, MPI_COMM_WORLD, &world.size);
+  MUST(MPI_Comm_dup, MPI_COMM_WORLD, &world.ranks);
+  MUST(MPI_Comm_set_errhandler, world.ranks, MPI_ERRORS_RETURN);
+  size_t size = (size_t)world.size;
+  world.said = calloc(size, sizeof *world.said);
+  world.counts = calloc(size, sizeof *world.counts);
+  world.offsets = calloc(size, sizeof *world.offsets);
+  world.routes = calloc(2 * size, sizeof *world.routes);
+  world.requests = (MPI_Request *)calloc(2 * size, sizeof(MPI_Request));
+  if (!world.said || !world.counts || !world.offsets || !world.routes || !world.requests || atexit(finalize) != 0)
+    abort_unless_success(MPI_ERR_NO_MEM, "an allocation");
+  int key;
+  MUST(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, leave_job, &key, NULL);
+  MUST(MPI_Comm_set_attr, MPI_COMM_SELF, key, NULL);
+  MUST(MPI_Comm_free_keyval, &key);
+}
+
+static int rank_in_node(void) {
+  MPI_Comm node;
+  int rank;
+  MUST(MPI_Comm_split_type, world.ranks, MPI_COMM_TYPE_SHARED, world.rank, MPI_INFO_NULL, &node);
+  MUST(MPI_Comm_rank, node, &rank);
+  MUST(MPI_Comm_free, &node);
+  return rank;
+}
+
+// Nothing that can raise comes before the collectives, where the others would wait for this rank.
+void open_world(lua_State *L) {
+  start_mpi(L);
+  join_job();
+  int local_rank = rank_in_node();
+
+  lua_newuserdatauv(L, 0, 0);
+  lua_createtable(L, 0, 1);
+  lua_pushcfunction(L, close_state);
+  lua_setfield(L, -2, "__gc");
+  lua_setmetatable(L, -2);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &world);
+
+  lua_newtable(L);
+  lua_pushinteger(L, local_rank);
+  lua_setfield(L, -2, "rank_in_node");
+  lua_pushinteger(L, world.rank);
+  lua_setfield(L, -2, "rank");
+  lua_pushinteger(L, world.size);
+  lua_setfield(L, -2, "size");
+}
