@@ -24,7 +24,7 @@ local mpi = {rank = native.rank, size = native.size}
 for name, call in pairs {load = {files.load, 1}, save = {files.save, 2}, scan = {neighbours.scan, 3},
                          diff = {neighbours.diff, 3}, reduce = {totals.reduce, 3}, gather = {indexing.gather, 3},
                          scatter = {indexing.scatter, 4}} do
-  mpi[name] = ranks.collective(name, table.unpack(call))
+  mpi[name] = ranks.collective(name, call[1], call[2])
 end
 if not native.read then mpi.load, mpi.save = nil, nil end -- the host allows no files
 return mpi

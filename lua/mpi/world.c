@@ -43,6 +43,7 @@ static void begin_meeting(int64_t word) {
   MUST(MPI_Iallgather, &own.word, 1, MPI_INT64_T, world.said, 1, MPI_INT64_T, world.ranks, &own.meeting);
 }
 
+// NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it cannot see a request that another function began
 static void finish_meeting(void) { MUST(MPI_Waitall, 1, &own.meeting, MPI_STATUSES_IGNORE); }
 
 void hear_all(int64_t word) {
