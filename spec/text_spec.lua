@@ -162,6 +162,15 @@ describe("labels survive", function()
     holds(cities():scan("first", {init = {"a", "b", "c", "d"}, every = 2}), {"a", "a", "c", "c"})
   end)
 
+  it("differences with first and last", function()
+    local x, carry = gpu.array {"a", "b", "c"}, {}
+    holds(x:diff "last", {"a", "a", "b"})
+    holds(x:diff("last", {side = "right", edge = "end"}), {"b", "c", "end"})
+    holds(x:diff("last", {outside = "start", carry = carry}), {"start", "a", "b"})
+    holds(gpu.array {"y", "z"}:diff("last", {outside = "start", carry = carry}), {"c", "y"})
+    holds(x:diff("last", {out = x}), {"a", "a", "b"})
+  end)
+
   it("reductions with first and last", function()
     local x = cities()
     assert.are.equal("Lima", x:slice(3):reduce "first")

@@ -149,6 +149,7 @@ void open_text(lua_State *L) {
                                  {"assign", text, 2, has_text},
                                  {"concat", text, ANY_ARGUMENTS, has_text},
                                  {"copy", text, 1, has_text},
+                                 {"diff", text, 3, has_text},
                                  {"eq", text, 2, has_text},
                                  {"equals", text, 2, has_text},
                                  {"expand", text, 2, has_text},

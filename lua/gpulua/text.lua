@@ -42,6 +42,7 @@ local NO_DTYPE, TARGET_OR_LENGTH = slot("dtype", "nothing"), slot(3, "target", "
 local rules = {
   assign = {slot(1, "target", "the target"), slot(2, "either", "the source")},
   copy = {INPUT},
+  diff = {OUT, INPUT, slot("edge", "string"), slot("outside", "string"), NO_DTYPE, options = 3, op = 2},
   eq = {FIRST, SECOND, compares = true, numeric = true},
   equals = {INPUT, slot(2, "array", "the other array"), compares = true, numeric = true},
   expand = {INPUT},

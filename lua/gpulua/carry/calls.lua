@@ -61,7 +61,7 @@ calls.diff = columns.scoped(function(below, x, op, given)
   if given == nil then op, given = nil, op end
   if given.side == "right" then check.fail "'carry' cannot be used with side = \"right\"" end
   if given.valid ~= nil then check.fail "'carry' cannot be used with 'valid'" end
-  x = check.array(x, "the input", columns.find_array(given))
+  x = check.array_or_text(x, "the input", columns.find_array(given))
   local lag = given.lag == nil and 1 or columns.positive(given.lag, "lag")
   local chunk = new_chunk({"a diff", operator_in_words(op, "sub"), "lag = " .. lag}, x, op, columns.copy(given))
   return chunk:finish {rows.diff(chunk, function(part, options) return below(part, op, options) end, lag)}

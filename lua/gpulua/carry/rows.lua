@@ -88,7 +88,7 @@ function rows.diff(chunk, diff, lag)
   if options.outside ~= nil then
     -- It concerns only the first results. Any edge spares the result from having to hold a copied element.
     options.outside = nil
-    if options.edge == nil and not (options.runs or options.heads) then options.edge = false end
+    if options.edge == nil and not (options.runs or options.heads or x.labels) then options.edge = false end
   end
   local rest = diff(x, options)
   if not options.out then return gpu.concat(first, rest:slice(#first + 1)) end
