@@ -150,6 +150,7 @@ describe("dates", function()
   for name, compute in pairs {
     arithmetic = function(d) return d - d end,
     ["a difference in place"] = function(d) return d:diff {edge = 0, out = d} end,
+    ["a window of numbers written over them"] = function(d) return gpu.range(1, 3):scan {window = 2, out = d} end,
     ["a sum by segments"] = function(d) return d:sum {by = d} end,
     ["a value that no date says"] = function(d)
       d[1] = 1 << 60

@@ -11,9 +11,10 @@ static int eval(lua_State *L) {
 
 static int assign(lua_State *L) {
   Context c = enter(L, 2);
-  const Handle *x = check_target(&c, 1, "the target");
+  Handle *x = check_target(&c, 1, "the target");
   Operand source = check_operand(&c, 2, "the source");
   RUN(&c, array_assign(&c.call, x->array, source));
+  x->date = false; // as after any write; gpulua.dated may set it again
   lua_settop(L, 1);
   return 1;
 }
