@@ -1,0 +1,100 @@
+-- What steps expect of calls that the oracle alone does not know. Arguments are models.
+local groups = require "spec.support.groups"
+local oracle = require "spec.support.oracle"
+local types = require "spec.support.types"
+
+local expected = {}
+
+-- The positions in the order of their keys, which are integers, and otherwise in their own.
+local function in_key_order(keys)
+  local members, distinct, order = {}, {}, oracle.zeros("i64", 0)
+  for i, key in ipairs(keys) do
+    if not members[key] then members[key], distinct[#distinct + 1] = {}, key end
+    members[key][#members[key] + 1] = i
+  end
+  table.sort(distinct)
+  for _, key in ipairs(distinct) do table.move(members[key], 1, #members[key], #order + 1, order) end
+  return order
+end
+
+-- An argument with each model in it put in that order.
+local function arranged(v, order)
+  if oracle.is_model(v) then return groups.pick(v, order) end
+  if type(v) ~= "table" then return v end
+  local copy = {}
+  for key, value in pairs(v) do copy[key] = arranged(value, order) end
+  return copy
+end
+
+local function heads_at(offsets)
+  local heads = oracle.zeros("bool", offsets[#offsets])
+  for _, offset in ipairs(offsets) do heads[offset + 1] = offset < #heads and 1 or nil end
+  return heads
+end
+
+-- Adds `by` and `offsets` to `work(a, b, options)`, which gives one or more results for each element.
+local function in_any_segments(work)
+  return function(a, b, options)
+    if not options.by and not options.offsets then return work(a, b, options) end
+    local rest = groups.rest(options)
+    rest.runs, rest.heads = options.by, options.offsets and heads_at(options.offsets)
+    if not options.by then return work(a, b, rest) end
+    local order = in_key_order(options.by)
+    local results = {work(table.unpack(arranged({a, b, rest}, order)))}
+    for _, result in ipairs(results) do
+      for i, value in ipairs(oracle.copy(result)) do result[order[i]] = value end
+    end
+    return table.unpack(results)
+  end
+end
+
+for _, name in ipairs {"scan", "diff", "recurrence"} do expected[name] = in_any_segments(oracle[name]) end
+
+expected.zip_scan = in_any_segments(function(columns, op, options)
+  if type(op) == "function" then return oracle.scan_pairs(columns, op, options) end
+  local init, results = options.init or {}, {}
+  for k, column in ipairs(columns) do
+    results[k] = oracle.scan(column, op, setmetatable({init = init[k]}, {__index = options}))
+  end
+  return table.unpack(results)
+end)
+
+function expected.reduce(x, op, options)
+  if options.by then
+    x, options = table.unpack(arranged({x, {runs = options.by, init = options.init}}, in_key_order(options.by)))
+  end
+  local segments, dtype, rest = groups.find(#x, options), oracle.accumulator(op, x.dtype), groups.rest(options)
+  return oracle.build(dtype, #segments, function(s)
+    return types.element(oracle.reduce(groups.pick(x, segments[s]), op, rest), dtype)
+  end)
+end
+
+function expected.expand(x, counts)
+  local result = oracle.zeros(x.dtype, 0)
+  for i = 1, #x do
+    for _ = 1, counts[i] do result[#result + 1] = x[i] end
+  end
+  return result
+end
+
+-- A true flag is a count of 1.
+expected.select = expected.expand
+
+function expected.find(flags) return expected.select(oracle.build("i64", #flags, function(i) return i end), flags) end
+
+function expected.runs(x) return expected.select(x, oracle.heads(x)) end
+
+-- Of integers.
+function expected.sort(x)
+  local sorted = oracle.copy(x)
+  table.sort(sorted)
+  return sorted
+end
+
+function expected.lookup(x, keys)
+  local first = {}
+  for i = #keys, 1, -1 do first[keys[i]] = i end
+  return oracle.build("i64", #x, function(i) return first[x[i]] or 0 end)
+end
+
+return expected

@@ -1,0 +1,59 @@
+-- Steps that give a new variable of numbers.
+local calls = require "spec.support.steps.calls"
+local data = require "spec.support.data"
+local operands = require "spec.support.steps.operands"
+
+local fitted, make = calls.fitted, calls.make
+local integers, mask, partner, segmented = operands.integers, operands.mask, operands.partner, operands.segmented
+
+return {
+  function(p)
+    local x = p:any()
+    return p:call(p:pick {"add", "sub", "mul", "minimum", "maximum"}, x, partner(p, x))
+  end,
+  function(p) return p:call(p:pick {"add", "mul", "idiv", "mod", "div"}, p:any(), p:pick {3, 7, 0.5}) end,
+  function(p) return p:call(p:pick {"and", "xor", "shl", "shr"}, integers(p, p:any()), p:random(7)) end,
+  function(p) return p:call(p:pick {"neg", "abs", "floor", "copy"}, p:any()) end,
+  function(p) return p:call("cast", p:any(), p:pick(data.types)) end,
+  function(p)
+    local x = p:any()
+    return p:call("where", mask(p), x, partner(p, x))
+  end,
+  function(p) return p:view("reverse", p:any()) end,
+  function(p) return p:new_view(p:pick(data.types)) end,
+  function(p) return p:call("shift", p:any(), p:pick {1, -1, 5, -33}, segmented(p, {})) end,
+  function(p)
+    local x, cut = p:any(), p.length // p:pick {2, 3, 100}
+    return p:call("concat", p:view("slice", x, cut + 1), p:view("slice", partner(p, x), 1, cut))
+  end,
+  function(p)
+    local x = p:any()
+    return p:view("slice", p:call("concat", x, partner(p, x)), p:random(2), -1, 2)
+  end,
+  function(p) return p:call(p:pick {"heads", "tails"}, p:any()) end,
+  function(p) return make(p, "diff", operands.diff(p, p:any(), segmented)) end,
+  function(p) return p:call("gather", p:any(), operands.indexing(p)) end,
+  function(p) return make(p, "scan", operands.scan(p, p:any(), segmented)) end,
+  function(p) return make(p, "scan", operands.scan(p, integers(p, p:any()), segmented)) end,
+  function(p) return make(p, "scan", operands.terms(p), "add", operands.any_segments(p, operands.scan_options(p))) end,
+  function(p)
+    local name = p:pick {"scan", "diff"}
+    return make(p, name, operands[name](p, p:any(), operands.grouped))
+  end,
+  function(p)
+    local a, b = integers(p, p:any()), p:any()
+    if b.dtype == "bool" then b = p.keys end
+    a, b = calls.zip_scan(p, nil, operands.zip_scan(p, a, b, operands.any_segments))
+    p:keep(a)
+    return b
+  end,
+  function(p) return make(p, "recurrence", operands.recurrence(p, p:any(), operands.any_segments)) end,
+  function(p) return fitted(p, p:maybe(true) and make(p, "find", mask(p)) or make(p, "select", p:any(), mask(p))) end,
+  function(p) return fitted(p, calls.reduce_segments(p, operands.combination(p, p:any()))) end,
+  function(p)
+    local x, map, options = p:any(), operands.indexing(p)
+    if p:maybe(true) then x, options.op = operands.combination(p, x) end
+    return p:call("scatter", x, map, p.length, options)
+  end,
+  function(p) return p:variable(calls.map_with_capture(p, p:any())) end,
+}

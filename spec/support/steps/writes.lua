@@ -1,0 +1,80 @@
+-- Steps that overwrite `target`, a variable of numbers.
+local calls = require "spec.support.steps.calls"
+local operands = require "spec.support.steps.operands"
+local oracle = require "spec.support.oracle"
+local types = require "spec.support.types"
+local gpu = require("spec.support").gpu
+
+local assign, with_out = calls.assign, calls.with_out
+local scalar, segmented, source = operands.scalar, operands.segmented, operands.source
+
+local function target_or_source(p, target) return p:maybe(target) or source(p, target) end
+
+-- An operator that is exact on the target's own elements, which are first replaced if they are to be summed.
+local function operator_for(p, target)
+  local x, op = operands.combination(p, target)
+  if x ~= target then assign(p, target, x) end
+  return op
+end
+
+-- Two chunks and a carry, each written over itself, with or without the keys' runs.
+local function scan_in_chunks(p, target)
+  local op, keys, carry = operator_for(p, target), p:maybe(p.keys), {}
+  local options = {runs = keys and p:call("copy", keys), exclusive = p:maybe(true), window = operands.window(p)}
+  options.init = scalar(oracle.accumulator(op, target.dtype))
+  local model, runs, cut = p:predict(oracle.scan, target, op, options), options.runs, p.length // p:pick {2, 3, 100}
+  options.carry = p.argument("carry", carry)
+  for _, ends in ipairs {{1, cut}, {cut + 1, -1}} do
+    options.out = p:view("slice", target, ends[1], ends[2])
+    options.runs = runs and p:view("slice", runs, ends[1], ends[2])
+    p:issue("scan", options.out, op, options)
+  end
+  p.store(target, model)
+end
+
+-- Each column is written over itself, or over the other.
+local function scan_zip(p, target)
+  local other = p:keep(p:new_view(target.dtype))
+  local out = p:maybe {target, other} or {other, target}
+  calls.zip_scan(p, out, operands.zip_scan(p, operands.integers(p, target), other, operands.any_segments))
+end
+
+return {
+  function(p, target) assign(p, target, source(p, target)) end,
+  function(p, target)
+    local x = source(p, target)
+    p:note("spawn(assign, %s, %s):join()", target.label, x.label)
+    gpu.spawn(function(to, from) to:assign(from) end, target.array, x.array):join()
+    p.store(target, p.values(x))
+  end,
+  function(p, target)
+    local name, to, from = p:pick {"assign", "scan", "diff"}, calls.overlapping(p, target)
+    if name == "assign" then return assign(p, to, from) end
+    with_out(p, to, name, operands[name](p, from))
+  end,
+  function(p, target)
+    local name = p:pick {"scan", "diff"}
+    with_out(p, target, name, operands[name](p, target_or_source(p, target), operands.grouped))
+  end,
+  scan_in_chunks,
+  scan_zip,
+  function(p, target) p.store(target, select(2, calls.map_with_capture(p, target, target))) end,
+  function(p, target) calls.write_element(p, target, 3, 3) end,
+  function(p, target) with_out(p, target, "scan", operands.scan(p, target_or_source(p, target), segmented)) end,
+  function(p, target) with_out(p, target, "diff", operands.diff(p, target_or_source(p, target), segmented)) end,
+  function(p, target)
+    local b = target_or_source(p, target)
+    assign(p, target, calls.make(p, "recurrence", operands.recurrence(p, b, operands.any_segments)))
+  end,
+  function(p)
+    local x = p:keep(operands.terms(p))
+    with_out(p, p:maybe(x) or p:view("reverse", x), "scan", x, "add", segmented(p, operands.scan_options(p)))
+  end,
+  function(p, target) with_out(p, target, "gather", source(p, target), operands.indexing(p)) end,
+  function(p, target)
+    local op = p:maybe(true) and operator_for(p, target) or nil
+    local sums_floats = op == "add" and types[target.dtype].float
+    local values = sums_floats and p:new_view(target.dtype) or p:call("cast", p:any(), target.dtype)
+    calls.scatter_into(p, target, values, op)
+  end,
+}
