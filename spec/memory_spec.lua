@@ -68,6 +68,21 @@ describe("freed arrays", function()
       end
       print(at_first, collected)]]})
   end)
+
+  it("hide none either if they are short views of another thread's long arrays", function()
+    assert.are.equal("true\n", support.output {"--device", "cpu", "-e", [[
+      collectgarbage "stop"
+      local collected, long = false, function() return gpu.full(16 << 20, 1, "u8"):eval() end
+      setmetatable({}, {__gc = function() collected = true end})
+      for _ = 1, 20 do
+        local view <close> = gpu.spawn(function()
+          local whole <close> = long()
+          return whole:slice(1, 4)
+        end):join()
+        long()
+      end
+      print(collected)]]})
+  end)
 end)
 
 describe("dropped arrays", function()

@@ -15,9 +15,12 @@ void count_new_array(State *state, const Handle *handle) {
   state->fresh_bytes += RECIPE_BYTES;
 }
 
+static uint64_t lesser(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+// A view from another state counted only for its own elements, however large a buffer it was the last to hold.
 void count_released_array(State *state, const Handle *handle, uint64_t returned) {
   state->held_bytes -= element_bytes(handle);
-  state->fresh_bytes -= RECIPE_BYTES + returned < state->fresh_bytes ? RECIPE_BYTES + returned : state->fresh_bytes;
+  state->fresh_bytes -= lesser(RECIPE_BYTES + lesser(returned, element_bytes(handle)), state->fresh_bytes);
 }
 
 // The pools also count other states' arrays, and `held_bytes` also counts recipes and views, so take the lesser.
@@ -25,7 +28,7 @@ static uint64_t live_array_bytes(const State *state) {
   uint64_t pooled = 0;
   for (int slot = 0; slot < MAX_DEVICES; slot++)
     if (state->devices[slot]) pooled += pool_stats(pool_of(state->devices[slot])).live_bytes;
-  return pooled < state->held_bytes ? pooled : state->held_bytes;
+  return lesser(pooled, state->held_bytes);
 }
 
 void collect_garbage(Context *c) {
