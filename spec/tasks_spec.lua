@@ -148,6 +148,7 @@ describe("cancel reaches", function()
       spin()
     end,
     ["a yield"] = for_ever(coroutine.yield),
+    ["a yield that fails"] = for_ever(function() coroutine.yield(coroutine.running()) end),
     ["a receive"] = for_ever(function() gpu.channel():receive() end),
     ["a receive with a time"] = function() gpu.channel():receive(math.huge) end,
     ["a send"] = function()

@@ -112,7 +112,6 @@ static int exchange(lua_State *L) {
   Object *holder = push_packed(&c, 1, "yielded value");
   check_status(&c, device_refuse_fork());
   holder->pointer = task_suspend(runner->task, take_message(holder));
-  if (runner->task->waiter.cancelled) lua_sethook(runner->coroutine, poll_cancellation, LUA_MASKCOUNT, 1);
   lua_pushinteger(L, hand_in(&c, holder));
   return 1;
 }
@@ -136,6 +135,8 @@ static int drive(lua_State *L) {
     lua_pushinteger(L, count);
     bool exchanged = lua_pcall(L, 1, 1, 0) == LUA_OK;
     count = exchanged ? (int)lua_tointeger(L, -1) : 0;
+    // After a failure too: setting a hook restarts its count, so a loop of failing yields would never be polled.
+    if (task->waiter.cancelled) lua_sethook(runner->coroutine, poll_cancellation, LUA_MASKCOUNT, 1);
     if (!exchanged) fail_next_resume(runner);
   }
   take_out(L, status == LUA_OK ? count : 1);
