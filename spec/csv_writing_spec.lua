@@ -141,6 +141,7 @@ describe("dates", function()
     select = function(d) return d:select(d:lt(0)) end,
     concat = function(d) return gpu.concat(d:slice(2, 2), d:slice(1, 0)) end,
     where = function(d) return gpu.where({false}, d:slice(1, 1), d:slice(2, 2)) end,
+    ["a diff that chooses"] = function(d) return d:diff("last"):slice(3) end,
     ["a minimum by segments"] = function(d) return d:min {every = 3} end,
     ["another thread"] = function(d) return gpu.spawn(function(x) return x:slice(2, 2):copy() end, d):join() end,
   } do

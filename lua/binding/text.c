@@ -176,22 +176,11 @@ void open_text(lua_State *L) {
 
 // It comes last, so as to see each call as the script made it.
 void open_dates(lua_State *L) {
-  static const Layer dated[] = {KEEPS_DATES("assign"),
-                                KEEPS_DATES("concat"),
-                                KEEPS_DATES("copy"),
-                                KEEPS_DATES("expand"),
-                                KEEPS_DATES("gather"),
-                                KEEPS_DATES("max"),
-                                KEEPS_DATES("min"),
-                                KEEPS_DATES("reduce"),
-                                KEEPS_DATES("runs"),
-                                KEEPS_DATES("scan"),
-                                KEEPS_DATES("scatter"),
-                                KEEPS_DATES("select"),
-                                KEEPS_DATES("shift"),
-                                KEEPS_DATES("sort"),
-                                KEEPS_DATES("to"),
-                                KEEPS_DATES("where"),
-                                {0}};
+  static const Layer dated[] = {KEEPS_DATES("assign"), KEEPS_DATES("concat"), KEEPS_DATES("copy"),
+                                KEEPS_DATES("diff"),   KEEPS_DATES("expand"), KEEPS_DATES("gather"),
+                                KEEPS_DATES("max"),    KEEPS_DATES("min"),    KEEPS_DATES("reduce"),
+                                KEEPS_DATES("runs"),   KEEPS_DATES("scan"),   KEEPS_DATES("scatter"),
+                                KEEPS_DATES("select"), KEEPS_DATES("shift"),  KEEPS_DATES("sort"),
+                                KEEPS_DATES("to"),     KEEPS_DATES("where"),  {0}};
   add_layers(L, dated);
 }

@@ -31,7 +31,7 @@ local function chooses_input(x, op) return codes.is_date(x) and CHOOSING[op] == 
 local rules = {
   copy = moves_input, expand = moves_input, gather = moves_input, max = moves_input, min = moves_input,
   runs = moves_input, select = moves_input, shift = moves_input, sort = moves_input, to = moves_input,
-  reduce = chooses_input, scan = chooses_input, concat = are_dates,
+  diff = chooses_input, reduce = chooses_input, scan = chooses_input, concat = are_dates,
   assign = function(target, source) return codes.is_date(check.is_array(source) and source or target) end,
   where = function(_, a, b) return are_dates(a, b) end,
   scatter = function(values, _, target, options)
