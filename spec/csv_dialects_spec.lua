@@ -108,6 +108,7 @@ describe("gpu.read_csv", function()
     assert.are.same({2, 2, 1}, lengths)
     assert.are.equal(200002, #read("a;b\n1;2\n" .. (";\n"):rep(200000) .. "3;4" .. ("\n;"):rep(200000)).b)
     assert.are.same({"i64", {1, 2}}, contents(read("k,x\na,1\n,\nb,2\n", {columns = {"x"}}).x))
+    assert.are.same({"i64", {1, 2}}, contents(read("k,x\n$5,1\n,\n$6,2\n").x))
   end)
 
   it("finds no gaps in the line ends that Python writes on Windows", function()

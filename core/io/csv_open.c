@@ -144,7 +144,7 @@ static bool has_only_numbers(CsvReader *reader) {
   Record *record = &reader->record;
   for (int row = 0; row < SAMPLE_ROWS && records_next(&records, record) && !record->problem; row++)
     for (int i = 0; i < record->count; i++)
-      if (cell_forms(&record->cells[i]) & (ANY_TEXT | FORM_DATE | FORM_BOOLEAN)) return false;
+      if (cell_forms(&record->cells[i]) & (ANY_TEXT | FORM_STRAY | FORM_DATE | FORM_BOOLEAN)) return false;
   return true;
 }
 
