@@ -33,9 +33,14 @@ typedef struct CUstream_st *gpulua_stream;
 // cudaStreamLegacy for it, and any other handle unchanged.
 static inline gpulua_stream gpulua_explicit_stream(gpulua_stream stream) {
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-  return stream ? stream : (gpulua_stream)0x2;
+  const unsigned long handle = 0x2;
 #else
-  return stream ? stream : (gpulua_stream)0x1;
+  const unsigned long handle = 0x1;
+#endif
+#ifdef __cplusplus
+  return stream ? stream : reinterpret_cast<gpulua_stream>(handle);
+#else
+  return stream ? stream : (gpulua_stream)handle;
 #endif
 }
 
