@@ -21,10 +21,13 @@ end
 take_gpu_in_turn()
 
 local mpi = {rank = native.rank, size = native.size}
-for name, call in pairs {load = {files.load, 1}, save = {files.save, 2}, scan = {neighbours.scan, 3},
-                         diff = {neighbours.diff, 3}, reduce = {totals.reduce, 3}, gather = {indexing.gather, 3},
-                         scatter = {indexing.scatter, 4}} do
-  mpi[name] = ranks.collective(name, call[1], call[2])
+mpi.scan = ranks.collective("scan", neighbours.scan, 3)
+mpi.diff = ranks.collective("diff", neighbours.diff, 3)
+mpi.reduce = ranks.collective("reduce", totals.reduce, 3)
+mpi.gather = ranks.collective("gather", indexing.gather, 3)
+mpi.scatter = ranks.collective("scatter", indexing.scatter, 4)
+if native.read then -- the host allows files
+  mpi.load = ranks.collective("load", files.load, 1)
+  mpi.save = ranks.collective("save", files.save, 2)
 end
-if not native.read then mpi.load, mpi.save = nil, nil end -- the host allows no files
 return mpi
