@@ -99,16 +99,9 @@ describe("gpu.read_csv", function()
     assert.are.equal(300002, #read("x\n1\n" .. ("\n"):rep(300000) .. "2" .. ("\n"):rep(300000)).x)
   end)
 
-  it("takes a row of separators among bare numbers for gaps, but not after them", function()
-    local text = "a,b\n,\n1.5,2\n\n,\n , \n3,\n,\n\n,\n"
-    local expected = {{"a", "f64", {"nan", 1.5, "nan", "nan", 3}}, {"b", "f64", {"nan", 2, "nan", "nan", "nan"}}}
-    assert.are.same(expected, csv.all(read(text)))
-    local lengths = {}
-    for part in support.gpu.chunks(support.file("a.csv", text), 2) do lengths[#lengths + 1] = #part.a end
-    assert.are.same({2, 2, 1}, lengths)
-    assert.are.equal(200002, #read("a;b\n1;2\n" .. (";\n"):rep(200000) .. "3;4" .. ("\n;"):rep(200000)).b)
-    assert.are.same({"i64", {1, 2}}, contents(read("k,x\na,1\n,\nb,2\n", {columns = {"x"}}).x))
-    assert.are.same({"i64", {1, 2}}, contents(read("k,x\n$5,1\n,\n$6,2\n").x))
+  it("drops a spreadsheet's blank rows among bare numbers too, and keeps a row that says NaN", function()
+    assert.are.same({{"a", "i64", {1, 3}}, {"b", "i64", {2, 4}}}, csv.all(read "a,b\n,\n1,2\n\n,\n , \n3,4\n,\n"))
+    assert.are.same({"f64", {1, "nan", 3}}, contents(read "a,b\n1,2\nNaN,NaN\n3,4\n".a))
   end)
 
   it("finds no gaps in the line ends that Python writes on Windows", function()

@@ -137,23 +137,12 @@ static Conventions conventions_of(const CsvOptions *options, char separator) {
   return conventions;
 }
 
-// A row of nothing but separators is a spreadsheet's blank row, or one that pandas wrote for NaN in every column. Among
-// bare numbers only its position says what a row is, so none may be dropped.
-static bool has_only_numbers(CsvReader *reader) {
-  Records records = reader->source.records;
-  Record *record = &reader->record;
-  for (int row = 0; row < SAMPLE_ROWS && records_next(&records, record) && !record->problem; row++)
-    for (int i = 0; i < record->count; i++)
-      if (cell_forms(&record->cells[i]) & (ANY_TEXT | FORM_STRAY | FORM_DATE | FORM_BOOLEAN)) return false;
-  return true;
-}
-
 static Status open_table(const char *path, const CsvOptions *options, CsvReader *reader, Sample *sample) {
   TRY(csv_source_open(path, options->interrupt, &reader->source));
   reader->has_guards = *reader->source.records.at == '"';
   TRY(csv_source_skip_lines(&reader->source, options->skip));
   TRY(read_names(reader, options, sample));
-  if (reader->width == 1 || has_only_numbers(reader)) reader->source.records.gap_cells = reader->width;
+  reader->source.records.keeps_gaps = reader->width == 1;
   reader->conventions = conventions_of(options, reader->source.records.separator);
   TRY(choose_types(reader, options));
   return options->columns.list ? select_columns(reader, options->columns) : STATUS_OK;

@@ -73,15 +73,15 @@ bool records_next(Records *records, Record *record) {
     if (record->problem) return true;
     if (!records_pass_line_end(&place)) return false;
     // Only a record after them shows that blank lines are gaps, and not the end of the file.
-    if (records->gap_cells && !blank && line > records->line) {
+    if (records->keeps_gaps && !blank && line > records->line) {
       records->gaps_until = line;
       place = *records;
       continue;
     }
-    bool is_in_table = !blank || line < records->gaps_until;
-    if (blank && records->gap_cells == 1) record->count = 1;
-    if (is_in_table || !records->gap_cells) *records = place;
-    if (is_in_table && (!blank || record->count == records->gap_cells)) return true;
+    bool is_wanted = !blank || line < records->gaps_until;
+    if (blank) record->count = 1;
+    if (is_wanted || !records->keeps_gaps) *records = place;
+    if (is_wanted) return true;
   }
   return false;
 }

@@ -32,8 +32,8 @@ typedef struct {
   int64_t line;
   char separator;
   bool is_final;      // no more text will come
-  int gap_cells;      // a blank record of so many cells is a row of gaps, if one that is not blank follows; 0 for never
-  int64_t gaps_until; // the line of the record after the latest blank ones
+  bool keeps_gaps;    // blank lines before a record are empty cells, as in a table of one column
+  int64_t gaps_until; // the line of the record after the latest such lines
 } Records;
 
 // Gets the next record that is not blank, or the next gap, or returns false if the text holds no further whole one. A
