@@ -2,7 +2,8 @@
 -- Runs the random script of each seed against the oracle, prints those that fail, and then exits with status 1.
 --   rounds   the most rounds of a recipe, an event and a write in a script (4)
 --   long     one script in this many has arrays of several tiles and CPU blocks (300)
---   bits     those have 2^(bits - 4) to 2^(bits + 1) elements (16); at most 21, where f32 sums are still exact
+--   length   the length in every script instead, for the kernels that only long arrays get; at most 5,000,000, so that
+--            sums of f32 stay exact
 --   seconds  no script starts after this time
 local pipeline = require "spec.support.pipeline"
 local steps = require "spec.support.steps"
@@ -10,26 +11,27 @@ local support = require "spec.support"
 local gpu = support.gpu
 
 local function usage()
-  io.stderr:write "usage: gpulua spec/fuzz/scripts.lua FIRST LAST [rounds=N] [long=N] [bits=N] [seconds=N]\n"
+  io.stderr:write "usage: gpulua spec/fuzz/scripts.lua FIRST LAST [rounds=N] [long=N] [length=N] [seconds=N]\n"
   os.exit(2)
 end
 
 local function whole(word) return math.tointeger(tonumber(word or "")) or usage() end
 
 local first, last = whole(arg[1]), whole(arg[2])
-local settings = {rounds = 4, long = 300, bits = 16, seconds = math.huge}
+local settings = {rounds = 4, long = 300, length = 0, seconds = math.huge}
 for i = 3, #arg do
   local name, value = arg[i]:match "^(%l+)=(0*[1-9]%d*)$"
   if not settings[name] then usage() end
   settings[name] = whole(value)
 end
-if settings.bits > 21 then usage() end
+if settings.length > 5000000 then usage() end
 
 -- The oracle's time goes with the length, so most are short. Half of them are next to a power of two.
 local function length_of(seed)
+  if settings.length > 0 then return settings.length end
   local bits = math.random(0, 6)
   if seed % 30 == 0 then bits = math.random(7, 11) end
-  if seed % settings.long == 0 then bits = math.random(math.max(settings.bits - 4, 0), settings.bits) end
+  if seed % settings.long == 0 then bits = math.random(12, 16) end
   return (1 << bits) + (math.random(2) == 1 and math.random(-1, 1) or math.random(1 << bits))
 end
 
