@@ -1,5 +1,6 @@
 local check = require "spec.support.check"
 local data = require "spec.support.data"
+local oracle = require "spec.support.oracle"
 local support = require "spec.support"
 local gpu, holds = support.gpu, check.holds
 
@@ -71,6 +72,16 @@ describe("diff", function()
     holds(x:diff(), "u8", {5, 254})
     holds(x:diff {dtype = "i16"}, "i16", {5, -2})
   end)
+
+  -- Only a real GPU shows what its compiler makes of narrow arithmetic.
+  for _, dtype in ipairs(support.scale {cpu = {"i8", "u8", "i16", "u16"}, emulator = {"i8"}}) do
+    it(("wraps in %s before the result is widened"):format(dtype), function()
+      local x, options = data.random(dtype, 4099), {every = 32, lag = 2}
+      for _, wide in ipairs(support.scale {cpu = {"f32", "f64", "i64"}, emulator = {"f32"}}) do
+        check.same(check.upload(x):diff(options):cast(wide), oracle.cast(oracle.diff(x, "sub", options), wide), wide)
+      end
+    end)
+  end
 
   it("undoes a scan", function()
     local model = data.random("i64", 4099)

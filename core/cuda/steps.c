@@ -18,14 +18,20 @@ void write_to_bits(Text *out, Dtype type) {
     text_printf(out, "(u64)(");
 }
 
+// What a computed integer must pass through on its way into the type; see kernels/ptx.cuh.
+static const char *narrowing(Dtype type) { return type != DTYPE_BOOL && dtype_size(type) < 4 ? "opaque" : ""; }
+
 typedef bool Written[OP_COUNT][DTYPE_COUNT];
 
 void write_operator(Text *out, Operator op, Dtype type) {
   const OperatorInfo *info = &operator_table[op];
   const char *operand = type_text(type), *result = type_text(operator_result_type(op, type));
   text_printf(out, "DEVICE %s apply_%s_%s(%s a, %s b) {\n", result, info->name, dtype_name(type), operand, operand);
-  text_printf(out, "  typedef %s T;\n  typedef %s U;\n  enum { BITS = %d };\n  return (%s)(%s);\n}\n", operand,
-              dtype_size(type) == 8 ? "u64" : "u32", 8 * dtype_size(type), result, info->formulas[dtype_kind(type)]);
+  text_printf(out, "  typedef %s T;\n  typedef %s U;\n  enum { BITS = %d };\n", operand,
+              dtype_size(type) == 8 ? "u64" : "u32", 8 * dtype_size(type));
+  text_printf(out, "  return (%s)%s(%s);\n}\n", result,
+              info->typing == TYPING_SAME ? "" : narrowing(operator_result_type(op, type)),
+              info->formulas[dtype_kind(type)]);
 }
 
 static void write_operator_once(Text *out, Written written, Operator op, Dtype type) {
@@ -57,7 +63,7 @@ static void write_cast(Text *out, Dtype from, Dtype to, Value value) {
     text_printf(out, "SATURATE(%s, v%d, (%s)0x%" PRIx64 "ULL, (%s)0x%" PRIx64 "ULL)", type_text(to), value,
                 type_text(to), dtype_lowest(to), type_text(to), dtype_highest(to));
   else
-    text_printf(out, "(%s)v%d", type_text(to), value);
+    text_printf(out, "(%s)%s(v%d)", type_text(to), narrowing(to), value);
 }
 
 void write_fetch(Text *out, const Step *step, int place, const char *condition) {

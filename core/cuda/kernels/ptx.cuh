@@ -36,6 +36,13 @@ static __device__ __forceinline__ void prefetch_to_l2(const void *address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+// The word itself, but the compiler cannot see how it was made. Arithmetic whose result is cut to 8 or 16 bits passes
+// through here, and so is done in 32: in 16 bits, NVRTC 13.0 can lose the sign extension of an i8 difference.
+static __device__ __forceinline__ unsigned opaque(unsigned word) {
+  asm("" : "+r"(word));
+  return word;
+}
+
 // The lanes whose word is zero if this lane's is, and nonzero otherwise. The compiler's own form takes more work.
 static __device__ __forceinline__ unsigned lanes_that_agree(unsigned word) {
   unsigned lanes;

@@ -20,3 +20,4 @@ inline void let_next_kernel_start() {}
 inline void prefetch_to_l2(const void *) {}
 inline void copy_async(void *to, const void *from) { emulator_copy_async(to, from); }
 inline void copies_wait() { emulator_copies_wait(); }
+inline unsigned opaque(unsigned word) { return word; }
