@@ -44,14 +44,10 @@ describe("Ctrl-C comes back to the prompt", function()
     repl {env = {GPULUA_CACHE_DIR = support.folder()}, interrupt_compile "compile(x)", enter("x:scan()", "{1, 3, 6}")}
   end)
 
-  -- The emulator cannot run what the real NVRTC makes, but that fails only after the compile.
-  local has_nvrtc = support.emulator and support.execute {"/sbin/ldconfig", "-p"}.out:find "libnvrtc%.so"
-  local with_nvrtc = has_nvrtc and it or pending
+  local with_nvrtc = support.has_real_nvrtc() and it or pending
   for thread, call in pairs {["the main thread"] = "compile(x)", ["a task"] = "gpu.spawn(compile, x):join()"} do
     with_nvrtc("from the real NVRTC on " .. thread .. ", over the emulator's driver", function()
-      local folder = support.folder()
-      support.execute {"ln", "-s", os.getenv "LD_LIBRARY_PATH":match "[^:]*" .. "/libcuda.so.1", folder}
-      repl {env = {LD_LIBRARY_PATH = folder, GPULUA_CACHE_DIR = support.folder()}, interrupt_compile(call),
+      repl {env = support.real_nvrtc_environment(), interrupt_compile(call),
             "type:x\r", "expect:{1, 2, 3}", "expect:> "}
     end)
   end

@@ -147,8 +147,13 @@ static Status fetch(nvrtcProgram program, nvrtcResult (*measure)(nvrtcProgram, s
   return status;
 }
 
-static Status build(nvrtcProgram program, const Settings *settings, KernelImage *image) {
+static Status build(nvrtcProgram program, Settings *settings, KernelImage *image) {
   nvrtcResult result = compile_sparing_signals(program, settings);
+  // Fully optimising, ptxas 13.0 runs out of predicate registers on about one kernel in ten thousand.
+  if (result == NVRTC_ERROR_COMPILATION && !settings->as_ptx) {
+    add_option(settings, "--ptxas-options=-O1");
+    result = compile_sparing_signals(program, settings);
+  }
   if (result == NVRTC_SUCCESS) {
     counter_bump(COUNTER_COMPILES);
     return settings->as_ptx ? fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX, image)

@@ -110,7 +110,18 @@ function support.execute(command)
   return {status = how == "exit" and code or 128 + code, out = out, err = support.read(errors)}
 end
 
--- The same for the gpulua program: the list holds its arguments.
+function support.has_real_nvrtc()
+  return support.emulator and support.execute {"/sbin/ldconfig", "-p"}.out:find "libnvrtc%.so" ~= nil
+end
+
+-- For a process with the emulator's driver alone. That cannot run what NVRTC makes, but fails only after the compile.
+function support.real_nvrtc_environment()
+  local folder = support.folder()
+  support.execute {"ln", "-s", os.getenv "LD_LIBRARY_PATH":match "[^:]*" .. "/libcuda.so.1", folder}
+  return {LD_LIBRARY_PATH = folder, GPULUA_CACHE_DIR = support.folder()}
+end
+
+-- Like execute, for the gpulua program: the list holds its arguments.
 function support.run(arguments)
   return support.execute {env = arguments.env, input = arguments.input, support.program, table.unpack(arguments)}
 end
