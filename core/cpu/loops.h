@@ -14,7 +14,7 @@ typedef void CopyLoop(void *out, int64_t out_stride, const void *in, int64_t in_
 typedef void SplitLoop(void *evens, void *odds, const void *in, int64_t n);
 typedef void WeaveLoop(void *out, const void *evens, const void *odds, int64_t n);
 
-// The loops that vectorise, compiled once for each placed set. All sets give the same results.
+// The loops that vectorise, compiled once for each instruction set. All sets give the same results.
 typedef struct {
   ApplyLoop *apply[OP_COUNT][DTYPE_COUNT];
   CastLoop *cast[DTYPE_COUNT]; // by the type read

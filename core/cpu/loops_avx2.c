@@ -1,4 +1,4 @@
-// The vector loops for AVX2, and the choice of an placed set. The choice is a plain test because the resolvers
+// The vector loops for AVX2, and the choice of an instruction set. The choice is a plain test because the resolvers
 // behind target_clones run before the sanitizers have started.
 #include "cpu/loops.h"
 

@@ -1,5 +1,5 @@
 // The text of the vector loops. A source file includes it once, having defined LOOP as what declares a function for
-// its placed set, and LOOP_TABLE as the name of the table.
+// its instruction set, and LOOP_TABLE as the name of the table.
 #pragma once
 
 #include <string.h>
