@@ -1,6 +1,8 @@
 // A radix sort: one partition for each digit in which the keys differ, from the lowest up.
 #include "array/sort.h"
 
+#include <inttypes.h>
+
 #include "array/column.h"
 #include "array/sort_keys.h"
 
@@ -28,11 +30,22 @@ static Status sort_by_digit(Sort *s, int shift, bool last) {
   return status;
 }
 
+// The size of the keys is learnt from a pass over the values, which for a recipe that no memory holds would take hours.
+// Two copies of one-byte keys are the least that a sort needs.
+static Status check_room(const Device *device, int64_t length) {
+  uint64_t least = 2 * (uint64_t)length;
+  if (least <= device->memory_bytes) return STATUS_OK;
+  return FAIL(STATUS_OUT_OF_MEMORY,
+              "out of memory on %s: sorting %" PRId64 " elements takes %" PRIu64 " bytes or more, and it has %zu",
+              device->name, length, least, device->memory_bytes);
+}
+
 // *sorted is the recipe of the result.
 static Status sort(Sort *s, bool descending, bool positions, Expr **sorted) {
   Builder *b = &s->o.builder;
   Evaluator *evaluator = &s->o.evaluator;
   KeyCode code;
+  TRY(check_room(s->o.device, s->length));
   TRY(key_code_choose(&s->o, s->values, descending, &code));
   if (!code.varying) {
     *sorted = positions ? build_index(b, s->length) : s->values;
