@@ -154,6 +154,18 @@ static Status open_workspace(Job *job, Workspace **workspace) {
   return STATUS_OK;
 }
 
+// A pass leaves the end of its output in L2, so a map starts to read at the end where the stream's last pass stopped.
+// One that checks goes forwards, since each fault earlier than those found so far takes a lock.
+static void choose_order(Job *job, bool *stopped_high) {
+  const Pass *pass = job->pass;
+  const Layout *layout = &job->layout;
+  bool is_free = pass->sink.kind == SINK_STORE && !pass_scans(pass) && !pass->check_count;
+  bool reads_downwards = layout->window_count && layout->windows[0].direction < 0;
+  bool descends = is_free && *stopped_high != reads_downwards;
+  job->arguments.launch.descends = descends;
+  *stopped_high = descends == (layout->output_directions[0] < 0);
+}
+
 static Status queue(Job *job, Kernel *kernel, char *scratch) {
   job->arguments.launch.partials = (unsigned *)scratch;
   for (int k = 0; k < job->layout.window_count; k++) {
@@ -163,6 +175,7 @@ static Status queue(Job *job, Kernel *kernel, char *scratch) {
   }
   Workspace *workspace;
   TRY(open_workspace(job, &workspace));
+  choose_order(job, workspace_stopped_high(workspace));
   Status status = kernel_launch(kernel, job->stream, job->blocks, (unsigned)job->layout.tile.threads, &job->arguments,
                                 job->argument_bytes);
   workspace_close(workspace);

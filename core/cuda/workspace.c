@@ -14,6 +14,7 @@ enum { CONTROL_BYTES = 256, FIRST_BYTES = 64 << 10, MAX_BLOCKS = 24 };
 struct Workspace {
   pthread_mutex_t lock;
   unsigned epoch;
+  bool stopped_high;
   int count;
   struct {
     void *memory;
@@ -87,5 +88,7 @@ Status workspace_open(Stream *stream, size_t tree_bytes, bool checks, Launch *la
   if (status) workspace_close(*workspace);
   return status;
 }
+
+bool *workspace_stopped_high(Workspace *workspace) { return &workspace->stopped_high; }
 
 void workspace_close(Workspace *workspace) { pthread_mutex_unlock(&workspace->lock); }
