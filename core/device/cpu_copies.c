@@ -8,7 +8,7 @@
 enum {
   LIGHT_BYTES = 128 << 10, // copied in less time than a thread takes to wake
   STAGED_BYTES = 1 << 20,  // a longer upload waits for its turn rather than be held twice
-  PIECE_BYTES = 2 << 20,
+  PIECE_BYTES = 512 << 10, // so that each half of a GPU's stage has work for 32 threads
 };
 
 typedef struct {
