@@ -14,10 +14,17 @@ Status call_stream(const Call *call, Device *device, Stream **stream) {
   return stream_check(*stream);
 }
 
+// Never 0. A thread draws many at once, which spares each call a locked instruction.
+static uint64_t new_call_number(void) {
+  enum { DRAWN = 1 << 10 };
+  static _Atomic uint64_t drawn;
+  static _Thread_local uint64_t last;
+  if (last % DRAWN == 0) last = atomic_fetch_add_explicit(&drawn, DRAWN, memory_order_relaxed);
+  return ++last;
+}
+
 Status evaluator_start(Evaluator *evaluator, Call *call, Device *device) {
-  static _Atomic uint64_t calls;
-  *evaluator = (Evaluator){.call = call, .policy = {.unfused = call->unfused}};
-  evaluator->policy.call = atomic_fetch_add_explicit(&calls, 1, memory_order_relaxed) + 1;
+  *evaluator = (Evaluator){.call = call, .policy = {.unfused = call->unfused, .call = new_call_number()}};
   return call_stream(call, device, &evaluator->stream);
 }
 
