@@ -8,41 +8,33 @@
 #include "binding/results.h"
 #include "binding/zips.h"
 
+enum {
+  COMPOSED_SEGMENTS = WITH_OFFSETS | WITH_BY,
+  ANY_SEGMENTS = WITH_RUNS | WITH_HEADS | WITH_EVERY | COMPOSED_SEGMENTS
+};
+
 // For `f(x [, op] [, options])`.
-static int options_index(Context *c) { return given(c, 3) ? 3 : 2; }
-
-static bool has_composed_segments(Context *c, int index) {
-  return has_option(c, index, "by") || has_option(c, index, "offsets");
+static bool ends_with(const Glance *g, unsigned options) {
+  return has_option(g, 2, options) || has_option(g, 3, options);
 }
 
-static bool scan_is_composed(Context *c) {
-  int index = options_index(c);
-  return lua_istable(c->L, index) && (has_composed_segments(c, index) || has_option(c, index, "window"));
-}
-
-static bool diff_is_composed(Context *c) { return has_composed_segments(c, options_index(c)); }
-static bool third_is_composed(Context *c) { return has_composed_segments(c, 3); }
-
-static bool has_any_segments(Context *c, int index) {
-  static const char *const names[] = {SEGMENT_OPTIONS, NULL};
-  for (int i = 0; names[i] && lua_istable(c->L, index); i++)
-    if (has_option(c, index, names[i])) return true;
-  return false;
-}
-
-static bool reduce_is_composed(Context *c) { return lua_isfunction(c->L, 2) || has_any_segments(c, options_index(c)); }
-static bool second_has_segments(Context *c) { return has_any_segments(c, 2); }
+static bool scan_is_composed(const Glance *g) { return ends_with(g, COMPOSED_SEGMENTS | WITH_WINDOW); }
+static bool diff_is_composed(const Glance *g) { return ends_with(g, COMPOSED_SEGMENTS); }
+static bool third_is_composed(const Glance *g) { return has_option(g, 3, COMPOSED_SEGMENTS); }
+static bool reduce_is_composed(const Glance *g) { return lua_isfunction(g->c->L, 2) || ends_with(g, ANY_SEGMENTS); }
+static bool second_has_segments(const Glance *g) { return has_option(g, 2, ANY_SEGMENTS); }
 
 // Only floats depend on their grouping. A new target is of floats if its values or its dtype say so.
-static bool may_combine_floats(Context *c) {
+static bool may_combine_floats(const Glance *g) {
+  Context *c = g->c;
   const Handle *target = to_handle(c, 3), *values = to_handle(c, 1);
   if (target) return dtype_is_float(target->dtype);
-  return has_option(c, 4, "dtype") || (values ? dtype_is_float(values->dtype) : !lua_isinteger(c->L, 1));
+  return has_option(g, 4, WITH_DTYPE) || (values ? dtype_is_float(values->dtype) : !lua_isinteger(c->L, 1));
 }
 
-static bool scatter_is_composed(Context *c) {
-  lua_State *L = c->L;
-  if (!lua_istable(L, 4)) return false;
+static bool scatter_is_composed(const Glance *g) {
+  lua_State *L = g->c->L;
+  if (!has_option(g, 4, WITH_OP)) return false;
   lua_pushliteral(L, "op");
   int op_type = lua_rawget(L, 4);
   const char *name = op_type == LUA_TSTRING ? lua_tostring(L, -1) : "";
@@ -51,10 +43,10 @@ static bool scatter_is_composed(Context *c) {
   lua_rawget(L, 4);
   bool any_order = lua_toboolean(L, -1);
   lua_pop(L, 2);
-  return op_type == LUA_TFUNCTION || (rounds && !any_order && may_combine_floats(c));
+  return op_type == LUA_TFUNCTION || (rounds && !any_order && may_combine_floats(g));
 }
 
-static bool has_several_keys(Context *c) { return is_list_of_columns(c->L, 1); }
+static bool has_several_keys(const Glance *g) { return is_list_of_columns(g->c->L, 1); }
 
 // compact(mask, ...) returns, of each of up to 8 arrays, the elements where the mask is true.
 static int compact(lua_State *L) {
@@ -74,8 +66,9 @@ static int open_compaction(lua_State *L) {
   return 1;
 }
 
-static bool has_carry(Context *c) { return has_option(c, options_index(c), "carry"); }
-static bool third_has_carry(Context *c) { return has_option(c, 3, "carry"); }
+static bool has_carry(const Glance *g) { return ends_with(g, WITH_CARRY); }
+static bool third_has_carry(const Glance *g) { return has_option(g, 3, WITH_CARRY); }
+static bool first_is_zip(const Glance *g) { return g->starts_with_table && starts_with_zip(g->c); }
 
 // It lies over the layers for text, since codes mean nothing from one chunk to the next.
 void open_carry(lua_State *L) {
@@ -93,7 +86,7 @@ void open_carry(lua_State *L) {
 // It lies over all other layers, which would take a zip for a list.
 void open_zip_calls(lua_State *L) {
   static const Layer functions[] = {
-      {"scan", "gpulua.zip_calls", 3, starts_with_zip}, {"reduce", "gpulua.zip_calls", 3, starts_with_zip}, {0}};
+      {"scan", "gpulua.zip_calls", 3, first_is_zip}, {"reduce", "gpulua.zip_calls", 3, first_is_zip}, {0}};
   add_layers(L, functions);
 }
 

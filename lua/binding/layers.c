@@ -31,9 +31,11 @@ static int call_layer(lua_State *L, const Layer *layer, int level) {
 static int dispatch(lua_State *L) {
   const LayerStack *stack = lua_touserdata(L, lua_upvalueindex(UPVALUE_LAYERS));
   Context c = enter(L, ANY_ARGUMENTS);
+  Glance glance;
+  take_glance(&c, &glance);
   for (int level = stack->count - 1; level >= 0; level--) {
     const Layer *layer = stack->layers[level];
-    if (!layer->needed || layer->needed(&c)) return call_layer(L, layer, level);
+    if (!layer->needed || layer->needed(&glance)) return call_layer(L, layer, level);
   }
   return stack->primitive(L);
 }
@@ -85,12 +87,4 @@ void add_layers(lua_State *L, const Layer *layers) {
 
 void add_method_layers(lua_State *L, const Layer *layers) {
   for (; layers->name; layers++) add_layer(L, layers, true);
-}
-
-bool has_option(Context *c, int index, const char *name) {
-  if (!lua_istable(c->L, index)) return false;
-  lua_pushstring(c->L, name);
-  bool found = lua_rawget(c->L, index) != LUA_TNIL;
-  lua_pop(c->L, 1);
-  return found;
 }

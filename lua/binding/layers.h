@@ -1,6 +1,6 @@
 // Public functions that the module's own Lua implements, or extends, over the C primitives.
 //
-//   static bool is_windowed(Context *c) { return has_option(c, 2, "window") || has_option(c, 3, "window"); }
+//   static bool is_windowed(const Glance *g) { return has_option(g, 3, WITH_WINDOW); }
 //   static const Layer layers[] = {{"scan", "gpulua.scans", 3, is_windowed}, {0}};
 //   add_layers(L, layers);
 //
@@ -13,15 +13,15 @@
 // Errors name the script's line and the function that the script called.
 #pragma once
 
-#include "binding/context.h"
+#include "binding/glance.h"
 
 // A list of these is static, and ends with a null name.
 typedef struct {
   const char *name, *module;
   int arguments; // the most that it takes, or ANY_ARGUMENTS
-  // Whether a call needs the layer; the others go straight to what is below. It sees the arguments as the script gave
-  // them, and leaves the stack as it was. NULL means every call.
-  bool (*needed)(Context *c);
+  // Whether a call needs the layer; the others go straight to what is below. It leaves the stack as it was. NULL means
+  // every call.
+  bool (*needed)(const Glance *glance);
 } Layer;
 
 // Puts each over the function of its name, if there is one, in the table on top of the stack. Where that function is
@@ -29,6 +29,3 @@ typedef struct {
 void add_layers(lua_State *L, const Layer *layers);
 // Likewise, and each is a method of arrays.
 void add_method_layers(lua_State *L, const Layer *layers);
-
-// Whether the value at that index is a table with that field.
-bool has_option(Context *c, int index, const char *name);

@@ -28,29 +28,35 @@ static Scalar optional_integer(Context *c, int index, const char *what) {
   return given(c, index) ? scalar_integer(check_integer(c, index, what)) : (Scalar){.kind = SCALAR_NONE};
 }
 
-static int diff(lua_State *L) {
+// Leaves `out` in the place of the table.
+static void read_diff_options(Context *c, DiffOptions *options) {
   enum { SIDE, LAG, OUTSIDE, EDGE, VALID, DTYPE, OUT, CARRY, SEGMENTS };
   static const char *const names[] = {"side",  "lag", "outside", "edge",          "valid",
                                       "dtype", "out", "carry",   SEGMENT_OPTIONS, NULL};
   static const char *const sides[] = {"left", "right", NULL};
+  int at = read_options(c, 3, names);
+  options->right = given(c, at + SIDE) && check_choice(c, at + SIDE, "side", sides) == 1;
+  options->lag = optional_integer(c, at + LAG, "lag");
+  options->valid = optional_integer(c, at + VALID, "valid");
+  options->outside = optional_scalar(c, at + OUTSIDE, "outside");
+  options->edge = optional_scalar(c, at + EDGE, "edge");
+  options->dtype = optional_dtype(c, at + DTYPE);
+  options->out = optional_target(c, at + OUT, "out");
+  options->segments = read_segments(c, at + SEGMENTS);
+  lua_copy(c->L, at + OUT, 3);
+}
+
+static int diff(lua_State *L) {
   Context c = enter(L, 3);
   place_options(&c);
   DiffOptions options = {.op = lua_isfunction(L, 2) ? OP_NONE : optional_operator(&c, 2, true)};
-  int at = read_options(&c, 3, names);
-  options.right = given(&c, at + SIDE) && check_choice(&c, at + SIDE, "side", sides) == 1;
-  options.lag = optional_integer(&c, at + LAG, "lag");
-  options.valid = optional_integer(&c, at + VALID, "valid");
-  options.outside = optional_scalar(&c, at + OUTSIDE, "outside");
-  options.edge = optional_scalar(&c, at + EDGE, "edge");
-  options.dtype = optional_dtype(&c, at + DTYPE);
-  options.out = optional_target(&c, at + OUT, "out");
-  options.segments = read_segments(&c, at + SEGMENTS);
+  if (given(&c, 3)) read_diff_options(&c, &options);
   const Handle *x = check_array(&c, 1, "the input");
   if (lua_isfunction(L, 2)) {
     Closure closure = push_closure(&c, 2, &(Signature){"diff", 1, 1, NULL});
-    PUSH_RESULT(&c, at + OUT, array_diff_by(&c.call, &closure, x->array, &options, &c.result));
+    PUSH_RESULT(&c, 3, array_diff_by(&c.call, &closure, x->array, &options, &c.result));
   } else {
-    PUSH_RESULT(&c, at + OUT, array_diff(&c.call, x->array, &options, &c.result));
+    PUSH_RESULT(&c, 3, array_diff(&c.call, x->array, &options, &c.result));
   }
   return 1;
 }

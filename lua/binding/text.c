@@ -104,39 +104,12 @@ static int open_codes(lua_State *L) {
   return 1;
 }
 
-// A text array, or a list of strings.
-static bool is_text(Context *c, int index) {
-  if (lua_istable(c->L, index)) {
-    bool starts_with_string = lua_rawgeti(c->L, index, 1) == LUA_TSTRING;
-    lua_pop(c->L, 1);
-    return starts_with_string;
-  }
-  const Handle *handle = to_handle(c, index);
-  return handle && handle->text;
-}
-
-static bool has_text(Context *c) {
-  for (int index = lua_gettop(c->L); index > 0; index--)
-    if (is_text(c, index)) return true;
-  return false;
-}
-
-static bool second_is_string(Context *c) { return lua_type(c->L, 2) == LUA_TSTRING; }
-
-static bool has_text_or_string(Context *c) {
-  for (int index = lua_gettop(c->L); index > 0; index--)
-    if (lua_type(c->L, index) == LUA_TSTRING) return true;
-  return has_text(c);
-}
+static bool has_text(const Glance *g) { return g->text; }
+static bool has_text_or_string(const Glance *g) { return g->text || g->string; }
+static bool second_is_string(const Glance *g) { return lua_type(g->c->L, 2) == LUA_TSTRING; }
 
 // The steps of a composed operation are passed over, since only its own result is shown.
-static bool has_date(Context *c) {
-  for (int index = lua_gettop(c->L); index > 0; index--) {
-    const Handle *handle = to_handle(c, index);
-    if (handle && handle->date) return !is_inside_layer(c->L);
-  }
-  return false;
-}
+static bool has_date(const Glance *g) { return g->date && !is_inside_layer(g->c->L); }
 
 #define KEEPS_DATES(name) \
   { name, "gpulua.dated", ANY_ARGUMENTS, has_date }
