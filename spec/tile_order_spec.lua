@@ -25,7 +25,9 @@ describe("successive maps", function()
     repeatedly(function(x) return x:diff {out = x} end, diff)
   end)
 
+  -- Such a map stops at the end where the one before did, so a plain one goes between.
   it("are right through a reversed view", function()
-    repeatedly(function(x) return x:reverse():diff() end, function(list) return diff(oracle.reverse(list)) end)
+    repeatedly(function(x) return (x | 0):eval():reverse():diff() end,
+      function(model) return diff(oracle.reverse(model)) end)
   end)
 end)

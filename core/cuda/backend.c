@@ -159,9 +159,9 @@ static Status open_workspace(Job *job, Workspace **workspace) {
 static void choose_order(Job *job, bool *stopped_high) {
   const Pass *pass = job->pass;
   const Layout *layout = &job->layout;
-  bool is_free = pass->sink.kind == SINK_STORE && !pass_scans(pass) && !pass->check_count;
+  bool any_order = pass->sink.kind == SINK_STORE && !pass_scans(pass) && !pass->check_count;
   bool reads_downwards = layout->window_count && layout->windows[0].direction < 0;
-  bool descends = is_free && *stopped_high != reads_downwards;
+  bool descends = any_order && *stopped_high != reads_downwards;
   job->arguments.launch.descends = descends;
   *stopped_high = descends == (layout->output_directions[0] < 0);
 }
