@@ -137,6 +137,8 @@ describe("a composed operation refuses:", function()
   refuses {
     {[[x:scan {by = x, revers = true}]], "scan: unknown option 'revers'; did you mean 'reverse'?"},
     {[[x:scan {window = 2, exclusiv = true}]], "scan: unknown option 'exclusiv'"},
+    {[[x:scan {["by\0"] = x}]], "scan: unknown option 'by'"},
+    {[[x:scan {["window\0x"] = 2}]], "scan: unknown option 'window'"},
     {[[x:sum {by = x, wher = mask}]], "sum: unknown option 'wher'; did you mean 'where'?"},
     {[[x:search(x, {sid = "left"})]], "search: unknown option 'sid'"},
     {[[x:shift(1, {by = x, out = out})]], "shift: unknown option 'out'"},
@@ -185,4 +187,10 @@ describe("a composed operation refuses:", function()
     {[[floats:scatter(x, floats, {op = "add", fill = 1})]], "scatter: fill is only for a new target"},
     {[[floats:scatter(x, true, {op = "add"})]], "scatter: the target must be an array or a length"},
   }
+end)
+
+it("a freed array beside text is reported as freed", function()
+  local freed = gpu.array {1}
+  freed:free()
+  support.fails(function() return gpu.array {"a"}:equals(freed) end, "equals: the other array was freed")
 end)

@@ -68,7 +68,6 @@ static int open_compaction(lua_State *L) {
 
 static bool has_carry(const Glance *g) { return ends_with(g, WITH_CARRY); }
 static bool third_has_carry(const Glance *g) { return has_option(g, 3, WITH_CARRY); }
-static bool first_is_zip(const Glance *g) { return g->starts_with_table && starts_with_zip(g->c); }
 
 // It lies over the layers for text, since codes mean nothing from one chunk to the next.
 void open_carry(lua_State *L) {
@@ -86,7 +85,7 @@ void open_carry(lua_State *L) {
 // It lies over all other layers, which would take a zip for a list.
 void open_zip_calls(lua_State *L) {
   static const Layer functions[] = {
-      {"scan", "gpulua.zip_calls", 3, first_is_zip}, {"reduce", "gpulua.zip_calls", 3, first_is_zip}, {0}};
+      {"scan", "gpulua.zip_calls", 3, starts_with_zip}, {"reduce", "gpulua.zip_calls", 3, starts_with_zip}, {0}};
   add_layers(L, functions);
 }
 

@@ -21,11 +21,11 @@ static void label_fault(const Call *call, const char *operation, char *label, si
   lua_settop(L, top);
 }
 
-// In two parts, since GCC clears a struct of the whole size with an instruction that is slow to start.
+// In two parts and with every field named, or GCC clears the whole with an instruction that is slow to start.
 Context enter_finalizer(lua_State *L) {
   State *state = lua_touserdata(L, lua_upvalueindex(UPVALUE_STATE));
   Call call = {.device = state->device, .label_fault = label_fault, .interrupt = state->interrupt};
-  return (Context){call, L, state, state->releases, NULL, NULL};
+  return (Context){.call = call, .L = L, .state = state, .releases = state->releases, .result = NULL, .receiver = NULL};
 }
 
 Context enter(lua_State *L, int arguments) {

@@ -3,13 +3,19 @@
 #include <string.h>
 
 #include "binding/handle.h"
-#include "binding/options.h"
 
-// The names stand in the order of their flags.
-static unsigned option_flag(const char *name) {
-  static const char *const names[] = {SEGMENT_OPTIONS, "window", "carry", "op", "dtype", NULL};
-  for (int i = 0; names[i]; i++)
-    if (name[0] == names[i][0] && strcmp(name, names[i]) == 0) return 1U << i;
+// Of the string at that index, which may hold a zero byte.
+static unsigned option_flag(lua_State *L, int index) {
+  static const struct {
+    const char *name;
+    unsigned flag;
+  } known[] = {{"dtype", WITH_DTYPE},   {"runs", WITH_RUNS},       {"heads", WITH_HEADS},
+               {"every", WITH_EVERY},   {"offsets", WITH_OFFSETS}, {"by", WITH_BY},
+               {"window", WITH_WINDOW}, {"carry", WITH_CARRY},     {"op", WITH_OP}};
+  size_t length;
+  const char *name = lua_tolstring(L, index, &length);
+  for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+    if (name[0] == known[i].name[0] && strcmp(name, known[i].name) == 0 && strlen(name) == length) return known[i].flag;
   return 0;
 }
 
@@ -21,7 +27,7 @@ static void glance_at_table(lua_State *L, int index, Glance *glance) {
       lua_pop(L, 3);
       return;
     }
-    glance->options |= option_flag(lua_tostring(L, -2));
+    glance->options |= option_flag(L, -2);
   }
 }
 
@@ -36,7 +42,6 @@ void take_glance(Context *c, Glance *glance) {
     glance->text |= handle && handle->text;
     glance->date |= handle && handle->date;
     glance->string |= type == LUA_TSTRING;
-    glance->starts_with_table |= type == LUA_TTABLE && index == 1;
     if (type == LUA_TTABLE) glance_at_table(c->L, index, glance);
   }
 }

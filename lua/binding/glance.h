@@ -21,8 +21,8 @@ typedef struct {
   int last;         // the index of the last that is not nil
   unsigned options; // those that it has, if it is a table
   bool text;        // one is a text array, or a list of strings
-  bool date, string;
-  bool starts_with_table;
+  bool date;        // one is an array of dates
+  bool string;      // one is a string
 } Glance;
 
 void take_glance(Context *c, Glance *glance);

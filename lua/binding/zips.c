@@ -187,11 +187,12 @@ static int recurrence(lua_State *L) {
   return 1;
 }
 
-bool starts_with_zip(Context *c) {
-  if (!lua_istable(c->L, 1) || !lua_getmetatable(c->L, 1)) return false;
-  luaL_getmetatable(c->L, zip_type);
-  bool same = lua_rawequal(c->L, -1, -2);
-  lua_pop(c->L, 2);
+bool starts_with_zip(const Glance *glance) {
+  lua_State *L = glance->c->L;
+  if (!lua_istable(L, 1) || !lua_getmetatable(L, 1)) return false;
+  luaL_getmetatable(L, zip_type);
+  bool same = lua_rawequal(L, -1, -2);
+  lua_pop(L, 2);
   return same;
 }
 

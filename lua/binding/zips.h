@@ -1,6 +1,7 @@
 // Scans of several columns at once. A zip is a plain list of its columns, with a metatable.
 #pragma once
 
+#include "binding/glance.h"
 #include "binding/options.h"
 
 enum { SCAN_EXCLUSIVE, SCAN_INIT, SCAN_REVERSE, SCAN_DTYPE, SCAN_OUT, SCAN_WINDOW, SCAN_CARRY, SCAN_SEGMENTS };
@@ -11,7 +12,7 @@ int read_scan_options(Context *c);
 int scan_columns(Context *c, bool is_zip);
 
 // Whether the first argument is one.
-bool starts_with_zip(Context *c);
+bool starts_with_zip(const Glance *glance);
 
 // Pushes the table of zips' methods, to put layers over.
 void push_zip_methods(lua_State *L);

@@ -89,6 +89,7 @@ local function check_text(place, value, like)
   if takes == "target" and not check.is_array(value) then check.expected(value, place.what, "a text array") end
   if not is_text(value) then
     if type(value) == "string" then check.expected(value, place.what, "an array") end
+    if check.is_array(value) then check.array_or_text(value, place.what) end -- it may have been freed
     check.fail('%s is not text, and cannot be mixed with text; :cast("i32") gives the codes of text', place.what)
   end
   return check.array_or_text(value, place.what, like)
