@@ -1,10 +1,9 @@
 #include "binding/glance.h"
 
-#include <string.h>
-
 #include "binding/handle.h"
+#include "binding/spelling.h"
 
-// Of the string at that index, which may hold a zero byte.
+// Of the string at that index.
 static unsigned option_flag(lua_State *L, int index) {
   static const struct {
     const char *name;
@@ -15,7 +14,7 @@ static unsigned option_flag(lua_State *L, int index) {
   size_t length;
   const char *name = lua_tolstring(L, index, &length);
   for (size_t i = 0; i < sizeof known / sizeof *known; i++)
-    if (name[0] == known[i].name[0] && strcmp(name, known[i].name) == 0 && strlen(name) == length) return known[i].flag;
+    if (spells(name, length, known[i].name)) return known[i].flag;
   return 0;
 }
 

@@ -51,6 +51,6 @@ int find_name(Context *c, int index, const char *kind, const char *const names[]
   size_t length;
   const char *name = lua_tolstring(c->L, index, &length);
   for (int i = 0; names[i]; i++)
-    if (name[0] == names[i][0] && strcmp(name, names[i]) == 0 && length == strlen(names[i])) return i;
+    if (spells(name, length, names[i])) return i;
   raise_unknown(c, name, kind, names);
 }

@@ -1,7 +1,14 @@
 // Names that a script got wrong.
 #pragma once
 
+#include <string.h>
+
 #include "binding/context.h"
+
+// Whether a script's string, which may hold a zero byte, is that name.
+static inline bool spells(const char *typed, size_t length, const char *name) {
+  return typed[0] == name[0] && strcmp(typed, name) == 0 && length == strlen(name);
+}
 
 // The number of slips between the two. An abbreviation counts as one.
 int spelling_distance(const char *typed, const char *known);
