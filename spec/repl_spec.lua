@@ -87,12 +87,20 @@ describe("the REPL on a terminal", function()
     ["a loop that catches errors"] = "while true do pcall(spin) end",
     ["a loop of operations"] = "print(6 * 7) while true do x:sum {by = x} end",
     ["a read"] = "print(6 * 7) repeat until io.read()",
+    -- No Lua runs between these reads, as when the signal comes just before one.
+    ["a read that starts after the signal"] = "print(6 * 7) repeat until ('lll'):gsub('.', io.read) == ''",
   } do
     it("comes back from " .. name .. " at Ctrl-C", function()
       repl {enter "x = gpu.range(1, 3) function spin() print(6 * 7) while true do end end", "type:" .. loop .. "\r",
             "expect:42", CTRL_C, "expect:interrupted!", PROMPT, enter("x:scan()", "{1, 3, 6}")}
     end)
   end
+
+  it("lets the code that catches Ctrl-C finish a slow read", function()
+    repl {enter "function spin() print(6 * 7) while true do end end",
+          "type:pcall(spin) print('got', io.popen 'sleep 0.5; echo 33':read 'n')\r", "expect:42", CTRL_C,
+          "expect:got\t33", PROMPT}
+  end)
 
   it("lets Ctrl-C reach a child process", function()
     repl {"type:os.execute 'echo $((6 * 7)); exec cat'\r", "expect:42", CTRL_C, PROMPT}
@@ -103,6 +111,13 @@ describe("Ctrl-C in a script", function()
   it("raises an error", function()
     local output, status = terminal.run {arguments = {"-e", "print(42) while true do end"}, "expect:42", CTRL_C}
     contains(output, "gpulua: interrupted!", "stack traceback")
+    assert.are.equal(1, status)
+  end)
+
+  it("ends a read that starts after the signal", function()
+    local script = "print(42) string.gsub('lll', '.', io.read) while true do end"
+    local output, status = terminal.run {arguments = {"-e", script}, "expect:42", CTRL_C}
+    contains(output, "gpulua: interrupted!")
     assert.are.equal(1, status)
   end)
 

@@ -15,11 +15,11 @@ typedef struct {
 // A thread that can be cancelled. Where one is asked for, NULL stands for a thread that cannot.
 typedef struct Waiter {
   atomic_bool cancelled;
-  const char *message;    // of the error that it gets, unless it is a task
-  bool recovers;          // it gets only one
-  unsigned interruptions; // the errors that it got for that; its own thread's
-  pthread_mutex_t lock;   // of `monitor`; taken before a monitor's
-  Monitor *monitor;       // the one that it is in
+  const char *message;       // of the error that it gets, unless it is a task
+  bool recovers;             // it gets only one
+  atomic_uint interruptions; // the errors that it got for that
+  pthread_mutex_t lock;      // of `monitor`; taken before a monitor's
+  Monitor *monitor;          // the one that it is in
 } Waiter;
 
 typedef enum { WAIT_OK, WAIT_TIMED_OUT, WAIT_CANCELLED } WaitResult;

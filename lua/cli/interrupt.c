@@ -11,7 +11,7 @@
 #include "binding/waiting.h"
 #include "cli/libraries.h"
 
-enum { NUDGE = SIGURG };
+enum { NUDGE = SIGURG, NUDGE_AGAIN_NANOSECONDS = 50 * 1000 * 1000 };
 // In instructions. After each of its first errors the code has time to clean up. If it keeps catching them, no more.
 enum { POLL_INTERVAL = 1000, GRACEFUL_INTERRUPTIONS = 8 };
 
@@ -22,6 +22,8 @@ static Waiter waiter = {.lock = PTHREAD_MUTEX_INITIALIZER, .message = "interrupt
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // of the next two
 static InterruptMode mode = INTERRUPT_KILLS;
 static bool was_interrupted;
+// Only a Ctrl-C's first nudge sets the hook: by a later one, os.exit may have closed the state.
+static atomic_bool needs_hook;
 
 // The main state's own hook, while ours stands in for it.
 static struct {
@@ -108,7 +110,7 @@ static int popen_unmasked(lua_State *L) { return start_child(L, plain_popen); }
 // NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): Lua's functions on hooks are made for this
 static void take_nudge(int number) {
   (void)number;
-  if (!waiter.cancelled) return;
+  if (!atomic_exchange(&needs_hook, false) || !waiter.cancelled) return;
   if (lua_gethook(main_state) != poll_interrupt) {
     displaced.hook = lua_gethook(main_state);
     displaced.mask = lua_gethookmask(main_state);
@@ -127,15 +129,39 @@ static void die_of_sigint(void) {
   (void)raise(SIGINT);
 }
 
+// Returns the count of errors raised before it.
+static unsigned take_sigint(void) {
+  pthread_mutex_lock(&lock);
+  if (mode == INTERRUPT_KILLS || (mode == INTERRUPT_ONCE && was_interrupted)) die_of_sigint();
+  unsigned raised = waiter.interruptions;
+  was_interrupted = true;
+  if (mode != INTERRUPT_IGNORED) waiter_cancel(&waiter);
+  needs_hook = true;
+  pthread_kill(main_thread, NUDGE);
+  pthread_mutex_unlock(&lock);
+  return raised;
+}
+
+// A nudge that comes just before a read does not end it, so more follow until the error is raised.
+static bool nudge_if_unanswered(unsigned raised_before) {
+  pthread_mutex_lock(&lock);
+  bool is_unanswered = waiter.cancelled && waiter.interruptions == raised_before;
+  if (is_unanswered) pthread_kill(main_thread, NUDGE);
+  pthread_mutex_unlock(&lock);
+  return is_unanswered;
+}
+
 static void *listen_for_sigint(void *unused) {
-  sigset_t set = only_sigint();
+  const sigset_t set = only_sigint();
+  const struct timespec pause = {.tv_nsec = NUDGE_AGAIN_NANOSECONDS};
   for (int number; sigwait(&set, &number) == 0;) {
-    pthread_mutex_lock(&lock);
-    if (mode == INTERRUPT_KILLS || (mode == INTERRUPT_ONCE && was_interrupted)) die_of_sigint();
-    was_interrupted = true;
-    if (mode != INTERRUPT_IGNORED) waiter_cancel(&waiter);
-    pthread_kill(main_thread, NUDGE);
-    pthread_mutex_unlock(&lock);
+    unsigned raised = take_sigint();
+    for (;;) {
+      if (sigtimedwait(&set, NULL, &pause) == SIGINT)
+        raised = take_sigint();
+      else if (!nudge_if_unanswered(raised))
+        break;
+    }
   }
   return unused;
 }
