@@ -114,11 +114,25 @@ describe("Ctrl-C in a script", function()
     assert.are.equal(1, status)
   end)
 
-  it("ends a read that starts after the signal", function()
-    local script = "print(42) string.gsub('lll', '.', io.read) while true do end"
-    local output, status = terminal.run {arguments = {"-e", script}, "expect:42", CTRL_C}
+  it("spares a later read in a coroutine that runs on", function()
+    local script = [[local main = coroutine.running() coroutine.wrap(function()
+      print(42) repeat until debug.gethook(main) -- which the signal sets
+      print("got", io.popen "sleep 0.3; echo 33":read "n")
+    end)()]]
+    local output = terminal.run {arguments = {"-e", script}, "expect:42", CTRL_C}
+    contains(output, "got\t33")
+  end)
+
+  it("kills it while os.exit closes the state", function()
+    local script = "last = setmetatable({}, {__gc = function() print(42) while true do end end}) os.exit(0, true)"
+    local _, status = terminal.run {arguments = {"-e", script}, "expect:42", CTRL_C}
+    assert.are.equal(-2, status)
+  end)
+
+  it("still raises an error after os.exit refused its status", function()
+    local script = "pcall(os.exit, 'soon') print(42) while true do end"
+    local output = terminal.run {arguments = {"-e", script}, "expect:42", CTRL_C}
     contains(output, "gpulua: interrupted!")
-    assert.are.equal(1, status)
   end)
 
   it("can be caught once, and kills the second time", function()

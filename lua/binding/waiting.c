@@ -53,6 +53,10 @@ struct timespec deadline_after(double seconds) {
 
 void waiter_cancel(Waiter *waiter) {
   waiter->cancelled = true;
+  waiter_wake(waiter);
+}
+
+void waiter_wake(Waiter *waiter) {
   pthread_mutex_lock(&waiter->lock);
   if (waiter->monitor) {
     monitor_enter(waiter->monitor, NULL);

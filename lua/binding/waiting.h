@@ -34,5 +34,7 @@ void monitor_notify(Monitor *monitor);
 
 struct timespec deadline_after(double seconds);
 
-// From any thread that is in no monitor.
+// Both from any thread that is in no monitor.
 void waiter_cancel(Waiter *waiter);
+// For a caller that has set `cancelled` itself.
+void waiter_wake(Waiter *waiter);

@@ -22,8 +22,6 @@ static Waiter waiter = {.lock = PTHREAD_MUTEX_INITIALIZER, .message = "interrupt
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // of the next two
 static InterruptMode mode = INTERRUPT_KILLS;
 static bool was_interrupted;
-// Only a Ctrl-C's first nudge sets the hook: by a later one, os.exit may have closed the state.
-static atomic_bool needs_hook;
 
 // The main state's own hook, while ours stands in for it.
 static struct {
@@ -110,7 +108,7 @@ static int popen_unmasked(lua_State *L) { return start_child(L, plain_popen); }
 // NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): Lua's functions on hooks are made for this
 static void take_nudge(int number) {
   (void)number;
-  if (!atomic_exchange(&needs_hook, false) || !waiter.cancelled) return;
+  if (!waiter.cancelled) return;
   if (lua_gethook(main_state) != poll_interrupt) {
     displaced.hook = lua_gethook(main_state);
     displaced.mask = lua_gethookmask(main_state);
@@ -135,17 +133,19 @@ static unsigned take_sigint(void) {
   if (mode == INTERRUPT_KILLS || (mode == INTERRUPT_ONCE && was_interrupted)) die_of_sigint();
   unsigned raised = waiter.interruptions;
   was_interrupted = true;
-  if (mode != INTERRUPT_IGNORED) waiter_cancel(&waiter);
-  needs_hook = true;
+  waiter.cancelled = mode != INTERRUPT_IGNORED;
+  // Before its wait ends, or the nudge could land in a read that follows the error.
   pthread_kill(main_thread, NUDGE);
+  waiter_wake(&waiter);
   pthread_mutex_unlock(&lock);
   return raised;
 }
 
-// A nudge that comes just before a read does not end it, so more follow until the error is raised.
+// A nudge that comes just before a read does not end it, so more follow until the error is raised. Not in a script,
+// whose coroutines run on unhooked and would lose output to each.
 static bool nudge_if_unanswered(unsigned raised_before) {
   pthread_mutex_lock(&lock);
-  bool is_unanswered = waiter.cancelled && waiter.interruptions == raised_before;
+  bool is_unanswered = mode == INTERRUPT_INSISTS && waiter.cancelled && waiter.interruptions == raised_before;
   if (is_unanswered) pthread_kill(main_thread, NUDGE);
   pthread_mutex_unlock(&lock);
   return is_unanswered;

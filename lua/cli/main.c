@@ -8,6 +8,7 @@
 #include "cli/command_line.h"
 #include "cli/info.h"
 #include "cli/interrupt.h"
+#include "cli/libraries.h"
 #include "cli/profile.h"
 #include "cli/repl.h"
 #include "cli/run.h"
@@ -48,6 +49,15 @@ static int help(lua_State *L) {
   return lua_gettop(L);
 }
 
+static lua_CFunction plain_exit;
+
+static int wind_up_and_exit(lua_State *L) {
+  if (!lua_isboolean(L, 1)) luaL_optinteger(L, 1, 0); // a bad status fails with nothing changed
+  profile_report(L);
+  interrupt_set_mode(INTERRUPT_KILLS); // the other modes touch the state, which may now be closed
+  return plain_exit(L);
+}
+
 static bool run_options(lua_State *L, const CommandLine *line) {
   for (int index = 1; index < line->script;) {
     Option option = next_option(line, &index);
@@ -83,10 +93,11 @@ static int protected_main(lua_State *L) {
   lua_gc(L, LUA_GCGEN, 0, 0); // as lua5.4 does
   lua_register(L, "help", help);
   interrupt_attach(L, line->interactive);
+  plain_exit = replace_function(L, LUA_OSLIBNAME, "exit", wind_up_and_exit, NOT_IN_TASKS);
   if (line->profile) profile_start(L);
   bool succeeded = (line->ignore_environment || run_init(L)) && run_options(L, line) && run_script(L, line);
   if (succeeded && line->interactive) run_repl(L);
-  if (line->profile) profile_report(L);
+  profile_report(L);
   lua_pushboolean(L, succeeded);
   return 1;
 }

@@ -1,7 +1,6 @@
 #include "cli/profile.h"
 
 #include <lauxlib.h>
-#include <lualib.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +8,6 @@
 #include "binding/embedded_lua.h"
 #include "binding/sites.h"
 #include "cli/interrupt.h"
-#include "cli/libraries.h"
 #include "cli/profile_table.h"
 #include "device/meter.h"
 
@@ -18,7 +16,6 @@ static Meter meter;
 // The line that is running, if any, and since when.
 static Cost *running;
 static double since;
-static lua_CFunction plain_exit;
 
 static double bandwidth_of(Device *device) {
   if (!profile.devices[device->slot].device) {
@@ -81,14 +78,7 @@ static void follow_script(lua_State *L, lua_Debug *event) {
   if (is_new_line) interrupt_check(L);
 }
 
-static int report_and_exit(lua_State *L) {
-  if (!lua_isboolean(L, 1)) luaL_optinteger(L, 1, 0);
-  profile_report(L);
-  return plain_exit(L);
-}
-
 void profile_start(lua_State *L) {
-  plain_exit = replace_function(L, LUA_OSLIBNAME, "exit", report_and_exit, NOT_IN_TASKS);
   thread_meter = &meter;
   lua_sethook(L, follow_script, LUA_MASKLINE | LUA_MASKRET, 0);
 }

@@ -4,5 +4,5 @@
 #include <lua.h>
 
 void profile_start(lua_State *L);
-// Ends the measuring, and writes the table to standard error. os.exit does this too.
+// Ends the measuring, if there is any, and writes the table to standard error.
 void profile_report(lua_State *L);
