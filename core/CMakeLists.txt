@@ -38,7 +38,8 @@ if(CUDAToolkit_FOUND)
   gpulua_layer(cuda plan)
   # Kernels include each other by their bare names, whatever their folders.
   file(GLOB_RECURSE kernels CONFIGURE_DEPENDS cuda/kernels/*)
-  gpulua_embed(gpulua_cuda kernel_files ${kernels} ${CMAKE_CURRENT_SOURCE_DIR}/base/scalar_math.h)
+  gpulua_embed(gpulua_cuda kernel_files ${kernels} ${CMAKE_CURRENT_SOURCE_DIR}/base/scalar_math.h
+               ${CMAKE_CURRENT_SOURCE_DIR}/base/operators.def)
   target_link_libraries(gpulua_array PUBLIC gpulua_cuda)
   target_compile_definitions(gpulua_device PRIVATE GPULUA_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 endif()

@@ -103,11 +103,8 @@ static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *mailbox, B
   memcpy(outputs, pass->outputs, (size_t)written.count * sizeof *outputs);
   if (outcome) outputs[written.count++].buffer = outcome;
   TRY(order_work(evaluator->stream, read, written));
-  bool novel = false;
   Outcome *place = mailbox || !outcome ? mailbox : buffer_data(outcome);
-  Status status = evaluator_backend(evaluator)->launch(evaluator->stream, pass, place, &novel);
-  evaluator->call->novel_shapes += novel;
-  TRY(status);
+  TRY(evaluator_backend(evaluator)->launch(evaluator->stream, pass, place, TIER_COMPILED));
   if (!evaluator->sampling) counter_bump(COUNTER_PASSES);
   return note_work(evaluator->stream, read, written, event);
 }

@@ -5,10 +5,11 @@
 #include <time.h>
 
 typedef enum {
-  COUNTER_PASSES,     // passes over the data, checking passes included
-  COUNTER_LAUNCHES,   // kernels launched, or jobs queued on the CPU
-  COUNTER_COMPILES,   // kernels compiled
-  COUNTER_CACHE_HITS, // kernels found in memory or on disk
+  COUNTER_PASSES,      // passes over the data, checking passes included
+  COUNTER_LAUNCHES,    // kernels launched, or jobs queued on the CPU
+  COUNTER_COMPILES,    // kernels compiled
+  COUNTER_CACHE_HITS,  // kernels found in memory or on disk
+  COUNTER_INTERPRETED, // passes that a GPU ran without a kernel of their own
   COUNTER_COUNT
 } Counter;
 

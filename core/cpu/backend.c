@@ -376,9 +376,9 @@ static Status allocate(Job *job, Stream *stream) {
   return STATUS_OK;
 }
 
-static Status launch(Stream *stream, const Pass *pass, Outcome *outcome, bool *novel) {
+static Status launch(Stream *stream, const Pass *pass, Outcome *outcome, Tier tier) {
   assert(pass_is_valid(pass, outcome) && pass->sink.kind != SINK_DEAL);
-  *novel = false;
+  (void)tier;
   TRY(pass_clear_table(pass, stream));
   Job *job = malloc(sizeof *job + count_steps(pass) * sizeof(PlacedStep));
   if (!job) return FAIL_HOST_MEMORY();

@@ -141,6 +141,7 @@ typedef struct {
   const Pass *pass;
   Layout layout;
   unsigned blocks;
+  size_t shared_bytes;
   // The kernel's Arguments: the launch, as many places as it has, and then its parameters.
   struct {
     Launch launch;
@@ -157,19 +158,15 @@ static void write_job_source(const void *context, Text *source) {
   write_kernel_source(source, job->pass, &job->layout);
 }
 
-static Status find_kernel(Job *job, Kernel **kernel, bool *novel) {
+static Status find_kernel(Job *job, Kernel **kernel) {
   const Tile *tile = &job->layout.tile;
+  job->shared_bytes =
+      (size_t)tile->threads * (size_t)tile->staging_bytes * (size_t)tile->stages + (size_t)tile->table_bytes;
   Key *key = thread_memory(THREAD_KERNEL_KEY, sizeof *key);
   if (!key) return FAIL_HOST_MEMORY();
   key_of_pass(job->pass, &job->layout, key);
-  KernelRequest request = {key->bytes,
-                           key->length,
-                           write_job_source,
-                           job,
-                           (size_t)tile->threads * (size_t)tile->staging_bytes * (size_t)tile->stages +
-                               (size_t)tile->table_bytes,
-                           true};
-  return kernel_find(job->device, &request, kernel, novel);
+  KernelRequest request = {key->bytes, key->length, write_job_source, job, job->shared_bytes, true};
+  return kernel_find(job->device, &request, kernel);
 }
 
 static Place place_of(const Region *region) {
@@ -280,10 +277,9 @@ static Status copy_edges(Job *job, int window, char *edges) {
                    shape->before,
                    shape->after};
   Kernel *kernel;
-  bool novel;
-  TRY(kernel_find(job->device, &request, &kernel, &novel));
+  TRY(kernel_find(job->device, &request, &kernel));
   Status status =
-      kernel_launch(kernel, job->stream, (unsigned)((copy.count - 1) / THREADS + 1), THREADS, &copy, sizeof copy);
+      kernel_launch(kernel, job->stream, (unsigned)((copy.count - 1) / THREADS + 1), THREADS, 0, &copy, sizeof copy);
   kernel_release(kernel);
   return status;
 }
@@ -338,8 +334,8 @@ static Status queue(Job *job, Kernel *kernel, char *scratch) {
   Status status = take_workspace(job, workspace);
   if (!status) choose_order(job, &workspace->stopped_high);
   if (!status)
-    status = kernel_launch(kernel, job->stream, job->blocks, (unsigned)job->layout.tile.threads, &job->arguments,
-                           job->argument_bytes);
+    status = kernel_launch(kernel, job->stream, job->blocks, (unsigned)job->layout.tile.threads, job->shared_bytes,
+                           &job->arguments, job->argument_bytes);
   pthread_mutex_unlock(&workspace->lock);
   return status;
 }
@@ -355,7 +351,8 @@ static Status queue_with_scratch(Job *job, Kernel *kernel) {
   return status ? status : noted;
 }
 
-static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, bool *novel) {
+static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, Tier tier) {
+  (void)tier;
   assert(pass_is_valid(pass, outcome));
   Job job; // large, and filled only as far as it is used
   Kernel *kernel;
@@ -363,7 +360,7 @@ static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, bo
   job.device = stream_device(stream);
   job.pass = pass;
   TRY(layout_pass(pass, job.device, &job.layout));
-  TRY(find_kernel(&job, &kernel, novel));
+  TRY(find_kernel(&job, &kernel));
   lay_out_arguments(&job, outcome);
   Status status = queue_with_scratch(&job, kernel);
   kernel_release(kernel);

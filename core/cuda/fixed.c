@@ -33,9 +33,9 @@ Status fixed_kernel_run(Stream *stream, const FixedKernel *fixed, int64_t blocks
   assert(blocks >= 1 && blocks <= INT32_MAX && fixed->threads % 32 == 0);
   KernelRequest request = {fixed, sizeof *fixed, write_source, fixed, (size_t)fixed->shared_bytes, false};
   Kernel *kernel;
-  bool novel;
-  TRY(kernel_find(stream_device(stream), &request, &kernel, &novel));
-  Status status = kernel_launch(kernel, stream, (unsigned)blocks, (unsigned)fixed->threads, arguments, bytes);
+  TRY(kernel_find(stream_device(stream), &request, &kernel));
+  Status status =
+      kernel_launch(kernel, stream, (unsigned)blocks, (unsigned)fixed->threads, request.shared_bytes, arguments, bytes);
   kernel_release(kernel);
   return status;
 }

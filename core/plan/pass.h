@@ -207,12 +207,18 @@ _Static_assert(sizeof(Outcome) <= MAILBOX_BYTES, "an outcome must fit a mailbox"
 // Exists only for use in an assertion. It asserts all that this file says and that can be told without running.
 bool pass_is_valid(const Pass *pass, const Outcome *outcome);
 
+// How a back end that compiles passes runs them. The bits are the same either way.
+typedef enum {
+  TIER_AUTO,        // interpreted, until the shape has proved hot and been compiled in the background
+  TIER_COMPILED,    // waits for the compiler
+  TIER_INTERPRETED, // unless the pass is beyond the interpreter
+} Tier;
+
 // The contract of a back end.
 typedef struct {
   // Queues the pass, which the caller may then drop; the caller also orders and keeps its buffers. `outcome` is a
-  // mailbox if the pass has checks or an outcome, else NULL. If this fails, only a fresh table has been touched. Sets
-  // *novel if the shape was new to the process and so had to be compiled or read from disk.
-  Status (*launch)(Stream *stream, const Pass *pass, Outcome *outcome, bool *novel);
+  // mailbox if the pass has checks or an outcome, else NULL. If this fails, only a fresh table has been touched.
+  Status (*launch)(Stream *stream, const Pass *pass, Outcome *outcome, Tier tier);
   // For a scan of that many columns, of which the widest has that size. NULL if it has no windows.
   int (*widest_window)(const Device *device, int columns, int size);
   const BinnedMethods *binned; // or NULL

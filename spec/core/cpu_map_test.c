@@ -174,8 +174,7 @@ static void without_memory_nothing_is_written(void **state) {
   PoolSettings usual = pool_settings(pool_of(cpu)), full = usual;
   full.limit_bytes = pool_stats(pool_of(cpu)).live_bytes;
   assert_int_equal(pool_configure(pool_of(cpu), &full), STATUS_OK);
-  bool novel;
-  Status status = cpu_backend.launch(stream, &pass, NULL, &novel);
+  Status status = cpu_backend.launch(stream, &pass, NULL, TIER_AUTO);
   assert_int_equal(pool_configure(pool_of(cpu), &usual), STATUS_OK);
   assert_int_equal(status, STATUS_OUT_OF_MEMORY);
   assert_int_equal(stream_sync(stream), STATUS_OK);

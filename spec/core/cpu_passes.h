@@ -200,9 +200,8 @@ static inline Region store_new(Value value) {
 
 static inline Outcome run_on(int threads) {
   Outcome outcome = {.fault_key = NO_FAULT};
-  bool novel;
   cpu->processors = threads;
-  assert_int_equal(cpu_backend.launch(stream, &pass, &outcome, &novel), STATUS_OK);
+  assert_int_equal(cpu_backend.launch(stream, &pass, &outcome, TIER_AUTO), STATUS_OK);
   assert_int_equal(stream_sync(stream), STATUS_OK);
   return outcome;
 }

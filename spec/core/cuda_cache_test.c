@@ -45,17 +45,24 @@ static struct stat facts_of(const char *path) {
   return facts;
 }
 
+static int sources_written;
+
+static void write_and_count(const void *body, Text *source) {
+  sources_written++;
+  write_body(body, source);
+}
+
 // Of one source, under many keys.
 static bool is_novel(int key, Kernel **held) {
-  KernelRequest request = {&key, sizeof key, write_body, SQUARES, 0, false};
+  KernelRequest request = {&key, sizeof key, write_and_count, SQUARES, 0, false};
   Kernel *kernel;
-  bool novel;
-  OK(kernel_find(gpu, &request, &kernel, &novel));
+  int before = sources_written;
+  OK(kernel_find(gpu, &request, &kernel));
   if (held)
     *held = kernel;
   else
     kernel_release(kernel);
-  return novel;
+  return sources_written > before;
 }
 
 static void second_call_comes_from_memory(void) {
@@ -77,9 +84,8 @@ static void each_device_has_its_own_kernel(void) {
 static void compile_error_carries_the_log(void) {
   KernelRequest request = request_for("out[t] = no_such_name;", 0);
   Kernel *kernel;
-  bool novel;
   for (int attempt = 0; attempt < 2; attempt++) {
-    assert_int_equal(kernel_find(gpu, &request, &kernel, &novel), STATUS_DEVICE);
+    assert_int_equal(kernel_find(gpu, &request, &kernel), STATUS_DEVICE);
     assert_non_null(strstr(status_message(), "no_such_name"));
   }
   squares_are_compiled();
@@ -113,9 +119,8 @@ static void no_lock_is_held_while_loading(void) {
   KernelRequest request = request_for("out[t] = 1;", 0);
   request.write_source = write_body_after_another_kernel;
   Kernel *kernel;
-  bool novel;
   alarm(120);
-  OK(kernel_find(gpu, &request, &kernel, &novel));
+  OK(kernel_find(gpu, &request, &kernel));
   assert_int_equal(counter_read(COUNTER_COMPILES), 2);
 }
 
@@ -130,7 +135,7 @@ static void memory_keeps_the_1024_last_used(void) {
     if (key != 2) assert_false(is_novel(key, NULL));
   assert_true(is_novel(2, NULL));
   unsigned words[OUT_WORDS];
-  run_kernel(held, 1, 64, words);
+  run_kernel(held, 1, 64, 0, words);
   assert_int_equal(words[63], 63 * 63);
 }
 
@@ -142,7 +147,7 @@ static void eviction_waits_for_queued_work(void) {
   unsigned total;
   OK(device_allocate(gpu, sizeof total, &out));
   OK(stream_zero(stream, out, sizeof total));
-  for (int i = 0; i < LAUNCHES; i++) OK(kernel_launch(kernel, stream, 8, 256, &out, sizeof out));
+  for (int i = 0; i < LAUNCHES; i++) OK(kernel_launch(kernel, stream, 8, 256, 0, &out, sizeof out));
   kernel_release(kernel);
   assert_true(is_novel(1024, NULL));
   OK(stream_download(stream, &total, out, sizeof total));

@@ -100,12 +100,13 @@ static inline KernelRequest request_for(const char *body, size_t shared_bytes) {
 enum { OUT_WORDS = 1024 };
 
 // `out` is OUT_WORDS zeros at the start.
-static inline void run_kernel(Kernel *kernel, unsigned blocks, unsigned threads, unsigned words[OUT_WORDS]) {
+static inline void run_kernel(Kernel *kernel, unsigned blocks, unsigned threads, size_t shared_bytes,
+                              unsigned words[OUT_WORDS]) {
   void *out;
   size_t bytes = OUT_WORDS * sizeof *words;
   OK(device_allocate(gpu, bytes, &out));
   OK(stream_zero(stream, out, bytes));
-  OK(kernel_launch(kernel, stream, blocks, threads, &out, sizeof out));
+  OK(kernel_launch(kernel, stream, blocks, threads, shared_bytes, &out, sizeof out));
   OK(stream_download(stream, words, out, bytes));
   device_free(gpu, out, bytes);
 }
@@ -113,8 +114,7 @@ static inline void run_kernel(Kernel *kernel, unsigned blocks, unsigned threads,
 static inline Kernel *find_kernel(const char *body, size_t shared_bytes) {
   KernelRequest request = request_for(body, shared_bytes);
   Kernel *kernel;
-  bool novel;
-  OK(kernel_find(gpu, &request, &kernel, &novel));
+  OK(kernel_find(gpu, &request, &kernel));
   return kernel;
 }
 
@@ -122,7 +122,7 @@ static inline Kernel *find_kernel(const char *body, size_t shared_bytes) {
 static inline const unsigned *run_body(const char *body, unsigned blocks, unsigned threads, size_t shared_bytes) {
   static unsigned words[OUT_WORDS];
   Kernel *kernel = find_kernel(body, shared_bytes);
-  run_kernel(kernel, blocks, threads, words);
+  run_kernel(kernel, blocks, threads, shared_bytes, words);
   kernel_release(kernel);
   return words;
 }

@@ -168,12 +168,12 @@ static Status load(Kernel *kernel, const KernelRequest *request) {
   return status;
 }
 
-Status kernel_find(Device *device, const KernelRequest *request, Kernel **kernel, bool *novel) {
+Status kernel_find(Device *device, const KernelRequest *request, Kernel **kernel) {
   uint64_t hash = XXH3_64bits(request->key, request->key_bytes);
   Kernel *found;
   pthread_mutex_lock(&lock);
   while ((found = look_up(device, request, hash)) && !found->loaded) pthread_cond_wait(&load_ended, &lock);
-  *novel = !found;
+  bool is_new = !found;
   if (!found) found = add(device, request, hash);
   if (found) {
     found->last_use = ++use_clock;
@@ -182,7 +182,7 @@ Status kernel_find(Device *device, const KernelRequest *request, Kernel **kernel
   pthread_mutex_unlock(&lock);
 
   if (!found) return FAIL_HOST_MEMORY();
-  if (*novel)
+  if (is_new)
     TRY(load(found, request));
   else
     counter_bump(COUNTER_CACHE_HITS);
@@ -193,14 +193,14 @@ Status kernel_find(Device *device, const KernelRequest *request, Kernel **kernel
 
 void kernel_release(Kernel *kernel) { atomic_fetch_sub_explicit(&kernel->users, 1, memory_order_release); }
 
-Status kernel_launch(Kernel *kernel, Stream *stream, unsigned blocks, unsigned threads, const void *arguments,
-                     size_t argument_bytes) {
+Status kernel_launch(Kernel *kernel, Stream *stream, unsigned blocks, unsigned threads, size_t shared_bytes,
+                     const void *arguments, size_t argument_bytes) {
   void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &argument_bytes,
                    CU_LAUNCH_PARAM_END};
   CUlaunchAttribute chain = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                              .value.programmaticStreamSerializationAllowed = 1};
   bool chained = kernel->chained && kernel->device->capability >= LEAST_CHAINING_CAPABILITY;
-  CUlaunchConfig config = {blocks, 1,      1, threads, 1, 1, (unsigned)kernel->shared_bytes, cuda_stream_handle(stream),
+  CUlaunchConfig config = {blocks, 1,      1, threads, 1, 1, (unsigned)shared_bytes, cuda_stream_handle(stream),
                            &chain, chained};
   TRY(CUDA_CALL(kernel->device, cuda.cuLaunchKernelEx(&config, kernel->function, NULL, extra), "launch a kernel"));
   counter_bump(COUNTER_LAUNCHES);

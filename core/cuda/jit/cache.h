@@ -1,6 +1,8 @@
 // Compiled kernels, found by a description of their shape: in memory, else on disk, else through NVRTC.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/text.h"
 #include "device/device.h"
 
@@ -14,17 +16,22 @@ typedef struct {
   // may include any file of kernels/, and scalar_math.h, by its bare name.
   void (*write_source)(const void *context, Text *source);
   const void *context;
-  size_t shared_bytes; // dynamic shared memory; the same for equal keys
+  size_t shared_bytes; // the most dynamic shared memory of a launch; the same for equal keys
   bool chained;        // it starts with await_earlier_kernels(), which makes it quicker to launch
 } KernelRequest;
 
-// Threads that need one kernel at once compile it once. *novel is set unless it was in memory.
-Status kernel_find(Device *device, const KernelRequest *request, Kernel **kernel, bool *novel);
+// Waits for the compiler if need be. Threads that need one kernel at once compile it once.
+Status kernel_find(Device *device, const KernelRequest *request, Kernel **kernel);
+// Never waits for the compiler, and gives NULL instead. `loss` is the seconds that doing without will cost this time.
+// Once the losses add up, the kernel is compiled in the background. If that has failed, so does this, once.
+Status kernel_try(Device *device, const KernelRequest *request, double loss, Kernel **kernel);
+// Compiles, side by side, every kernel that has been done without, and waits for them or for the interrupt, if given.
+Status kernel_await_all(const atomic_bool *interrupt);
 // A found kernel stays loaded until it is released and the work launched with it is finished.
 void kernel_release(Kernel *kernel);
 // `arguments` is the kernel's one parameter, a struct.
-Status kernel_launch(Kernel *kernel, Stream *stream, unsigned blocks, unsigned threads, const void *arguments,
-                     size_t argument_bytes);
+Status kernel_launch(Kernel *kernel, Stream *stream, unsigned blocks, unsigned threads, size_t shared_bytes,
+                     const void *arguments, size_t argument_bytes);
 
 // Where kernels are kept on disk, or NULL if nowhere.
 const char *kernel_cache_folder(void);
