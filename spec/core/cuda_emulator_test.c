@@ -94,7 +94,7 @@ static void launch_limits_hold(void) {
   assert_int_equal(kernel_launch(kernel, stream, 1, 257, 0, &(void *){NULL}, sizeof(void *)), STATUS_DEVICE);
   assert_int_equal(kernel_launch(kernel, stream, 0, 32, 0, &(void *){NULL}, sizeof(void *)), STATUS_DEVICE);
   KernelRequest request = request_for("out[t] = 2;", gpu->shared_per_block + 1);
-  assert_int_equal(kernel_find(gpu, &request, &kernel, &(bool){false}), STATUS_DEVICE);
+  assert_int_equal(kernel_find(gpu, &request, &kernel), STATUS_DEVICE);
   assert_int_equal(run_body("out[t] = 1;", 1, 256, gpu->shared_per_block)[255], 1);
 }
 
