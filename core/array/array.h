@@ -8,6 +8,7 @@
 #include "base/dtype.h"
 #include "base/kind.h"
 #include "device/device.h"
+#include "plan/pass.h"
 
 // What an operation is told about its caller, and what it reports back.
 typedef struct Call {
@@ -16,14 +17,13 @@ typedef struct Call {
   // Writes "file:line: operation: ". Asked only by operations that can fault.
   void (*label_fault)(const struct Call *call, char *label, size_t size);
   const atomic_bool *interrupt; // if given, ends a wait for the device once it is set
-  bool unfused;                 // store each operation's result separately, so as to need no new kernels
+  Tier tier;                    // of its passes
   bool collected;               // garbage was just collected, so STATUS_COLLECT_FIRST is pointless
   unsigned char account;        // of its recipes (expr/readers.h)
   size_t doubtful_bytes;        // if not 0, a copy for other recipes asks for a collection from this size on
 
   size_t spared_bytes;    // grows by the old values that writes kept for other recipes
   size_t allocated_bytes; // grows by the memory that was taken, scratch too
-  int novel_shapes;       // grows by the kernels that were new to the process
 } Call;
 
 // Whether a method that failed so should give way to one that takes less memory. Until garbage has been collected, the

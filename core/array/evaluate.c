@@ -59,7 +59,7 @@ static uint64_t new_call_number(void) {
 }
 
 Status evaluator_start(Evaluator *evaluator, Call *call, Device *device) {
-  *evaluator = (Evaluator){.call = call, .policy = {.unfused = call->unfused, .call = new_call_number()}};
+  *evaluator = (Evaluator){.call = call, .policy = {.call = new_call_number()}};
   return call_stream(call, device, &evaluator->stream);
 }
 
@@ -104,7 +104,7 @@ static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *mailbox, B
   if (outcome) outputs[written.count++].buffer = outcome;
   TRY(order_work(evaluator->stream, read, written));
   Outcome *place = mailbox || !outcome ? mailbox : buffer_data(outcome);
-  TRY(evaluator_backend(evaluator)->launch(evaluator->stream, pass, place, TIER_COMPILED));
+  TRY(evaluator_backend(evaluator)->launch(evaluator->stream, pass, place, evaluator->call->tier));
   if (!evaluator->sampling) counter_bump(COUNTER_PASSES);
   return note_work(evaluator->stream, read, written, event);
 }

@@ -63,11 +63,7 @@ Status array_explain(Call *call, Array *array, Text *text) {
   Status status = recipe ? rehearse(&r, recipe) : STATUS_OK;
   int passes = r.evaluator.policy.assumed_count;
   text_printf(text, "%d %s, %s on %s%s\n%s", passes, passes == 1 ? "pass" : "passes", spell_bytes(r.bytes).text,
-              storage->device->name,
-              !recipe         ? " (stored)"
-              : call->unfused ? " (unfused)"
-                              : "",
-              r.lines.data ? r.lines.data : "");
+              storage->device->name, recipe ? "" : " (stored)", r.lines.data ? r.lines.data : "");
   if (!status && (r.lines.failed || text->failed)) status = FAIL_HOST_MEMORY();
   for (int k = 0; k < passes; k++) expr_release(r.stored[k]);
   expr_release(recipe);

@@ -163,8 +163,7 @@ void plan_note_reached(const Goal *goal, const Policy *policy) {
 
 static Status choose(const Goal *goal, const Policy *policy, Plan *plan) {
   if (!policy->frugal) {
-    plan->store_first =
-        policy->unfused ? heaviest_operand(goal, policy, WORTH_STORING) : walk_costly(goal, policy, false);
+    plan->store_first = walk_costly(goal, policy, false);
     plan->by_choice = plan->store_first != NULL;
     if (plan->store_first) return STATUS_OK;
   }

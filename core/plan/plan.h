@@ -29,8 +29,7 @@ typedef struct {
 void goal_start(Goal *goal, SinkKind kind, int64_t length, Expr *value);
 
 typedef struct {
-  uint64_t call; // tells one call from another; never 0
-  bool unfused;
+  uint64_t call;  // tells one call from another; never 0
   bool frugal;    // store nothing by choice
   bool dry;       // for `explain`: the pass will not run
   Expr **assumed; // for `explain`: results to treat as stored

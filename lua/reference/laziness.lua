@@ -8,8 +8,17 @@ x:explain() -> string
   > x = gpu.array {3, 1, 4}
   > x:diff():abs():scan():explain():match "%d+ pass"    --> 1 pass
 
+gpu.tier(name?: string) -> string
+  How a GPU runs this state's passes; the results are the same. With a name, it chooses that first: `"auto"` interprets
+  a shape until it has proved hot and been compiled in the background, `"compiled"` waits for the compiler, and
+  `"interpreted"` compiles only what is too large to interpret. The default is `GPULUA_TIER`, else `"auto"`.
+  > before = gpu.tier()
+  > gpu.tier "compiled"    --> compiled
+  > gpu.tier(before)
+
 gpu.stats() -> Counts
-  The counts of `passes`, `launches`, `compiles` and `cache_hits` since the process started.
+  Counts since the process started: `passes`, those of them that a GPU `interpreted`, `launches`, `compiles` and
+  `cache_hits`.
   > x = gpu.array {5, 9, 4}
   > before = gpu.stats().passes
   > gpu.max(x:scan "max" - x)      --> 5

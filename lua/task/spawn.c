@@ -24,6 +24,7 @@ static int spawn(lua_State *L) {
          *object = push_object(L, &task_type);
   Task *task;
   TaskStart start = {.device = c.state->device,
+                     .tier = c.state->tier,
                      .without_files = c.state->without_files,
                      .inheritance = inheritance->pointer,
                      .call = call->pointer};

@@ -162,6 +162,7 @@ static int drive(lua_State *L) {
   Runner *runner = *runner_of(L);
   Task *task = runner->task;
   c.state->device = task->start.device;
+  c.state->tier = task->start.tier;
   c.state->waiter = &task->member.waiter;
   runner->family = own_family(&c);
   runner->family->root = task->root;

@@ -13,6 +13,7 @@ typedef enum { TASK_RUNNING, TASK_SUSPENDED, TASK_DONE, TASK_FAILED, TASK_CANCEL
 // What a task starts from.
 typedef struct {
   Device *device;
+  Tier tier;
   bool without_files;
   Message *inheritance, *call;
 } TaskStart;

@@ -2456,7 +2456,20 @@ function Array:explain() end
 ---@return string
 function gpu.explain(x) end
 
---- The counts of `passes`, `launches`, `compiles` and `cache_hits` since the process started.
+--- How a GPU runs this state's passes; the results are the same. With a name, it chooses that first: `"auto"`
+--- interprets a shape until it has proved hot and been compiled in the background, `"compiled"` waits for the compiler,
+--- and `"interpreted"` compiles only what is too large to interpret. The default is `GPULUA_TIER`, else `"auto"`.
+--- ```lua
+--- before = gpu.tier()
+--- gpu.tier "compiled"    --> compiled
+--- gpu.tier(before)
+--- ```
+---@param name? string
+---@return string
+function gpu.tier(name) end
+
+--- Counts since the process started: `passes`, those of them that a GPU `interpreted`, `launches`, `compiles` and
+--- `cache_hits`.
 --- ```lua
 --- x = gpu.array {5, 9, 4}
 --- before = gpu.stats().passes

@@ -1,18 +1,13 @@
 -- Times gpulua beside CUB, Thrust and Python's libraries. Run it with scripts/bench, or, with everything built:
 --   LUA_CPATH='build/?.so' build/gpulua scripts/benchmarks/main.lua [options]
 package.path = (arg[0]:match("^(.*/)") or "./") .. "?.lua;" .. package.path
-local shell = require "shell"
-
--- All cases share a few call sites, which gpulua would soon stop fusing. Lua cannot set a variable of its own
--- environment, so the command starts again with it.
-if os.getenv("GPULUA_FUSE") ~= "always" then os.exit(shell.run_again(arg, { GPULUA_FUSE = "always" })) end
-
 local gpu = require "gpulua"
 local cases = require "cases"
 local command_line = require "options"
 local measure = require "measure"
 local python = require "python"
 local report = require "report"
+local shell = require "shell"
 local sweep = require "sweep"
 local timing = require "timing"
 
@@ -51,6 +46,8 @@ local options, complaint = command_line.parse(arg, cases.rows)
 if not options then return refuse(complaint) end
 if options.help then return print(command_line.USAGE) end
 
+-- Only the rows on first runs, which have processes of their own, measure anything but compiled kernels.
+gpu.tier "compiled"
 local device = gpu.device()
 options.default_size = device == "cpu" and 22 or 28
 local peers, why_not = nil, "they are left out"

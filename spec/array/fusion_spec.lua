@@ -95,13 +95,6 @@ describe("fusion", function()
     support.contains(x:slice(1, -1, 64):diff():explain(), "reads 256 bytes")
     support.contains((x:slice(1, -1, 2) + x:slice(2, -1, 2)):explain(), "reads 16.0 KiB")
   end)
-
-  it("counts a call once against its site, however many kernels it needs", function()
-    local script = [[
-      local x = gpu.range(1, 99):cast "i16"
-      print(x:argmax {by = {x % 3, x % 2 / 2}, where = x:gt(9)}:explain())]]
-    assert.is_nil(support.output {env = {GPULUA_FUSE = false}, "-e", script}:find "unfused")
-  end)
 end)
 
 describe("on a CUDA device", function()
@@ -119,31 +112,5 @@ describe("on a CUDA device", function()
     local function work(k) return (gpu.range(k, 5000 + 2 * k):eval() * k + k):scan {init = k}:max() end
     work(3)
     assert.are.equal(0, support.measure(function() for k = 4, 20 do work(k) end end).compiles)
-  end)
-
-  -- Each round builds a recipe of another shape at the same call sites, and prints what it cost.
-  local CHANGING_SHAPES = [[
-    local x = gpu.range(1, 100):eval()
-    local steps = {[0] = function(v) return v + 3 end, function(v) return v ~ 5 end}
-    for round = 1, %d do
-      local y, first, before = x, 1, gpu.stats()
-      for bit = 0, 5 do y, first = steps[round >> bit & 1](y), steps[round >> bit & 1](first) end
-      local plan = y:explain()
-      assert(y:eval()[1] == first)
-      print(gpu.stats().compiles - before.compiles, gpu.stats().passes - before.passes, plan:find "unfused" ~= nil)
-    end]]
-
-  local function last_rounds(rounds, fuse)
-    local out = support.output {"-e", CHANGING_SHAPES:format(rounds),
-                                env = {GPULUA_FUSE = fuse, GPULUA_CACHE_DIR = support.folder()}}
-    return out:match "([^\n]*\n[^\n]*\n[^\n]*)\n$"
-  end
-
-  on_cuda("a call site that keeps producing new shapes stops compiling, and explain says so", function()
-    assert.matches("^0\t%d+\ttrue\n0\t%d+\ttrue\n0\t%d+\ttrue$", last_rounds(40, false))
-  end)
-
-  on_cuda("GPULUA_FUSE=always keeps such a call site fused", function()
-    assert.are.equal("1\t1\tfalse\n1\t1\tfalse\n1\t1\tfalse", last_rounds(20, "always"))
   end)
 end)

@@ -10,7 +10,7 @@ local FEW_SAMPLES = [[
 -- `prelude` is Lua that runs before the benchmarks. Returns all that they print, and their exit status.
 local function bench(arguments, prelude, python)
   local command = { "-e", FEW_SAMPLES .. (prelude or ""), "scripts/benchmarks/main.lua" }
-  command.env = { GPULUA_DEVICE = "cpu", GPULUA_FUSE = false, GPULUA_BENCH_PYTHON = python or "no-such-python" }
+  command.env = { GPULUA_DEVICE = "cpu", GPULUA_TIER = false, GPULUA_BENCH_PYTHON = python or "no-such-python" }
   for word in arguments:gmatch("%S+") do command[#command + 1] = word end
   local result = support.run(command)
   return result.out .. result.err, result.status

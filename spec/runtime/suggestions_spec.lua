@@ -33,6 +33,11 @@ describe("an error points the right way for", function()
     {[[x:cumsum()]], "script:1:", "unknown method 'cumsum'; try x:scan()"},
     {[[return x:srot()]], "unknown method 'srot'; did you mean 'sort'?"},
     {[[x:srot {descending = #x > 2 and x[1] < 9 or nil}]], "did you mean 'sort'?"},
+    {[[local list, i = {x}, 1 list[i]:srot(list[i])]], "did you mean 'sort'?"},
+    {"local known = gpu.srot\ngpu.srot(x)", "script:2:", "did you mean 'sort'?"},
+    {[[load(string.dump(function(v) v:srot() end, true))(x)]], "did you mean 'sort'?"},
+    {[[x:a_name_that_is_too_long_for_lua_to_treat_as_a_short_string()]], "unknown method 'a_name_that"},
+    {[[gpu.a_name_that_is_too_long_for_lua_to_treat_as_a_short_string()]], "unknown function 'a_name_that"},
     {[[x.srot(x)]], "did you mean 'sort'?"},
     {[[x:minimum(x)]], "call it as gpu.minimum("},
     {[[x:qqqqqqqq()]], "unknown method 'qqqqqqqq'; the nearest is"},
@@ -45,7 +50,7 @@ describe("an error points the right way for", function()
     {[[gpu.read_csv("a.csv", {skipfooter = 1})]], "did you mean 'skip_last'?"},
     {[[gpu.stream():synch()]], "did you mean 'sync'?"},
   } do
-    it(case[1], function() fails(attempt(case[1]), table.unpack(case, 2)) end)
+    it((case[1]:gsub("\n", " ")), function() fails(attempt(case[1]), table.unpack(case, 2)) end)
   end
 end)
 
@@ -56,6 +61,7 @@ describe("a name that is not there", function()
       "return gpu.cumsum and gpu.cumsum(x)", "return (gpu.cumsum or gpu.seed)(1)", "return select(2, 1, x.size)",
       "do local _ = gpu.cumsum end gpu.sync()", "if 1 == gpu.cumsum then error() end gpu.sync()",
       "local t = {} t.f = x.size gpu.sync()", "return gpu[1] or gpu.channel().size",
+      "local name = 'cumsum' if gpu[name] then gpu.cumsum(x) end", "local t = {size = os.time} t.size() return x.size",
     } do
       assert.is_nil((attempt(source)()), source)
     end

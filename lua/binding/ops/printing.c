@@ -100,7 +100,6 @@ static int explain(lua_State *L) {
   Context c = enter(L, 1);
   Array *x = check_array(&c, 1, "the input");
   RUN(&c, push_explanation(&c, x));
-  append_unfused_places(&c);
   return 1;
 }
 

@@ -12,9 +12,7 @@
 #include "memory/buffer.h"
 #include "memory/pool.h"
 
-// ---- Sites ----
-
-enum { MAX_NOVEL_CALLS = 8 };
+// ---- Where a call comes from ----
 
 bool find_script_frame(lua_State *L, lua_Debug *frame) {
   for (int level = 1; lua_getstack(L, level, frame); level++) {
@@ -68,84 +66,6 @@ void describe_place(lua_State *L, char *place, size_t size) {
     (void)snprintf(place, size, "%s:%d: ", frame.short_src, frame.currentline);
 }
 
-// The debug interface stops at lines, and all of a REPL's input is on line 1. The instruction is CallInfo's `savedpc`,
-// which is private to Lua, but is the fifth pointer in every release of 5.4.
-const void *frame_instruction(const lua_Debug *frame) {
-  _Static_assert(LUA_VERSION_NUM == 504, "the layout of CallInfo is that of Lua 5.4");
-  const void *instruction;
-  memcpy((void *)&instruction, (const char *)frame->i_ci + 4 * sizeof(void *), sizeof instruction);
-  return instruction;
-}
-
-// Counts are kept as sites[owner][instruction], since collected code leaves its addresses to new code. A main chunk
-// owns its counts, weakly. Other functions share theirs among their closures, under the line that defines them.
-static void push_owner(lua_State *L, lua_Debug *frame) {
-  if (strcmp(frame->what, "main") == 0)
-    lua_getinfo(L, "f", frame);
-  else
-    lua_pushinteger(L, frame->linedefined);
-}
-
-// Gives the new count. Adding nothing allocates nothing.
-static lua_Integer add_to_count(lua_State *L, lua_Debug *frame, lua_Integer more) {
-  int top = lua_gettop(L), counts = top + 2;
-  find_state_value(L, STATE_SITES);
-  push_owner(L, frame);
-  if (lua_rawget(L, -2) == LUA_TTABLE) {
-    lua_rawgetp(L, counts, frame_instruction(frame));
-  } else if (more) {
-    lua_newtable(L);
-    lua_replace(L, counts);
-    push_owner(L, frame);
-    lua_pushvalue(L, counts);
-    lua_rawset(L, top + 1);
-  }
-  lua_Integer count = lua_tointeger(L, -1) + more;
-  lua_pushinteger(L, count);
-  if (more) lua_rawsetp(L, counts, frame_instruction(frame));
-  lua_settop(L, top);
-  return count;
-}
-
-static int count_novel_call(lua_State *L) {
-  lua_Debug frame;
-  if (!find_script_frame(L, &frame) || add_to_count(L, &frame, 1) != MAX_NOVEL_CALLS) return 0;
-  find_state(L)->has_unfused_sites = true;
-  char place[PLACE_BYTES];
-  describe_place(L, place, sizeof place);
-  find_state_value(L, STATE_UNFUSED_PLACES);
-  const char *known = lua_tostring(L, -1),
-             *line = lua_pushfstring(
-                 L, "\n%sruns unfused, as it kept producing new shapes (GPULUA_FUSE=always prevents this)", place);
-  lua_pushfstring(L, "%s%s", known, strstr(known, line) ? "" : line);
-  set_state_value(L, STATE_UNFUSED_PLACES);
-  return 0;
-}
-
-// Counts a call that needed a new kernel against the calling site. It never raises, since the call has written its
-// target by then, and nothing may own its results yet; without memory, the call goes uncounted.
-// All that one function of the module's own Lua does counts once.
-static void charge_site(Context *c) {
-  if (c->state->always_fuse) return;
-  if (is_inside_embedded(c->L)) {
-    if (c->state->embedded_was_charged) return;
-    c->state->embedded_was_charged = true;
-  }
-  lua_pushcfunction(c->L, count_novel_call);
-  if (lua_pcall(c->L, 0, 0, 0) != LUA_OK) lua_pop(c->L, 1);
-}
-
-static bool site_is_unfused(Context *c) {
-  lua_Debug frame;
-  return c->state->has_unfused_sites && find_script_frame(c->L, &frame) &&
-         add_to_count(c->L, &frame, 0) >= MAX_NOVEL_CALLS;
-}
-
-void append_unfused_places(Context *c) {
-  push_state_value(c->L, STATE_UNFUSED_PLACES);
-  lua_concat(c->L, 2);
-}
-
 // ---- Calls ----
 
 // The core may hold a lock, and nothing here allocates.
@@ -164,6 +84,7 @@ Context enter_finalizer(lua_State *L) {
   Call call = {.device = state->device,
                .label_fault = label_fault,
                .interrupt = state->interrupt,
+               .tier = state->tier,
                .account = state->account,
                .doubtful_bytes = state->doubtful_bytes};
   return (Context){.call = call,
@@ -310,7 +231,6 @@ void begin_run(Context *c) {
   check_not_cancelled(c);
   c->call.collected = others_spared_much(c) || collection_is_due(c->state);
   if (c->call.collected) collect_garbage(c);
-  c->call.unfused = site_is_unfused(c);
   check_arguments_alive(c);
   c->returned = buffer_bytes_returned();
 }
@@ -332,8 +252,6 @@ bool must_repeat(Context *c, Status status) {
   }
   check_status(c, status);
   if (c->receiver) receive_result(c);
-  if (c->call.novel_shapes) charge_site(c);
-  c->call.novel_shapes = 0;
   return false;
 }
 

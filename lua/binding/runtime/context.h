@@ -74,7 +74,7 @@ static inline bool collection_is_due(const State *state) {
 // Works on a stopped collector too. Inside a finalizer Lua cannot collect, and the collection stays due.
 void collect_garbage(Context *c);
 
-// ---- Where in the script a call comes from. A site that keeps needing new kernels runs unfused from then on ----
+// ---- Where in the script a call comes from ----
 
 // The innermost caller that is neither C nor the module's own Lua, with the fields of "S".
 bool find_script_frame(lua_State *L, lua_Debug *frame);
@@ -83,11 +83,5 @@ enum { PLACE_BYTES = LUA_IDSIZE + 16 };
 // Writes "file:line: ", or nothing if no script is calling.
 void describe_place(lua_State *L, char *place, size_t size);
 
-// Of a frame that runs Lua: the instruction after the current one.
-const void *frame_instruction(const lua_Debug *frame);
-
 // Whether the module's own Lua is calling.
 bool is_inside_embedded(lua_State *L);
-
-// Appends, to the string on top of the stack, a line for each place that runs unfused.
-void append_unfused_places(Context *c);

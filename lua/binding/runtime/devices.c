@@ -1,5 +1,6 @@
-// Choosing and describing devices, and counting their work and their memory.
+// Choosing and describing devices, choosing how they run passes, and counting their work and their memory.
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/measures.h"
@@ -43,10 +44,29 @@ static int devices(lua_State *L) {
   return 1;
 }
 
+static const char *const tier_names[] = {
+    [TIER_AUTO] = "auto", [TIER_COMPILED] = "compiled", [TIER_INTERPRETED] = "interpreted", NULL};
+
+static Tier default_tier(lua_State *L) {
+  const char *name = getenv("GPULUA_TIER");
+  if (!name || !name[0]) return TIER_AUTO;
+  for (Tier tier = 0; tier_names[tier]; tier++)
+    if (strcmp(name, tier_names[tier]) == 0) return tier;
+  return (Tier)luaL_error(L, "GPULUA_TIER must be auto, compiled or interpreted, not '%s'", name);
+}
+
+static int tier(lua_State *L) {
+  Context c = enter(L, 1);
+  if (given(&c, 1)) c.state->tier = (Tier)check_choice(&c, 1, "tier", tier_names);
+  lua_pushstring(L, tier_names[c.state->tier]);
+  return 1;
+}
+
 static int stats(lua_State *L) {
   enter(L, 0);
   lua_createtable(L, 0, COUNTER_COUNT);
   set_count_field(L, "passes", counter_read(COUNTER_PASSES));
+  set_count_field(L, "interpreted", counter_read(COUNTER_INTERPRETED));
   set_count_field(L, "launches", counter_read(COUNTER_LAUNCHES));
   set_count_field(L, "compiles", counter_read(COUNTER_COMPILES));
   set_count_field(L, "cache_hits", counter_read(COUNTER_CACHE_HITS));
@@ -109,9 +129,11 @@ static int trim(lua_State *L) {
 }
 
 void open_devices(lua_State *L) {
-  static const Function functions[] = {{"device", device, 0}, {"devices", devices, 0}, {"stats", stats, 0}, {0}};
+  static const Function functions[] = {
+      {"device", device, 0}, {"devices", devices, 0}, {"tier", tier, 0}, {"stats", stats, 0}, {0}};
   static const Function of_pool[] = {
       {"pool.stats", pool_statistics, 0}, {"pool.configure", configure, 0}, {"pool.trim", trim, 0}, {0}};
+  find_state(L)->tier = default_tier(L);
   add_functions(L, functions);
   lua_newtable(L);
   add_functions(L, of_pool);

@@ -192,8 +192,7 @@ int call_scoped(lua_State *L) {
 }
 
 int call_embedded(lua_State *L, const char *name, int arguments) {
-  Context c = enter(L, arguments);
-  if (!is_inside_embedded(L)) c.state->embedded_was_charged = false;
+  enter(L, arguments);
   require_embedded(L, name);
   lua_insert(L, 1);
   return call_scoped(L);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "binding/runtime/embedded_lua.h"
+
 // ---- By spelling ----
 
 enum { COMPARED_BYTES = 32 };
@@ -102,26 +104,26 @@ void raise_unknown(Context *c, const char *name, const char *kind, const char *c
 
 // ---- Methods and functions ----
 
-// Of Lua 5.4, as in lua/compiler/bytecode.lua.
-enum { GETTABUP = 11, GETTABLE = 12, GETFIELD = 14, SELF = 20, JMP = 56, CALL = 68, TAILCALL = 69, RETURN = 70 };
-enum { RETURN1 = 72, EXTRAARG = 82 };
-
-static int opcode_of(uint32_t instruction) { return (int)(instruction & 0x7F); }
-static int register_of(uint32_t instruction) { return (int)(instruction >> 7 & 0xFF); }
-
-// Whether the script looks a field up in order to call it. Arguments go into higher registers, so then the next
-// instruction to name the field's register is the call. Every function ends with a return.
+// Whether the script looks up the name at index 2 in order to call it.
 static bool is_for_call(lua_State *L) {
   lua_Debug frame;
-  if (!lua_getstack(L, 1, &frame) || !lua_getinfo(L, "S", &frame) || strcmp(frame.what, "C") == 0) return false;
-  const uint32_t *next = frame_instruction(&frame), lookup = next[-1];
-  int op = opcode_of(lookup);
-  if (op != SELF && op != GETFIELD && op != GETTABLE && op != GETTABUP) return false;
-  for (;; next++) {
-    op = opcode_of(*next);
-    if (op != JMP && op != EXTRAARG && register_of(*next) == register_of(lookup)) return op == CALL || op == TAILCALL;
-    if (op >= RETURN && op <= RETURN1) return false;
+  if (!lua_getstack(L, 1, &frame) || !lua_getinfo(L, "Sl", &frame) || strcmp(frame.what, "C") == 0) return false;
+  if (is_embedded(frame.source)) return false;
+  require_embedded(L, "lib.lookups");
+  lua_getinfo(L, "f", &frame);
+  lua_pushinteger(L, frame.currentline);
+  lua_pushvalue(L, 2);
+  lua_newtable(L);
+  for (int local = 1; lua_getlocal(L, &frame, local); local++) {
+    if (lua_rawequal(L, -1, 2))
+      lua_rawseti(L, -2, local - 1);
+    else
+      lua_pop(L, 1);
   }
+  lua_call(L, 4, 1);
+  bool is_called = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return is_called;
 }
 
 static int compare_names(const void *a, const void *b) {

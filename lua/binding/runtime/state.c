@@ -1,6 +1,5 @@
 #include "binding/runtime/state.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -32,8 +31,7 @@ void create_state(lua_State *L) {
   if (find_state(L)) return;
 
   State *state = lua_newuserdatauv(L, sizeof *state, STATE_VALUES);
-  const char *fuse = getenv("GPULUA_FUSE");
-  *state = (State){.seed = arbitrary_seed(state), .always_fuse = fuse && strcmp(fuse, "always") == 0};
+  *state = (State){.seed = arbitrary_seed(state)};
   // Account 0 is that of hosts.
   static atomic_uint states;
   state->account = (unsigned char)(1 + states++ % (ACCOUNTS - 1));
@@ -43,11 +41,9 @@ void create_state(lua_State *L) {
   name_metatable(L);
   state->array_metatable = lua_topointer(L, -1);
   lua_setiuservalue(L, -2, STATE_ARRAY_METATABLE);
-  lua_pushliteral(L, "");
-  lua_setiuservalue(L, -2, STATE_UNFUSED_PLACES);
   for (int which = STATE_METHODS; which <= STATE_VALUES; which++) {
     lua_newtable(L);
-    if (which >= STATE_STREAM_SCOPES) weaken_keys(L);
+    if (which == STATE_STREAM_SCOPES) weaken_keys(L);
     lua_setiuservalue(L, -2, which);
   }
   lua_rawsetp(L, LUA_REGISTRYINDEX, &registry_key);

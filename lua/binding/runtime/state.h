@@ -6,11 +6,13 @@
 #include <stdatomic.h>
 
 #include "device/device.h"
+#include "plan/pass.h"
 
 typedef struct {
   Device *device;               // where new arrays go; NULL until one is needed or chosen
   Device *devices[MAX_DEVICES]; // by slot, those that have had an array
   uint64_t seed, draws;         // for gpu.random without a seed
+  Tier tier;
 
   const void *array_metatable; // only ever compared
   uint64_t releases;           // arrays given up so far
@@ -29,8 +31,6 @@ typedef struct {
   int temporary_scopes; // see embedded_lua.h
 
   bool without_files; // its scripts may not touch any
-  bool always_fuse, has_unfused_sites;
-  bool embedded_was_charged; // since the script last called a function of the module's own Lua
 } State;
 
 // The user values of the state's userdata.
@@ -38,13 +38,11 @@ enum {
   STATE_MODULE = 1,
   STATE_ARRAY_METATABLE,
   STATE_FAMILY,
-  STATE_UNFUSED_PLACES, // the lines that `explain` adds
-  STATE_METHODS,        // this and the rest start as empty tables
-  STATE_EMBEDDED,       // the modules that require_embedded knows
+  STATE_METHODS,  // this and the rest start as empty tables
+  STATE_EMBEDDED, // the modules that require_embedded knows
   STATE_TEMPORARIES,
-  STATE_STREAM_SCOPES, // this and the rest have weak keys
-  STATE_SITES,
-  STATE_VALUES = STATE_SITES
+  STATE_STREAM_SCOPES, // it has weak keys
+  STATE_VALUES = STATE_STREAM_SCOPES
 };
 
 // Every function of the module has these upvalues, so that a warm call looks nothing up.
