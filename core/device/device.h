@@ -113,9 +113,9 @@ Status event_sync(Event *event);
 // ---- What a thread's work costs, for a profiler ----
 
 typedef struct {
-  uint64_t passes;
+  uint64_t passes, interpreted;
   double bytes;           // read and written in the device's memory
-  double loading_seconds; // spent compiling kernels, or reading them from disk
+  double loading_seconds; // spent waiting for kernels to compile, or reading them from disk
   Device *device;         // of the last pass
 } Meter;
 

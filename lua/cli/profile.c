@@ -14,7 +14,7 @@
 typedef struct {
   double seconds, loading_seconds, bytes;
   double copy_seconds; // what a plain copy takes to move as many bytes
-  uint64_t passes;
+  uint64_t passes, interpreted;
 } Cost;
 
 typedef struct Source {
@@ -43,6 +43,7 @@ static void add_cost(Cost *sum, const Cost *cost) {
   sum->bytes += cost->bytes;
   sum->copy_seconds += cost->copy_seconds;
   sum->passes += cost->passes;
+  sum->interpreted += cost->interpreted;
 }
 
 static void write_cost(const Cost *cost, double all_seconds, Text *text) {
@@ -52,9 +53,10 @@ static void write_cost(const Cost *cost, double all_seconds, Text *text) {
   else
     text_printf(text, " %10s", "-");
   if (cost->passes)
-    text_printf(text, " %7" PRIu64 " %10s", cost->passes, spell_bytes(cost->bytes).text);
+    text_printf(text, " %7" PRIu64 " %11" PRIu64 " %10s", cost->passes, cost->interpreted,
+                spell_bytes(cost->bytes).text);
   else
-    text_printf(text, " %7s %10s", "-", "-");
+    text_printf(text, " %7s %11s %10s", "-", "-", "-");
   if (cost->copy_seconds > 0)
     text_printf(text, " %8.0f%%  ", 100 * cost->copy_seconds / (cost->seconds - cost->loading_seconds));
   else
@@ -92,7 +94,8 @@ static void write_profile(Text *text) {
   Cost all = {0}, rest = {0};
   for (const Source *source = sources; source; source = source->next)
     for (int number = 1; number < source->line_count; number++) add_cost(&all, &source->lines[number]);
-  text_printf(text, "%10s %5s %10s %7s %10s %9s  line\n", "ms", "time", "compile ms", "passes", "bytes", "bandwidth");
+  text_printf(text, "%10s %5s %10s %7s %11s %10s %9s  line\n", "ms", "time", "compile ms", "passes", "interpreted",
+              "bytes", "bandwidth");
   for (const Source *source = sources; source; source = source->next) write_source(source, all.seconds, &rest, text);
   if (rest.seconds > 0) {
     write_cost(&rest, all.seconds, text);
@@ -125,7 +128,7 @@ static void charge_running_line(void) {
   if (running) {
     double seconds = clock_seconds() - since, bandwidth = meter.device ? bandwidth_of(meter.device) : 0;
     add_cost(running, &(Cost){seconds, meter.loading_seconds, meter.bytes, bandwidth > 0 ? meter.bytes / bandwidth : 0,
-                              meter.passes});
+                              meter.passes, meter.interpreted});
   }
   running = NULL;
   meter = (Meter){0};

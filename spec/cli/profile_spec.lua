@@ -2,12 +2,13 @@ local support = require "spec.support"
 
 -- The rows of the table by line number or name, and the whole result.
 local function profile(source)
-  local result, rows = support.run {"--profile", support.file("job.lua", source)}, {}
-  local ROW = "\n *([%d.]+) +%d+%% +(%S+) +(%S+) +(.-) +([%d-]+)%%?  ([^\n]*)"
-  for ms, compile_ms, passes, bytes, share, place in result.err:gmatch(ROW) do
+  local result = support.run {"--profile", support.file("job.lua", source), env = {GPULUA_TIER = "compiled"}}
+  local rows = {}
+  local ROW = "\n *([%d.]+) +%d+%% +(%S+) +(%S+) +(%S+) +(.-) +([%d-]+)%%?  ([^\n]*)"
+  for ms, compile_ms, passes, interpreted, bytes, share, place in result.err:gmatch(ROW) do
     rows[tonumber(place:match "job.lua:(%d+)") or place] =
       {ms = tonumber(ms), compile_ms = tonumber(compile_ms), passes = tonumber(passes), bytes = bytes,
-       share = tonumber(share), place = place}
+       interpreted = tonumber(interpreted), share = tonumber(share), place = place}
   end
   return rows, result
 end
