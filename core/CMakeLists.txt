@@ -1,6 +1,7 @@
 # One library per folder, linked only to the folders that it may use.
 function(gpulua_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/jit/programs/[^/]*$")
   if(NOT CUDAToolkit_FOUND)
     list(FILTER sources EXCLUDE REGEX "/cuda_[^/]*$")
   endif()
@@ -40,6 +41,12 @@ if(CUDAToolkit_FOUND)
   file(GLOB_RECURSE kernels CONFIGURE_DEPENDS cuda/kernels/*)
   gpulua_embed(gpulua_cuda kernel_files ${kernels} ${CMAKE_CURRENT_SOURCE_DIR}/base/scalar_math.h
                ${CMAKE_CURRENT_SOURCE_DIR}/base/operators.def)
+  add_executable(gpulua_server cuda/jit/programs/server.c cuda/jit/disk.c)
+  target_link_libraries(gpulua_server PRIVATE gpulua_flags)
+  # It is nearly all NVRTC, which is not ours to check.
+  target_compile_options(gpulua_server PRIVATE -fno-sanitize=all)
+  target_link_options(gpulua_server PRIVATE -fno-sanitize=all -s)
+  gpulua_embed_bytes(gpulua_cuda server_program $<TARGET_FILE:gpulua_server>)
   target_link_libraries(gpulua_array PUBLIC gpulua_cuda)
   target_compile_definitions(gpulua_device PRIVATE GPULUA_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 endif()

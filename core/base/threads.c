@@ -9,20 +9,14 @@
 extern int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *address_in_library)
     __attribute__((weak));
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static pid_t process; // a child of fork has none of the threads that are counted
-static int inside;
+static pid_t process; // a child of fork has none of our threads
 static atomic_bool exiting;
 static _Thread_local bool is_the_one_exiting;
 
 static void begin_exit(void) {
   if (getpid() != process) return;
   is_the_one_exiting = true;
-  pthread_mutex_lock(&lock);
   exiting = true;
-  while (inside) pthread_cond_wait(&changed, &lock);
-  pthread_mutex_unlock(&lock);
 }
 
 static void end_main_thread(void *unused) {
@@ -45,20 +39,6 @@ void exit_guard_install(void) {
 }
 
 bool exit_is_under_way(void) { return exiting && !is_the_one_exiting; }
-
-Status exit_guard_enter(void) {
-  pthread_mutex_lock(&lock);
-  bool refused = exit_is_under_way();
-  inside += !refused;
-  pthread_mutex_unlock(&lock);
-  return refused ? FAIL(STATUS_SYSTEM, "the process is exiting") : STATUS_OK;
-}
-
-void exit_guard_leave(void) {
-  pthread_mutex_lock(&lock);
-  if (--inside == 0) pthread_cond_broadcast(&changed);
-  pthread_mutex_unlock(&lock);
-}
 
 // ---- Working memory ----
 

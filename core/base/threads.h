@@ -7,17 +7,13 @@
 
 #include "base/status.h"
 
-// ---- Keeping the exit handlers from tearing a library down under a thread that is inside it. NVRTC's do. ----
+// ---- Noticing that the process is exiting under our threads ----
 
 // From a thread that starts others which may outlive its call to exit().
 void exit_guard_install(void);
 
 // Whether another thread is running the exit handlers, after which the driver may fail any call.
 bool exit_is_under_way(void);
-
-// Around work that must not overlap the exit, and is refused once that is under way.
-Status exit_guard_enter(void);
-void exit_guard_leave(void);
 
 // ---- Working memory that is too large for a host thread's stack, and needed too often to allocate each time ----
 

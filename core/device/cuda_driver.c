@@ -1,6 +1,7 @@
 // Loading the driver and NVRTC, finding the GPUs, and saying why one does not work.
 #include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -107,39 +108,38 @@ Status cuda_free_bytes(Device *device, size_t *bytes) {
 Nvrtc nvrtc;
 static char nvrtc_problem[STATUS_MESSAGE_BYTES];
 
-// NVRTC opens its builtins by bare name, which finds them outside the loader's path only if they are open already.
-static void *open_in_toolkit(const char *name) {
-  char path[PATH_MAX];
-  (void)snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", GPULUA_CUDA_LIBRARIES, CUDA_VERSION / 1000,
-                 CUDA_VERSION % 1000 / 10);
-  (void)dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-  (void)snprintf(path, sizeof path, "%s/%s", GPULUA_CUDA_LIBRARIES, name);
-  return dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-}
-
-static void bind_nvrtc(void) {
-  char name[32];
+static Status describe_nvrtc(void) {
+  char name[32], in_toolkit[PATH_MAX];
   (void)snprintf(name, sizeof name, "libnvrtc.so.%d", CUDA_VERSION / 1000);
+  (void)snprintf(in_toolkit, sizeof in_toolkit, "%s/%s", GPULUA_CUDA_LIBRARIES, name);
   void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-  if (!library) library = open_in_toolkit(name);
-  if (!library) {
-    (void)snprintf(nvrtc_problem, sizeof nvrtc_problem,
-                   "NVRTC cannot be loaded (%s); install the CUDA Toolkit %d, or add the folder of %s to "
-                   "LD_LIBRARY_PATH",
-                   dlerror(), CUDA_VERSION / 1000, name);
-    return;
-  }
+  if (!library) library = dlopen(in_toolkit, RTLD_LAZY | RTLD_LOCAL);
+  struct link_map *loaded;
+  if (!library || dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0)
+    return FAIL(STATUS_DEVICE,
+                "NVRTC cannot be loaded (%s); install the CUDA Toolkit %d, or add the folder of %s to LD_LIBRARY_PATH",
+                dlerror(), CUDA_VERSION / 1000, name);
+  nvrtc.path = loaded->l_name;
+  NvrtcFunctions call;
   const char *missing = NULL;
-#define X(function) LIBRARY_BIND(library, nvrtc, function, missing)
+#define X(function) LIBRARY_BIND(library, call, function, missing)
   NVRTC_FUNCTIONS(X)
 #undef X
-  if (missing)
-    (void)snprintf(nvrtc_problem, sizeof nvrtc_problem, "%s lacks %s; install the CUDA Toolkit again", name, missing);
+  if (missing) return FAIL(STATUS_DEVICE, "%s lacks %s; install the CUDA Toolkit again", name, missing);
+  if (call.nvrtcVersion(&nvrtc.version[0], &nvrtc.version[1]) ||
+      call.nvrtcGetNumSupportedArchs(&nvrtc.architecture_count) || nvrtc.architecture_count > MAX_ARCHITECTURES ||
+      call.nvrtcGetSupportedArchs(nvrtc.architectures))
+    return FAIL(STATUS_DEVICE, "NVRTC cannot list its architectures; install the CUDA Toolkit again");
+  return STATUS_OK;
+}
+
+static void find_nvrtc(void) {
+  if (describe_nvrtc()) (void)snprintf(nvrtc_problem, sizeof nvrtc_problem, "%s", status_message());
 }
 
 Status nvrtc_load(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, bind_nvrtc);
+  pthread_once(&once, find_nvrtc);
   return *nvrtc_problem ? FAIL(STATUS_DEVICE, "%s", nvrtc_problem) : STATUS_OK;
 }
 

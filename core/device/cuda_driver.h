@@ -103,16 +103,24 @@ CUstream cuda_stream_handle(const Stream *stream);
   X(nvrtcGetCUBINSize)         \
   X(nvrtcGetCUBIN)             \
   X(nvrtcGetPTXSize)           \
-  X(nvrtcGetPTX)               \
-  X(nvrtcDestroyProgram)
+  X(nvrtcGetPTX)
 
 typedef struct {
 #define X(name) __typeof__(name) *(name);
   NVRTC_FUNCTIONS(X)
 #undef X
+} NvrtcFunctions;
+
+enum { MAX_ARCHITECTURES = 128 };
+
+// This process only asks NVRTC what it is. Another compiles with it.
+typedef struct {
+  const char *path;
+  int version[2];
+  int architecture_count, architectures[MAX_ARCHITECTURES]; // 90 for sm_90
 } Nvrtc;
 
-// Filled once nvrtc_load has succeeded, which it has if device_find gave a GPU: nvrtc.nvrtcVersion(...).
+// Filled once nvrtc_load has succeeded, which it has if device_find gave a GPU.
 extern Nvrtc nvrtc;
 
 // Looks for libnvrtc.so.MAJOR on the loader's path, then in the toolkit of the build, once. Needs no driver.

@@ -135,12 +135,11 @@ static void print_cuda_version(const char *of, int version) {
 }
 
 static void print_cuda(void) {
-  int driver, major, minor;
+  int driver;
   print_cuda_version("CUDA Toolkit", CUDA_VERSION);
   if (!device_why_no_gpu() && cuda.cuDriverGetVersion(&driver) == CUDA_SUCCESS)
     print_cuda_version("CUDA driver", driver);
-  if (nvrtc_load() == STATUS_OK && nvrtc.nvrtcVersion(&major, &minor) == NVRTC_SUCCESS)
-    printf("%-14s %d.%d\n", "NVRTC", major, minor);
+  if (nvrtc_load() == STATUS_OK) printf("%-14s %d.%d\n", "NVRTC", nvrtc.version[0], nvrtc.version[1]);
   const char *folder = kernel_cache_folder();
   printf("%-14s %s\n", "kernel cache", folder ? folder : "none");
 }

@@ -13,6 +13,34 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
       VERBATIM)
     target_sources(${target} PRIVATE ${output})
   endfunction()
+
+  # gpulua_embed_bytes(TARGET SYMBOL FILE...) does so for files of any size and content, which lie end to end from
+  # `const char SYMBOL[]` to `SYMBOL_end`.
+  function(gpulua_embed_bytes target symbol)
+    set(output ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
+    add_custom_command(
+      OUTPUT ${output}
+      COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} -DSYMBOL=${symbol} -DAS_BYTES=ON "-DFILES=${ARGN}" -P
+              ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+      DEPENDS ${ARGN} ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+      VERBATIM)
+    target_sources(${target} PRIVATE ${output})
+    # The linker would not see names that only the assembler defines.
+    set_source_files_properties(${output} PROPERTIES COMPILE_OPTIONS -fno-lto)
+  endfunction()
+  return()
+endif()
+
+if(AS_BYTES)
+  set(lines ".section .rodata" ".globl ${SYMBOL}, ${SYMBOL}_end" ".hidden ${SYMBOL}, ${SYMBOL}_end" "${SYMBOL}:")
+  foreach(path IN LISTS FILES)
+    # The hash keeps a compiler's cache from missing a change.
+    file(SHA1 ${path} hash)
+    list(APPEND lines ".incbin \\\"${path}\\\" /* ${hash} */")
+  endforeach()
+  list(APPEND lines "${SYMBOL}_end:" .previous)
+  list(JOIN lines "\\n\"\n        \"" text)
+  file(WRITE ${OUTPUT} "__asm__(\"${text}\");\n")
   return()
 endif()
 

@@ -37,6 +37,17 @@ describe("a minimum or maximum of zeros that the compiler can see", function()
   end
 end)
 
+describe("the error says what to do about an NVRTC", function()
+  local on_emulator = support.emulator and it or function() end
+  for name, case in pairs {["without its builtins"] = {"7", "libnvrtc-builtins; add"},
+                           ["that breaks down"] = {"11", "install the CUDA Toolkit again"}} do
+    on_emulator(name, function()
+      local env = {EMULATOR_NVRTC_RESULT = case[1], GPULUA_CACHE_DIR = support.folder()}
+      support.contains(support.run {env = env, "-e", "(gpu.range(1, 3) * 2):eval()"}.err, case[2])
+    end)
+  end
+end)
+
 describe("the options for NVRTC", function()
   local on_emulator = support.emulator and it or function() end
   for version, expected in pairs {["12.0"] = "", ["12.8"] = "--minimal", ["12.9"] = "--no-cache --minimal"} do

@@ -40,7 +40,6 @@ std::vector<std::string> compiler_command(std::initializer_list<std::string> arg
   return command;
 }
 
-// In a process group of its own, so that Ctrl-C at the terminal does not end it.
 bool run_command(std::vector<std::string> command, const fs::path &folder) {
   std::vector<char *> words;
   words.reserve(command.size() + 1);
@@ -50,12 +49,8 @@ bool run_command(std::vector<std::string> command, const fs::path &folder) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   pid_t child;
-  int error = posix_spawn(&child, words[0], &actions, &attributes, words.data(), environ), status = -1;
-  posix_spawnattr_destroy(&attributes);
+  int error = posix_spawn(&child, words[0], &actions, nullptr, words.data(), environ), status = -1;
   posix_spawn_file_actions_destroy(&actions);
   if (error) throw std::system_error(error, std::generic_category(), command[0]);
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
@@ -171,14 +166,11 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
   return NVRTC_SUCCESS;
 }
 
-nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program) {
-  delete *program;
-  *program = nullptr;
-  return NVRTC_SUCCESS;
-}
-
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const char *const *options) {
   program->options.assign(options, options + option_count);
+  if (const char *gate = getenv("EMULATOR_NVRTC_GATE"); gate && program->source.find("GATED") != std::string::npos)
+    while (access(gate, F_OK) == 0) usleep(1000);
+  if (const char *result = getenv("EMULATOR_NVRTC_RESULT")) return (nvrtcResult)std::stoi(result);
   try {
     return compile(*program);
   } catch (const std::exception &error) {

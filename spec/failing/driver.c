@@ -55,15 +55,17 @@ static int forward(const char *name, Function function, WORDS) {
     if (answer.value >= 0) *(int *)a = answer.value;
     return answer.result;
   }
+  // NVRTC is only asked what it is, once.
+  if (has(name, "nvrtc")) return function(a, b, c, d, e, f);
   bool makes = has(name, "Alloc") || has(name, "Create") || has(name, "Load");
-  bool ends = has(name, "Free") || has(name, "Destroy") || has(name, "Unload"), compiler = has(name, "nvrtc");
-  if (makes && !compiler && must_fail(DEVICE, name)) return CUDA_ERROR_OUT_OF_MEMORY;
+  bool ends = has(name, "Free") || has(name, "Destroy") || has(name, "Unload");
+  if (makes && must_fail(DEVICE, name)) return CUDA_ERROR_OUT_OF_MEMORY;
   bool fails = must_fail(DRIVER, name);
   // A wait that fails leaves no work running, and nothing can be done about a release that fails.
   bool happens = !fails || ends || has(name, "Synchronize");
   int result = happens ? function(a, b, c, d, e, f) : 0;
   if (happens && !result) driver_objects += makes - ends;
-  return !fails ? result : compiler ? NVRTC_ERROR_INTERNAL_ERROR : CUDA_ERROR_UNKNOWN;
+  return fails ? CUDA_ERROR_UNKNOWN : result;
 }
 
 #define X(name)                \

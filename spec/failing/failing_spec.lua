@@ -67,8 +67,7 @@ describe("the error says what to do about", function()
     {"a GPU that another process has", "another process", "answer", "cuDevicePrimaryCtxRetain", "46"},
     {"a missing NVRTC", "install the CUDA Toolkit", "hide", "libnvrtc"},
     {"an NVRTC that lacks a function", "lacks nvrtcGetCUBIN", "hide", "nvrtcGetCUBIN"},
-    {"an NVRTC without its builtins", "libnvrtc-builtins; add", "answer", "nvrtcCompileProgram", "7"},
-    {"an NVRTC that breaks down", "install the CUDA Toolkit again", "answer", "nvrtcCompileProgram", "11"},
+    {"an NVRTC that knows no architecture", "install the CUDA Toolkit again", "answer", "nvrtcGetSupportedArchs", "11"},
   } do
     (support.cpu and pending or given_program)(case[1], function()
       support.contains(run {env = NO_KERNEL_CACHE, "spec/failing/broken.lua", table.unpack(case, 3)}, case[2])

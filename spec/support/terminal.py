@@ -7,7 +7,7 @@ No step sleeps in hope: each waits for its condition, and the run fails if that 
     type:TEXT       waits until a line editor is reading, then sends the text
     send:TEXT       sends the text at once
     expect:TEXT     waits for that output, after what was last expected
-    compiling:TEXT  waits until the program is inside a compiler, or has written the text
+    compiling:TEXT  waits until the program has asked for a compile, or has written the text
 """
 import fcntl
 import glob
@@ -50,12 +50,8 @@ class Session:
         return text in self.output[self.position:]
 
     def is_in_compiler(self):
-        """NVRTC has a handler of SIGTERM for part of its first compile; the emulator's compiler is a child."""
-        with open(f"/proc/{self.pid}/status") as status:
-            caught = next(int(line.split()[1], 16) for line in status if line.startswith("SigCgt"))
-        lists = glob.glob(f"/proc/{self.pid}/task/{self.pid}/children")
-        is_editing = self.is_editing()  # the editor has such a handler too
-        return not is_editing and (caught >> signal.SIGTERM - 1 & 1 or any(open(path).read() for path in lists))
+        """The program holds a file in memory for each compile that it has asked for."""
+        return any("gpulua-kernel" in os.path.realpath(path) for path in glob.glob(f"/proc/{self.pid}/fd/*"))
 
     def is_editing(self):
         return not termios.tcgetattr(self.terminal)[3] & termios.ICANON

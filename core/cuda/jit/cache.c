@@ -11,21 +11,31 @@
 #include <xxhash.h>
 
 #include "base/measures.h"
-#include "base/threads.h"
-#include "cuda/jit/image.h"
+#include "cuda/jit/compiler.h"
 #include "device/cuda_driver.h"
 
+// Until it is loaded, a kernel is wanted.
 struct Kernel {
   LIST_ENTRY(Kernel) link;
   uint64_t hash, last_use;
   // Rises only under the lock, so a kernel seen unused there stays unused.
   atomic_int users;
-  bool loaded; // until then, other threads that want it wait
+  bool loaded;
   Device *device;
   size_t shared_bytes;
   bool chained;
   CUmodule module;
   CUfunction function;
+
+  TAILQ_ENTRY(Kernel) among_wanted;
+  uint64_t first_use;
+  double loss; // since a compile was last asked for
+  // By one thread, which alone may use the rest, and does so without the lock.
+  bool claimed;
+  Text source;
+  bool was_refused; // by the driver, as the disk had it
+  Compile *compile;
+
   size_t key_bytes;
   unsigned char key[];
 };
@@ -47,52 +57,75 @@ static Status prepare_function(Kernel *kernel) {
                      "give a kernel its shared memory");
 }
 
+static Status load_module(Kernel *kernel, KernelImage image) {
+  CUmodule module;
+  TRY(cuda_status(cuda.cuModuleLoadData(&module, image.data), "load a kernel"));
+  kernel->module = module;
+  Status status = prepare_function(kernel);
+  if (!status) return STATUS_OK;
+  cuda.cuModuleUnload(module);
+  kernel->module = NULL;
+  return status;
+}
+
 // Frees the image.
 static Status load_image(Kernel *kernel, KernelImage image) {
-  Status status = cuda_status(cuda.cuModuleLoadData(&kernel->module, image.data), "load a kernel");
+  Status status = CUDA_WITHIN(kernel->device, load_module(kernel, image));
   free(image.data);
-  TRY(status);
-  status = prepare_function(kernel);
-  if (status) cuda.cuModuleUnload(kernel->module);
   return status;
 }
 
-static Status find_image_and_load(Kernel *kernel, const char *source) {
+// Loads it if it has been compiled before. An image that the driver refuses is replaced.
+static Status look_for_image(Kernel *kernel, const KernelRequest *request) {
+  request->write_source(request->context, &kernel->source);
+  if (kernel->source.failed) return FAIL_HOST_MEMORY();
   KernelDigest digest;
   KernelImage image;
-  TRY(kernel_digest(kernel->device->capability, source, &digest));
-  if (kernel_disk_read(kernel_disk_default(), digest, &image)) {
-    Status status = load_image(kernel, image);
-    if (!status) counter_bump(COUNTER_CACHE_HITS);
-    // An entry that the driver refuses is replaced.
-    if (status != STATUS_DEVICE) return status;
-  }
-  TRY(kernel_compile(kernel->device->capability, source, &image));
-  kernel_disk_write(kernel_disk_default(), digest, image);
-  return load_image(kernel, image);
+  TRY(kernel_digest(kernel->device->capability, kernel->source.data, &digest));
+  if (!kernel_disk_read(kernel_disk_default(), digest, &image)) return STATUS_OK;
+  Status status = load_image(kernel, image);
+  if (!status) counter_bump(COUNTER_CACHE_HITS);
+  kernel->was_refused = status == STATUS_DEVICE;
+  return kernel->was_refused ? STATUS_OK : status;
 }
 
-// From the disk, else by compiling.
-static Status load_module(Kernel *kernel, const char *source) {
-  CudaScope scope;
-  TRY(cuda_enter(kernel->device, &scope));
-  Status status = exit_guard_enter();
-  if (!status) {
-    status = find_image_and_load(kernel, source);
-    exit_guard_leave();
-  }
-  cuda_leave(scope);
-  return status;
+typedef enum { NEED_NOT_YET, NEED_SOON, NEED_NOW } Need;
+
+// Takes a claimed kernel as far as the need goes. Only its first call uses the request.
+static Status advance(Kernel *kernel, const KernelRequest *request, Need need) {
+  if (!kernel->source.data) TRY(look_for_image(kernel, request));
+  if (kernel->module) return STATUS_OK;
+  CompileRequest order = {kernel->device->capability, kernel->source.data, need == NEED_NOW, kernel->was_refused};
+  if (need && !kernel->compile) TRY(compile_start(&order, &kernel->compile));
+  if (!kernel->compile || (need != NEED_NOW && !compile_is_done(kernel->compile))) return STATUS_OK;
+  KernelImage image;
+  Status status = compile_finish(kernel->compile, &image);
+  kernel->compile = NULL;
+  return status ? status : load_image(kernel, image);
+}
+
+static void destroy(Kernel *kernel) {
+  // Launches may still be queued. One wait at each rare unload is cheaper than an event after every launch.
+  if (kernel->loaded && !CUDA_CALL(kernel->device, cuda.cuCtxSynchronize(), "finish its work"))
+    (void)CUDA_CALL(kernel->device, cuda.cuModuleUnload(kernel->module), "unload a kernel");
+  if (kernel->compile) compile_drop(kernel->compile);
+  text_free(&kernel->source);
+  free(kernel);
 }
 
 // ---- The hash table from device and key to kernel ----
 
+// The loaded and the wanted are counted apart, so that shapes which come only once push no loaded kernel out.
 enum { MAX_KERNELS = 1024, BUCKETS = 2 * MAX_KERNELS };
 
+// In seconds. A compile costs the host's thread about as much, in asking for it and in loading the result.
+static const double LOSS_WORTH_A_COMPILE = 1e-3;
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t load_ended = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t claim_ended = PTHREAD_COND_INITIALIZER;
 static LIST_HEAD(, Kernel) buckets[BUCKETS];
-static size_t kernel_count;
+static TAILQ_HEAD(, Kernel) wanted = TAILQ_HEAD_INITIALIZER(wanted); // by first use
+static size_t loaded_count, wanted_count;
 static uint64_t use_clock;
 
 // ---- Under the lock ----
@@ -112,83 +145,150 @@ static Kernel *add(Device *device, const KernelRequest *request, uint64_t hash) 
                      .device = device,
                      .shared_bytes = request->shared_bytes,
                      .chained = request->chained,
+                     .first_use = ++use_clock,
                      .key_bytes = request->key_bytes};
   memcpy(kernel->key, request->key, request->key_bytes);
   LIST_INSERT_HEAD(&buckets[hash % BUCKETS], kernel, link);
-  kernel_count++;
+  TAILQ_INSERT_TAIL(&wanted, kernel, among_wanted);
+  wanted_count++;
   return kernel;
 }
 
-static void take_out(const Kernel *kernel) {
-  assert(!kernel->loaded || kernel->users == 0);
-  LIST_REMOVE(kernel, link);
-  kernel_count--;
+static void take_from_wanted(Kernel *kernel) {
+  TAILQ_REMOVE(&wanted, kernel, among_wanted);
+  wanted_count--;
 }
 
-static Kernel *least_recently_used(void) {
+static void take_out(Kernel *kernel) {
+  assert(kernel->users == 0);
+  LIST_REMOVE(kernel, link);
+  if (kernel->loaded)
+    loaded_count--;
+  else
+    take_from_wanted(kernel);
+}
+
+static bool is_older(const Kernel *kernel, const Kernel *oldest) {
+  return !oldest || kernel->last_use < oldest->last_use;
+}
+
+// The one used least recently, of a kind that has too many.
+static Kernel *find_surplus(void) {
   Kernel *oldest = NULL;
+  if (wanted_count > MAX_KERNELS)
+    for (Kernel *kernel = TAILQ_FIRST(&wanted); kernel; kernel = TAILQ_NEXT(kernel, among_wanted))
+      if (is_older(kernel, oldest) && !kernel->claimed && (!kernel->compile || compile_is_done(kernel->compile)))
+        oldest = kernel;
+  if (oldest || loaded_count <= MAX_KERNELS) return oldest;
   for (int bucket = 0; bucket < BUCKETS; bucket++)
     for (Kernel *kernel = LIST_FIRST(&buckets[bucket]); kernel; kernel = LIST_NEXT(kernel, link))
-      if (atomic_load(&kernel->users) == 0 && (!oldest || kernel->last_use < oldest->last_use)) oldest = kernel;
+      if (kernel->loaded && atomic_load(&kernel->users) == 0 && is_older(kernel, oldest)) oldest = kernel;
   return oldest;
+}
+
+// Claims a wanted kernel and advances it, with the lock released meanwhile. On failure it is gone, and a thread that
+// waited for it tries for itself.
+static Status pursue(Kernel *kernel, const KernelRequest *request, Need need) {
+  kernel->claimed = true;
+  pthread_mutex_unlock(&lock);
+  double start = thread_meter ? clock_seconds() : 0;
+  Status status = advance(kernel, request, need);
+  if (thread_meter) thread_meter->loading_seconds += clock_seconds() - start;
+  pthread_mutex_lock(&lock);
+  kernel->claimed = false;
+  pthread_cond_broadcast(&claim_ended);
+  if (status) {
+    take_out(kernel);
+    destroy(kernel);
+  } else if (kernel->module) {
+    take_from_wanted(kernel);
+    text_free(&kernel->source);
+    kernel->loaded = true;
+    loaded_count++;
+  }
+  return status;
+}
+
+static void unlock_and_evict(void) {
+  for (Kernel *victim; (victim = find_surplus());) {
+    take_out(victim);
+    pthread_mutex_unlock(&lock);
+    destroy(victim);
+    pthread_mutex_lock(&lock);
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+static Kernel *use(Kernel *kernel) {
+  kernel->last_use = ++use_clock;
+  if (!kernel->loaded) return NULL;
+  atomic_fetch_add_explicit(&kernel->users, 1, memory_order_relaxed);
+  return kernel;
+}
+
+static Need add_loss(Kernel *kernel, double loss) {
+  kernel->loss += loss;
+  if (kernel->loss < LOSS_WORTH_A_COMPILE) return NEED_NOT_YET;
+  kernel->loss = 0;
+  return NEED_SOON;
+}
+
+// Advances those that were wanted before that time, and says whether any still is.
+static Status pursue_all(uint64_t time, bool *remains) {
+  *remains = false;
+  for (Kernel *kernel = TAILQ_FIRST(&wanted); kernel && kernel->first_use < time;) {
+    uint64_t first_use = kernel->first_use;
+    if (!kernel->claimed) TRY(pursue(kernel, NULL, NEED_SOON));
+    *remains = *remains || !kernel->loaded;
+    // One that is loaded has left the list, and its neighbours may have too.
+    kernel = kernel->loaded ? TAILQ_FIRST(&wanted) : kernel;
+    while (kernel && kernel->first_use <= first_use) kernel = TAILQ_NEXT(kernel, among_wanted);
+  }
+  return STATUS_OK;
 }
 
 // ---- Without it ----
 
-static void evict_surplus(void) {
-  for (;;) {
-    pthread_mutex_lock(&lock);
-    Kernel *victim = kernel_count > MAX_KERNELS ? least_recently_used() : NULL;
-    if (victim) take_out(victim);
-    pthread_mutex_unlock(&lock);
-    if (!victim) return;
-    // Launches may still be queued. One wait at each rare unload is cheaper than an event after every launch.
-    if (!CUDA_CALL(victim->device, cuda.cuCtxSynchronize(), "finish its work"))
-      (void)CUDA_CALL(victim->device, cuda.cuModuleUnload(victim->module), "unload a kernel");
-    free(victim);
-  }
-}
-
-// On failure the kernel is gone, and a thread that waited for it tries for itself.
-static Status load(Kernel *kernel, const KernelRequest *request) {
-  double start = clock_seconds();
-  evict_surplus();
-  Text source = {0};
-  request->write_source(request->context, &source);
-  Status status = source.failed ? FAIL_HOST_MEMORY() : load_module(kernel, source.data);
-  text_free(&source);
-  if (thread_meter) thread_meter->loading_seconds += clock_seconds() - start;
-
+static Status obtain(Device *device, const KernelRequest *request, bool waits, double loss, Kernel **kernel) {
+  uint64_t hash = XXH3_64bits(request->key, request->key_bytes);
+  Kernel *found;
   pthread_mutex_lock(&lock);
-  kernel->loaded = !status;
-  if (status) take_out(kernel);
-  pthread_cond_broadcast(&load_ended);
-  pthread_mutex_unlock(&lock);
-  if (status) free(kernel);
+  while ((found = look_up(device, request, hash)) && found->claimed && waits) pthread_cond_wait(&claim_ended, &lock);
+  assert(!found || found->shared_bytes == request->shared_bytes);
+  if (found && found->loaded) {
+    *kernel = use(found);
+    pthread_mutex_unlock(&lock);
+    counter_bump(COUNTER_CACHE_HITS);
+    return STATUS_OK;
+  }
+  if (!found) found = add(device, request, hash);
+  Status status = found ? STATUS_OK : FAIL_HOST_MEMORY();
+  if (found && !found->claimed) status = pursue(found, request, waits ? NEED_NOW : add_loss(found, loss));
+  *kernel = status ? NULL : use(found);
+  unlock_and_evict();
   return status;
 }
 
 Status kernel_find(Device *device, const KernelRequest *request, Kernel **kernel) {
-  uint64_t hash = XXH3_64bits(request->key, request->key_bytes);
-  Kernel *found;
-  pthread_mutex_lock(&lock);
-  while ((found = look_up(device, request, hash)) && !found->loaded) pthread_cond_wait(&load_ended, &lock);
-  bool is_new = !found;
-  if (!found) found = add(device, request, hash);
-  if (found) {
-    found->last_use = ++use_clock;
-    atomic_fetch_add_explicit(&found->users, 1, memory_order_relaxed);
-  }
-  pthread_mutex_unlock(&lock);
+  return obtain(device, request, true, 0, kernel);
+}
 
-  if (!found) return FAIL_HOST_MEMORY();
-  if (is_new)
-    TRY(load(found, request));
-  else
-    counter_bump(COUNTER_CACHE_HITS);
-  assert(found->shared_bytes == request->shared_bytes);
-  *kernel = found;
-  return STATUS_OK;
+Status kernel_try(Device *device, const KernelRequest *request, double loss, Kernel **kernel) {
+  return obtain(device, request, false, loss, kernel);
+}
+
+// It claims no kernel for long, so that a thread which needs one can still hurry it.
+Status kernel_await_all(const atomic_bool *interrupt) {
+  TRY(device_refuse_fork());
+  for (uint64_t time = 0;; nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL)) {
+    bool remains;
+    pthread_mutex_lock(&lock);
+    if (!time) time = ++use_clock;
+    Status status = pursue_all(time, &remains);
+    unlock_and_evict();
+    if (status || !remains) return status;
+    if (interrupt && *interrupt) return FAIL(STATUS_SYSTEM, "interrupted!");
+  }
 }
 
 void kernel_release(Kernel *kernel) { atomic_fetch_sub_explicit(&kernel->users, 1, memory_order_release); }

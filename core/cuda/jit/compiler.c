@@ -1,183 +1,198 @@
-#include "cuda/jit/image.h"
+// The library's side of the server. It needs no thread: whoever wants a result looks for it.
+#include "cuda/jit/compiler.h"
 
-#include <assert.h>
-#include <signal.h>
-#include <stdbool.h>
-#include <stdio.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include <sys/mman.h>
 
 #include "base/measures.h"
-#include "base/text.h"
-#include "device/cuda_driver.h"
+#include "cuda/jit/server.h"
 
-extern const EmbeddedFile kernel_files[];
+enum { MAX_QUEUED = 32 }; // each holds two descriptors
 
-enum { MAX_OPTIONS = 10, MAX_ARCHITECTURES = 128 };
+struct Compile {
+  uint64_t number;
+  int file, pipe; // until it is done
+  bool is_done;
+  Status status;
+  KernelImage answer; // the image, or else the message; no data if there was no memory for it
+};
 
-typedef struct {
-  int version[2];
-  bool as_ptx;
-  char architecture[40];
-  const char *options[MAX_OPTIONS];
-  int option_count;
-} Settings;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int server = -1;
+static uint64_t last_number;
+// Those that are neither urgent nor done. Any thread may collect them, so they are used only under the lock.
+static Compile *queued[MAX_QUEUED];
 
-static Status nvrtc_status(nvrtcResult result) {
-  if (result == NVRTC_SUCCESS) return STATUS_OK;
-  if (result == NVRTC_ERROR_OUT_OF_MEMORY) return FAIL_HOST_MEMORY();
-  if (result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
-    return FAIL(STATUS_DEVICE, "NVRTC cannot load libnvrtc-builtins; add its folder to LD_LIBRARY_PATH, or install the "
-                               "CUDA Toolkit again");
-  return FAIL(STATUS_DEVICE, "NVRTC failed: %s; if this lasts, install the CUDA Toolkit again",
-              nvrtc.nvrtcGetErrorString(result));
+// ---- Answers ----
+
+static bool await_answer(const Compile *compile, int milliseconds) {
+  return poll(&(struct pollfd){compile->pipe, POLLIN, 0}, 1, milliseconds) > 0;
 }
 
-// The newest that NVRTC knows and the device can run.
-static Status nearest_architecture(int capability, int *nearest) {
-  int count, known[MAX_ARCHITECTURES];
-  TRY(nvrtc_status(nvrtc.nvrtcGetNumSupportedArchs(&count)));
-  if (count > MAX_ARCHITECTURES) return FAIL(STATUS_DEVICE, "NVRTC lists too many architectures (%d)", count);
-  TRY(nvrtc_status(nvrtc.nvrtcGetSupportedArchs(known)));
-  *nearest = 0;
-  for (int i = 0; i < count; i++)
-    if (known[i] <= capability && known[i] > *nearest) *nearest = known[i];
-  return *nearest ? STATUS_OK
-                  : FAIL(STATUS_DEVICE,
-                         "this GPU (sm_%d) is too old for the installed NVRTC; build with an older CUDA Toolkit",
-                         capability);
-}
-
-static void add_option(Settings *settings, const char *option) {
-  assert(settings->option_count < MAX_OPTIONS);
-  settings->options[settings->option_count++] = option;
-}
-
-static bool version_at_least(const Settings *settings, int major, int minor) {
-  return settings->version[0] > major || (settings->version[0] == major && settings->version[1] >= minor);
-}
-
-static Status choose_settings(int capability, Settings *settings) {
-  *settings = (Settings){0};
-  int architecture;
-  TRY(nvrtc_load());
-  TRY(nvrtc_status(nvrtc.nvrtcVersion(&settings->version[0], &settings->version[1])));
-  TRY(nearest_architecture(capability, &architecture));
-  // The driver finishes PTX for a device that NVRTC does not know.
-  settings->as_ptx = architecture != capability;
-  (void)snprintf(settings->architecture, sizeof settings->architecture, "--gpu-architecture=%s_%d",
-                 settings->as_ptx ? "compute" : "sm", architecture);
-  add_option(settings, settings->architecture);
-  // IEEE arithmetic, so that results match the CPU's.
-  add_option(settings, "--fmad=false");
-  add_option(settings, "--ftz=false");
-  add_option(settings, "--prec-div=true");
-  add_option(settings, "--prec-sqrt=true");
-  // The stack limit belongs to the whole process, and NVRTC's own disk cache would only repeat ours.
-  add_option(settings, "--modify-stack-limit=false");
-  if (version_at_least(settings, 12, 9)) add_option(settings, "--no-cache");
-  // Leaves out declarations that no kernel uses, and a tenth of the time.
-  if (version_at_least(settings, 12, 6)) add_option(settings, "--minimal");
-  return STATUS_OK;
-}
-
-// With its final zero, which keeps neighbours apart.
-static void hash_text(XXH3_state_t *state, const char *text) { XXH3_128bits_update(state, text, strlen(text) + 1); }
-
-Status kernel_digest(int capability, const char *source, KernelDigest *digest) {
-  Settings settings;
-  TRY(choose_settings(capability, &settings));
-  XXH3_state_t state = {0};
-  XXH3_128bits_reset(&state);
-  XXH3_128bits_update(&state, settings.version, sizeof settings.version);
-  for (int i = 0; i < settings.option_count; i++) hash_text(&state, settings.options[i]);
-  for (const EmbeddedFile *file = kernel_files; file->name; file++) {
-    hash_text(&state, file->name);
-    hash_text(&state, file->text);
+static void read_answer(Compile *compile) {
+  OrderHead head;
+  KernelImage *answer = &compile->answer;
+  if (pread(compile->file, &head, sizeof head, 0) != sizeof head || !head.is_answered) {
+    compile->status = STATUS_DEVICE;
+    answer->data = strdup("the process that compiles kernels ended without an answer; it may have run out of memory");
+    return;
   }
-  hash_text(&state, source);
-  XXH128_hash_t hash = XXH3_128bits_digest(&state);
-  *digest = (KernelDigest){hash.high64, hash.low64};
-  return STATUS_OK;
+  if (head.was_compiled) counter_bump(COUNTER_COMPILES);
+  compile->status = head.status;
+  *answer = (KernelImage){malloc(head.bytes), head.bytes};
+  if (!answer->data || pread(compile->file, answer->data, head.bytes, sizeof head) == (ssize_t)head.bytes) return;
+  free(answer->data);
+  answer->data = NULL;
 }
 
-static Status create_program(const char *source, nvrtcProgram *program) {
-  int count = 0;
-  while (kernel_files[count].name) count++;
-  const char **names = calloc(2 * count + 1, sizeof *names);
-  if (!names) return FAIL_HOST_MEMORY();
-  const char **texts = names + count;
-  for (int i = 0; i < count; i++) {
-    names[i] = kernel_files[i].name;
-    texts[i] = kernel_files[i].text;
-  }
-  nvrtcResult result = nvrtc.nvrtcCreateProgram(program, source, "kernel.cu", count, texts, names);
-  free(names);
-  return nvrtc_status(result);
+static void collect(Compile *compile) {
+  read_answer(compile);
+  close(compile->file);
+  close(compile->pipe);
+  compile->is_done = true;
 }
 
-// For part of its first compile NVRTC has handlers that end the process, so this thread holds those signals back until
-// it returns. It puts the old handlers back with signal(), which loses their flags and masks, so they are set again.
-static nvrtcResult compile_sparing_signals(nvrtcProgram program, const Settings *settings) {
-  static const int signals[] = {SIGINT, SIGTERM, SIGXFSZ};
-  enum { COUNT = sizeof signals / sizeof *signals };
-  struct sigaction before[COUNT], after;
-  sigset_t held, mask;
-  sigemptyset(&held);
-  for (int i = 0; i < COUNT; i++) {
-    sigaddset(&held, signals[i]);
-    sigaction(signals[i], NULL, &before[i]);
-  }
-  pthread_sigmask(SIG_BLOCK, &held, &mask);
-  nvrtcResult result = nvrtc.nvrtcCompileProgram(program, settings->option_count, settings->options);
-  for (int i = 0; i < COUNT; i++) {
-    sigaction(signals[i], NULL, &after);
-    if (after.sa_handler == before[i].sa_handler && after.sa_flags != before[i].sa_flags)
-      sigaction(signals[i], &before[i], NULL);
-  }
-  pthread_sigmask(SIG_SETMASK, &mask, NULL);
-  return result;
+// ---- Under the lock ----
+
+// Of a free one, for NULL.
+static Compile **place_in_queue(const Compile *compile) {
+  for (int k = 0; k < MAX_QUEUED; k++)
+    if (queued[k] == compile) return &queued[k];
+  return NULL;
 }
 
-static Status fetch(nvrtcProgram program, nvrtcResult (*measure)(nvrtcProgram, size_t *),
-                    nvrtcResult (*copy)(nvrtcProgram, char *), KernelImage *output) {
-  TRY(nvrtc_status(measure(program, &output->bytes)));
-  output->data = malloc(output->bytes);
-  if (!output->data) return FAIL_HOST_MEMORY();
-  Status status = nvrtc_status(copy(program, output->data));
-  if (status) free(output->data);
+static bool leave_queue(const Compile *compile) {
+  Compile **place = place_in_queue(compile);
+  if (place) *place = NULL;
+  return place;
+}
+
+static bool collect_if_answered(Compile *compile) {
+  if (!compile->is_done && await_answer(compile, 0)) {
+    collect(compile);
+    leave_queue(compile);
+  }
+  return compile->is_done;
+}
+
+// Nobody may come back for those that are answered.
+static bool queue_has_room(void) {
+  if (place_in_queue(NULL)) return true;
+  for (int k = 0; k < MAX_QUEUED; k++) collect_if_answered(queued[k]);
+  return place_in_queue(NULL);
+}
+
+// Returns 0, or the system's error.
+static int send_order(Order order, const int descriptors[ORDER_DESCRIPTORS]) {
+  OrderDescriptors control = {0};
+  struct msghdr message = {.msg_iov = &(struct iovec){&order, sizeof order}, .msg_iovlen = 1};
+  if (descriptors) {
+    message.msg_control = &control;
+    message.msg_controllen = sizeof control;
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    rights->cmsg_len = CMSG_LEN(ORDER_DESCRIPTORS * sizeof(int));
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(rights), descriptors, ORDER_DESCRIPTORS * sizeof(int));
+  }
+  while (sendmsg(server, &message, MSG_NOSIGNAL) < 0)
+    if (errno != EINTR) return errno;
+  return 0;
+}
+
+static Status order_status(int error) {
+  return error ? FAIL(STATUS_SYSTEM, "cannot have a kernel compiled: %s", strerror(error)) : STATUS_OK;
+}
+
+// Starts a server for the first order, and after the last one has died.
+static Status send_to_any_server(Order order, const int descriptors[ORDER_DESCRIPTORS]) {
+  if (server >= 0) {
+    int error = send_order(order, descriptors);
+    if (error != EPIPE && error != ECONNRESET) return order_status(error);
+    close(server);
+    server = -1;
+  }
+  TRY(server_start(&server));
+  return order_status(send_order(order, descriptors));
+}
+
+static Status write_order(int file, const CompileRequest *request) {
+  OrderHead head = {.replaces = request->replaces};
+  Text text = {0};
+  Status status = kernel_program(request->capability, request->source, &head.program, &text);
+  head.bytes = text.length;
+  if (!status) status = order_status(memory_file_append(file, &head, sizeof head));
+  if (!status) status = order_status(memory_file_append(file, text.data, text.length));
+  text_free(&text);
   return status;
 }
 
-static Status build(nvrtcProgram program, Settings *settings, KernelImage *image) {
-  nvrtcResult result = compile_sparing_signals(program, settings);
-  // Fully optimising, ptxas 13.0 runs out of predicate registers on about one kernel in ten thousand.
-  if (result == NVRTC_ERROR_COMPILATION && !settings->as_ptx) {
-    add_option(settings, "--ptxas-options=-O1");
-    result = compile_sparing_signals(program, settings);
-  }
-  if (result == NVRTC_SUCCESS) {
-    counter_bump(COUNTER_COMPILES);
-    return settings->as_ptx ? fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX, image)
-                            : fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN, image);
-  }
-  // The rest are failures of NVRTC itself, and not of the source or options.
-  if (result != NVRTC_ERROR_COMPILATION && result != NVRTC_ERROR_INVALID_OPTION) return nvrtc_status(result);
-  KernelImage log;
-  TRY(fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog, &log));
-  status_describe("a kernel failed to compile (%s):\n%s", nvrtc.nvrtcGetErrorString(result), log.data);
-  free(log.data);
-  return STATUS_DEVICE;
+static Status send_file(Compile *compile, bool is_urgent) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return order_status(errno);
+  compile->pipe = ends[0];
+  Status status = send_to_any_server((Order){compile->number, is_urgent}, (int[]){compile->file, ends[1]});
+  close(ends[1]);
+  if (status) close(ends[0]);
+  return status;
 }
 
-Status kernel_compile(int capability, const char *source, KernelImage *image) {
-  Settings settings;
-  nvrtcProgram program;
-  TRY(choose_settings(capability, &settings));
-  TRY(create_program(source, &program));
-  Status status = build(program, &settings, image);
-  nvrtc.nvrtcDestroyProgram(&program);
+static Status place_order(const CompileRequest *request, Compile **placed) {
+  Compile order = {.number = ++last_number, .file = memfd_create("gpulua-kernel", MFD_CLOEXEC)};
+  if (order.file < 0) return order_status(errno);
+  Compile *compile = malloc(sizeof *compile);
+  Status status = compile ? write_order(order.file, request) : FAIL_HOST_MEMORY();
+  if (!status) status = send_file(&order, request->is_urgent);
+  if (status) {
+    close(order.file);
+    free(compile);
+    return status;
+  }
+  *compile = order;
+  if (!request->is_urgent) *place_in_queue(NULL) = compile;
+  *placed = compile;
+  return STATUS_OK;
+}
+
+// ---- Without it ----
+
+Status compile_start(const CompileRequest *request, Compile **compile) {
+  *compile = NULL;
+  pthread_mutex_lock(&lock);
+  Status status = request->is_urgent || queue_has_room() ? place_order(request, compile) : STATUS_OK;
+  pthread_mutex_unlock(&lock);
   return status;
+}
+
+bool compile_is_done(Compile *compile) {
+  pthread_mutex_lock(&lock);
+  bool is_done = collect_if_answered(compile);
+  pthread_mutex_unlock(&lock);
+  return is_done;
+}
+
+Status compile_finish(Compile *compile, KernelImage *image) {
+  pthread_mutex_lock(&lock);
+  // If this fails, the server is dead and so is the order.
+  if (leave_queue(compile)) (void)send_order((Order){compile->number, true}, NULL);
+  pthread_mutex_unlock(&lock);
+  while (!compile->is_done)
+    if (await_answer(compile, -1)) collect(compile);
+  Status status = compile->answer.data ? compile->status : FAIL_HOST_MEMORY();
+  if (!status) {
+    *image = compile->answer;
+    compile->answer.data = NULL;
+  }
+  if (compile->answer.data) status_describe("%s", compile->answer.data);
+  compile_drop(compile);
+  return status;
+}
+
+void compile_drop(Compile *compile) {
+  free(compile->answer.data);
+  free(compile);
 }

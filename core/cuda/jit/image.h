@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/status.h"
+#include "base/text.h"
 
 // A cubin, or PTX with its final zero. `data` is from malloc.
 typedef struct {
@@ -13,15 +14,22 @@ typedef struct {
   size_t bytes;
 } KernelImage;
 
-// Of all that decides an image: the source, the headers, the options and NVRTC's version.
+// Of all that decides an image: the source, the files that it includes, the options and NVRTC's version.
 typedef struct {
   uint64_t high, low;
 } KernelDigest;
 
-// `capability` is 90 for sm_90.
+// All that NVRTC is given. The text is a row of strings with their final zeros: the options, the source, and the name
+// and text of each file that it includes.
+typedef struct {
+  KernelDigest digest;
+  int option_count, file_count;
+  bool as_ptx;
+} KernelProgram;
+
+// `capability` is 90 for sm_90. The caller frees the text, which starts empty.
+Status kernel_program(int capability, const char *source, KernelProgram *program, Text *text);
 Status kernel_digest(int capability, const char *source, KernelDigest *digest);
-// On failure the message has the compiler's log.
-Status kernel_compile(int capability, const char *source, KernelImage *image);
 
 // ---- The disk cache ----
 // Kernel images on disk, shared between processes with no lock. Whatever goes wrong here only costs a compile.
