@@ -6,9 +6,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/measures.h"
 #include "base/threads.h"
+#include "cuda/interpreter.h"
 #include "cuda/jit/cache.h"
-#include "cuda/layout.h"
 #include "device/cuda_driver.h"
 #include "memory/pool.h"
 
@@ -60,21 +61,26 @@ static void key_of_pass(const Pass *pass, const Layout *layout, Key *key) {
 }
 
 // ---- Workspaces ----
-// The little device memory that a stream's kernels share: their counters, and the tree of a scan.
+// The little device memory that a stream's kernels share: their counters, the tree of a scan, and the interpreter's
+// commands. It does not come from the pool, so the tier does not show in that.
 
 enum { CONTROL_BYTES = 256, FIRST_BYTES = 64 << 10, MAX_BLOCKS = 24 };
 
-// The tree's words are told apart by their epoch alone, so this memory never holds anything else and does not come
-// from the pool. A block that is outgrown may still be in use, and is kept: together they are less than the newest.
+// A block that is outgrown may still be in use, and is kept: together they are less than the newest.
 typedef struct {
-  pthread_mutex_t lock;
-  unsigned epoch;
-  bool stopped_high; // the stream's last pass ended at the high addresses of its output
   int count;
   struct {
     void *memory;
     size_t bytes;
   } blocks[MAX_BLOCKS];
+} Arena;
+
+typedef struct {
+  pthread_mutex_t lock;
+  unsigned epoch;
+  bool stopped_high; // the stream's last pass ended at the high addresses of its output
+  Arena tree;        // its words are told apart by their epoch alone, so it never holds anything else
+  Arena commands;
 } Workspace;
 
 static Status create_workspace(Stream *stream, void **attachment) {
@@ -86,39 +92,46 @@ static Status create_workspace(Stream *stream, void **attachment) {
   return STATUS_OK;
 }
 
+static void free_arena(Device *device, const Arena *arena) {
+  for (int k = 0; k < arena->count; k++) device_free(device, arena->blocks[k].memory, arena->blocks[k].bytes);
+}
+
 static void destroy_workspace(Device *device, void *attachment) {
   Workspace *workspace = attachment;
-  for (int k = 0; k < workspace->count; k++)
-    device_free(device, workspace->blocks[k].memory, workspace->blocks[k].bytes);
+  free_arena(device, &workspace->tree);
+  free_arena(device, &workspace->commands);
   pthread_mutex_destroy(&workspace->lock);
   free(workspace);
 }
 
-static Status grow_workspace(Workspace *workspace, Stream *stream, size_t needed) {
-  size_t bytes = workspace->count ? workspace->blocks[workspace->count - 1].bytes : 0;
-  if (needed <= bytes) return STATUS_OK;
-  for (bytes = FIRST_BYTES; bytes < needed;) bytes *= 2;
-  Device *device = stream_device(stream);
+static size_t arena_bytes(const Arena *arena) { return arena->count ? arena->blocks[arena->count - 1].bytes : 0; }
+static char *arena_memory(const Arena *arena) { return arena->blocks[arena->count - 1].memory; }
+
+static Status grow_arena(Arena *arena, Device *device, size_t needed) {
+  size_t bytes = FIRST_BYTES;
+  while (bytes < needed) bytes *= 2;
   void *memory;
   // The pool's cache may hold all that is free.
   if (device_allocate(device, bytes, &memory)) {
     TRY(pool_trim(pool_of(device)));
     TRY(device_allocate(device, bytes, &memory));
   }
-  assert(workspace->count < MAX_BLOCKS);
-  workspace->blocks[workspace->count].memory = memory;
-  workspace->blocks[workspace->count++].bytes = bytes;
-  workspace->epoch = UINT_MAX;
+  assert(arena->count < MAX_BLOCKS);
+  arena->blocks[arena->count].memory = memory;
+  arena->blocks[arena->count++].bytes = bytes;
   return STATUS_OK;
 }
 
 // Fills in the launch's control, tree and epoch. With `checks`, forgets earlier faults.
 static Status prepare_workspace(Workspace *workspace, Stream *stream, size_t tree_bytes, bool checks, Launch *launch) {
-  TRY(grow_workspace(workspace, stream, CONTROL_BYTES + tree_bytes));
-  char *memory = workspace->blocks[workspace->count - 1].memory;
+  if (CONTROL_BYTES + tree_bytes > arena_bytes(&workspace->tree)) {
+    TRY(grow_arena(&workspace->tree, stream_device(stream), CONTROL_BYTES + tree_bytes));
+    workspace->epoch = UINT_MAX;
+  }
+  char *memory = arena_memory(&workspace->tree);
   // New memory, or the epochs are used up.
   if (workspace->epoch == UINT_MAX) {
-    TRY(stream_zero(stream, memory, workspace->blocks[workspace->count - 1].bytes));
+    TRY(stream_zero(stream, memory, arena_bytes(&workspace->tree)));
     workspace->epoch = 0;
   }
   launch->epoch = ++workspace->epoch;
@@ -142,6 +155,7 @@ typedef struct {
   Layout layout;
   unsigned blocks;
   size_t shared_bytes;
+  Translation *translation; // if the pass is interpreted
   // The kernel's Arguments: the launch, as many places as it has, and then its parameters.
   struct {
     Launch launch;
@@ -158,15 +172,26 @@ static void write_job_source(const void *context, Text *source) {
   write_kernel_source(source, job->pass, &job->layout);
 }
 
-static Status find_kernel(Job *job, Kernel **kernel) {
+// The pass's own kernel. Unless that is needed, there may be none yet.
+static Status find_kernel(Job *job, bool needed, double loss, Kernel **kernel) {
   const Tile *tile = &job->layout.tile;
-  job->shared_bytes =
-      (size_t)tile->threads * (size_t)tile->staging_bytes * (size_t)tile->stages + (size_t)tile->table_bytes;
   Key *key = thread_memory(THREAD_KERNEL_KEY, sizeof *key);
   if (!key) return FAIL_HOST_MEMORY();
   key_of_pass(job->pass, &job->layout, key);
+  job->shared_bytes =
+      (size_t)tile->threads * (size_t)tile->staging_bytes * (size_t)tile->stages + (size_t)tile->table_bytes;
   KernelRequest request = {key->bytes, key->length, write_job_source, job, job->shared_bytes, true};
-  return kernel_find(job->device, &request, kernel);
+  return needed ? kernel_find(job->device, &request, kernel) : kernel_try(job->device, &request, loss, kernel);
+}
+
+static void write_inclusion(const void *file, Text *source) {
+  text_printf(source, "#include \"%s\"\n", (const char *)file);
+}
+
+static Status find_written_kernel(Device *device, const char *file, size_t shared_bytes, bool chained,
+                                  Kernel **kernel) {
+  KernelRequest request = {file, strlen(file), write_inclusion, file, shared_bytes, chained};
+  return kernel_find(device, &request, kernel);
 }
 
 static Place place_of(const Region *region) {
@@ -196,6 +221,7 @@ static int64_t lay_out_table(Job *job) {
   Launch *launch = &job->arguments.launch;
   launch->window_bits = (char)sink->table.window_bits;
   launch->outer_bits = (char)sink->table.outer_bits;
+  if (job->translation) return INT32_MAX;
   if (sink->kind == SINK_DEAL) {
     launch->ahead = prefetch_distance(job);
     return INT32_MAX;
@@ -208,7 +234,7 @@ static int64_t lay_out_table(Job *job) {
 
 // A single block stores all of the table.
 static bool needs_clearing(const Job *job) {
-  return job->blocks > 1 || job->layout.tile.caches ||
+  return job->blocks > 1 || job->layout.tile.caches || job->translation ||
          (job->pass->sink.kind == SINK_TOTAL && job->pass->sink.table.windowed);
 }
 
@@ -252,20 +278,16 @@ static size_t edge_bytes(const Job *job, int window) {
 
 static size_t scratch_bytes(const Job *job) {
   const Sink *sink = &job->pass->sink;
-  if (sink->kind == SINK_REDUCE) return (size_t)job->blocks * 4 * (size_t)column_words(&sink->combiner, sink->count);
+  if (sink->kind == SINK_REDUCE)
+    return (size_t)job->blocks * 4 *
+           (size_t)(job->translation ? 2 * sink->count : column_words(&sink->combiner, sink->count));
   size_t bytes = 0;
   for (int k = 0; k < job->layout.window_count; k++) bytes += edge_bytes(job, k);
   return bytes;
 }
 
-static void write_edges_source(const void *context, Text *source) {
-  (void)context;
-  text_printf(source, "#include \"edges.cu\"\n");
-}
-
 static Status copy_edges(Job *job, int window, char *edges) {
   enum { THREADS = 256 };
-  static const KernelRequest request = {"edges", sizeof "edges", write_edges_source, NULL, 0, true};
   const Window *shape = &job->layout.windows[window];
   const Launch *launch = &job->arguments.launch;
   job->arguments.places[window].edges = edges;
@@ -277,7 +299,7 @@ static Status copy_edges(Job *job, int window, char *edges) {
                    shape->before,
                    shape->after};
   Kernel *kernel;
-  TRY(kernel_find(job->device, &request, &kernel));
+  TRY(find_written_kernel(job->device, "edges.cu", 0, true, &kernel));
   Status status =
       kernel_launch(kernel, job->stream, (unsigned)((copy.count - 1) / THREADS + 1), THREADS, 0, &copy, sizeof copy);
   kernel_release(kernel);
@@ -296,7 +318,8 @@ static size_t handed_words(const Job *job, int window) {
 static Status take_workspace(Job *job, Workspace *workspace) {
   const Pass *pass = job->pass;
   Launch *launch = &job->arguments.launch;
-  size_t words = 2 * (size_t)launch->tiles * (size_t)state_words(pass, &job->layout);
+  int node_words = job->translation ? interpreted_state_words(job->translation) : state_words(pass, &job->layout);
+  size_t words = 2 * (size_t)launch->tiles * (size_t)node_words;
   if (pass->scan.manner.serial) words += words / 2 * (size_t)(job->layout.tile.threads / 32);
   for (int k = 0; k < job->layout.window_count; k++) words += handed_words(job, k);
   TRY(prepare_workspace(workspace, job->stream, words * sizeof *launch->tree, pass->check_count > 0, launch));
@@ -319,6 +342,19 @@ static void choose_order(Job *job, bool *stopped_high) {
   *stopped_high = descends == (layout->output_directions[0] < 0);
 }
 
+static Status interpret(Job *job, Kernel *kernel, Arena *arena) {
+  Translation *translation = job->translation;
+  size_t bytes = translation_bytes(translation);
+  if (bytes > arena_bytes(arena)) TRY(grow_arena(arena, job->device, bytes));
+  translation_complete(translation, &job->arguments.launch, job->arguments.places, arena_memory(arena));
+  TRY(stream_upload(job->stream, arena_memory(arena), translation->commands, bytes));
+  TRY(kernel_launch(kernel, job->stream, job->blocks, (unsigned)job->layout.tile.threads, translation->shared_bytes,
+                    &translation->arguments, sizeof translation->arguments));
+  counter_bump(COUNTER_INTERPRETED);
+  if (thread_meter) thread_meter->interpreted++;
+  return STATUS_OK;
+}
+
 static Status queue(Job *job, Kernel *kernel, char *scratch) {
   job->arguments.launch.partials = (unsigned *)scratch;
   if (needs_clearing(job)) TRY(pass_clear_table(job->pass, job->stream));
@@ -334,8 +370,9 @@ static Status queue(Job *job, Kernel *kernel, char *scratch) {
   Status status = take_workspace(job, workspace);
   if (!status) choose_order(job, &workspace->stopped_high);
   if (!status)
-    status = kernel_launch(kernel, job->stream, job->blocks, (unsigned)job->layout.tile.threads, job->shared_bytes,
-                           &job->arguments, job->argument_bytes);
+    status = job->translation ? interpret(job, kernel, &workspace->commands)
+                              : kernel_launch(kernel, job->stream, job->blocks, (unsigned)job->layout.tile.threads,
+                                              job->shared_bytes, &job->arguments, job->argument_bytes);
   pthread_mutex_unlock(&workspace->lock);
   return status;
 }
@@ -351,20 +388,41 @@ static Status queue_with_scratch(Job *job, Kernel *kernel) {
   return status ? status : noted;
 }
 
+// Releases the kernel.
+static Status launch_with(Job *job, Kernel *kernel, Outcome *outcome) {
+  lay_out_arguments(job, outcome);
+  Status status = queue_with_scratch(job, kernel);
+  kernel_release(kernel);
+  return status;
+}
+
+static Status launch_without_kernel(Job *job, Outcome *outcome) {
+  Translation translation;
+  Kernel *kernel;
+  TRY(translate_pass(job->pass, job->device, &job->layout, &translation));
+  if (translation.memory) job->translation = &translation;
+  Status status = job->translation ? find_written_kernel(job->device, "interpreter.cu", job->device->shared_per_block,
+                                                         false, &kernel)
+                                   : find_kernel(job, true, 0, &kernel);
+  if (!status) status = launch_with(job, kernel, outcome);
+  job->translation = NULL;
+  free(translation.memory);
+  return status;
+}
+
 static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, Tier tier) {
-  (void)tier;
   assert(pass_is_valid(pass, outcome));
   Job job; // large, and filled only as far as it is used
-  Kernel *kernel;
+  Kernel *kernel = NULL;
   job.stream = stream;
   job.device = stream_device(stream);
   job.pass = pass;
+  job.translation = NULL;
   TRY(layout_pass(pass, job.device, &job.layout));
-  TRY(find_kernel(&job, &kernel));
-  lay_out_arguments(&job, outcome);
-  Status status = queue_with_scratch(&job, kernel);
-  kernel_release(kernel);
-  return status;
+  double loss = interpreting_loss(pass, job.device);
+  if (tier != TIER_INTERPRETED)
+    TRY(find_kernel(&job, tier == TIER_COMPILED || loss > compiling_seconds(pass), loss, &kernel));
+  return kernel ? launch_with(&job, kernel, outcome) : launch_without_kernel(&job, outcome);
 }
 
 const Backend cuda_backend = {

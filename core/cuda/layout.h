@@ -72,6 +72,11 @@ int state_words(const Pass *pass, const Layout *layout);
 // Whether the order of combining can change the result's bits.
 bool combiner_rounds(const Combiner *combiner);
 
+// Added one by one to a large sum, small terms would be lost. But to meet a prefix costs exponents far more.
+static inline bool takes_prefix_last(const Scan *scan) {
+  return combiner_rounds(&scan->combiner) && !scan->manner.serial && !scan->manner.exponents;
+}
+
 // How many multiprocessors to plan for. If the order of combining can change the bits, it is an H100's on any device.
 static inline int64_t planned_processors(const Device *device, const Combiner *combiner) {
   return combiner_rounds(combiner) ? 132 : device->processors;

@@ -145,10 +145,11 @@ static void write_reduction(Text *out, const Pass *pass, const Layout *layout) {
   text_printf(out, "}\n");
 }
 
-// Defines update(old, value) for update.cuh.
+// For update.cuh.
 static void write_update(Text *out, Operator op, Dtype type) {
-  text_printf(out, "DEVICE u64 update(u64 old, u64 value) {\n  return %sapply_%s_%s(%sold), %svalue)));\n}\n",
-              to_bits(type), operator_table[op].name, dtype_name(type), from_bits(type), from_bits(type));
+  text_printf(out, "typedef int Update;\nDEVICE u64 update(Update, u64 old, u64 value) {\n");
+  text_printf(out, "  return %sapply_%s_%s(%sold), %svalue)));\n}\n", to_bits(type), operator_table[op].name,
+              dtype_name(type), from_bits(type), from_bits(type));
   text_printf(out, "#include \"update.cuh\"\n");
 }
 
@@ -173,7 +174,7 @@ static void write_scatter(Text *out, const Pass *pass, int place) {
     const char *name = type_text(keeps_type ? type : dtype_unsigned(type));
     text_printf(out, "atomic%s((%s *)address, (%s)v%d);", atomic, name, name, sink->values[0]);
   } else {
-    text_printf(out, "%s(address, %d, %sv%d));", sink->op == OP_LAST ? "write_element" : "update_by_swapping",
+    text_printf(out, "%saddress, %d, %sv%d));", sink->op == OP_LAST ? "write_element(" : "update_by_swapping(0, ",
                 dtype_size(type), to_bits(type), sink->values[0]);
   }
   text_printf(out, "\n  }\n");
@@ -309,8 +310,7 @@ static void write_shape(const Writer *w) {
   define(out, "OPERATOR_CHECKS", combiner_has(&pass->scan.combiner, STEP_CHECK));
   define(out, "EXCLUSIVE", manner.exclusive);
   define(out, "SERIAL", manner.serial);
-  // Added one by one to a large sum, small terms would be lost. But to meet a prefix costs exponents far more.
-  define(out, "PREFIX_LAST", combiner_rounds(&pass->scan.combiner) && !manner.serial && !manner.exponents);
+  define(out, "PREFIX_LAST", takes_prefix_last(&pass->scan));
   define(out, "FINISHES_IN_ROWS", layout->finishes_in_rows);
   text_printf(out, "#define WALK _Pragma(\"unroll %d\")\n", tile->walk);
 }

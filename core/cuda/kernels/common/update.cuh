@@ -1,12 +1,12 @@
-// Atomic updates that the hardware lacks. The source defines update(old, value) on the elements' bits.
+// Atomic updates that the hardware lacks. The source defines update(how, old, value) on the elements' bits, and Update.
 #pragma once
 
-DEVICE void update_by_swapping(char *address, int size, u64 value) {
+DEVICE void update_by_swapping(Update how, char *address, int size, u64 value) {
   if (size == 8) {
     u64 seen = load_relaxed((u64 *)address), expected;
     do {
       expected = seen;
-      seen = atomicCAS((u64 *)address, expected, update(expected, value));
+      seen = atomicCAS((u64 *)address, expected, update(how, expected, value));
     } while (seen != expected);
     return;
   }
@@ -17,6 +17,6 @@ DEVICE void update_by_swapping(char *address, int size, u64 value) {
   u32 seen = *(volatile u32 *)word, expected;
   do {
     expected = seen;
-    seen = atomicCAS(word, expected, (expected & ~mask) | ((u32)update(expected >> shift, value) << shift & mask));
+    seen = atomicCAS(word, expected, (expected & ~mask) | ((u32)update(how, expected >> shift, value) << shift & mask));
   } while (seen != expected);
 }

@@ -8,6 +8,9 @@ enum {
   EDGES_HANDED, // on by the tile before, two tagged words each. Only a scan may wait, and only for earlier tiles
 };
 
+// The slot of a row that a table or a deal leaves out.
+#define NO_SLOT 0xFFFFFFFFU
+
 // The elements that a kernel reads or writes. Element i is at data + i * stride, for i in begin .. end - 1.
 typedef struct {
   char *data;

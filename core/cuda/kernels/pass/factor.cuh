@@ -1,7 +1,6 @@
 // Quick ways for the scan of a product or a recurrence (AFFINE), which is bound by the time of its joins. They spare
 // what combine() spends on taking floats apart. The source defines T and BITS, and names the columns FACTOR and
-// EXPONENT; a recurrence's value is c0.
-#pragma once
+// EXPONENT; a recurrence's value is c0. The interpreter includes this once for each type.
 
 DEVICE bool is_finite(T a) { return fabs(a) < OF_TOP_WORD((2U * BIAS + 1) << FIELD); }
 

@@ -5,7 +5,7 @@
 // VECTOR adjacent elements, BATCH rows at a time. Windows are described in window.cuh.
 #pragma once
 
-#include "arguments.h"
+#include "faults.cuh"
 #include "scalars.cuh"
 
 enum { WARPS = THREADS / 32, ROW = 32 * VECTOR, STRETCH = ROWS * ROW, TILE = WARPS * STRETCH };
@@ -46,42 +46,6 @@ DEVICE bool is_live(const Arguments *arguments, Spot spot) {
 
 DEVICE u64 fetch(const Place *place, i64 index, int size, bool wanted) {
   return wanted ? read_element(place->data + index * place->stride, size) : 0;
-}
-
-// The slot of a row that a table or a deal leaves out.
-#define NO_SLOT 0xFFFFFFFFU
-
-// ---- Faults ----
-// Faults are noted and skipped, never trapped: a trap would ruin the context.
-
-#define NO_FAULT 0xFFFFFFFFFFFFFFFFULL
-
-// The least that a thread has met.
-typedef struct {
-  u64 key, value;
-} Fault;
-
-DEVICE void note_fault(Fault *fault, int number, i64 index, u64 value) {
-  u64 key = (u64)number << 48 | (u64)index;
-  if (key >= fault->key) return;
-  fault->key = key;
-  fault->value = value;
-}
-
-// The lock keeps a key and its value together. Only a thread that has the least key so far wants it.
-DEVICE void report_fault(Control *control, volatile u64 *outcome, Fault fault) {
-  if (fault.key == NO_FAULT || atomicMin(&control->least_fault, fault.key) <= fault.key) return;
-  while (load_relaxed(&control->least_fault) == fault.key) {
-    if (atomicCAS(&control->fault_lock, 0U, 1U) != 0) continue;
-    __threadfence();
-    if (load_relaxed(&control->least_fault) == fault.key) {
-      outcome[0] = fault.key;
-      outcome[1] = fault.value;
-    }
-    __threadfence_system();
-    atomicExch(&control->fault_lock, 0U);
-    return;
-  }
 }
 
 // For a scan's operator, which runs in too many places to carry a tally through them.

@@ -8,8 +8,7 @@
 #pragma once
 
 #include "batch.cuh"
-
-enum { ADD, MUL, MAX, OR, XOR, COUNT, WIDE };
+#include "cells.cuh"
 
 DEVICE u32 *words_of_entries(int word) { return (u32 *)shared_memory() + word * ENTRIES; }
 
@@ -27,21 +26,6 @@ DEVICE Wide join(int kind, Wide a, Wide b) {
   if (kind == XOR) a.low ^= b.low;
   return a;
 }
-
-// In shared or global memory.
-#define DEFINE_UPDATE(T)                                                  \
-  DEVICE void update_##T(T *cell, int kind, T value) {                    \
-    if (kind == ADD || kind == COUNT) atomicAdd(cell, value);             \
-    if (kind == MAX) atomicMax(cell, value);                              \
-    if (kind == OR) atomicOr(cell, value);                                \
-    if (kind == XOR) atomicXor(cell, value);                              \
-    for (T seen = 0, expected = 1; kind == MUL && seen != expected;) {    \
-      expected = seen;                                                    \
-      seen = atomicCAS(cell, expected, (expected ^ 1) * (value ^ 1) ^ 1); \
-    }                                                                     \
-  }
-DEFINE_UPDATE(u32)
-DEFINE_UPDATE(u64)
 
 // Whether an entry's limbs must change together, and so lie side by side.
 DEVICE bool is_whole(int kind, int size) { return (kind == MUL || kind == MAX) && size == 8; }
@@ -81,18 +65,6 @@ DEVICE Wide read_entry(const u32 *words, u32 entry, int kind, int size) {
   for (int limb = 0; limb < limbs_of(kind, size); limb++) limbs[limb] = words[limb_at(entry, limb, kind, size)];
   const Wide total = {get_bits(limbs, 0, 8), get_bits(limbs, 1, 8)};
   return total;
-}
-
-DEVICE void add_to_output(char *cells, u64 slot, int kind, int size, Wide total) {
-  if (kind == WIDE) {
-    u64 *cell = (u64 *)cells + 2 * slot;
-    if (total.low) total.high += atomicAdd(cell, total.low) + total.low < total.low;
-    if (total.high) atomicAdd(cell + 1, total.high);
-  } else if (size == 8) {
-    if (total.low) update_u64((u64 *)cells + slot, kind, total.low);
-  } else if ((u32)total.low) {
-    update_u32((u32 *)cells + slot, kind, (u32)total.low);
-  }
 }
 
 DEVICE void hand_in(char *cells, u64 slot, int kind, int size, Wide total, bool is_alone) {

@@ -1,0 +1,35 @@
+// Faults are noted and skipped, never trapped: a trap would ruin the context.
+#pragma once
+
+#include "arguments.h"
+#include "words.cuh"
+
+#define NO_FAULT 0xFFFFFFFFFFFFFFFFULL
+
+// The least that a thread has met.
+typedef struct {
+  u64 key, value;
+} Fault;
+
+DEVICE void note_fault(Fault *fault, int number, i64 index, u64 value) {
+  u64 key = (u64)number << 48 | (u64)index;
+  if (key >= fault->key) return;
+  fault->key = key;
+  fault->value = value;
+}
+
+// The lock keeps a key and its value together. Only a thread that has the least key so far wants it.
+DEVICE void report_fault(Control *control, volatile u64 *outcome, Fault fault) {
+  if (fault.key == NO_FAULT || atomicMin(&control->least_fault, fault.key) <= fault.key) return;
+  while (load_relaxed(&control->least_fault) == fault.key) {
+    if (atomicCAS(&control->fault_lock, 0U, 1U) != 0) continue;
+    __threadfence();
+    if (load_relaxed(&control->least_fault) == fault.key) {
+      outcome[0] = fault.key;
+      outcome[1] = fault.value;
+    }
+    __threadfence_system();
+    atomicExch(&control->fault_lock, 0U);
+    return;
+  }
+}
