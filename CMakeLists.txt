@@ -9,6 +9,12 @@ option(GPULUA_WERROR "Treat warnings as errors" OFF)
 option(GPULUA_TESTS "Build the C tests and the emulator, and check assertions" OFF)
 option(GPULUA_CUDA "Build the CUDA back end if the CUDA Toolkit is found" ON)
 option(GPULUA_MPI "Build the module gpulua.mpi if MPI is found" ${is_top_level})
+# Each takes a good part of a minute. The tests of a change seldom need any, and a cross build cannot make them.
+set(usual_architectures 75 80 90 100 120 ptx)
+if(GPULUA_TESTS OR CMAKE_CROSSCOMPILING)
+  set(usual_architectures "")
+endif()
+set(GPULUA_ARCHITECTURES "${usual_architectures}" CACHE STRING "The GPUs for which the library holds kernels ready")
 
 # A parent project sees none of these. Where it has chosen no build type, this folder alone is optimised.
 if(is_top_level)

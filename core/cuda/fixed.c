@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cuda/jit/cache.h"
-
 static void define_unsigned(Text *source, const char *name, int size) {
   text_printf(source, "#define %s u%d\n", name, size ? 8 * size : 32);
 }
@@ -29,9 +27,48 @@ void fixed_kernel_define(FixedKernel *fixed, const char *name, int64_t value) {
   (void)length;
 }
 
+void fixed_kernel_add(KernelList *list, FixedKernel fixed) {
+  list->add(list, &(KernelRequest){&fixed, sizeof fixed, write_source, .context = &fixed});
+}
+
+void list_fixed_kernels(KernelList *list) {
+  list->add(list, &(KernelRequest){.write_source = kernel_source_of_file, .context = "edges.cu"});
+  list->add(list, &(KernelRequest){.write_source = kernel_source_of_file, .context = "interpreter.cu"});
+  list_sort_kernels(list);
+  list_binned_kernels(list);
+  list_search_kernels(list);
+}
+
+// ---- Running one ----
+
+typedef struct {
+  KernelList list;
+  const FixedKernel *sought; // until it is found
+} Seeking;
+
+static void seek(KernelList *list, const KernelRequest *request) {
+  Seeking *seeking = (Seeking *)list;
+  if (seeking->sought && request->write_source == write_source &&
+      memcmp(request->key, seeking->sought, request->key_bytes) == 0)
+    seeking->sought = NULL;
+}
+
+__attribute__((unused)) static bool is_listed(Seeking seeking) {
+  list_fixed_kernels(&seeking.list);
+  return !seeking.sought;
+}
+
+// One that the list lacked would never be ready.
+static void write_listed_source(const void *context, Text *source) {
+  const Seeking *seeking = context;
+  assert(is_listed(*seeking));
+  write_source(seeking->sought, source);
+}
+
 Status fixed_kernel_run(Stream *stream, const FixedKernel *fixed, int64_t blocks, const void *arguments, size_t bytes) {
   assert(blocks >= 1 && blocks <= INT32_MAX && fixed->threads % 32 == 0);
-  KernelRequest request = {fixed, sizeof *fixed, write_source, fixed, (size_t)fixed->shared_bytes, false};
+  Seeking seeking = {{stream_device(stream), true, seek}, fixed};
+  KernelRequest request = {fixed, sizeof *fixed, write_listed_source, &seeking, (size_t)fixed->shared_bytes, false};
   Kernel *kernel;
   TRY(kernel_find(stream_device(stream), &request, &kernel));
   Status status =

@@ -1,7 +1,7 @@
 // Kernels that are written out in full, and vary only in a few sizes.
 #pragma once
 
-#include "device/device.h"
+#include "cuda/jit/cache.h"
 
 enum { WARP_SUM_BYTES = 32 * 4 }; // the shared memory of a sum over a block
 
@@ -31,3 +31,18 @@ static inline size_t take_scratch(size_t *taken, int64_t count, int size) {
 void fixed_kernel_define(FixedKernel *fixed, const char *name, int64_t value);
 // `arguments` is the kernel's one parameter.
 Status fixed_kernel_run(Stream *stream, const FixedKernel *fixed, int64_t blocks, const void *arguments, size_t bytes);
+
+// ---- Listing them, so that the library can be built with them ready ----
+
+typedef struct KernelList {
+  const Device *device;                                               // of which only the shared memory counts
+  bool with_huge;                                                     // those that only arrays of 2^30 elements need
+  void (*add)(struct KernelList *list, const KernelRequest *request); // may see one many times
+} KernelList;
+
+void fixed_kernel_add(KernelList *list, FixedKernel fixed);
+// All that the device may run, whatever its other sizes: the interpreter, edges.cu, and those of the next three.
+void list_fixed_kernels(KernelList *list);
+void list_sort_kernels(KernelList *list);
+void list_binned_kernels(KernelList *list);
+void list_search_kernels(KernelList *list);

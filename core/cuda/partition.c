@@ -33,23 +33,40 @@ static FixedKernel choose_move(const Device *device, PartitionShape shape, int t
 
 // ---- By stripes ----
 
-PartitionLaunch partition_launch_of(int64_t length, int64_t stripe_length) {
+PartitionLaunch partition_launch_of(int64_t length) {
   return (PartitionLaunch){
-      .length = length, .stripe_length = stripe_length, .stripes = (int)count_pieces(length, stripe_length)};
+      .length = length, .stripe_length = STRIPE_LENGTH, .stripes = (int)count_pieces(length, STRIPE_LENGTH)};
+}
+
+typedef struct {
+  FixedKernel count, sum, move;
+} Stages;
+
+static Stages choose_stages(const Device *device, PartitionShape shape) {
+  assert(shape.bin_bits >= LEAST_BIN_BITS && shape.bin_bits <= DIGIT_BITS);
+  Stages stages = {{"partition_count", 256, 16, shape.bin_bits, shape.key_size, .shared_bytes = 4 << shape.bin_bits},
+                   {"partition_sum", DIGIT_VALUES, 1, shape.bin_bits, .shared_bytes = WARP_SUM_BYTES},
+                   // Wide elements would not fit a thread's registers.
+                   choose_move(device, shape, 1024, shape.payload_size == 8 ? 8 : 16, 0)};
+  stages.move.one_tile = stages.move.threads * stages.move.items == STRIPE_LENGTH;
+  return stages;
+}
+
+void list_partition_kernels(KernelList *list, PartitionShape shape) {
+  Stages stages = choose_stages(list->device, shape);
+  fixed_kernel_add(list, stages.count);
+  fixed_kernel_add(list, stages.sum);
+  fixed_kernel_add(list, stages.move);
 }
 
 Status partition_queue(Stream *stream, PartitionShape shape, const PartitionLaunch *launch) {
-  int bins = 1 << shape.bin_bits;
-  assert(shape.bin_bits >= LEAST_BIN_BITS && shape.bin_bits <= DIGIT_BITS);
-  FixedKernel count = {"partition_count", 256, 16, shape.bin_bits, shape.key_size, .shared_bytes = bins * 4};
-  FixedKernel sum = {"partition_sum", DIGIT_VALUES, 1, shape.bin_bits, .shared_bytes = WARP_SUM_BYTES};
-  // Wide elements would not fit a thread's registers.
-  FixedKernel move = choose_move(stream_device(stream), shape, 1024, shape.payload_size == 8 ? 8 : 16, 0);
-  move.one_tile = move.threads * move.items == launch->stripe_length && launch->length <= INT32_MAX;
-  TRY(fixed_kernel_run(stream, &count, launch->stripes, launch, sizeof *launch));
-  if (launch->stripes > FEW_STRIPES) TRY(fixed_kernel_run(stream, &sum, bins, launch, sizeof *launch));
-  TRY(fixed_kernel_run(stream, &sum, 1, launch, sizeof *launch));
-  return fixed_kernel_run(stream, &move, launch->stripes, launch, sizeof *launch);
+  assert(launch->length <= INT32_MAX);
+  Stages stages = choose_stages(stream_device(stream), shape);
+  TRY(fixed_kernel_run(stream, &stages.count, launch->stripes, launch, sizeof *launch));
+  if (launch->stripes > FEW_STRIPES)
+    TRY(fixed_kernel_run(stream, &stages.sum, 1 << shape.bin_bits, launch, sizeof *launch));
+  TRY(fixed_kernel_run(stream, &stages.sum, 1, launch, sizeof *launch));
+  return fixed_kernel_run(stream, &stages.move, launch->stripes, launch, sizeof *launch);
 }
 
 // ---- Sorts ----
@@ -59,6 +76,7 @@ enum {
   GLANCE = 8,                    // how many earlier tiles a tile reads at once
   REPORT_BITS = 30,              // of a count in 4 bytes
   PREFETCH_SHARE = 8,            // of L2, which must keep the keys against all the traffic in between
+  COUNTS_BYTES = 4 * DIGIT_VALUES,
   // The scratch: the ticket, where the bins of each digit start, and the reports.
   STARTS_OFFSET = 256,
 };
@@ -93,17 +111,26 @@ static SortPlan plan_sort(const Device *device, const Sort *sort) {
                     .scratch_bytes = reports_offset(sort) + rows * DIGIT_VALUES * (move.one_tile ? 4 : 8)};
 }
 
-// In one launch, unless shared memory holds the counts of only a few.
-static Status count_all_digits(Stream *stream, const Sort *sort, unsigned long long *starts) {
-  enum { THREADS = 1024, ITEMS = 8, COUNTS_BYTES = 4 * DIGIT_VALUES };
-  const Device *device = stream_device(stream);
-  int key_size = dtype_size(sort->keys.type), digits = count_digits(sort->varying), at_once = key_size;
-  while ((size_t)at_once * COUNTS_BYTES + WARP_SUM_BYTES > device->shared_per_block) at_once /= 2;
-  FixedKernel count = {"partition_digits", THREADS,  key_size == 8 ? ITEMS : 2 * ITEMS,
+// As many at once as shared memory holds the counts of.
+static int digits_at_once(const Device *device, int key_size) {
+  while ((size_t)key_size * COUNTS_BYTES + WARP_SUM_BYTES > device->shared_per_block) key_size /= 2;
+  return key_size;
+}
+
+static FixedKernel choose_count(const Device *device, const Sort *sort) {
+  int key_size = dtype_size(sort->keys.type), at_once = digits_at_once(device, key_size);
+  FixedKernel count = {"partition_digits", 1024,     key_size == 8 ? 8 : 16,
                        DIGIT_BITS,         key_size, .shared_bytes = at_once * COUNTS_BYTES + WARP_SUM_BYTES};
   fixed_kernel_define(&count, "DIGITS", at_once);
+  return count;
+}
+
+static Status count_all_digits(Stream *stream, const Sort *sort, unsigned long long *starts) {
+  const Device *device = stream_device(stream);
+  FixedKernel count = choose_count(device, sort);
+  int digits = count_digits(sort->varying), at_once = digits_at_once(device, count.key_size);
   // A block counts in 32 bits.
-  int64_t tiles = count_pieces(sort->length, (int64_t)THREADS * count.items),
+  int64_t tiles = count_pieces(sort->length, (int64_t)count.threads * count.items),
           most = device->processors + (sort->length >> 31);
   for (int first = 0; first < digits; first += at_once) {
     DigitsLaunch launch = {sort_data(&sort->keys), starts + (ptrdiff_t)first * DIGIT_VALUES, sort->length,
@@ -137,15 +164,8 @@ static Status sweep(Stream *stream, const Sort *sort, PartitionLaunch *launch) {
   return fixed_kernel_run(stream, &move, count_pieces(sort->length, tile), launch, sizeof *launch);
 }
 
-static Status take_step(Stream *stream, const Sort *sort) {
+static FixedKernel choose_short(const Sort *sort) {
   enum { THREADS = 256, ITEMS = 16 };
-  PartitionLaunch launch = {.keys = sort_data(&sort->keys),
-                            .payloads = sort_data(&sort->payloads),
-                            .moved_keys = sort_data(&sort->moved_keys),
-                            .moved_payloads = sort_data(&sort->moved_payloads),
-                            .length = sort->length,
-                            .order = key_bits(sort)};
-  if (!is_short(stream_device(stream), sort->length)) return sweep(stream, sort, &launch);
   FixedKernel place = {"partition_short",
                        THREADS,
                        ITEMS,
@@ -153,7 +173,35 @@ static Status take_step(Stream *stream, const Sort *sort) {
                        .payload_size = sort_payload_size(sort),
                        .shared_bytes = 4 * ITEMS};
   if (sort->inverts) fixed_kernel_define(&place, "PLACE_SIZE", place.payload_size);
-  return fixed_kernel_run(stream, &place, count_pieces(sort->length, ITEMS), &launch, sizeof launch);
+  return place;
+}
+
+static Status take_step(Stream *stream, const Sort *sort) {
+  PartitionLaunch launch = {.keys = sort_data(&sort->keys),
+                            .payloads = sort_data(&sort->payloads),
+                            .moved_keys = sort_data(&sort->moved_keys),
+                            .moved_payloads = sort_data(&sort->moved_payloads),
+                            .length = sort->length,
+                            .order = key_bits(sort)};
+  if (!is_short(stream_device(stream), sort->length)) return sweep(stream, sort, &launch);
+  FixedKernel place = choose_short(sort);
+  return fixed_kernel_run(stream, &place, count_pieces(sort->length, place.items), &launch, sizeof launch);
+}
+
+static void list_sort(KernelList *list, Sort sort) {
+  fixed_kernel_add(list, choose_short(&sort));
+  fixed_kernel_add(list, choose_count(list->device, &sort));
+  fixed_kernel_add(list, choose_sweep(list->device, &sort));
+  sort.length = MAX_LENGTH;
+  if (list->with_huge) fixed_kernel_add(list, choose_sweep(list->device, &sort));
+}
+
+void list_sort_kernels(KernelList *list) {
+  static const Dtype payloads[] = {DTYPE_NONE, DTYPE_U32, DTYPE_U64};
+  for (Dtype keys = DTYPE_U8; keys <= DTYPE_U64; keys++)
+    for (int k = 0; k < 3; k++) list_sort(list, (Sort){1, .keys.type = keys, .moved_payloads.type = payloads[k]});
+  for (int k = 1; k < 2 + list->with_huge; k++)
+    list_sort(list, (Sort){1, .keys.type = DTYPE_U8, .moved_payloads.type = payloads[k], .inverts = true});
 }
 
 const Sorter *const cuda_sorter = &(const Sorter){is_short, plan_sort, take_step};

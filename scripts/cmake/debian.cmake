@@ -8,6 +8,8 @@ set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The gpulua project")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+# It notices that the program and the libraries hold the same ready kernels.
+set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SECTION interpreters)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "The gpulua program, the module for Lua 5.4, and the libraries that embed it.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

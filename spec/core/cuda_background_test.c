@@ -31,7 +31,9 @@ static void shut_gate(void) {
   if (nvrtc.version[1] < LEAST_EMULATED_RELEASE) _exit(CHILD_SKIPS);
   alarm(PATIENCE_SECONDS);
   setenv("EMULATOR_NVRTC_GATE", gate(), 1);
-  close(creat(gate(), 0600));
+  int file = creat(gate(), 0600);
+  assert_int_equal(write(file, "GATED", 5), 5);
+  close(file);
 }
 
 static void open_gate(void) { assert_int_equal(unlink(gate()), 0); }
@@ -127,7 +129,8 @@ static void awaiting_loads_more_than_the_queue_holds(void) {
 static void awaiting_can_be_interrupted(void) {
   shut_gate();
   assert_false(is_loaded(GATED, 0, 0));
-  assert_int_equal(kernel_await_all(&(atomic_bool){true}), STATUS_SYSTEM);
+  atomic_bool interrupt = true;
+  assert_int_equal(kernel_await_all(&interrupt), STATUS_SYSTEM);
   assert_string_equal(status_message(), "interrupted!");
   open_gate();
   UNTIL(is_loaded(GATED, 0, 0));

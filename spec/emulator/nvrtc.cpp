@@ -168,7 +168,8 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const char *const *options) {
   program->options.assign(options, options + option_count);
-  if (const char *gate = getenv("EMULATOR_NVRTC_GATE"); gate && program->source.find("GATED") != std::string::npos)
+  if (const char *gate = getenv("EMULATOR_NVRTC_GATE");
+      gate && program->source.find(read_file(gate)) != std::string::npos)
     while (access(gate, F_OK) == 0) usleep(1000);
   if (const char *result = getenv("EMULATOR_NVRTC_RESULT")) return (nvrtcResult)std::stoi(result);
   try {

@@ -33,7 +33,7 @@ struct Kernel {
   // By one thread, which alone may use the rest, and does so without the lock.
   bool claimed;
   Text source;
-  bool was_refused; // by the driver, as the disk had it
+  bool was_on_disk; // but the driver refused it
   Compile *compile;
 
   size_t key_bytes;
@@ -75,27 +75,32 @@ static Status load_image(Kernel *kernel, KernelImage image) {
   return status;
 }
 
-// Loads it if it has been compiled before. An image that the driver refuses is replaced.
+// One that the driver refuses is compiled afresh.
+static Status load_kept_image(Kernel *kernel, KernelImage image) {
+  Status status = load_image(kernel, image);
+  if (!status) counter_bump(COUNTER_CACHE_HITS);
+  return status == STATUS_DEVICE ? STATUS_OK : status;
+}
+
+// Loads it if it has been compiled before.
 static Status look_for_image(Kernel *kernel, const KernelRequest *request) {
   request->write_source(request->context, &kernel->source);
   if (kernel->source.failed) return FAIL_HOST_MEMORY();
-  KernelDigest digest;
+  KernelProgram program;
   KernelImage image;
-  TRY(kernel_digest(kernel->device->capability, kernel->source.data, &digest));
-  if (!kernel_disk_read(kernel_disk_default(), digest, &image)) return STATUS_OK;
-  Status status = load_image(kernel, image);
-  if (!status) counter_bump(COUNTER_CACHE_HITS);
-  kernel->was_refused = status == STATUS_DEVICE;
-  return kernel->was_refused ? STATUS_OK : status;
+  TRY(kernel_program(kernel->device->capability, kernel->source.data, &program, NULL));
+  if (kernel_ready_read(&program, &image)) TRY(load_kept_image(kernel, image));
+  kernel->was_on_disk = !kernel->module && kernel_disk_read(kernel_disk_default(), program.digest, &image);
+  return kernel->was_on_disk ? load_kept_image(kernel, image) : STATUS_OK;
 }
 
 typedef enum { NEED_NOT_YET, NEED_SOON, NEED_NOW } Need;
 
-// Takes a claimed kernel as far as the need goes. Only its first call uses the request.
+// Takes a claimed kernel as far as the need goes. Only the first call for it needs the request.
 static Status advance(Kernel *kernel, const KernelRequest *request, Need need) {
-  if (!kernel->source.data) TRY(look_for_image(kernel, request));
+  if (request && !kernel->source.data) TRY(look_for_image(kernel, request));
   if (kernel->module) return STATUS_OK;
-  CompileRequest order = {kernel->device->capability, kernel->source.data, need == NEED_NOW, kernel->was_refused};
+  CompileRequest order = {kernel->device->capability, kernel->source.data, need == NEED_NOW, kernel->was_on_disk};
   if (need && !kernel->compile) TRY(compile_start(&order, &kernel->compile));
   if (!kernel->compile || (need != NEED_NOW && !compile_is_done(kernel->compile))) return STATUS_OK;
   KernelImage image;
@@ -280,7 +285,7 @@ Status kernel_try(Device *device, const KernelRequest *request, double loss, Ker
 // It claims no kernel for long, so that a thread which needs one can still hurry it.
 Status kernel_await_all(const atomic_bool *interrupt) {
   TRY(device_refuse_fork());
-  for (uint64_t time = 0;; nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL)) {
+  for (uint64_t time = 0;;) {
     bool remains;
     pthread_mutex_lock(&lock);
     if (!time) time = ++use_clock;
@@ -288,6 +293,9 @@ Status kernel_await_all(const atomic_bool *interrupt) {
     unlock_and_evict();
     if (status || !remains) return status;
     if (interrupt && *interrupt) return FAIL(STATUS_SYSTEM, "interrupted!");
+    double start = clock_seconds();
+    nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
+    if (thread_meter) thread_meter->loading_seconds += clock_seconds() - start;
   }
 }
 
@@ -305,6 +313,10 @@ Status kernel_launch(Kernel *kernel, Stream *stream, unsigned blocks, unsigned t
   TRY(CUDA_CALL(kernel->device, cuda.cuLaunchKernelEx(&config, kernel->function, NULL, extra), "launch a kernel"));
   counter_bump(COUNTER_LAUNCHES);
   return STATUS_OK;
+}
+
+void kernel_source_of_file(const void *name, Text *source) {
+  text_printf(source, "#include \"%s\"\n", (const char *)name);
 }
 
 const char *kernel_cache_folder(void) { return kernel_disk_default()->folder; }

@@ -1,4 +1,4 @@
-// Compiled kernels, found by a description of their shape: in memory, else on disk, else through NVRTC.
+// Compiled kernels, found by a description of their shape: in memory, in the library, on disk, or through NVRTC.
 #pragma once
 
 #include <stdatomic.h>
@@ -19,6 +19,9 @@ typedef struct {
   size_t shared_bytes; // the most dynamic shared memory of a launch; the same for equal keys
   bool chained;        // it starts with await_earlier_kernels(), which makes it quicker to launch
 } KernelRequest;
+
+// A `write_source` for a kernel that is one file, whose name is the context.
+void kernel_source_of_file(const void *name, Text *source);
 
 // Waits for the compiler if need be. Threads that need one kernel at once compile it once.
 Status kernel_find(Device *device, const KernelRequest *request, Kernel **kernel);

@@ -23,13 +23,30 @@ typedef struct {
 // and text of each file that it includes.
 typedef struct {
   KernelDigest digest;
-  int option_count, file_count;
+  KernelDigest portable; // leaves out the architecture
+  int architecture;      // 90 for sm_90, or for compute_90 as PTX
   bool as_ptx;
+  int option_count, file_count;
 } KernelProgram;
 
-// `capability` is 90 for sm_90. The caller frees the text, which starts empty.
+// `capability` is the device's. The text starts empty, and the caller frees it; it may be NULL.
 Status kernel_program(int capability, const char *source, KernelProgram *program, Text *text);
-Status kernel_digest(int capability, const char *source, KernelDigest *digest);
+
+// ---- Ready kernels, which programs/prepare.c has compiled into the library ----
+
+// They come in sets: this, its entries, and then their images, each compressed by zlib.
+typedef struct {
+  int architecture, as_ptx;
+  uint32_t count, bytes; // of the whole set
+} ReadySet;
+
+typedef struct {
+  KernelDigest portable;
+  uint32_t offset, packed_bytes; // from the first image
+  uint64_t bytes;
+} ReadyEntry;
+
+bool kernel_ready_read(const KernelProgram *program, KernelImage *image);
 
 // ---- The disk cache ----
 // Kernel images on disk, shared between processes with no lock. Whatever goes wrong here only costs a compile.

@@ -26,7 +26,7 @@ static bool version_at_least(int major, int minor) {
   return nvrtc.version[0] > major || (nvrtc.version[0] == major && nvrtc.version[1] >= minor);
 }
 
-static Status add_options(KernelProgram *program, Text *text, int capability) {
+static Status add_architecture(KernelProgram *program, Text *text, int capability) {
   int nearest = 0; // the newest that NVRTC knows and the device can run
   for (int i = 0; i < nvrtc.architecture_count; i++)
     if (nvrtc.architectures[i] <= capability && nvrtc.architectures[i] > nearest) nearest = nvrtc.architectures[i];
@@ -35,8 +35,13 @@ static Status add_options(KernelProgram *program, Text *text, int capability) {
                 capability);
   // The driver finishes PTX for a device that NVRTC does not know.
   program->as_ptx = nearest != capability;
+  program->architecture = nearest;
   text_printf(text, "--gpu-architecture=%s_%d", program->as_ptx ? "compute" : "sm", nearest);
   add_option(program, text, "");
+  return STATUS_OK;
+}
+
+static void add_options(KernelProgram *program, Text *text) {
   // IEEE arithmetic, so that results match the CPU's.
   add_option(program, text, "--fmad=false");
   add_option(program, text, "--ftz=false");
@@ -46,7 +51,6 @@ static Status add_options(KernelProgram *program, Text *text, int capability) {
   if (version_at_least(12, 9)) add_option(program, text, "--no-cache");
   // Leaves out declarations that no kernel uses, and a tenth of the time.
   if (version_at_least(12, 6)) add_option(program, text, "--minimal");
-  return STATUS_OK;
 }
 
 enum { MAX_FILES = 256 };
@@ -70,24 +74,29 @@ static void add_files(KernelProgram *program, Text *text, const char *source, bo
   }
 }
 
-Status kernel_program(int capability, const char *source, KernelProgram *program, Text *text) {
-  *program = (KernelProgram){0};
+static KernelDigest digest_of(const char *data, size_t bytes, uint64_t seed) {
+  XXH128_hash_t hash = XXH3_128bits_withSeed(data, bytes, seed);
+  return (KernelDigest){hash.high64, hash.low64};
+}
+
+static Status write_program(int capability, const char *source, KernelProgram *program, Text *text) {
   TRY(nvrtc_load());
-  TRY(add_options(program, text, capability));
+  TRY(add_architecture(program, text, capability));
+  size_t first = text->length;
+  add_options(program, text);
   add_string(text, source);
   add_files(program, text, source, (bool[MAX_FILES]){false});
   if (text->failed) return FAIL_HOST_MEMORY();
   uint64_t release = (uint64_t)nvrtc.version[0] << 32 | (uint64_t)nvrtc.version[1];
-  XXH128_hash_t hash = XXH3_128bits_withSeed(text->data, text->length, release);
-  program->digest = (KernelDigest){hash.high64, hash.low64};
+  program->portable = digest_of(text->data + first, text->length - first, release);
+  program->digest = digest_of(text->data, text->length, release);
   return STATUS_OK;
 }
 
-Status kernel_digest(int capability, const char *source, KernelDigest *digest) {
-  KernelProgram program;
-  Text text = {0};
-  Status status = kernel_program(capability, source, &program, &text);
-  text_free(&text);
-  *digest = program.digest;
+Status kernel_program(int capability, const char *source, KernelProgram *program, Text *text) {
+  Text own = {0};
+  *program = (KernelProgram){0};
+  Status status = write_program(capability, source, program, text ? text : &own);
+  text_free(&own);
   return status;
 }

@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -27,7 +28,7 @@ enum { STACK_BYTES = 8192, MEMFD_EXEC = 0x10 /* MFD_EXEC, of Linux 6.3 */ };
 typedef struct {
   _Alignas(16) char stacks[2][STACK_BYTES];
   int program, socket, error;
-  const char *arguments[5];
+  const char *arguments[5], **environment;
 } Start;
 
 // These two run on stacks of their own, in the memory of a thread that waits for them.
@@ -37,7 +38,7 @@ IN_CHILD static int become_server(void *context) {
   Start *start = context;
   syscall(SYS_setsid);
   syscall(SYS_fcntl, start->socket, F_SETFD, 0);
-  syscall(SYS_execveat, start->program, "", start->arguments, environ, AT_EMPTY_PATH);
+  syscall(SYS_execveat, start->program, "", start->arguments, start->environment, AT_EMPTY_PATH);
   start->error = errno;
   return 1;
 }
@@ -49,13 +50,25 @@ IN_CHILD static int start_orphan(void *context) {
   return 0;
 }
 
+// Without what profilers and checkers preload into the host. They would lose their descriptors, or wait for the server.
+static const char **copy_environment(void) {
+  size_t count = 0, kept = 0;
+  while (environ && environ[count]) count++;
+  const char **copy = calloc(count + 1, sizeof *copy);
+  for (size_t k = 0; copy && k < count; k++)
+    if (strncmp(environ[k], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0) copy[kept++] = environ[k];
+  return copy;
+}
+
 // Returns 0, or the system's error.
 static int run_program(int program, int socket) {
   char number[16];
   (void)snprintf(number, sizeof number, "%d", socket);
   Start start = {.program = program,
                  .socket = socket,
-                 .arguments = {"gpulua-compiler", number, nvrtc.path, kernel_disk_default()->folder}};
+                 .arguments = {"gpulua-compiler", number, nvrtc.path, kernel_disk_default()->folder},
+                 .environment = copy_environment()};
+  if (!start.environment) return ENOMEM;
   // No handler of the host's may run in a child.
   sigset_t all, mask;
   sigfillset(&all);
@@ -66,6 +79,7 @@ static int run_program(int program, int socket) {
   else
     waitpid(child, NULL, __WCLONE);
   pthread_sigmask(SIG_SETMASK, &mask, NULL);
+  free(start.environment);
   return start.error;
 }
 
@@ -80,6 +94,7 @@ Status server_start(int *socket) {
     if (error) close(ends[0]);
   }
   if (program >= 0) close(program);
+  if (error == ENOMEM) return FAIL_HOST_MEMORY();
   if (error) return FAIL(STATUS_SYSTEM, "cannot start the process that compiles kernels: %s", strerror(error));
   *socket = ends[0];
   return STATUS_OK;
