@@ -1,4 +1,5 @@
--- The steps that random pipelines are made of. Each takes a pipeline, and makes only calls that are valid and exact.
+-- The steps that random pipelines are made of. Each takes a pipeline, and makes only calls that are valid and, but
+-- for those that compare the tiers, exact.
 local data = require "spec.support.data"
 local dates = require "spec.support.steps.dates"
 local events = require "spec.support.steps.events"
@@ -8,6 +9,7 @@ local pipeline = require "spec.support.pipeline"
 local recipes = require "spec.support.steps.recipes"
 local support = require "spec.support"
 local text = require "spec.support.steps.text"
+local tiers = require "spec.support.steps.tiers"
 local writes = require "spec.support.steps.writes"
 
 local steps = {reduce = events.reduce}
@@ -25,7 +27,7 @@ function steps.recipe(p)
 end
 
 -- Steps that check their results themselves, or set them aside.
-local queries = {}
+local queries = {tiers.step}
 for _, subject in ipairs {"groups", "joins", "order", "statistics", "totals", "windows"} do
   for _, step in ipairs(require("spec.support.steps." .. subject)) do queries[#queries + 1] = step end
 end
