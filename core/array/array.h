@@ -36,6 +36,8 @@ Status call_stream(const Call *call, Device *device, Stream **stream);
 // Comes before a wait for the stream, which it makes short if the call can be interrupted. Fails only if it is, and
 // the work then goes on.
 Status call_wait_ahead(const Call *call, Stream *stream);
+// Compiles the kernels of all passes that were interpreted, and waits for them or for the interrupt, if given.
+Status await_kernels(const atomic_bool *interrupt);
 
 typedef struct Array Array;
 

@@ -8,6 +8,7 @@
 #include "cpu/backend.h"
 #include "cpu/loops.h"
 #include "cuda/backend.h"
+#include "cuda/jit/cache.h"
 #include "device/device.h"
 
 Status call_stream(const Call *call, Device *device, Stream **stream) {
@@ -37,6 +38,15 @@ Status call_wait_ahead(const Call *call, Stream *stream) {
     pause_after(clock_seconds() - start);
   event_release(event);
   return interrupted ? FAIL(STATUS_SYSTEM, "interrupted!") : STATUS_OK;
+}
+
+Status await_kernels(const atomic_bool *interrupt) {
+#if GPULUA_HAS_CUDA
+  return kernel_await_all(interrupt);
+#else
+  (void)interrupt;
+  return STATUS_OK;
+#endif
 }
 
 // Work that could not be waited for may yet write to the mailbox, which so is never used again.

@@ -16,6 +16,14 @@ gpu.tier(name?: string) -> string
   > gpu.tier "compiled"    --> compiled
   > gpu.tier(before)
 
+gpu.await_compiles()
+  Compiles, side by side, every shape that this process has interpreted, and waits until their kernels are ready. If
+  there is none, as on the CPU, it returns at once.
+  > x = gpu.array {3, 1, 4}
+  > x:scan()    --> i64[3] {3, 4, 8}
+  > gpu.await_compiles()
+  > x:scan()    --> i64[3] {3, 4, 8}
+
 gpu.stats() -> Counts
   Counts since the process started: `passes`, those of them that a GPU `interpreted`, `launches`, `compiles` and
   `cache_hits`.
@@ -26,6 +34,7 @@ gpu.stats() -> Counts
 
 gpu.time(fn: function, ...: any) -> number, ...
   The seconds that the work of `fn(...)` took, and then its results. The arrays that it returns are evaluated.
+  To time compiled kernels, run it once before, and call `gpu.await_compiles`.
   > seconds, totals = gpu.time(gpu.scan, {3, 1, 4})
   > seconds > 0, totals    --> true, i64[3] {3, 4, 8}
 ]=]}

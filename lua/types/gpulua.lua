@@ -2468,6 +2468,16 @@ function gpu.explain(x) end
 ---@return string
 function gpu.tier(name) end
 
+--- Compiles, side by side, every shape that this process has interpreted, and waits until their kernels are ready. If
+--- there is none, as on the CPU, it returns at once.
+--- ```lua
+--- x = gpu.array {3, 1, 4}
+--- x:scan()    --> i64[3] {3, 4, 8}
+--- gpu.await_compiles()
+--- x:scan()    --> i64[3] {3, 4, 8}
+--- ```
+function gpu.await_compiles() end
+
 --- Counts since the process started: `passes`, those of them that a GPU `interpreted`, `launches`, `compiles` and
 --- `cache_hits`.
 --- ```lua
@@ -2479,7 +2489,8 @@ function gpu.tier(name) end
 ---@return gpulua.Counts
 function gpu.stats() end
 
---- The seconds that the work of `fn(...)` took, and then its results. The arrays that it returns are evaluated.
+--- The seconds that the work of `fn(...)` took, and then its results. The arrays that it returns are evaluated. To time
+--- compiled kernels, run it once before, and call `gpu.await_compiles`.
 --- ```lua
 --- seconds, totals = gpu.time(gpu.scan, {3, 1, 4})
 --- seconds > 0, totals    --> true, i64[3] {3, 4, 8}

@@ -6,6 +6,7 @@
 #include "base/measures.h"
 #include "binding/parts.h"
 #include "binding/runtime/arguments.h"
+#include "binding/runtime/waiting.h"
 #include "memory/pool.h"
 
 static int device(lua_State *L) {
@@ -60,6 +61,15 @@ static int tier(lua_State *L) {
   if (given(&c, 1)) c.state->tier = (Tier)check_choice(&c, 1, "tier", tier_names);
   lua_pushstring(L, tier_names[c.state->tier]);
   return 1;
+}
+
+static int await_compiles(lua_State *L) {
+  Context c = enter(L, 0);
+  check_not_cancelled(&c);
+  Status status = await_kernels(c.state->waiter ? &c.state->waiter->cancelled : NULL);
+  check_not_cancelled(&c);
+  check_status(&c, status);
+  return 0;
 }
 
 static int stats(lua_State *L) {
@@ -129,8 +139,9 @@ static int trim(lua_State *L) {
 }
 
 void open_devices(lua_State *L) {
-  static const Function functions[] = {
-      {"device", device, 0}, {"devices", devices, 0}, {"tier", tier, 0}, {"stats", stats, 0}, {0}};
+  static const Function functions[] = {{"device", device, 0}, {"devices", devices, 0},
+                                       {"tier", tier, 0},     {"await_compiles", await_compiles, 0},
+                                       {"stats", stats, 0},   {0}};
   static const Function of_pool[] = {
       {"pool.stats", pool_statistics, 0}, {"pool.configure", configure, 0}, {"pool.trim", trim, 0}, {0}};
   find_state(L)->tier = default_tier(L);
