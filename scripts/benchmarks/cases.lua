@@ -1,6 +1,7 @@
 -- What is measured. A row of the speed targets has one case or more.
 local gpu = require "gpulua"
 local csv = require "csv"
+local first_runs = require "first_runs"
 local loops = require "loops"
 local startup = require "startup"
 local streaming = require "streaming"
@@ -47,6 +48,7 @@ local variants = require "variants"
 ---@field target? number the least ratio of the peer's time to gpulua's
 ---@field max_seconds? number a target on a GPU, whatever the peers take
 ---@field measure? bench.Method in place of measure.warm
+---@field lines? fun(options: bench.Options, show: function) in place of all that, for a case that has several lines
 ---@field races_lua? boolean a plain Lua loop of sums is timed in place of the peer
 ---@field needs? "GPU"|"CPU"|"peers" without which it is left out
 
@@ -231,6 +233,8 @@ add(like(variation, {
   row = 19, label = "first use of row 7's scan", max_size = 24, measure = startup.first_use,
   libraries = { "torch.compile", "JAX" }, max_seconds = 0.3,
 }))
+
+add { row = "first", label = "first runs", needs = "GPU", lines = first_runs.run }
 
 local transfer = like(copy, { row = 20, min_passes = 0, bytes = false, peer = "cudaMemcpy", needs = "GPU" })
 add(like(transfer, {

@@ -67,13 +67,20 @@ local tally = { met = 0, missed = 0, checked = 0, FAILED = 0 }
 local copy_bandwidth
 
 ---@param case bench.Case
+---@param measured? bench.Measurement
+local function show(case, measured)
+  local verdict = report.case(case, options, measured, copy_bandwidth)
+  tally[verdict] = tally[verdict] + 1
+end
+
+---@param case bench.Case
 local function run(case)
+  if case.lines then return case.lines(options, show) end
   local measured = measure.case(case, options, peers)
   if measured and not case.row then
     copy_bandwidth = measured.bytes / (measured.peers[1] or measured).seconds
   end
-  local verdict = report.case(case, options, measured, copy_bandwidth)
-  tally[verdict] = tally[verdict] + 1
+  show(case, measured)
 end
 
 if options.sweep then

@@ -9,6 +9,7 @@
 ---@field no_python? boolean
 ---@field no_peers? boolean
 ---@field settings string[] the words that gave the size and the four above
+---@field each? boolean
 ---@field sweep? boolean
 ---@field out string the folder for the sweep's files
 ---@field help? boolean
@@ -21,18 +22,21 @@ local SWITCHES = {
 }
 
 options.USAGE = [=[
-usage: scripts/bench [ROW...] [--size LOG2] [--ragged] [--offset] [--no-python | --no-peers] [--sweep [--out FOLDER]]
-  ROW           1 to 23, streams, chunks, groups, order, joins, windows, questions, keys (sums by 1 to 10^8 keys), host
-                or maps; by default all but maps
+usage: scripts/bench [ROW...] [--size LOG2] [--ragged] [--offset] [--no-python | --no-peers] [--each]
+                     [--sweep [--out FOLDER]]
+  ROW           1 to 23, streams, chunks, groups, order, joins, windows, questions, keys (sums by 1 to 10^8 keys), host,
+                first (runs with an empty kernel cache) or maps; by default all but maps
   --size LOG2   2^LOG2 elements (default: 2^28 on a GPU, or 10^8 from groups to keys; 2^22 on the CPU, 2^26 in rows 21
                 and 22, 10^7 in host); lines with a greater fixed length are left out
   --ragged      3 elements fewer, so that the last tile is partial
   --offset      gpulua's inputs are views that start at element 2
   --no-python   leaves out the peers in Python, which take most of the time
   --no-peers    leaves out CUB and Thrust too
+  --each        shows each script and call of the row first, and not only the worst of each kind
   --sweep       looks for cliffs from 2^8 elements to --size (default: 30 on a GPU, 24 on the CPU), and writes
                 sweep.csv and sweep.svg; the default row is then maps
   --out FOLDER  where those files go (default: the current folder)
+JOBS names a folder of more scripts for the row first.
 GPULUA_BENCH_PYTHON names the Python that has the libraries (default: python3). Their arrays cross as files in TMPDIR.
 If it lacks DuckDB, NumPy or Polars, micromamba installs them from conda-forge in build/tools.
 The exit status is 1 if a result or a number of passes is wrong. A missed target does not change it.]=]
@@ -53,6 +57,8 @@ function options.parse(words, cases)
       chosen.help = true
     elseif word == "--sweep" then
       chosen.sweep = true
+    elseif word == "--each" then
+      chosen.each = true
     elseif SWITCHES[word] then
       chosen[SWITCHES[word]] = true
       table.insert(chosen.settings, word)

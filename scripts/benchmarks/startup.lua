@@ -25,13 +25,14 @@ local function until_printed(command)
     assert(pipe:close() and line and line:find(PRINTED_SCAN), ("%s printed %s"):format(command, line))
     return seconds
   end
-  side.time() -- fills the kernel cache
+  side.time() -- brings the program's files into memory
   return side
 end
 
 ---@type bench.Method
 function startup.first_print(_, _, _, libraries)
-  local timed = { until_printed(shell.command({ LUA, "-e", LUA_SCAN }, { GPULUA_DEVICE = gpu.device() })) }
+  local environment = { GPULUA_DEVICE = gpu.device(), GPULUA_TIER = "auto" }
+  local timed = { until_printed(shell.command({ LUA, "-e", LUA_SCAN }, environment)) }
   local cupy = libraries[1]
   if cupy and python.has(cupy) then
     timed[2] = until_printed(shell.command { python.PROGRAM, "-c", CUPY_SCAN:format(gpu.device():match("%d+")) })
@@ -43,10 +44,10 @@ end
 -- The driver and NVRTC have a cache too.
 ---@param folder string
 ---@return table<string, string> # an environment
-local function caches_in(folder)
+function startup.caches_in(folder)
   return {
     GPULUA_CACHE_DIR = folder, CUDA_CACHE_PATH = folder, TORCHINDUCTOR_CACHE_DIR = folder, TRITON_CACHE_DIR = folder,
-    JAX_ENABLE_COMPILATION_CACHE = "false", GPULUA_DEVICE = gpu.device(),
+    JAX_ENABLE_COMPILATION_CACHE = "false", GPULUA_DEVICE = gpu.device(), GPULUA_TIER = "auto",
   }
 end
 
@@ -59,7 +60,7 @@ local function time_first_use(case, path, start, expected)
   local folder <close> = shell.temporary_folder()
   local result_path = folder.path .. "/result.npy"
   local words = { LUA, shell.HERE .. "first_use.lua", case.work, path, start, result_path }
-  local output, status = shell.capture(shell.command(words, caches_in(folder.path)))
+  local output, status = shell.capture(shell.command(words, startup.caches_in(folder.path)))
   assert(status == 0, output)
   local result <close> = gpu.load(result_path)
   assert(result:equals(expected), "mismatch between the first use and a later one")
@@ -77,7 +78,8 @@ function startup.first_use(case, options, peers, libraries)
   local measured = { seconds = timing.in_turn({ side }, 1)[1], peers = {}, failure = warm.failure }
   for k, library in ipairs(libraries) do
     local caches <close> = shell.temporary_folder()
-    local _, first = python.time(library, case.work, python.save({ x }, folder.path), expected, caches_in(caches.path))
+    local paths = python.save({ x }, folder.path)
+    local _, first = python.time(library, case.work, paths, expected, startup.caches_in(caches.path))
     measured.peers[k] = { name = library, seconds = first }
   end
   return measured

@@ -8,9 +8,10 @@ local FEW_SAMPLES = [[
 ]]
 
 -- `prelude` is Lua that runs before the benchmarks. Returns all that they print, and their exit status.
-local function bench(arguments, prelude, python)
+local function bench(arguments, prelude, python, jobs)
   local command = { "-e", FEW_SAMPLES .. (prelude or ""), "scripts/benchmarks/main.lua" }
   command.env = { GPULUA_DEVICE = "cpu", GPULUA_TIER = false, GPULUA_BENCH_PYTHON = python or "no-such-python" }
+  command.env.JOBS = jobs or false
   for word in arguments:gmatch("%S+") do command[#command + 1] = word end
   local result = support.run(command)
   return result.out .. result.err, result.status
@@ -76,6 +77,34 @@ describe("the benchmarks", function()
     assert.matches("| scatter, hot%-slot map [^\n]*| checked |", output)
     assert.matches('\n"diff",1021,2.6e-06,\n', support.read(folder .. "/sweep.csv"), nil, true)
     assert.matches("^<svg.*scatter.*</svg>\n$", support.read(folder .. "/sweep.svg"))
+  end)
+
+  describe("of first runs", function()
+    local function first_runs(options, job)
+      local slow_at_first = support.file("slow.lua", [[
+        if not io.open(arg[0] .. ".ran") then io.open(arg[0] .. ".ran", "w") gpu.channel():receive(0.5) end]])
+      local examples = slow_at_first:match "(.*)/"
+      support.execute { "cp", "examples/ledger.lua", "examples/weather.lua", examples }
+      return bench("first --size 9 " .. options, ([[
+        package.path = "scripts/benchmarks/?.lua;" .. package.path
+        require("first_runs").EXAMPLES = %q
+        for _, case in ipairs(require("cases").rows) do case.needs = nil end]]):format(examples), nil,
+        support.file("job.lua", job):match "(.*)/")
+    end
+
+    it("name the worst of each kind", function()
+      local output, status = first_runs("", "")
+      assert.are.equal(0, status, output)
+      assert.matches("/slow.lua +|[^\n]*| second run +|[^\n]*| +0%.50 | missed +|\n[^\n]*/job.lua ", output)
+      assert.matches(", beyond warm[^\n]*\n[^\n]*, until compiled", output)
+      assert.are.equal(6, select(2, output:gsub("\n| +first |", "")))
+    end)
+
+    it("show each on request, and fail with a script", function()
+      local output, status = first_runs("--each", "error 'broken'")
+      assert.are.equal(1, status, output)
+      support.contains(output, "/weather.lua", "/ledger.lua", "job.lua:1: broken", "| u8:sort() ", " 1 failed")
+    end)
   end)
 
   it("run only the rows that are named", function()
