@@ -180,7 +180,7 @@ end
 
 local t = make_table(rows)
 for number, question in ipairs(questions) do
-  -- The first time, a GPU also compiles the kernels.
+  -- A GPU interprets a pass until it has proved hot. With GPULUA_TIER=compiled, the times are those of a long run.
   check(question, t, ask(question, t))
   local seconds, answer = gpu.time(ask, question, t)
   print(("%2d  %-24s %9d rows %9.2f ms"):format(number, question.label, #answer[question.by[1]], 1e3 * seconds))
