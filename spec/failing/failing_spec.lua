@@ -13,7 +13,7 @@ local function run(command)
   return result.out
 end
 
-local NO_KERNEL_CACHE = {GPULUA_CACHE_DIR = "/dev/null/none"}
+local NO_KERNEL_CACHE = {GPULUA_CACHE_DIR = "/dev/null/none", GPULUA_TIER = "compiled"}
 
 local names = {}
 local SLOW = {transfers = true, long_files = true, named_drafts = true}

@@ -35,7 +35,7 @@ local function length_of(seed)
   local bits = math.random(0, 6)
   if seed % 30 == 0 then bits = math.random(7, 11) end
   if seed % settings.long == 0 then bits = math.random(12, 16) end
-  if settings.tiers > 0 then bits = math.random(6, support.real_gpu and 24 or 17) end
+  if settings.tiers > 0 then bits = math.random(6, support.real_gpu and 24 or 18) end
   return (1 << bits) + (math.random(2) == 1 and math.random(-1, 1) or math.random(1 << bits))
 end
 
@@ -46,7 +46,7 @@ for seed = first, last do
   local rounds, length = math.random(settings.rounds), length_of(seed)
   local ok, message = pcall(pipeline, seed, settings.tiers > 0 and 0 or length, function(p)
     if settings.tiers == 0 then return steps.script(p, rounds) end
-    for _ = 1, settings.tiers do tiers.compare(p, p:pick(tiers.subjects), length) end
+    for _ = 1, settings.tiers do tiers.step(p, length) end
   end)
   count = count + 1
   if not ok then

@@ -2,8 +2,9 @@ local pipeline = require "spec.support.pipeline"
 local support = require "spec.support"
 local tiers = require "spec.support.steps.tiers"
 
--- Each spans several tiles, and ends within one. The longest take the kernels of long scans and long reductions.
-local LENGTHS = support.scale {cpu = {20011}, emulator = {20011, 140003}, gpu = {20011, 140003, 4000037, 17000023}}
+-- Each spans several tiles, and ends within one. The longest has more than one level in a scan's tree, and on a GPU
+-- takes the kernels of long scans and long reductions.
+local LENGTHS = support.scale {cpu = {5003, 20011, 200003}, gpu = {20011, 200003, 4000037, 17000023}}
 
 describe("interpreted and compiled passes give the same bits for", function()
   local on_cuda = support.cpu and pending or it
@@ -11,7 +12,9 @@ describe("interpreted and compiled passes give the same bits for", function()
     on_cuda(subject.name, function()
       for k, ending in ipairs(subject) do
         pipeline(200000 + 10 * s + k, 0, function(p)
-          tiers.compare(p, subject, p:pick(LENGTHS), ending)
+          -- Segments would hide how far tiles are combined.
+          local whole = {length = LENGTHS[#LENGTHS], segments = "", after = "", reducing = ""}
+          tiers.compare(p, ending, k == 1 and whole or {length = p:pick(LENGTHS)})
         end)
       end
     end)

@@ -45,7 +45,8 @@ describe("tasks that need one kernel at once", function()
   local on_cuda = support.cpu and pending or it
 
   on_cuda("compile it once", function()
-    assert.are.equal("1\n", support.output {env = {GPULUA_CACHE_DIR = support.folder()}, "-e", [[
+    local env = {GPULUA_CACHE_DIR = support.folder(), GPULUA_TIER = "compiled"}
+    assert.are.equal("1\n", support.output {env = env, "-e", [[
       local x, gate, tasks = gpu.array {1, 2, 3}, gpu.channel(), {}
       for k = 1, 4 do tasks[k] = gpu.spawn(function() gate:receive() return (x + k):tobytes() end) end
       gate:close()

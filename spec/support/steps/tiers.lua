@@ -68,8 +68,8 @@ return u %% v + u // v, u / v * u + v, u:round() + u:floor() * u:ceil(),
 -- By subject, the ends of scripts.
 tiers.subjects = {
   {name = "scans",
-   "return $term:scan {$scanning $segments}$after",
    "return $term:scan {$direction}$after",
+   "return $term:scan {$scanning $segments}$after",
    "return gpu.zip(x, $term):scan('add', {$direction $segments})",
    "return $term:scan {dtype = 'f64', $direction}, x:scan {serial = true, every = 100}"},
   {name = "reductions",
@@ -111,10 +111,10 @@ local function run(script, tier)
   return results, gpu.stats().interpreted - interpreted
 end
 
--- Compares the tiers on one of the subject's scripts, by default a random one.
-function tiers.compare(p, subject, length, ending)
-  local rules = setmetatable({length = length, seed = p:random(1 << 20)}, {__index = RULES})
-  local script = expand(p, rules, INPUTS .. (ending or p:pick(subject)))
+-- Compares the tiers on a script with that ending. `rules` has the length, and may replace others.
+function tiers.compare(p, ending, rules)
+  rules.seed = p:random(1 << 20)
+  local script = expand(p, setmetatable(rules, {__index = RULES}), INPUTS .. ending)
   p:note("in both tiers:\n%s", script)
   local got, interpreted = run(script, "interpreted")
   local expected, none = run(script, "compiled")
@@ -128,7 +128,9 @@ function tiers.compare(p, subject, length, ending)
   end
 end
 
--- As a step. Short arrays have no order to show.
-function tiers.step(p) tiers.compare(p, p:pick(tiers.subjects), math.max(p.length, 40)) end
+-- Any script, by default at the program's length. Short arrays have no order to show.
+function tiers.step(p, length)
+  tiers.compare(p, p:pick(p:pick(tiers.subjects)), {length = length or math.max(p.length, 40)})
+end
 
 return tiers
