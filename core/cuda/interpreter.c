@@ -11,7 +11,7 @@ static int combiner_steps(const Combiner *combiner) { return combiner->columns ?
 
 double interpreting_loss(const Pass *pass, const Device *device) {
   enum { STEPS_OF_A_CALL = 6, STEPS_OF_AN_ATOMIC = 50 };
-  const double launch = 15e-6, step_on_a_processor = 4e-10, step_of_one_thread = 3e-8;
+  const double launch = 15e-6, step_on_a_processor = 5e-10, step_of_one_thread = 8e-8;
   const Scan *scan = &pass->scan;
   int steps = pass->program.count + combiner_steps(&pass->sink.combiner) + STEPS_OF_A_CALL;
   if (pass_looks_back(pass)) steps = (scan_slides(scan) ? 9 : 3) * (steps + combiner_steps(&scan->combiner));

@@ -14,21 +14,25 @@
 // Those of all the columns of a table, side by side.
 DEVICE u32 *block_losses(void) { return &((Interpretation *)shared_memory())->losses; }
 
-// Adjacent registers of one thread. Those of the block's other threads lie between them.
-typedef u64 *Registers;
+// Adjacent registers of one thread, as a byte of shared memory. Those of the block's other threads lie between them.
+typedef u32 Registers;
 
-DEVICE Registers registers_of(int thread) { return (u64 *)(&GIVEN + 1) + thread; }
+DEVICE u64 *register_at(Registers registers, int number) {
+  return (u64 *)(shared_memory() + (registers + number * THREADS * 8));
+}
+
+DEVICE Registers registers_of(int thread) { return sizeof GIVEN + 8 * thread; }
 
 DEVICE Registers state_of(int thread, int state) {
-  return registers_of(thread) + (GIVEN.registers + state * GIVEN.width) * THREADS;
+  return registers_of(thread) + (GIVEN.registers + state * GIVEN.width) * THREADS * 8;
 }
 
 DEVICE Registers my(int state) { return state_of(threadIdx.x, state); }
 
 // Bit 0 says that a segment starts in the state's stretch, and the others count the elements that are kept.
-DEVICE u64 *flags_of(Registers state) { return state + (GIVEN.width - 1) * THREADS; }
+DEVICE u64 *flags_of(Registers state) { return register_at(state, GIVEN.width - 1); }
 
-DEVICE char *saved_elements(int word) { return (char *)(state_of(0, GIVEN.states) + word); }
+DEVICE char *saved_elements(int word) { return (char *)shared_memory() + state_of(0, GIVEN.states) + 8 * word; }
 
 // ---- Values ----
 
@@ -209,7 +213,7 @@ APART void check(int number, i64 index, u64 value) {
 // ---- Commands ----
 
 DEVICE u64 operand(Registers registers, int which) {
-  return which < 0 ? GIVEN.constants[~which] : registers[which * THREADS];
+  return which < 0 ? GIVEN.constants[~which] : *register_at(registers, which);
 }
 
 DEVICE Command read_command(const Command *from) {
@@ -226,7 +230,7 @@ DEVICE Command read_command(const Command *from) {
 APART void execute(Routine routine, Registers earlier, Registers later, Registers result) {
   Registers registers = registers_of(threadIdx.x);
   const Command *commands = (const Command *)GIVEN.places;
-  i64 position = (i64)registers[POSITION_REGISTER * THREADS];
+  i64 position = (i64)*register_at(registers, POSITION_REGISTER);
   ROLLED
   for (int at = routine.first; at < routine.end; at++) {
     const Command command = read_command(commands + at);
@@ -240,11 +244,11 @@ APART void execute(Routine routine, Registers earlier, Registers later, Register
     case DO_LOAD: value = load(place, position + command.lag, size); break;
     case DO_LOAD_OLD: value = load_saved(command.slot, (position & (TILE - 1)) + command.lag, size); break;
     case DO_FETCH: value = b ? read_element(element_of(place, (i64)value), size) : 0; break;
-    case DO_EARLIER: value = earlier[command.slot * THREADS]; break;
-    case DO_LATER: value = later[command.slot * THREADS]; break;
+    case DO_EARLIER: value = *register_at(earlier, command.slot); break;
+    case DO_LATER: value = *register_at(later, command.slot); break;
     case DO_DRAW: value = b ? atomicAdd((u32 *)place->data + (value >> GIVEN.launch.window_bits), 1) : 0; break;
     case DO_SLOT: value = slot_in_table(place, (u32)position, (u32)value); break;
-    case DO_PUT: result[command.slot * THREADS] = value; continue;
+    case DO_PUT: *register_at(result, command.slot) = value; continue;
     case DO_FLAG: *flags_of(result) = value | b << 1; continue;
     case DO_CHECK:
       if (value) check(command.slot, (i64)b, operand(registers, command.c));
@@ -261,12 +265,12 @@ APART void execute(Routine routine, Registers earlier, Registers later, Register
                     f64_from_bits(operand(registers, command.to)));
       continue;
     }
-    registers[command.to * THREADS] = extend_bits(value, command.type);
+    *register_at(registers, command.to) = extend_bits(value, command.type);
   }
 }
 
 DEVICE void execute_at(Routine routine, i64 position, Registers scanned, Registers result) {
-  registers_of(threadIdx.x)[POSITION_REGISTER * THREADS] = (u64)position;
+  *register_at(registers_of(threadIdx.x), POSITION_REGISTER) = (u64)position;
   execute(routine, scanned, scanned, result);
 }
 
@@ -281,5 +285,5 @@ DEVICE void save_tile(i64 first) {
 }
 
 APART void copy_state(Registers to, Registers from) {
-  for (int k = 0; k < GIVEN.width; k++) to[k * THREADS] = from[k * THREADS];
+  for (int k = 0; k < GIVEN.width; k++) *register_at(to, k) = *register_at(from, k);
 }

@@ -11,8 +11,8 @@ typedef struct {
 #include "factor.cuh"
 
 DEVICE Columns read_columns(T, Registers state) {
-  Registers factor = state + GIVEN.affine * THREADS;
-  const Columns columns = {FROM_BITS(*state), FROM_BITS(*factor), FROM_BITS(factor[THREADS])};
+  const Columns columns = {FROM_BITS(*register_at(state, 0)), FROM_BITS(*register_at(state, GIVEN.affine)),
+                           FROM_BITS(*register_at(state, GIVEN.affine + 1))};
   return columns;
 }
 
@@ -26,11 +26,11 @@ DEVICE bool take_quick_way(T type, QuickWay way, Registers earlier, Registers la
   if (way == COMBINE_NORMALIZED) columns = combine_normalized(read_columns(type, earlier), columns, &fails);
   if (way == COMBINE_NORMALIZED && fails && GIVEN.affine) {
     execute(GIVEN.combine, earlier, later, result);
-    columns.c0 = FROM_BITS(*result);
+    columns.c0 = FROM_BITS(*register_at(result, 0));
   }
-  result[0] = TO_BITS(columns.c0);
-  result[GIVEN.affine * THREADS] = TO_BITS(columns.FACTOR);
-  result[(GIVEN.affine + 1) * THREADS] = TO_BITS(columns.EXPONENT);
+  *register_at(result, 0) = TO_BITS(columns.c0);
+  *register_at(result, GIVEN.affine) = TO_BITS(columns.FACTOR);
+  *register_at(result, GIVEN.affine + 1) = TO_BITS(columns.EXPONENT);
   return fails;
 }
 

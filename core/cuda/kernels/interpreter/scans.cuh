@@ -79,7 +79,7 @@ DEVICE u64 *tree_node(int level, u64 node) {
 
 APART void publish(u64 *node, Registers state) {
   for (int k = 0; k < GIVEN.width; k++) {
-    const u32 words[2] = {(u32)state[k * THREADS], (u32)(state[k * THREADS] >> 32)};
+    const u32 words[2] = {(u32)*register_at(state, k), (u32)(*register_at(state, k) >> 32)};
     publish_words(node + 2 * k, words, 2, GIVEN.launch.epoch);
   }
 }
@@ -88,7 +88,7 @@ APART void await_node(const u64 *node, Registers state) {
   for (int k = 0; k < GIVEN.width; k++) {
     u32 words[2];
     await_words(words, node + 2 * k, 2, GIVEN.launch.epoch);
-    state[k * THREADS] = get_bits(words, 0, 8);
+    *register_at(state, k) = get_bits(words, 0, 8);
   }
 }
 

@@ -9,13 +9,13 @@ DEVICE Registers my_addend(void) { return my(GIVEN.states - 2); }
 APART void merge_addend(void) { execute(GIVEN.merge, totals_of(threadIdx.x), my_addend(), totals_of(threadIdx.x)); }
 
 APART void finish(i64 position, i64 rank, Registers scanned) {
-  registers_of(threadIdx.x)[RANK_REGISTER * THREADS] = (u64)rank;
+  *register_at(registers_of(threadIdx.x), RANK_REGISTER) = (u64)rank;
   execute_at(GIVEN.finish, position, scanned, my_addend());
   if (GIVEN.reduced) merge_addend();
 }
 
 DEVICE void clear_totals(Registers totals) {
-  for (int k = 0; k < GIVEN.reduced; k++) totals[k * THREADS] = GIVEN.constants[k];
+  for (int k = 0; k < GIVEN.reduced; k++) *register_at(totals, k) = GIVEN.constants[k];
 }
 
 APART void merge_lanes(void) {
@@ -45,7 +45,7 @@ DEVICE void finish_reduction(void) {
   merge_threads();
   bool last = false;
   if (threadIdx.x == 0) {
-    for (int k = 0; k < GIVEN.reduced; k++) partials[(u64)blockIdx.x * GIVEN.reduced + k] = totals[k * THREADS];
+    for (int k = 0; k < GIVEN.reduced; k++) partials[(u64)blockIdx.x * GIVEN.reduced + k] = *register_at(totals, k);
     __threadfence();
     last = atomicInc(&GIVEN.launch.control->blocks_done, gridDim.x - 1) == gridDim.x - 1;
     if (last) __threadfence();
@@ -55,12 +55,12 @@ DEVICE void finish_reduction(void) {
   clear_totals(totals);
   for (u64 other = threadIdx.x; other < gridDim.x; other += THREADS) {
     for (int k = 0; k < GIVEN.reduced; k++)
-      my_addend()[k * THREADS] = load_relaxed(partials + other * GIVEN.reduced + k);
+      *register_at(my_addend(), k) = load_relaxed(partials + other * GIVEN.reduced + k);
     merge_addend();
   }
   merge_threads();
   for (int k = 0; threadIdx.x == 0 && k < GIVEN.reduced; k++)
-    GIVEN.launch.outcome[2 + k] = totals[k * THREADS] & GIVEN.constants[GIVEN.reduced + k];
+    GIVEN.launch.outcome[2 + k] = *register_at(totals, k) & GIVEN.constants[GIVEN.reduced + k];
 }
 
 DEVICE void report_losses(void) {
