@@ -184,13 +184,9 @@ static Status find_kernel(Job *job, bool needed, double loss, Kernel **kernel) {
   return needed ? kernel_find(job->device, &request, kernel) : kernel_try(job->device, &request, loss, kernel);
 }
 
-static void write_inclusion(const void *file, Text *source) {
-  text_printf(source, "#include \"%s\"\n", (const char *)file);
-}
-
 static Status find_written_kernel(Device *device, const char *file, size_t shared_bytes, bool chained,
                                   Kernel **kernel) {
-  KernelRequest request = {file, strlen(file), write_inclusion, file, shared_bytes, chained};
+  KernelRequest request = {file, strlen(file), kernel_source_of_file, file, shared_bytes, chained};
   return kernel_find(device, &request, kernel);
 }
 
