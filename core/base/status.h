@@ -14,14 +14,14 @@ typedef enum {
 enum { STATUS_MESSAGE_BYTES = 1024 };
 
 // Sets the message, whose arguments may include status_message() itself.
-void status_describe(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void status_describe(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 const char *status_message(void);
 
 // Macros, so that the compiler and the analyser see which status comes back.
 #define FAIL(status, ...) (status_describe(__VA_ARGS__), (status))
 #define FAIL_HOST_MEMORY() FAIL(STATUS_OUT_OF_MEMORY, "out of host memory")
-#define TRY(call)              \
-  do {                         \
-    Status tried_ = (call);    \
-    if (tried_) return tried_; \
+#define TRY(call)                                           \
+  do {                                                      \
+    Status tried_ = (call);                                 \
+    if (__builtin_expect(tried_, STATUS_OK)) return tried_; \
   } while (0)
