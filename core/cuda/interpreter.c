@@ -245,7 +245,9 @@ static Tile choose_interpreters_tile(const Pass *pass, const Layout *layout) {
   if (keeps_order(pass))
     return (Tile){compiled->threads, .vector = compiled->vector, .rows = compiled->rows, .stages = 1,
                   .slides = compiled->slides};
-  return (Tile){THREADS, .vector = 1, .rows = pass->length > SHORT_LENGTH ? ROWS : 1, .stages = 1};
+  bool is_long = pass->length > SHORT_LENGTH;
+  for (int k = 0; k < layout->window_count; k++) is_long |= is_saved(&layout->windows[k]);
+  return (Tile){THREADS, .vector = 1, .rows = is_long ? ROWS : 1, .stages = 1};
 }
 
 static Interpretation describe_pass(const Pass *pass, const Tile *tile) {
