@@ -25,6 +25,17 @@ local function is_called(code, pc)
   return false
 end
 
+-- The number of the constant that is a lookup's key, if one is. Those past 255 are loaded into a register first.
+---@param code Instruction[]
+---@param pc integer
+---@return integer?
+local function constant_key(code, pc)
+  local lookup, before, earlier = code[pc], code[pc - 1], code[pc - 2]
+  if KEY_IS_CONSTANT[lookup.name] or lookup.name == "SELF" and lookup.k then return lookup.c end
+  local may_be_skipped = earlier and earlier.name == "JMP"
+  if before and before.name == "LOADK" and before.a == lookup.c and not may_be_skipped then return before.bx end
+end
+
 ---@param f function
 ---@return table<integer, Lookup[]>
 local function lookups_by_line(f)
@@ -32,10 +43,10 @@ local function lookups_by_line(f)
   for pc, word in ipairs(prototype.code) do code[pc] = bytecode.decode(word) end
   for pc, i in ipairs(code) do
     if KEY_IS_CONSTANT[i.name] ~= nil then
-      local line, is_constant = prototype.lines[pc] or NO_LINE, KEY_IS_CONSTANT[i.name] or i.name == "SELF" and i.k
+      local line, constant = prototype.lines[pc] or NO_LINE, constant_key(code, pc)
       lines[line] = lines[line] or {}
-      table.insert(lines[line], {key = is_constant and prototype.constants[i.c] or nil,
-                                 register = not is_constant and i.c or nil, is_called = is_called(code, pc)})
+      table.insert(lines[line], {key = constant and prototype.constants[constant],
+                                 register = not constant and i.c or nil, is_called = is_called(code, pc)})
     end
   end
   return lines

@@ -52,6 +52,14 @@ describe("an error points the right way for", function()
   } do
     it((case[1]:gsub("\n", " ")), function() fails(attempt(case[1]), table.unpack(case, 2)) end)
   end
+
+  it("in a function with so many constants that names go through registers", function()
+    local lines = {"local _"}
+    for k = 1, 300 do lines[k + 1] = ("_ = %d.5"):format(k) end
+    local start = table.concat(lines, "\n") .. "\n"
+    fails(attempt(start .. "local t = {a = {b = gpu}} t.a.b.arange(3)"), "try gpu.range(")
+    assert.is_nil((attempt(start .. "local t = {size = os.time} t.size() return x[_ and 'size' or 'a']")()))
+  end)
 end)
 
 describe("a name that is not there", function()
