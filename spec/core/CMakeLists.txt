@@ -27,5 +27,7 @@ foreach(source IN LISTS tests)
 endforeach()
 if(TARGET cuda_ready_test)
   list(JOIN GPULUA_ARCHITECTURES " " architectures)
-  target_compile_definitions(cuda_ready_test PRIVATE REAL_NVRTC="${CUDA_nvrtc_LIBRARY}" BUILT=" ${architectures} ")
+  target_compile_definitions(cuda_ready_test PRIVATE REAL_NVRTC="${CUDA_nvrtc_LIBRARY}" BUILT=" ${architectures} "
+                                                     PREPARE="$<TARGET_FILE:gpulua_prepare>")
+  add_dependencies(cuda_ready_test gpulua_prepare)
 endif()

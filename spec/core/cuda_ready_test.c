@@ -96,11 +96,27 @@ static void other_release_of_nvrtc_finds_none(void **state) {
   assert_false(is_ready(&program));
 }
 
+static void architecture_that_nvrtc_lacks_is_left_out(void **state) {
+  (void)state;
+  static const char *const too_old_and_too_new[] = {"20", "990"};
+  for (size_t k = 0; k < 2; k++) {
+    char path[PATH_BYTES];
+    (void)snprintf(path, sizeof path, "%s/set", scratch);
+    (void)fflush(NULL);
+    pid_t child = fork();
+    if (!child) _exit(execl(PREPARE, PREPARE, too_old_and_too_new[k], path, NULL));
+    assert_int_equal(await_child(child), 0);
+    struct stat facts;
+    assert_int_equal(stat(path, &facts), 0);
+    assert_int_equal(facts.st_size, sizeof(ReadySet));
+  }
+}
+
 int main(void) {
   // The library's own search then finds this one, though the emulator's is on the path.
   if (!dlopen(REAL_NVRTC, RTLD_LAZY)) return 1;
-  const struct CMUnitTest tests[] = {cmocka_unit_test(every_listed_kernel_is_ready),
-                                     cmocka_unit_test(set_serves_only_its_own_generation),
-                                     cmocka_unit_test(other_release_of_nvrtc_finds_none)};
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(every_listed_kernel_is_ready), cmocka_unit_test(set_serves_only_its_own_generation),
+      cmocka_unit_test(other_release_of_nvrtc_finds_none), SCRATCH_TEST(architecture_that_nvrtc_lacks_is_left_out)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,6 +9,7 @@
 
 #include "cuda/fixed.h"
 #include "cuda/jit/compiler.h"
+#include "device/cuda_driver.h"
 
 // This program has none itself.
 const char ready_kernels[1], ready_kernels_end[1];
@@ -22,7 +23,8 @@ static Text images;
 
 static void check(Status status) {
   if (!status) return;
-  (void)fprintf(stderr, "%s\n", status_message());
+  (void)fprintf(stderr, "%s\nTo build without ready kernels, configure with -DGPULUA_ARCHITECTURES=\"\"\n",
+                status_message());
   exit(1);
 }
 
@@ -47,6 +49,8 @@ static void add_source(const char *source) {
   KernelImage image;
   check(compile_start(&(CompileRequest){capability, source, .is_urgent = true}, &compile));
   check(compile_finish(compile, &image));
+  set.architecture = program.architecture;
+  set.as_ptx = program.as_ptx;
   entries[set.count].portable = program.portable;
   pack(&entries[set.count++], image);
   free(image.data);
@@ -86,10 +90,10 @@ int main(int count, char **arguments) {
   if (count != 3) return 2;
   bool as_ptx = strcmp(arguments[1], "ptx") == 0;
   capability = as_ptx ? INT_MAX : (int)strtol(arguments[1], NULL, 10);
-  KernelProgram empty;
-  check(kernel_program(capability, "", &empty, NULL));
-  set = (ReadySet){empty.architecture, .as_ptx = empty.as_ptx};
-  if (empty.as_ptx == as_ptx) add_all();
+  check(nvrtc_load());
+  bool is_known = as_ptx;
+  for (int k = 0; k < nvrtc.architecture_count; k++) is_known |= nvrtc.architectures[k] == capability;
+  if (is_known) add_all();
   if (!set.count) printf("No kernels are ready for sm_%d, which NVRTC or gpulua does not know\n", capability);
   if (!write_set(arguments[2])) check(FAIL(STATUS_SYSTEM, "cannot write %s: %s", arguments[2], strerror(errno)));
   return 0;
