@@ -248,6 +248,30 @@ static void limit_on_file_size_is_an_error(void) {
   assert_non_null(strstr(status_message(), "File too large"));
 }
 
+static void low_limit_on_descriptors_shortens_the_queue(void) {
+  enum { LIMIT = 48 };
+  keep_to_one_core();
+  shut_gate();
+  assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, LIMIT}), 0);
+  size_t descriptors = count_descriptors();
+  for (int key = 0; key < LIMIT; key++) assert_false(is_loaded(GATED, key, DEAR));
+  assert_in_range(count_descriptors() - descriptors, 1, LIMIT / 4);
+  open_gate();
+  OK(kernel_await_all(NULL));
+}
+
+// What the host printed would go into a kernel, or to the server.
+static void closed_standard_descriptors_stay_closed(void) {
+  shut_gate();
+  for (int file = 0; file <= STDERR_FILENO; file++) close(file);
+  ask_for(GATED);
+  int taken = 0;
+  for (int file = 0; file <= STDERR_FILENO; file++) taken += fcntl(file, F_GETFD) >= 0;
+  open_gate();
+  assert_int_equal(taken, 0);
+  assert_int_equal(run_body(GATED, 1, 8, 0)[7], 49);
+}
+
 static void exit_with_work_queued(void) {
   keep_to_one_core();
   shut_gate();
@@ -286,6 +310,8 @@ int main(void) {
       CHILD_TEST(dead_worker_or_server_costs_one_compile),
       CHILD_TEST(fork_leaves_the_compile_to_the_parent),
       CHILD_TEST(limit_on_file_size_is_an_error),
+      CHILD_TEST(low_limit_on_descriptors_shortens_the_queue),
+      CHILD_TEST(closed_standard_descriptors_stay_closed),
       SCRATCH_TEST(exit_waits_for_nothing_and_the_next_run_is_warm),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,7 +11,8 @@
 #include "base/measures.h"
 #include "cuda/jit/server.h"
 
-enum { MAX_QUEUED = 32 }; // each holds two descriptors
+// Each holds two descriptors. Together they take at most an eighth of those that the host may have.
+enum { MAX_QUEUED = 32, DESCRIPTORS_FOR_A_PLACE = 16 };
 
 struct Compile {
   uint64_t number;
@@ -81,9 +82,11 @@ static bool collect_if_answered(Compile *compile) {
 
 // Nobody may come back for those that are answered.
 static bool queue_has_room(void) {
-  if (place_in_queue(NULL)) return true;
-  for (int k = 0; k < MAX_QUEUED; k++) collect_if_answered(queued[k]);
-  return place_in_queue(NULL);
+  rlim_t count = 0;
+  for (int k = 0; k < MAX_QUEUED; k++) count += queued[k] && !collect_if_answered(queued[k]);
+  struct rlimit limit = {0};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return count == 0 || (count < MAX_QUEUED && count < limit.rlim_cur / DESCRIPTORS_FOR_A_PLACE);
 }
 
 // Returns 0, or the system's error.
@@ -134,15 +137,18 @@ static Status write_order(int file, const CompileRequest *request) {
 static Status send_file(Compile *compile, bool is_urgent) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return order_status(errno);
-  compile->pipe = ends[0];
-  Status status = send_to_any_server((Order){compile->number, is_urgent}, (int[]){compile->file, ends[1]});
+  compile->pipe = avoid_standard_descriptors(ends[0]);
+  Status status = compile->pipe < 0
+                      ? order_status(errno)
+                      : send_to_any_server((Order){compile->number, is_urgent}, (int[]){compile->file, ends[1]});
   close(ends[1]);
-  if (status) close(ends[0]);
+  if (status && compile->pipe >= 0) close(compile->pipe);
   return status;
 }
 
 static Status place_order(const CompileRequest *request, Compile **placed) {
-  Compile order = {.number = ++last_number, .file = memfd_create("gpulua-kernel", MFD_CLOEXEC)};
+  Compile order = {.number = ++last_number,
+                   .file = avoid_standard_descriptors(memfd_create("gpulua-kernel", MFD_CLOEXEC))};
   if (order.file < 0) return order_status(errno);
   Compile *compile = malloc(sizeof *compile);
   Status status = compile ? write_order(order.file, request) : FAIL_HOST_MEMORY();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -37,6 +38,14 @@ static inline int memory_file_append(int file, const void *data, size_t bytes) {
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)lseek(file, 0, SEEK_CUR) + bytes > limit.rlim_cur) return EFBIG;
   ssize_t written = write(file, data, bytes);
   return written < 0 ? errno : (size_t)written < bytes ? ENOMEM : 0;
+}
+
+// In the place of a standard descriptor that the host has closed, ours would get what the host prints. Gives -1 for -1.
+static inline int avoid_standard_descriptors(int file) {
+  if (file < 0 || file > STDERR_FILENO) return file;
+  int moved = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(file);
+  return moved;
 }
 
 // Starts the server, which is no child of this process, and ends once the socket is closed and its work is done.

@@ -89,9 +89,10 @@ Status server_start(int *socket) {
   int error = program < 0 ? errno : memory_file_append(program, server_program, server_program_end - server_program);
   if (!error && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) error = errno;
   if (!error) {
-    error = run_program(program, ends[1]);
+    ends[0] = avoid_standard_descriptors(ends[0]);
+    error = ends[0] < 0 ? errno : run_program(program, ends[1]);
     close(ends[1]);
-    if (error) close(ends[0]);
+    if (error && ends[0] >= 0) close(ends[0]);
   }
   if (program >= 0) close(program);
   if (error == ENOMEM) return FAIL_HOST_MEMORY();

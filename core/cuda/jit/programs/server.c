@@ -169,21 +169,21 @@ static void start_worker(int place) {
 
 // False once the host is gone.
 static bool take_order(void) {
-  Waiting new;
+  Waiting taken;
   OrderDescriptors control;
-  struct msghdr message = {.msg_iov = &(struct iovec){&new.order, sizeof new.order},
+  struct msghdr message = {.msg_iov = &(struct iovec){&taken.order, sizeof taken.order},
                            .msg_iovlen = 1,
                            .msg_control = &control,
                            .msg_controllen = sizeof control};
-  if (recvmsg(host, &message, MSG_CMSG_CLOEXEC) != sizeof new.order) return false;
+  if (recvmsg(host, &message, MSG_CMSG_CLOEXEC) != sizeof taken.order) return false;
   struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
   if (rights) {
-    if (rights->cmsg_len != CMSG_LEN(sizeof new.descriptors) || waiting_count == MAX_WAITING) _exit(1);
-    memcpy(new.descriptors, CMSG_DATA(rights), sizeof new.descriptors);
-    waiting[waiting_count++] = new;
+    if (rights->cmsg_len != CMSG_LEN(sizeof taken.descriptors) || waiting_count == MAX_WAITING) _exit(1);
+    memcpy(taken.descriptors, CMSG_DATA(rights), sizeof taken.descriptors);
+    waiting[waiting_count++] = taken;
   }
-  for (int k = 0; new.order.is_urgent &&k < waiting_count; k++)
-    if (waiting[k].order.number == new.order.number) start_worker(k);
+  for (int k = 0; taken.order.is_urgent && k < waiting_count; k++)
+    if (waiting[k].order.number == taken.order.number) start_worker(k);
   return true;
 }
 
