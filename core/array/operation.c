@@ -90,6 +90,17 @@ static int compare_storages(const void *a, const void *b) {
   return (first > second) - (first < second);
 }
 
+// For the usual few, qsort would take a fiftieth of a short call.
+static void sort_readings(Reading *readings, int count) {
+  if (count > USUAL_READINGS) qsort(readings, (size_t)count, sizeof *readings, compare_storages);
+  for (int k = 1; k < count; k++)
+    for (Reading *at = readings + k; at > readings && compare_storages(at - 1, at) > 0; at--) {
+      Reading later = *at;
+      *at = at[-1];
+      at[-1] = later;
+    }
+}
+
 // Whether the reading before it has another storage. They are sorted.
 static bool is_first_of_storage(const Operation *o, int k) {
   return k == 0 || o->readings[k - 1].array->storage != o->readings[k].array->storage;
@@ -146,7 +157,7 @@ Status operation_open(Operation *o) {
     builder_finish(b);
     return b->status;
   }
-  if (o->reading_count > 1) qsort(o->readings, (size_t)o->reading_count, sizeof(Reading), compare_storages);
+  sort_readings(o->readings, o->reading_count);
   for (int k = 0; k < o->reading_count; k++)
     if (is_first_of_storage(o, k)) pthread_mutex_lock(&o->readings[k].array->storage->lock);
   for (int k = 0; k < o->reading_count; k++) {

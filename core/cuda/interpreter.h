@@ -13,7 +13,7 @@ typedef struct {
   Command *commands;
   Place *places;
   Bits *constants;
-  int constant_count;
+  int constant_count, saved_words;
 } Translation;
 
 // Roughly, the seconds that the pass takes longer if it is interpreted; and those that it takes to compile.
@@ -35,3 +35,11 @@ static inline int interpreted_state_words(const Translation *translation) {
 static inline size_t translation_bytes(const Translation *translation) {
   return (size_t)((char *)(translation->constants + translation->constant_count) - (char *)translation->commands);
 }
+
+// ---- Between interpreter.c and commands.c ----
+
+static inline int combiner_steps(const Combiner *combiner) { return combiner->columns ? combiner->program.count : 0; }
+static inline bool is_saved(const Window *window) { return window->overwritten && window->before + window->after > 0; }
+
+// Fills in the memory, the routines and the number of registers, for tiles of that length.
+Status write_commands(const Pass *pass, const Layout *layout, int64_t tile, Translation *translation);

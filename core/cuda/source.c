@@ -1,134 +1,7 @@
 // Writing the source of a pass's kernel.
-#include "cuda/layout.h"
+#include "cuda/steps.h"
 
-#include <inttypes.h>
-
-// ---- Single steps. Value k is the variable vK ----
-
-static const char *type_text(Dtype type) { return dtype_name(type == DTYPE_BOOL ? DTYPE_U8 : type); }
-
-// These open around an expression, which the caller writes next and closes with ")".
-static const char *from_bits(Dtype type) {
-#define OPENING(id, name, c_type, category) \
-  CATEGORY_##category == CATEGORY_FLOAT ? #name "_from_bits(" : "(" #name ")(",
-  static const char *const openings[] = {NULL, DTYPES(OPENING)};
-  return openings[type == DTYPE_BOOL ? DTYPE_U8 : type];
-}
-
-static const char *to_bits(Dtype type) {
-  return type == DTYPE_F32 ? "f32_to_bits(" : type == DTYPE_F64 ? "f64_to_bits(" : "(u64)(";
-}
-
-// What a computed integer must pass through on its way into the type; see kernels/common/ptx.cuh.
-static const char *narrowing(Dtype type) { return type != DTYPE_BOOL && dtype_size(type) < 4 ? "opaque" : ""; }
-
-typedef bool Written[OP_COUNT][DTYPE_COUNT];
-
-static void write_operator(Text *out, Operator op, Dtype type) {
-  const OperatorInfo *info = &operator_table[op];
-  const char *operand = type_text(type), *result = type_text(operator_result_type(op, type));
-  text_printf(out, "DEVICE %s apply_%s_%s(%s a, %s b) {\n", result, info->name, dtype_name(type), operand, operand);
-  text_printf(out, "  typedef %s T;\n  typedef %s U;\n  enum { BITS = %d };\n", operand,
-              dtype_size(type) == 8 ? "u64" : "u32", 8 * dtype_size(type));
-  text_printf(out, "  return (%s)%s(%s);\n}\n", result,
-              info->typing == TYPING_SAME ? "" : narrowing(operator_result_type(op, type)),
-              info->formulas[dtype_category(type)]);
-}
-
-static void write_operator_once(Text *out, Written written, Operator op, Dtype type) {
-  if (!written[op][type]) write_operator(out, op, type);
-  written[op][type] = true;
-}
-
-static void write_operators_of(Text *out, Written written, const Program *program) {
-  for (const Step *step = program->steps; step < program->steps + program->count; step++)
-    if (step->kind == STEP_APPLY) write_operator_once(out, written, (Operator)step->slot, program->steps[step->a].type);
-}
-
-// Defines the function of each operator and type that the pass uses.
-static void write_operators(Text *out, const Pass *pass) {
-  Written written = {0};
-  write_operators_of(out, written, &pass->program);
-  if (pass->scan.combiner.columns) write_operators_of(out, written, &pass->scan.combiner.program);
-  if (pass->sink.kind == SINK_REDUCE) write_operators_of(out, written, &pass->sink.combiner.program);
-  if (pass->sink.kind == SINK_SCATTER) write_operator_once(out, written, pass->sink.op, pass->outputs[0].type);
-}
-
-// Starts the definition of a value: "  const i32 v3 = ".
-static void write_declaration(Text *out, const Program *program, int value) {
-  text_printf(out, "  const %s v%d = ", type_text(program->steps[value].type), value);
-}
-
-static void write_cast(Text *out, Dtype from, Dtype to, Value value) {
-  if (to == DTYPE_BOOL)
-    text_printf(out, "v%d != 0", value);
-  else if (dtype_is_float(from) && !dtype_is_float(to))
-    text_printf(out, "SATURATE(%s, v%d, (%s)0x%" PRIx64 "ULL, (%s)0x%" PRIx64 "ULL)", type_text(to), value,
-                type_text(to), dtype_lowest(to), type_text(to), dtype_highest(to));
-  else
-    text_printf(out, "(%s)%s(v%d)", type_text(to), narrowing(to), value);
-}
-
-// That of a fetch from a place, made only if `condition` holds too.
-static void write_fetch(Text *out, const Step *step, int place, const char *condition) {
-  text_printf(out, "%sfetch(&arguments->places[%d], v%d, %d, %s", from_bits(step->type), place, step->a,
-              dtype_size(step->type), condition);
-  if (step->b != NO_VALUE) text_printf(out, " && v%d", step->b);
-  text_printf(out, "))");
-}
-
-// The expression of a step that depends only on its operands, the parameters and the literals.
-static void write_pure_step(Text *out, const Pass *pass, const Program *program, const Step *step) {
-  Dtype operand = step->a == NO_VALUE ? DTYPE_NONE : program->steps[step->a].type;
-  switch (step->kind) {
-  case STEP_PARAMETER: text_printf(out, "%sarguments->parameters[%d])", from_bits(step->type), step->slot); break;
-  case STEP_LITERAL: text_printf(out, "%s0x%" PRIx64 "ULL)", from_bits(step->type), pass->literals[step->slot]); break;
-  case STEP_APPLY:
-    text_printf(out, "apply_%s_%s(v%d, v%d)", operator_table[step->slot].name, dtype_name(operand), step->a,
-                step->b == NO_VALUE ? step->a : step->b);
-    break;
-  case STEP_CAST: write_cast(out, operand, step->type, step->a); break;
-  case STEP_BITCAST: text_printf(out, "%s%sv%d))", from_bits(step->type), to_bits(operand), step->a); break;
-  default: text_printf(out, "v%d ? v%d : v%d", step->a, step->b, step->c); break;
-  }
-}
-
-// ---- Combiners, reductions and scatters ----
-
-// A kernel combines in dozens of places, so a longer combiner is called rather than copied.
-enum { MAX_INLINED_WEIGHT = 96 };
-
-static void write_combiner_step(Text *out, const Pass *pass, const Layout *layout, const Combiner *combiner,
-                                int value) {
-  const Step *step = &combiner->program.steps[value];
-  if (step->kind == STEP_CHECK) {
-    text_printf(out,
-                "  if (v%d) report_fault_now(arguments->launch.control, arguments->launch.outcome, %d, (u64)v%d);\n",
-                step->a, step->slot, step->c);
-    return;
-  }
-  write_declaration(out, &combiner->program, value);
-  if (step->kind == STEP_ARGUMENT)
-    text_printf(out, "%s.c%d", value < combiner->columns ? "earlier" : "later", value % combiner->columns);
-  else if (step->kind == STEP_FETCH)
-    write_fetch(out, step, layout->taps[step->slot].window, "true");
-  else
-    write_pure_step(out, pass, &combiner->program, step);
-  text_printf(out, ";\n  (void)v%d;\n", value);
-}
-
-static void write_combiner(Text *out, const Pass *pass, const Layout *layout, const Combiner *combiner,
-                           const char *state, const char *function) {
-  const Program *program = &combiner->program;
-  int columns = combiner->columns;
-  text_printf(out, "typedef struct {\n");
-  for (int k = 0; k < columns; k++) text_printf(out, "  %s c%d;\n", type_text(program->steps[k].type), k);
-  text_printf(out, "} %s;\n%s %s %s(const Arguments *arguments, %s earlier, %s later) {\n", state,
-              code_weight(program, NULL) > MAX_INLINED_WEIGHT ? "APART" : "DEVICE", state, function, state, state);
-  for (int k = 0; k < program->count; k++) write_combiner_step(out, pass, layout, combiner, k);
-  for (int k = 0; k < columns; k++) text_printf(out, "  later.c%d = v%d;\n", k, combiner->results[k]);
-  text_printf(out, "  return later;\n}\n");
-}
+// ---- Reductions and scatters ----
 
 static void write_reduction(Text *out, const Pass *pass, const Layout *layout) {
   const Sink *sink = &pass->sink;
@@ -191,17 +64,6 @@ static void write_sink_statement(Text *out, const Pass *pass, const Layout *layo
 }
 
 // ---- The kernel ----
-
-typedef enum { STAGE_FEED, STAGE_LIFT, STAGE_FINISH } Stage;
-
-typedef struct {
-  Text *out;
-  const Pass *pass;
-  const Layout *layout;
-  // Where things lie in their arrays of words.
-  int window_at[MAX_INPUTS], held_at[MAX_STEPS], result_at[MAX_COLUMNS];
-  int window_words, held_words, result_words, slot_at;
-} Writer;
 
 // C has no empty arrays.
 static int at_least_one(int count) { return count ? count : 1; }
@@ -315,28 +177,6 @@ static void write_shape(const Writer *w) {
   text_printf(out, "#define WALK _Pragma(\"unroll %d\")\n", tile->walk);
 }
 
-static const StepSet *steps_of(const Layout *layout, Stage stage) {
-  return stage == STAGE_FEED ? &layout->feed : stage == STAGE_LIFT ? &layout->lift : &layout->finish;
-}
-
-static bool is_given_head(const Writer *w, Stage stage, int value) {
-  return stage != STAGE_FEED && value == w->pass->scan.head;
-}
-
-static bool is_given_held(const Writer *w, Stage stage, int value) {
-  return w->layout->held.has[value] && (stage == STAGE_LIFT || (stage == STAGE_FINISH && !w->layout->finishes_in_rows));
-}
-
-static bool stage_loads(const Writer *w, Stage stage, int window) {
-  for (int k = 0; k < w->pass->program.count; k++) {
-    const Step *step = &w->pass->program.steps[k];
-    if (steps_of(w->layout, stage)->has[k] && step->kind == STEP_LOAD && !is_given_head(w, stage, k) &&
-        !is_given_held(w, stage, k) && w->layout->taps[step->slot].window == window)
-      return true;
-  }
-  return false;
-}
-
 static void write_loader(const Writer *w, Stage stage, const char *name) {
   text_printf(w->out, "DEVICE void %s(const Arguments *arguments, u32 *words, i64 tile, i64 first) {\n", name);
   for (int k = 0; k < w->layout->window_count; k++) {
@@ -368,49 +208,6 @@ static void write_handed_edges(const Writer *w) {
       text_printf(w->out, " X(%d, %d, %d)", k, window->size, window->before);
   }
   text_printf(w->out, "\n");
-}
-
-static void write_load(const Writer *w, const Step *step) {
-  Tap tap = w->layout->taps[step->slot];
-  text_printf(w->out, "%swindow_element(words + %d, spot, %d, %d, %d))", from_bits(step->type),
-              w->window_at[tap.window], tap.lag, dtype_size(step->type), w->layout->windows[tap.window].direction);
-}
-
-static void write_value(const Writer *w, Stage stage, int value) {
-  const Step *step = &w->pass->program.steps[value];
-  Text *out = w->out;
-  write_declaration(out, &w->pass->program, value);
-  if (is_given_head(w, stage, value)) {
-    text_printf(out, "head");
-  } else if (is_given_held(w, stage, value)) {
-    text_printf(out, "%sget_bits(words + %d, spot.index, %d))", from_bits(step->type), w->held_at[value],
-                dtype_size(step->type));
-  } else if (step->kind == STEP_LOAD) {
-    write_load(w, step);
-  } else if (step->kind == STEP_FETCH) {
-    write_fetch(out, step, w->layout->taps[step->slot].window, "is_live(arguments, spot)");
-  } else if (step->kind == STEP_POSITION) {
-    text_printf(out, "spot.first + spot.offset");
-  } else if (step->kind == STEP_BELOW) {
-    text_printf(out, "is_below(spot, (i64)arguments->parameters[%d])", step->slot);
-  } else if (step->kind == STEP_SCANNED) {
-    text_printf(out, "scanned.c%d", step->slot);
-  } else {
-    write_pure_step(out, w->pass, &w->pass->program, step);
-  }
-  text_printf(out, ";\n");
-}
-
-static void write_steps(const Writer *w, Stage stage) {
-  for (int k = 0; k < w->pass->program.count; k++) {
-    const Step *step = &w->pass->program.steps[k];
-    if (!steps_of(w->layout, stage)->has[k]) continue;
-    if (step->kind != STEP_CHECK)
-      write_value(w, stage, k);
-    else
-      text_printf(w->out, "  if (v%d && is_live(arguments, spot)) note_fault(&tally->fault, %d, v%d, (u64)v%d);\n",
-                  step->a, step->slot, step->b, step->c);
-  }
 }
 
 static void write_put(const Writer *w, int word, Value value) {
