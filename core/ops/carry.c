@@ -93,8 +93,11 @@ void carry_open(Resumption *r, Carry *carry, Segmentation *s, const Closure *clo
   *r = (Resumption){carry, s, carry->before, .after.code = function_code(closure)};
   text_free(&carry->after);
   describe(r->after.operation, sizeof r->after.operation, own, s->given);
-  if (s->given->kind == SEGMENTS_BY || s->given->kind == SEGMENTS_OFFSETS)
-    REFUSE(s->o, "'carry' cannot be used with '%s'", s->offsets ? "offsets" : "by");
+  if (s->given->kind >= SEGMENTS_AXIS)
+    REFUSE(s->o, "'carry' cannot be used with '%s'",
+           s->offsets                      ? "offsets"
+           : s->given->kind == SEGMENTS_BY ? "by"
+                                           : "axis");
   if (!carry->before.text) return;
   get(r, &r->before, sizeof r->before);
   r->before.operation[sizeof r->before.operation - 1] = '\0';

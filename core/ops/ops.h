@@ -61,10 +61,20 @@ enum { MAX_KEYS = 8 };
 typedef struct Groups Groups;
 
 typedef struct {
-  enum { SEGMENTS_NONE, SEGMENTS_RUNS, SEGMENTS_HEADS, SEGMENTS_EVERY, SEGMENTS_OFFSETS, SEGMENTS_BY } kind;
+  enum {
+    SEGMENTS_NONE,
+    SEGMENTS_RUNS,
+    SEGMENTS_HEADS,
+    SEGMENTS_EVERY,
+    SEGMENTS_AXIS,
+    SEGMENTS_OFFSETS,
+    SEGMENTS_BY,
+  } kind;
   int count;
   Array *arrays[MAX_KEYS]; // the keys, the mask or the offsets
-  int64_t every;
+  union {
+    int64_t every, axis; // that counts from 1, or back from -1
+  };
   Groups *groups; // in place of the keys of `by`
 } Segments;
 

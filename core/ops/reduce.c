@@ -186,6 +186,7 @@ static void check_reduction(Reduction *r, Term *results) {
       REFUSE(o, "init and empty must have an entry for each column");
   operation_expect_mask(o, "where", r->where, r->length);
   segments_check(&r->segments, r->length);
+  if (!options->spread) o->shaped = NULL;
   if (options->carry) {
     if (needs_order(options)) REFUSE(o, "%s takes no carry, since it needs all the values at once", name);
     if (options->segments.kind) REFUSE(o, "a reduction takes 'carry' only without segments");
@@ -263,7 +264,6 @@ Status array_reduce(Call *call, const FoldOptions *options, Array **results, Ele
   fold_start(&r.fold, o, op, &options->closure, r.count);
   TRY(operation_open(o));
   r.length = o->length;
-  if (!options->spread) o->shaped = NULL;
   check_reduction(&r, terms);
   if (options->carry) carry_resume(&r.resumption, options->count / r.count * (r.fold.columns + 1));
   if (columns > MAX_RESULTS) {

@@ -12,6 +12,7 @@ void segments_read(Segmentation *s, Operation *o, const Segments *given) {
   s->given = given;
   s->count = ANY_LENGTH;
   s->seen = 0;
+  s->inner = 1;
   s->flags = s->offsets = s->order = s->bytes = s->ids = s->firsts = NULL;
   s->order_facts = NULL;
   s->inverted = false;
@@ -32,6 +33,24 @@ static void check_key(Operation *o, const char *what, Term key, int64_t length) 
   operation_expect_length(o, what, key, length);
 }
 
+static void check_axis(Segmentation *s) {
+  Shape *shape = &s->shape;
+  *shape = (Shape){1, {s->length}};
+  if (s->o->shaped) array_shape(s->o->shaped, shape);
+  s->axis = 0;
+  s->outer = s->width = s->count = 1;
+  int64_t axis = s->given->axis < 0 ? s->given->axis + shape->rank : s->given->axis - 1;
+  if (axis < 0 || axis >= shape->rank) {
+    REFUSE(s->o, "there is no axis %" PRId64, s->given->axis);
+    return;
+  }
+  s->axis = (int)axis;
+  s->width = shape->extents[s->axis];
+  for (int k = 0; k < shape->rank; k++)
+    if (k != s->axis) *(k < s->axis ? &s->outer : &s->inner) *= shape->extents[k];
+  s->count = s->outer * s->inner;
+}
+
 // A negative length is that which offsets end with.
 void segments_check(Segmentation *s, int64_t length) {
   Operation *o = s->o;
@@ -43,6 +62,10 @@ void segments_check(Segmentation *s, int64_t length) {
   } else if (given->kind == SEGMENTS_EVERY) {
     if (given->every < 1) REFUSE(o, "every must be at least 1, not %" PRId64, given->every);
     s->count = length > 0 && given->every > 0 ? (length - 1) / given->every + 1 : 0;
+    s->outer = s->count;
+    s->width = given->every;
+  } else if (given->kind == SEGMENTS_AXIS) {
+    check_axis(s);
   } else if (given->kind == SEGMENTS_OFFSETS) {
     Expr *offsets = kinds_numbers(o, s->terms[0], "offsets").expr;
     if (!dtype_is_integer(offsets->type)) REFUSE(o, "offsets must be integers, not %s", dtype_name(offsets->type));
@@ -179,9 +202,10 @@ static Expr *build_breaks(const Segmentation *s, bool backwards) {
     }
     return flags;
   }
-  if (s->given->kind == SEGMENTS_EVERY) {
+  if (segments_are_lines(s)) {
     Expr *index = build_cast(b, build_index(b, s->length), DTYPE_U64);
-    flags = build_is_multiple(b, apply_integer(b, OP_ADD, index, s->seen + backwards), (uint64_t)s->given->every);
+    flags =
+        build_is_multiple(b, apply_integer(b, OP_ADD, index, s->seen + backwards), (uint64_t)(s->width ? s->width : 1));
     return backwards ? build_reverse(b, flags) : flags;
   }
   return backwards ? build_view(b, flags, s->length, -1, s->length) : flags;
@@ -230,9 +254,22 @@ static Expr *arrange_in_few_groups(const Segmentation *s, Expr *x) {
   return sort_payloads(s->o, (KeyWord){s->bytes, UINT8_MAX, UINT8_MAX}, x);
 }
 
+// Of the shape {outer, rows, columns}, the last two axes.
+static Expr *transpose(const Segmentation *s, Expr *x, int64_t rows, int64_t columns) {
+  Builder *b = &s->o->builder;
+  if (!x || x->length == ANY_LENGTH || rows == 1 || columns == 1 || s->length == 0 || b->status) return x;
+  Expr *index = build_index(b, s->length), *line = apply_integer(b, OP_IDIV, index, rows);
+  Expr *from = build_apply(b, OP_ADD, apply_integer(b, OP_MUL, apply_integer(b, OP_MOD, index, rows), columns),
+                           apply_integer(b, OP_MOD, line, columns));
+  from =
+      build_apply(b, OP_ADD, from, apply_integer(b, OP_MUL, apply_integer(b, OP_IDIV, line, columns), rows * columns));
+  return build_take(b, build_result(b, x, s->length), from, NULL, NULL);
+}
+
 Expr *segments_arrange(const Segmentation *s, Expr *x) {
   Operation *o = s->o;
   Builder *b = &o->builder;
+  if (s->inner != 1) return transpose(s, x, s->width, s->inner);
   if (!s->order || !x || x->length == ANY_LENGTH || b->status) return x;
   if (s->inverted) return arrange_in_few_groups(s, x);
   if (!is_worth_binning(s, x->type)) return build_take(b, x, s->order, NULL, s->order_facts);
@@ -254,10 +291,12 @@ static Expr *restore_stored(const Segmentation *s, Expr *arranged) {
 }
 
 Expr *segments_restore(const Segmentation *s, Expr *arranged) {
+  if (s->inner != 1) return transpose(s, arranged, s->inner, s->width);
   return s->order ? restore_stored(s, store_for_restoring(s, arranged)) : arranged;
 }
 
 void segments_restore_last(const Segmentation *s, const Expr *since, Expr **columns, int count) {
+  for (int k = 0; s->inner != 1 && k < count; k++) columns[k] = segments_restore(s, columns[k]);
   if (!s->order) return;
   for (int k = 0; k < count; k++) columns[k] = store_for_restoring(s, columns[k]);
   builder_trim(&s->o->builder, since, columns, count);
@@ -266,9 +305,14 @@ void segments_restore_last(const Segmentation *s, const Expr *since, Expr **colu
 
 Expr *segments_ranks(const Segmentation *s) {
   Builder *b = &s->o->builder;
-  if (s->given->kind == SEGMENTS_EVERY) return apply_integer(b, OP_IDIV, build_index(b, s->length), s->given->every);
+  if (segments_are_lines(s)) return apply_integer(b, OP_IDIV, build_index(b, s->length), s->width ? s->width : 1);
   Expr *later_heads = build_both(b, segments_heads(s, false), build_not(b, build_below(b, s->length, 1)));
   return build_running(b, OP_ADD, build_cast(b, later_heads, s->length <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64), NULL);
+}
+
+Expr *segments_places(const Segmentation *s) {
+  Builder *b = &s->o->builder;
+  return apply_integer(b, OP_MOD, build_index(b, s->length), s->width ? s->width : 1);
 }
 
 static const Slots *settled_slots(Segmentation *s) {
@@ -308,8 +352,8 @@ Expr *segments_bounds(Segmentation *s, Expr **lengths) {
     *lengths = build_apply(b, OP_SUB, build_view(b, s->offsets, 1, 1, s->count), firsts);
     return firsts;
   }
-  if (s->given->kind == SEGMENTS_EVERY)
-    firsts = apply_integer(b, OP_MUL, build_index(b, s->count), s->count > 1 ? s->given->every : 0);
+  if (segments_are_lines(s))
+    firsts = apply_integer(b, OP_MUL, build_index(b, s->count), s->count > 1 ? s->width : 0);
   else if (s->given->groups)
     firsts = groups_firsts(s->given->groups);
   else if (s->firsts)

@@ -1,5 +1,6 @@
 // The segments of an operation. Every kind comes down to adjacent elements with a flag at each head, after the elements
-// have been arranged, which only `by` needs. A carry joins the first segment to the last of the chunk before.
+// have been arranged, which only `by` needs, and an axis that is not the last. A carry joins the first segment to the
+// last of the chunk before.
 #pragma once
 
 #include "ops/fold.h"
@@ -26,6 +27,12 @@ typedef struct {
   int64_t count; // ANY_LENGTH until they have been counted
   int64_t seen;  // the elements of earlier chunks
 
+  // For `every` and `axis`, the elements have the shape {outer, width, inner}, and each segment is a line along its
+  // middle axis. With `every` the last may be short. For other kinds `inner` is 1, and the others are not set.
+  int64_t outer, width, inner;
+  int axis;    // for `axis`: from 0
+  Shape shape; // likewise: of the elements
+
   Expr *flags;   // at the heads, for the kinds that have them in memory
   Expr *offsets; // i64, if they were given
   Expr *order;   // the index of each arranged element, or NULL if all stay
@@ -36,9 +43,15 @@ typedef struct {
   Slots slots;
 } Segmentation;
 
+// Whether the segments have one width.
+static inline bool segments_are_lines(const Segmentation *s) {
+  return s->given->kind == SEGMENTS_EVERY || s->given->kind == SEGMENTS_AXIS;
+}
+
 // These three come in turn: before the operation is opened, among its checks, and when its work starts. The last
 // may be repeated, and the work of grouping.h does without it.
 void segments_read(Segmentation *s, Operation *o, const Segments *given);
+// An axis is one of the shape that the operation's results have at that point.
 void segments_check(Segmentation *s, int64_t length);
 void segments_find(Segmentation *s);
 
@@ -56,6 +69,8 @@ Expr *segments_ranks(const Segmentation *s);
 Expr *segments_ids(Segmentation *s);
 // Gives each element where it was given the value at that place.
 Expr *segments_spread(Segmentation *s, Expr *values);
+// For lines: each arranged element's place in its line, from 0.
+Expr *segments_places(const Segmentation *s);
 // Each one's first index among the arranged elements, and its length. Counts them.
 Expr *segments_bounds(Segmentation *s, Expr **lengths);
 

@@ -37,6 +37,8 @@ void read_segments(Context *c, int first, Segments *segments) {
   const char *name = names[segments->kind];
   if (segments->kind == SEGMENTS_EVERY)
     segments->every = check_integer(c, index, name);
+  else if (segments->kind == SEGMENTS_AXIS)
+    segments->axis = check_integer(c, index, name);
   else if (segments->kind == SEGMENTS_HEADS || segments->kind == SEGMENTS_OFFSETS)
     segments->arrays[segments->count++] = (segments->kind == SEGMENTS_HEADS ? check_mask : check_array)(c, index, name);
   else if (segments->kind == SEGMENTS_BY && to_object(c->L, index))
@@ -54,6 +56,7 @@ static int find_segments(lua_State *L) {
   int64_t length = given(&c, 2) ? check_count(&c, 2, "the length") : -1;
   read_segments(&c, at, &segments);
   if (!segments.kind) raise_error(&c, "it needs one of the options runs, heads, every, offsets and by");
+  if (segments.kind == SEGMENTS_AXIS) raise_error(&c, "axis needs a shape");
   if (segments.kind == SEGMENTS_EVERY) current_device(&c);
   PUSH_RESULTS(&c, (Entries){0}, 2, results, array_segments(&c.call, &segments, length, results));
   return 2;

@@ -6,7 +6,7 @@
 // ---- Segments ----
 
 // Stands last in a list of option names. read_segments takes the stack index of the first of them.
-#define SEGMENT_OPTIONS "runs", "heads", "every", "offsets", "by"
+#define SEGMENT_OPTIONS "runs", "heads", "every", "axis", "offsets", "by"
 
 void read_segments(Context *c, int first, Segments *segments);
 // `{k1, k2}` is a list of columns, and `{7, 7, 8}` is one column. Gives their number.
