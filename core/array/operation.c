@@ -17,7 +17,7 @@ void operation_start_columns(Operation *o, Call *call, Array *const *targets, in
   o->columns = columns;
   o->length = ANY_LENGTH;
   o->shaped = NULL;
-  o->writes = o->keeps_pages = false;
+  o->writes = o->keeps_pages = o->has_shape = false;
   o->facts = NULL;
   o->reading_count = 0;
   o->readings = o->usual;
@@ -50,22 +50,42 @@ void operation_reads_operand(Operation *o, Operand operand, Term *term) {
   term->scalar = operand.scalar;
 }
 
-static void spell_shape(Text *text, const Array *array) {
-  for (int axis = 0; axis < array->rank; axis++)
-    text_printf(text, "%s%" PRId64, axis ? ", " : "", array->extents[axis]);
+void operation_set_shape(Operation *o, const Shape *shape) {
+  o->has_shape = true;
+  o->shape = *shape;
+  o->length = shape_length(shape);
 }
 
-static void expect_same_shape(Operation *o, const Array *a, const Array *b) {
-  if (!a || a->rank < 2 || b->rank < 2) return;
-  bool same = a->rank == b->rank;
-  for (int axis = 0; same && axis < a->rank; axis++) same = a->extents[axis] == b->extents[axis];
-  if (same) return;
+void operation_shape(const Operation *o, Shape *shape) {
+  if (o->has_shape)
+    *shape = o->shape;
+  else if (o->shaped)
+    array_shape(o->shaped, shape);
+  else
+    *shape = (Shape){1, {o->length}};
+}
+
+static void spell_shape(Text *text, const Shape *shape) {
+  for (int axis = 0; axis < shape->rank; axis++)
+    text_printf(text, "%s%" PRId64, axis ? ", " : "", shape->extents[axis]);
+}
+
+void operation_refuse_shapes(Operation *o, const char *words, const Shape *a, const Shape *b) {
   Text both = {0};
   spell_shape(&both, a);
   text_printf(&both, "} and {");
   spell_shape(&both, b);
-  REFUSE(o, "the shapes differ: {%s}", both.failed ? "..." : both.data);
+  REFUSE(o, "%s: {%s}", words, both.failed ? "..." : both.data);
   text_free(&both);
+}
+
+static void expect_results_shape(Operation *o, const Array *array) {
+  Shape wanted, own;
+  operation_shape(o, &wanted);
+  array_shape(array, &own);
+  bool same = wanted.rank == own.rank;
+  for (int axis = 0; same && axis < own.rank; axis++) same = wanted.extents[axis] == own.extents[axis];
+  if (!same && wanted.rank > 1) operation_refuse_shapes(o, "the shapes differ", &wanted, &own);
 }
 
 void operation_reads_alike(Operation *o, const Operand *operands, int count, Term *terms) {
@@ -73,7 +93,7 @@ void operation_reads_alike(Operation *o, const Operand *operands, int count, Ter
     const Array *array = operands[k].array, *shaped = o->shaped;
     operation_reads_operand(o, operands[k], &terms[k]);
     if (!array) continue;
-    expect_same_shape(o, shaped, array);
+    if (array->rank > 1) expect_results_shape(o, array);
     if (shaped && shaped->rank && array->rank && array->length != shaped->length)
       REFUSE(o, "the lengths differ: %" PRId64 " and %" PRId64, shaped->length, array->length);
     if (!shaped || array->rank > shaped->rank) o->shaped = array;
@@ -190,7 +210,7 @@ void operation_expect_mask(Operation *o, const char *what, Term mask, int64_t le
 void operation_expect_target(Operation *o, int column, KindName kind, Dtype type, int64_t length) {
   const Array *target = o->targets[column];
   if (!target) return;
-  expect_same_shape(o, o->shaped, target);
+  if (target->rank > 1) expect_results_shape(o, target);
   if (length != ANY_LENGTH && target->length != length)
     REFUSE(o, "the array to be written has length %" PRId64 ", but %" PRId64 " is needed", target->length, length);
   KindName own = array_kind(target);
@@ -371,8 +391,9 @@ static void part_from_sources(Operation *o, Expr *result) {
 static Status make_array(Operation *o, Term value, Array **result) {
   Builder *b = &o->builder;
   Shape shape;
-  HostArray form = {value.expr->type, value.kind, o->length, NULL, o->shaped && o->shaped->rank != 1 ? &shape : NULL};
-  if (form.shape) array_shape(o->shaped, &shape);
+  HostArray form = {value.expr->type, value.kind, o->length, NULL,
+                    o->has_shape || (o->shaped && o->shaped->rank != 1) ? &shape : NULL};
+  if (form.shape) operation_shape(o, &shape);
   assert(value.expr->length == ANY_LENGTH || value.expr->length == o->length);
   if (value.expr->unclaimed && builder_made(b, value.expr)) {
     value.expr->unclaimed = false;

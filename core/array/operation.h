@@ -25,6 +25,7 @@ typedef struct {
   int columns;                 // the number of results; without targets, it may grow past MAX_RESULTS once open
   int64_t length;              // theirs
   const Array *shaped;         // whose shape they take, or NULL
+  bool has_shape;              // instead, they take `shape`
   Array *targets[MAX_RESULTS]; // to which they are written, or NULL
   bool writes;                 // there is one
   Kind kinds[MAX_RESULTS];     // that the targets have once they are written
@@ -32,6 +33,7 @@ typedef struct {
   bool keeps_pages;            // it reads no elements, so writes may go on waiting in theirs
   int reading_count;
   Reading *readings, usual[USUAL_READINGS];
+  Shape shape;
 } Operation;
 
 // ---- Before it is open ----
@@ -52,6 +54,15 @@ void operation_reads_operand(Operation *o, Operand operand, Term *term);
 void operation_reads_alike(Operation *o, const Operand *operands, int count, Term *terms);
 // If it fails, nothing is left to close.
 Status operation_open(Operation *o);
+
+// ---- Shapes, at any time before the targets are checked ----
+
+// Gives the results that shape, and its length. A target must have it too, unless either is plain.
+void operation_set_shape(Operation *o, const Shape *shape);
+// The results' shape so far.
+void operation_shape(const Operation *o, Shape *shape);
+// Fails with the words, and then both shapes: "the shapes differ: {2, 3} and {3, 2}".
+void operation_refuse_shapes(Operation *o, const char *words, const Shape *a, const Shape *b);
 
 // ---- Checks ----
 

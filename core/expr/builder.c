@@ -162,6 +162,19 @@ Expr *apply_integer(Builder *b, Operator op, Expr *x, int64_t value) {
   return build_apply(b, op, x, build_integer(b, x->type, value));
 }
 
+Expr *build_quotient(Builder *b, Expr *index, int64_t divisor) {
+  if (divisor == 1) return index;
+  bool narrow =
+      divisor <= INT32_MAX && (index->type == DTYPE_I32 || line_is_between(index->line, index->length, 0, INT32_MAX));
+  Reciprocal reciprocal = reciprocal_of(divisor, narrow ? 32 : 64);
+  Dtype type = narrow ? DTYPE_U32 : DTYPE_U64;
+  Expr *n = build_cast(b, build_cast(b, index, type), DTYPE_U64);
+  Expr *factor = build_cast(b, build_constant(b, type, reciprocal.factor), DTYPE_U64);
+  Expr *product = build_apply(b, narrow ? OP_MUL : OP_MUL_HIGH, n, factor);
+  Expr *quotient = apply_integer(b, OP_SHR, product, reciprocal.shift + (narrow ? 32 : 0));
+  return build_cast(b, build_cast(b, quotient, type), index->type);
+}
+
 Expr *build_not(Builder *b, Expr *mask) { return build_apply(b, OP_NOT, mask, NULL); }
 
 Expr *build_both(Builder *b, Expr *mask, Expr *other) {
@@ -200,6 +213,39 @@ Expr *build_view(Builder *b, Expr *x, int64_t first, int64_t step, int64_t lengt
   Line indices = {true, first, expr->view.step};
   if (line_is_between(indices, length, 0, x->length - 1)) expr->line = line_at(x->line, indices);
   return expr;
+}
+
+// Moves the strides on to the operand of a view, if they can say the same of that.
+static bool see_through(const Expr *x, Strides *strides) {
+  if (x->findable) return false;
+  if (x->kind == EXPR_STRIDED) return strides_compose(strides, x->strides);
+  if (x->kind != EXPR_VIEW ||
+      !line_is_between((Line){true, x->view.first, x->view.step}, x->length, 0, x->operands[0]->length - 1))
+    return false;
+  strides_map(strides, x->view.first, x->view.step);
+  return true;
+}
+
+Expr *build_along(Builder *b, Expr *x, const Strides *given) {
+  if (!x || x->length == ANY_LENGTH) return x;
+  Strides strides = *given;
+  while (see_through(x, &strides)) x = x->operands[0];
+  if (strides.rank < 2 && strides.first == 0 && strides.strides[0] == 1 && strides.length == x->length) return x;
+  // A scan cannot be read out of order, and only a result can be stored first.
+  if (!x->findable && atomic_load_explicit(&x->costly, memory_order_relaxed)) x = build_result(b, x, x->length);
+  if (strides.rank < 2) return build_view(b, x, strides.first, strides.strides[0], strides.length);
+  MAKE(EXPR_STRIDED, x->type, strides.rank, x);
+  expr->length = strides.length;
+  expr->strides = malloc(sizeof strides);
+  if (!expr->strides) return builder_fail(b, FAIL_HOST_MEMORY());
+  *expr->strides = strides;
+  return expr;
+}
+
+Expr *build_strided(Builder *b, Expr *x, int64_t first, int rank, const int64_t *extents, const int64_t *strides) {
+  Strides merged;
+  if (strides_make(&merged, first, rank, extents, strides)) return build_along(b, x, &merged);
+  return BUILD_FAIL(b, "a view can have at most %d dimensions", MAX_AXES);
 }
 
 Expr *build_reverse(Builder *b, Expr *x) { return x ? build_view(b, x, x->length - 1, -1, x->length) : NULL; }

@@ -39,6 +39,9 @@ Expr *build_unclaimed(Builder *b, Buffer *buffer, Dtype type, int64_t length);
 // `right` is NULL for an operator with one operand.
 Expr *build_apply(Builder *b, Operator op, Expr *left, Expr *right);
 Expr *apply_integer(Builder *b, Operator op, Expr *x, int64_t value);
+// index // divisor, by multiplying, for an index that is not negative and a positive divisor. It takes 32 bits if the
+// index is an i32, or a line that one could hold.
+Expr *build_quotient(Builder *b, Expr *index, int64_t divisor);
 Expr *build_not(Builder *b, Expr *mask);
 // A NULL mask is true everywhere.
 Expr *build_both(Builder *b, Expr *mask, Expr *other);
@@ -49,6 +52,10 @@ Expr *build_bitcast(Builder *b, Expr *x, Dtype type);
 Expr *build_select(Builder *b, Expr *mask, Expr *if_true, Expr *if_false);
 
 Expr *build_view(Builder *b, Expr *x, int64_t first, int64_t step, int64_t length);
+// Element i is x[first + the sum of each of its coordinates, in row order, times that axis's stride]. All of those
+// exist. Takes NULL.
+Expr *build_strided(Builder *b, Expr *x, int64_t first, int rank, const int64_t *extents, const int64_t *strides);
+Expr *build_along(Builder *b, Expr *x, const Strides *strides);
 // Takes NULL.
 Expr *build_reverse(Builder *b, Expr *x);
 // Of one type. `front` may be NULL.

@@ -118,6 +118,8 @@ void expr_release(Expr *expr) {
     free(expr->fault);
   } else if (expr->kind == EXPR_TAKE) {
     facts_release(expr->facts);
+  } else if (expr->kind == EXPR_STRIDED) {
+    free(expr->strides);
   } else if (expr->kind == EXPR_HELD) {
     expr->held.release(expr->held.pointer);
   } else if (expr->kind == EXPR_CALL) {

@@ -9,6 +9,7 @@
 #include "base/operator.h"
 #include "expr/facts.h"
 #include "expr/region.h"
+#include "expr/strides.h"
 
 // Integer sequences known to be linear, which is how a computed index map turns out to be a mere view. Whenever
 // arithmetic could overflow, the answer is "not known". If known, element i is exactly first + i * step.
@@ -35,6 +36,7 @@ typedef enum {
   EXPR_BITCAST,  // a
   EXPR_SELECT,   // a ? b : c
   EXPR_VIEW,     // a[first + index * step]; unspecified, and free of faults, where a has no such element
+  EXPR_STRIDED,  // a at unevenly spaced elements, all of which it has
   EXPR_TAKE,     // a[b] where c (if given) holds, and b is then in range; unspecified elsewhere
   EXPR_GUARDED,  // a where b holds; unspecified, and free of faults, elsewhere
   EXPR_CHECKED,  // a, but a fault where b holds, to be blamed on the value c
@@ -90,6 +92,7 @@ struct Expr {
     int column; // also an argument's number
     Fault *fault;
     Facts *facts; // of a take's map
+    Strides *strides;
     struct {
       void *pointer;
       void (*release)(void *pointer);

@@ -53,8 +53,6 @@ static bool mapping_equal(const Mapping *a, const Mapping *b) {
          a->guard == b->guard && a->extent == b->extent;
 }
 
-// ---- Nodes ----
-
 bool policy_assumes_stored(const Policy *policy, const Expr *result) {
   for (int k = 0; k < policy->assumed_count; k++)
     if (policy->assumed[k] == result) return true;
@@ -84,6 +82,80 @@ Value lower_index(Lowering *l, const Mapping *at) {
   if (origin != 0) index = emit_apply(e, OP_ADD, index, emit_parameter(e, DTYPE_I64, (Bits)origin));
   return index;
 }
+
+// ---- Strides ----
+
+static Value emit_as(Emitter *e, Value value, Dtype type) {
+  if (e->full || e->program->steps[value].type == type) return value;
+  return emit_step(e, STEP_CAST, type, 0, value, NO_VALUE, NO_VALUE);
+}
+
+// The index is a u32 or a u64, without its top bit.
+static Value emit_quotient(Emitter *e, Value index, Dtype type, int64_t divisor) {
+  bool narrow = type == DTYPE_U32;
+  Reciprocal reciprocal = reciprocal_of(divisor, narrow ? 32 : 64);
+  Value factor = emit_as(e, emit_parameter(e, type, reciprocal.factor), DTYPE_U64);
+  Value product = emit_apply(e, narrow ? OP_MUL : OP_MUL_HIGH, emit_as(e, index, DTYPE_U64), factor);
+  Value shift = emit_parameter(e, DTYPE_U64, (Bits)reciprocal.shift + (narrow ? 32 : 0));
+  return emit_as(e, emit_apply(e, OP_SHR, product, shift), type);
+}
+
+// A coordinate is a quotient less a multiple of the next one, so the sum needs only quotients. It may wrap on the way.
+static Value emit_strided(Emitter *e, Value index, const Strides *s) {
+  int64_t least, greatest, place = 1;
+  strides_span(s, &least, &greatest);
+  Dtype type = s->length <= INT32_MAX && greatest <= UINT32_MAX ? DTYPE_U32 : DTYPE_U64;
+  Bits mask = dtype_highest(type);
+  Value sum = s->first ? emit_parameter(e, type, (Bits)s->first) : NO_VALUE;
+  index = emit_as(e, index, type);
+  for (int k = s->rank; k--; place *= s->extents[k]) {
+    int64_t weight = s->strides[k] - (place > 1 ? s->extents[k + 1] * s->strides[k + 1] : 0);
+    if (weight == 0) continue;
+    Value term = place > 1 ? emit_quotient(e, index, type, place) : index;
+    if (weight != 1 || k < s->rank - 2)
+      term = emit_apply(e, OP_MUL, term, emit_parameter(e, type, (Bits)weight & mask));
+    sum = sum == NO_VALUE ? term : emit_apply(e, OP_ADD, sum, term);
+  }
+  return emit_as(e, sum, DTYPE_I64);
+}
+
+// Equal strides share their index, as equal bounds do: they come from the recipe's form.
+static Mapping take_detour(Lowering *l, const Mapping *from, const Strides *strides, int64_t length) {
+  Emitter *e = &l->emitter;
+  Detour *detour = l->detours, *end = detour + l->detour_count;
+  while (detour < end && !(detour->program == e->program && mapping_equal(&detour->from, from) &&
+                           strides_equal(&detour->strides, strides)))
+    detour++;
+  e->full = e->full || detour == l->detours + MAX_DETOURS;
+  if (e->full) return *from;
+  if (detour == end)
+    l->detours[l->detour_count++] =
+        (Detour){*from, *strides, e->program, emit_strided(e, lower_index(l, from), strides)};
+  Mapping inner = mapping_whole(length, detour->base, lower_presence(l, from));
+  inner.detour = (int)(detour - l->detours) + 1;
+  return inner;
+}
+
+static Value lower_strided(Lowering *l, const Expr *strided, const Mapping *at) {
+  Expr *x = strided->operands[0];
+  Strides strides = *strided->strides;
+  Mapping from = *at;
+  if (at->detour && at->begin == 0 && at->end == at->extent) {
+    const Detour *outer = &l->detours[at->detour - 1];
+    Strides both = outer->strides;
+    strides_map(&both, at->first, at->step);
+    if (strides_compose(&both, &strides)) {
+      strides = both;
+      from = outer->from;
+      from.guard = at->guard;
+    }
+  }
+  Mapping inner = strides.rank < 2 ? mapping_through_view(&from, strides.first, strides.strides[0], x->length)
+                                   : take_detour(l, &from, &strides, x->length);
+  return lower(l, x, &inner);
+}
+
+// ---- Nodes ----
 
 static Value lower_below(Lowering *l, int64_t bound, const Mapping *at) {
   Value below = emit_below(&l->emitter, at->base, mapping_threshold(at, bound));
@@ -162,6 +234,7 @@ static Value lower_node(Lowering *l, Expr *expr, const Mapping *at) {
   case EXPR_INDEX: return lower_index(l, at);
   case EXPR_BELOW: return lower_below(l, expr->bound, at);
 
+  case EXPR_STRIDED: return lower_strided(l, expr, at);
   case EXPR_TAKE: return lower_take(l, expr, at);
   case EXPR_CHECKED: return lower_checked(l, expr, at);
   case EXPR_RESULT: return lower_result(l, expr, at);
@@ -198,7 +271,7 @@ Value lower(Lowering *l, Expr *expr, const Mapping *at) {
     l->emitter.full = true;
     return 0;
   }
-  l->visits++;
+  if (l->visits++ == 0) l->detour_count = 0;
   Value value = lower_node(l, expr, at);
   l->memory[l->remembered++] = (Visit){expr, l->emitter.program, *at, value};
   return value;

@@ -14,13 +14,23 @@ typedef struct {
   int64_t extent; // the base is below this wherever the guard holds
   Value base;     // NO_VALUE for the position
   Value guard;    // where this is false, no element is needed; NO_VALUE if all are
+  int detour;     // if the base is a detour's, its number from 1
 } Mapping;
 
 static inline Mapping mapping_whole(int64_t length, Value base, Value guard) {
   return (Mapping){.end = length, .step = 1, .extent = length, .base = base, .guard = guard};
 }
 
-enum { MAX_VISITS = 768, VISITS_PER_WEIGHT = 6 };
+enum { MAX_VISITS = 768, VISITS_PER_WEIGHT = 6, MAX_DETOURS = 32 };
+
+// A base that was computed by strides from the elements of another mapping. Further strides start from that mapping
+// again, so that two transposes cancel even with other work between them.
+typedef struct {
+  Mapping from;
+  Strides strides;
+  const Program *program;
+  Value base;
+} Detour;
 
 typedef struct {
   const Expr *expr;
@@ -44,6 +54,8 @@ typedef struct {
   Expr *scan_result;  // the innermost around that
   Expr *obstacle;
   int visits, remembered;
+  int detour_count;
+  Detour detours[MAX_DETOURS];
   Visit memory[MAX_VISITS];
   Value called[MAX_VISITS][MAX_COLUMNS]; // the results of calls, by their visit
 } Lowering;

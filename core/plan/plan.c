@@ -25,6 +25,7 @@ static int list_roots(const Goal *goal, Expr **roots) {
   return count;
 }
 
+static bool is_view(const Expr *expr) { return expr->kind == EXPR_VIEW || expr->kind == EXPR_STRIDED; }
 static int weight_of(const Expr *expr) { return atomic_load_explicit(&expr->weight, memory_order_relaxed); }
 static int inputs_of(const Expr *expr) { return atomic_load_explicit(&expr->inputs, memory_order_relaxed); }
 
@@ -54,8 +55,7 @@ static bool is_generator(const Expr *expr) {
 
 // This meets a shared node once for each use, which is cheap within one operation.
 static void search_operands(OperandSearch *search, Expr *expr) {
-  if (search->choice == WORTH_STORING && expr->kind == EXPR_VIEW && expr->length < expr->operands[0]->length / 4)
-    return;
+  if (search->choice == WORTH_STORING && is_view(expr) && expr->length < expr->operands[0]->length / 4) return;
   if (expr->kind == EXPR_RESULT && expr != search->goal->storing) {
     if (policy_assumes_stored(search->policy, expr) || (search->choice != ANY_OPERAND && is_generator(expr))) return;
     if (!search->heaviest || weight_of(expr) > weight_of(search->heaviest)) search->heaviest = expr;
@@ -125,7 +125,7 @@ static bool first_visit(ReuseSearch *search, const Expr *result) {
 // Walks the costly results that are needed whole. Returns the outermost that an earlier call needed too.
 static Expr *search_reused(ReuseSearch *search, Expr *expr) {
   if (!expr || !atomic_load_explicit(&expr->costly, memory_order_relaxed)) return NULL;
-  if (expr->kind == EXPR_VIEW && expr->length < expr->operands[0]->length) return NULL;
+  if (is_view(expr) && expr->length < expr->operands[0]->length) return NULL;
   if (expr->kind == EXPR_RESULT) {
     if (!first_visit(search, expr) || policy_assumes_stored(search->policy, expr)) return NULL;
     uint64_t *needed_by = &expr->result.needed_by;

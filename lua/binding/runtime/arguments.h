@@ -24,7 +24,6 @@ const char *check_string(Context *c, int index, const char *what);
 // The string's position among the names, which end with NULL. `kind` is a noun, as in "unknown operator".
 int check_choice(Context *c, int index, const char *kind, const char *const names[]);
 Dtype check_dtype(Context *c, int index);
-enum { MAX_AXES = 8 }; // of a shape that a script makes; one from a file may have more
 // A list of at most that many lengths. If `length` is given they hold so many elements, and one may be -1.
 void check_shape(Context *c, int index, int most_axes, const int64_t *length, Shape *shape);
 
