@@ -28,7 +28,7 @@ typedef enum {
   DO_SAVE,   // the tile's elements of the place, with a more before them and b more after
 } Action;
 
-enum { AS_BOOL, AS_SIGNED, AS_UNSIGNED, AS_FLOAT }; // as in Category
+enum { AS_BOOL, AS_SIGNED, AS_UNSIGNED, AS_FLOAT, AS_F16, AS_BF16 }; // as in Category, and then the halves
 
 // A register holds a signed integer extended by its sign, and all else by zeros.
 typedef struct {
