@@ -107,7 +107,7 @@ static void emit_step(Translator *t, const Step *step, short to, int columns) {
   case STEP_SELECT: command.action = DO_SELECT; break;
   case STEP_CHECK:
     command.action = DO_CHECK;
-    if (columns) command.b = t->zero;
+    if (columns) command.b = constant(t, DTYPE_I64, (Bits)-1);
     break;
   case STEP_SCANNED: command.action = DO_EARLIER; break;
   case STEP_ARGUMENT:

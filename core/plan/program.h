@@ -48,7 +48,7 @@ typedef struct {
 // A function of two states, associative except in a serial scan. Its program has arguments, parameters, literals and
 // pure steps, and starts with all the arguments in order, used or not. So a named operator is two arguments and one
 // STEP_APPLY.
-// A scan's may also fetch and check (at index 0), and so must only ever be run on real states that are adjacent.
+// A scan's may also fetch and check (at no index), and so must only ever be run on real states that are adjacent.
 typedef struct {
   int columns; // 0 if the pass has no such combiner
   Value results[MAX_COLUMNS];

@@ -118,6 +118,18 @@ describe("the interpreter", function()
     end
   end)
 
+  on_cuda("names the value that the compiled kernel does, where a scan's operator faults on many", function()
+    local x = made(function() return gpu.random(2 * TILE + 5, {min = -100, max = 100, seed = 1}) end)
+    local known = gpu.range(1, 50):eval()
+    local function add_known(total, index) return total + known[index] end
+    for _, options in ipairs {{associative = true}, {serial = true, every = 100}} do
+      local function message(tier)
+        return support.fails(function() in_tier(tier, x.scan, x, add_known, options) end, "is out of bounds")
+      end
+      assert.are.equal(message "compiled", message "interpreted")
+    end
+  end)
+
   -- The emulator has the host's functions in both tiers.
   local on_gpu = support.real_gpu and it or pending
   on_gpu("has the compiled kernels' mathematical functions", function()

@@ -18,6 +18,9 @@ DEVICE void note_fault(Fault *fault, int number, i64 index, u64 value) {
   fault->value = value;
 }
 
+// A scan's operator has no position. With this in its place, the value that is reported does not depend on timing.
+DEVICE u64 index_of_value(u64 value) { return (value ^ value >> 48) << 16 >> 16; }
+
 // The lock keeps a key and its value together. Only a thread that has the least key so far wants it.
 DEVICE void report_fault(Control *control, volatile u64 *outcome, Fault fault) {
   if (fault.key == NO_FAULT || atomicMin(&control->least_fault, fault.key) <= fault.key) return;

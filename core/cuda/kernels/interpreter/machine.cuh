@@ -205,7 +205,7 @@ DEVICE u32 slot_in_table(const Place *place, u32 position, u32 slot) {
 }
 
 APART void check(int number, i64 index, u64 value) {
-  const Fault fault = {(u64)number << 48 | (u64)index, value};
+  const Fault fault = {(u64)number << 48 | (index < 0 ? index_of_value(value) : (u64)index), value};
   if (fault.key < load_relaxed(&GIVEN.launch.control->least_fault))
     report_fault(GIVEN.launch.control, GIVEN.launch.outcome, fault);
 }

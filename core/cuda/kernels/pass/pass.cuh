@@ -50,7 +50,7 @@ DEVICE u64 fetch(const Place *place, i64 index, int size, bool wanted) {
 
 // For a scan's operator, which runs in too many places to carry a tally through them.
 APART void report_fault_now(Control *control, u64 *outcome, int number, u64 value) {
-  Fault fault = {(u64)number << 48, value};
+  Fault fault = {(u64)number << 48 | index_of_value(value), value};
   report_fault(control, outcome, fault);
 }
 
