@@ -17,8 +17,8 @@ gpu.tier(name?: string) -> string
   > gpu.tier(before)
 
 gpu.await_compiles()
-  Compiles, side by side, every shape that this process has interpreted, and waits until their kernels are ready. If
-  there is none, as on the CPU, it returns at once.
+  Compiles, side by side, the shapes that this process has interpreted in the tier `"auto"`, and waits until their
+  kernels are ready. If there is none, as on the CPU, it returns at once.
   > x = gpu.array {3, 1, 4}
   > x:scan()    --> i64[3] {3, 4, 8}
   > gpu.await_compiles()
