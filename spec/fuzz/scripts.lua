@@ -27,7 +27,7 @@ for i = 3, #arg do
   if not settings[name] then usage() end
   settings[name] = whole(value)
 end
-if settings.length > 5000000 and settings.tiers == 0 then usage() end
+if last < first or settings.length > 5000000 and settings.tiers == 0 then usage() end
 
 -- The oracle's time goes with the length, so most are short. Half of them are next to a power of two.
 local function length_of(seed)
