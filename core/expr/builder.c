@@ -311,6 +311,23 @@ Expr *build_scan(Builder *b, int columns, Expr *const *inputs, Expr *const *comb
   return expr;
 }
 
+Expr *build_walks(Builder *b, int columns, Expr *const *inputs, Expr *const *combined, Expr *const *fronts,
+                  ScanManner manner, Walks walks) {
+  Expr *operands[3 * MAX_COLUMNS + 1];
+  int count = 0;
+  for (int k = 0; k < columns; k++) operands[count++] = inputs[k];
+  for (int k = 0; k < columns; k++) operands[count++] = combined[k];
+  for (int k = 0; fronts && k < columns; k++) operands[count++] = fronts[k];
+  operands[count++] = NULL;
+  Expr *expr = make(b, EXPR_SCAN, DTYPE_NONE, 0, count, operands);
+  if (!expr) return &stand_in;
+  expr->length = inputs[0]->length;
+  expr->scan.columns = columns;
+  expr->scan.manner = manner;
+  expr->scan.walks = walks;
+  return expr;
+}
+
 Expr *build_call(Builder *b, ScalarFunction *function, Expr *const *arguments, Expr *const *captures, int capture_count,
                  Expr *guard, const Fault *fault) {
   Expr *operands[MAX_ARGUMENTS + MAX_CAPTURES + 1];

@@ -70,6 +70,9 @@ Expr *build_argument(Builder *b, Dtype type, int number);
 // The combiner's result for one of `columns` columns that `op` combines on its own.
 Expr *build_combination(Builder *b, Operator op, Dtype type, int column, int columns);
 Expr *build_scan(Builder *b, int columns, Expr *const *inputs, Expr *const *combined, Expr *heads, ScanManner manner);
+// `fronts` is NULL, or has loads; see Scan in plan/pass.h.
+Expr *build_walks(Builder *b, int columns, Expr *const *inputs, Expr *const *combined, Expr *const *fronts,
+                  ScanManner manner, Walks walks);
 // Unused captures are NULL. The fault is read only if the function can fault.
 Expr *build_call(Builder *b, struct ScalarFunction *function, Expr *const *arguments, Expr *const *captures,
                  int capture_count, Expr *guard, const Fault *fault);

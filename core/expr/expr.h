@@ -40,7 +40,7 @@ typedef enum {
   EXPR_TAKE,     // a[b] where c (if given) holds, and b is then in range; unspecified elsewhere
   EXPR_GUARDED,  // a where b holds; unspecified, and free of faults, elsewhere
   EXPR_CHECKED,  // a, but a fault where b holds, to be blamed on the value c
-  EXPR_SCAN,     // has no value. Operands: the columns, the combiner's results, and the head flags (or NULL)
+  EXPR_SCAN,     // has no value. Operands: the columns, the combiner's results, any fronts, and the heads (or NULL)
   EXPR_CALL,     // has no value. Operands: a function's arguments, its captures, and a guard (or NULL)
   EXPR_COLUMN,   // a column of the scan a, or a result of the call a
   EXPR_ARGUMENT, // of a combiner
@@ -68,6 +68,22 @@ typedef struct {
   int8_t exponents;
   int8_t scalars; // that many columns before those are scalars of the call, which a tile need not hold
 } ScanManner;
+
+// Elements of the shape {any, width, inner} have lines along the middle axis; if `inner` is 1, the last may be short.
+// Each line is cut into walks of `piece` elements, and a rest. Walks count in the shape {any, pieces, inner}.
+typedef struct {
+  int64_t width, inner;
+  int piece; // 0 if there are no walks
+  // Only the state at the end of each is wanted. The scan's columns then go straight to a store, of one for each walk.
+  bool for_totals;
+} Walks;
+
+static inline int64_t walks_in_line(const Walks *walks, int64_t width) { return (width - 1) / walks->piece + 1; }
+static inline int64_t walks_count(const Walks *walks, int64_t length) {
+  int64_t rows = length / walks->inner, lines = (rows - 1) / walks->width;
+  return (lines * walks_in_line(walks, walks->width) + walks_in_line(walks, rows - lines * walks->width)) *
+         walks->inner;
+}
 
 typedef struct Expr Expr;
 struct Expr {
@@ -113,6 +129,7 @@ struct Expr {
       int columns;
       ScanManner manner;
       int window; // see Scan in plan/pass.h
+      Walks walks;
     } scan;
     struct {
       uint64_t needed_by; // the first call that needed all of it, or 0
