@@ -4,27 +4,32 @@
 #include <math.h>
 #include <string.h>
 
+#define SCALAR_FUNCTION static inline
+#include "base/scalar_math.h"
+
 const DtypeInfo dtype_table[DTYPE_COUNT] = {
 #define DTYPE_INFO(id, name, type, category) [DTYPE_##id] = {#name, sizeof(type), CATEGORY_##category},
-    [DTYPE_NONE] = {"none", 0, CATEGORY_COUNT}, DTYPES(DTYPE_INFO)
+    [DTYPE_NONE] = {"none", 0, CATEGORY_COUNT}, DTYPES(DTYPE_INFO) HALF_DTYPES(DTYPE_INFO)
 #undef DTYPE_INFO
 };
 
 Dtype dtype_named(const char *name) {
-  for (Dtype type = DTYPE_BOOL; type < DTYPE_COUNT; type++)
+  for (Dtype type = DTYPE_BOOL; type < DTYPE_F16; type++)
     if (strcmp(name, dtype_name(type)) == 0) return type;
   return DTYPE_NONE;
 }
 
 Dtype dtype_of_category(Category category, int size) {
-  for (Dtype type = DTYPE_BOOL; type < DTYPE_COUNT; type++)
+  for (Dtype type = DTYPE_BOOL; type < DTYPE_F16; type++)
     if (dtype_category(type) == category && dtype_size(type) == size) return type;
   return DTYPE_NONE;
 }
 
 Status dtype_promote(Dtype a, Dtype b, Dtype *common) {
-  // Types are declared by category and then by size, so within a category the later one holds the earlier.
+  // Types but halves are declared by category and then by size, so within a category the later one holds the earlier.
   Dtype earlier = a < b ? a : b, later = a < b ? b : a;
+  if (dtype_is_half(later) && earlier != later && dtype_size(earlier) > 1)
+    return dtype_promote(dtype_computed(earlier), DTYPE_F32, common);
   if (earlier == DTYPE_BOOL || dtype_category(earlier) == dtype_category(later))
     *common = later;
   else if (dtype_is_float(later))
@@ -40,13 +45,8 @@ Status dtype_promote(Dtype a, Dtype b, Dtype *common) {
 static Bits all_ones(Dtype type) { return UINT64_MAX >> (64 - 8 * dtype_size(type)); }
 
 static Bits float_bits(double value, Dtype type) {
-  Bits bits = 0;
-  float narrow = (float)value;
-  if (type == DTYPE_F32)
-    memcpy(&bits, &narrow, sizeof narrow);
-  else
-    memcpy(&bits, &value, sizeof value);
-  return bits;
+  if (dtype_is_half(type)) return (type == DTYPE_F16 ? f16_of : bf16_of)(sticky_f64(value));
+  return type == DTYPE_F32 ? word_of_float((float)value) : bits_of_double(value);
 }
 
 Bits dtype_lowest(Dtype type) {
@@ -70,11 +70,14 @@ Dtype scalar_dtype(Scalar value) {
 Scalar scalar_from_bits(Dtype type, Bits bits) {
   if (type == DTYPE_BOOL) return scalar_boolean(bits != 0);
   if (dtype_is_integer(type)) return scalar_integer((int64_t)((bits ^ dtype_lowest(type)) - dtype_lowest(type)));
-  float narrow;
-  double wide;
-  memcpy(&narrow, &bits, sizeof narrow);
-  memcpy(&wide, &bits, sizeof wide);
-  return scalar_float(type == DTYPE_F32 ? narrow : wide);
+  if (dtype_is_half(type)) return scalar_float((type == DTYPE_F16 ? f16_value : bf16_value)((unsigned)bits));
+  return scalar_float(type == DTYPE_F32 ? float_of_word((unsigned)bits) : double_of_bits(bits));
+}
+
+double dtype_round(Dtype type, double value) { return scalar_from_bits(type, float_bits(value, type)).real; }
+
+bool dtype_overflows(Dtype type, double value) {
+  return type != DTYPE_F64 && dtype_is_float(type) && isfinite(value) && isinf(dtype_round(type, value));
 }
 
 static bool convert(Scalar value, Dtype type, Bits *bits) {
@@ -82,6 +85,7 @@ static bool convert(Scalar value, Dtype type, Bits *bits) {
   if (dtype_is_float(type)) {
     // Rounding a large integer to f64 first could round it twice.
     double whole = type == DTYPE_F32 ? (float)value.integer : (double)value.integer;
+    if (dtype_is_half(type)) whole = sticky_i64(value.integer);
     *bits = float_bits(value.kind == SCALAR_FLOAT ? value.real : whole, type);
     return true;
   }

@@ -22,10 +22,12 @@
   X(U64, u64, uint64_t, UNSIGNED) \
   X(F32, f32, float, FLOAT)       \
   X(F64, f64, double, FLOAT)
+// No back end computes in these. It moves them, casts to them, and casts them to f32; the builder does the rest.
+#define HALF_DTYPES(X) X(F16, f16, uint16_t, FLOAT) X(BF16, bf16, uint16_t, FLOAT)
 
 #define DTYPE_ID(id, ...) DTYPE_##id,
 // DTYPE_NONE is zero, so that a zeroed option means "the default".
-typedef enum { DTYPE_NONE, DTYPES(DTYPE_ID) DTYPE_COUNT } Dtype;
+typedef enum { DTYPE_NONE, DTYPES(DTYPE_ID) HALF_DTYPES(DTYPE_ID) DTYPE_COUNT } Dtype;
 #undef DTYPE_ID
 
 typedef enum { CATEGORY_BOOL, CATEGORY_SIGNED, CATEGORY_UNSIGNED, CATEGORY_FLOAT, CATEGORY_COUNT } Category;
@@ -44,6 +46,9 @@ static inline bool dtype_is_float(Dtype type) { return dtype_category(type) == C
 static inline bool dtype_is_integer(Dtype type) {
   return dtype_category(type) == CATEGORY_SIGNED || dtype_category(type) == CATEGORY_UNSIGNED;
 }
+static inline bool dtype_is_half(Dtype type) { return type >= DTYPE_F16; }
+// The type in which its values are computed.
+static inline Dtype dtype_computed(Dtype type) { return dtype_is_half(type) ? DTYPE_F32 : type; }
 
 // Both give DTYPE_NONE if there is no such type.
 Dtype dtype_named(const char *name);
@@ -51,7 +56,7 @@ Dtype dtype_of_category(Category category, int size);
 // The unsigned type of the same size.
 static inline Dtype dtype_unsigned(Dtype type) { return dtype_of_category(CATEGORY_UNSIGNED, dtype_size(type)); }
 
-// NumPy's common type, except that a signed type with u64 is an error.
+// NumPy's common type, except that a signed type with u64 is an error. The two halves give f32.
 Status dtype_promote(Dtype a, Dtype b, Dtype *common);
 
 // One element as it lies in memory (little-endian), in the low bytes; the others are zero.
@@ -86,6 +91,10 @@ Scalar scalar_from_bits(Dtype type, Bits bits);
 // takes a boolean. Anything else is an error that names the value and the type.
 Status scalar_to_bits(Scalar value, Dtype type, Bits *bits);
 bool scalar_fits(Scalar value, Dtype type);
+// To the nearest value of a float type.
+double dtype_round(Dtype type, double value);
+// Whether a finite value rounds to infinity.
+bool dtype_overflows(Dtype type, double value);
 
 // The least and greatest values; infinities for floats.
 Bits dtype_lowest(Dtype type);

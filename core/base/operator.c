@@ -33,8 +33,12 @@ bool operator_identity(Operator op, Dtype type, Bits *identity) {
 }
 
 Status operator_accumulator_type(Operator op, Dtype elements, Dtype chosen, Dtype *accumulator) {
-  bool widens = (op == OP_ADD || op == OP_MUL) && !dtype_is_float(elements) && elements != DTYPE_U64;
-  TRY(operator_operand_type(op, chosen ? chosen : widens ? DTYPE_I64 : elements, accumulator));
+  bool grows = op == OP_ADD || op == OP_MUL;
+  if (grows && dtype_is_half(chosen))
+    return FAIL(STATUS_INVALID, "%s accumulates in f32, not %s; use :cast() on the result", operator_table[op].name,
+                dtype_name(chosen));
+  Dtype wide = dtype_is_float(elements) || elements == DTYPE_U64 ? dtype_computed(elements) : DTYPE_I64;
+  TRY(operator_operand_type(op, chosen ? chosen : grows ? wide : elements, accumulator));
   if (chosen && *accumulator != chosen)
     return FAIL(STATUS_INVALID, "%s cannot work in %s", operator_table[op].name, dtype_name(chosen));
   return STATUS_OK;

@@ -38,5 +38,5 @@ static inline Dtype operator_result_type(Operator op, Dtype operand) {
 // False for operators without one. A float sum's is +0.
 bool operator_identity(Operator op, Dtype type, Bits *identity);
 // The type in which `op` combines many elements: the chosen one, if any, and it can. By default sums and products
-// widen bool and every integer but u64 to i64.
+// widen bool and every integer but u64 to i64, and halves to f32.
 Status operator_accumulator_type(Operator op, Dtype elements, Dtype chosen, Dtype *accumulator);

@@ -95,6 +95,65 @@ SCALAR_FUNCTION unsigned long long philox(unsigned long long counter, unsigned l
   return (unsigned long long)c1 << 32 | c0;
 }
 
+SCALAR_FUNCTION unsigned long long bits_of_double(double a) {
+  DoubleBits both = {a};
+  return both.bits;
+}
+
+SCALAR_FUNCTION double double_of_bits(unsigned long long bits) {
+  DoubleBits both;
+  both.bits = bits;
+  return both.real;
+}
+
+SCALAR_FUNCTION unsigned count_ones(unsigned long long a) {
+  a -= a >> 1 & 0x5555555555555555ULL;
+  a = (a & 0x3333333333333333ULL) + (a >> 2 & 0x3333333333333333ULL);
+  return (unsigned)(((a + (a >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56);
+}
+
+// ---- Halves, as the low bits of a word ----
+// They round to the nearest, and between two to the even one. NaN comes out as from a GPU's instructions.
+
+SCALAR_FUNCTION float bf16_value(unsigned half) { return float_of_word(half << 16); }
+
+#ifndef HAS_HALF_INSTRUCTIONS
+SCALAR_FUNCTION unsigned bf16_of(float a) {
+  unsigned word = word_of_float(a);
+  return a != a ? 0x7FFF : (word + 0x7FFF + (word >> 16 & 1)) >> 16;
+}
+
+// The biases of the exponents are 112 apart.
+SCALAR_FUNCTION float f16_value(unsigned half) {
+  int size = (int)(half & 0x7FFF);
+  unsigned word = size < 0x400 ? word_of_float((float)size * 0x1p-24F) : ((unsigned)size << 13) + (112U << 23);
+  return float_of_word(size > 0x7C00 ? 0x7FFFFFFF : (size == 0x7C00 ? 0x7F800000 : word) | (half & 0x8000) << 16);
+}
+
+// Around 0.5, floats count in the least f16.
+SCALAR_FUNCTION unsigned f16_of(float a) {
+  unsigned word = word_of_float(a) & 0x7FFFFFFF;
+  float size = float_of_word(word);
+  unsigned half = size < 0x1p-14F ? word_of_float(size + 0.5F) - word_of_float(0.5F)
+                                  : (word - (112U << 23) + 0xFFF + (word >> 13 & 1)) >> 13;
+  return a != a ? 0x7FFF : (size < 0x1p16F ? half : 0x7C00) | (word_of_float(a) >> 16 & 0x8000);
+}
+#endif
+
+// An f32 that rounds to the same half as the number does. Bits too low for that stick to one that it keeps.
+#define STICKY(bits, low) (((bits) | (((bits) & (low)) + (low))) & ~(low))
+
+SCALAR_FUNCTION float sticky_f64(double a) { return (float)double_of_bits(STICKY(bits_of_double(a), 0xFFFFFFFFFFULL)); }
+
+SCALAR_FUNCTION float sticky_u64(unsigned long long a) {
+  return sticky_f64((double)(a >> 53 ? STICKY(a, 0x7FFULL) : a));
+}
+
+SCALAR_FUNCTION float sticky_i64(long long a) {
+  float size = sticky_u64(a < 0 ? 0 - (unsigned long long)a : (unsigned long long)a);
+  return a < 0 ? -size : size;
+}
+
 // ---- Floats as keys ----
 // Unsigned numbers in the order of FLOAT_MAX, from 0 for -inf. With the sign flipped, in the order of FLOAT_MIN.
 
@@ -123,17 +182,6 @@ enum { LOST_LOW_BITS = 1, LOST_HIGH_BITS = 2, LOST_CLASS = 4, LOSS_FLAGS = 3 };
 typedef struct {
   unsigned long long low, high;
 } Wide;
-
-SCALAR_FUNCTION unsigned long long bits_of_double(double a) {
-  DoubleBits both = {a};
-  return both.bits;
-}
-
-SCALAR_FUNCTION double double_of_bits(unsigned long long bits) {
-  DoubleBits both;
-  both.bits = bits;
-  return both.real;
-}
 
 SCALAR_FUNCTION unsigned long long field_of(unsigned long long bits) { return bits >> 52 & NO_FIELD; }
 

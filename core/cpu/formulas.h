@@ -21,7 +21,7 @@
   X(U64, uint64_t, on_unsigned, __VA_ARGS__)                         \
   X(F32, float, on_float, __VA_ARGS__)                               \
   X(F64, double, on_float, __VA_ARGS__)
-_Static_assert(DTYPE_COUNT == 12, "EACH_TYPE must list every type");
+_Static_assert(DTYPE_F16 == 12, "EACH_TYPE must list every type but the halves");
 
 // X(size, the type that moves an element of that size without looking at it).
 #define EACH_SIZE(X) X(1, uint8_t) X(2, uint16_t) X(4, uint32_t) X(8, uint64_t)

@@ -22,7 +22,7 @@ typedef unsigned WidenLoop(void *out, const void *in, double factor, const uint8
 // The loops that vectorise, compiled once for each instruction set. All sets give the same results.
 typedef struct {
   ApplyLoop *apply[OP_COUNT][DTYPE_COUNT];
-  CastLoop *cast[DTYPE_COUNT]; // by the type read
+  CastLoop *cast[DTYPE_COUNT]; // by the type read; halves go only to f32
   SelectLoop *select[SIZE_LIMIT];
   CopyLoop *copy[SIZE_LIMIT];
   SplitLoop *split[SIZE_LIMIT];

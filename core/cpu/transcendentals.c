@@ -7,14 +7,19 @@
 #include <sleef.h>
 #include <string.h>
 
-// SLEEF's overflows a little too soon.
-static __m256d exp_to_the_limit(__m256d x) {
-  __m256d y = Sleef_finz_expd4_u10avx2(x);
-  if (!_mm256_movemask_pd(_mm256_cmp_pd(y, _mm256_set1_pd(INFINITY), _CMP_EQ_OQ))) return y;
-  for (int k = 0; k < 4; k++)
-    if (isinf(y[k])) y[k] = exp(x[k]);
-  return y;
-}
+// SLEEF's overflow a little too soon, and there the C library's take over.
+#define TO_THE_LIMIT(name, Vector, lanes, kind, sleef)                                                     \
+  static Vector name##_to_the_limit(Vector x) {                                                            \
+    Vector y = sleef(x);                                                                                   \
+    if (!_mm256_movemask_##kind(_mm256_cmp_##kind(y, _mm256_set1_##kind(INFINITY), _CMP_EQ_OQ))) return y; \
+    for (int k = 0; k < (lanes); k++)                                                                      \
+      if (isinf(y[k])) y[k] = name(x[k]);                                                                  \
+    return y;                                                                                              \
+  }
+TO_THE_LIMIT(exp, __m256d, 4, pd, Sleef_finz_expd4_u10avx2)
+TO_THE_LIMIT(expm1, __m256d, 4, pd, Sleef_finz_expm1d4_u10avx2)
+TO_THE_LIMIT(log1p, __m256d, 4, pd, Sleef_finz_log1pd4_u10avx2)
+TO_THE_LIMIT(log1pf, __m256, 8, ps, Sleef_finz_log1pf8_u10avx2)
 
 #define LOOP(name, Vector, T, function)                                       \
   static void name(void *out, const void *a, const void *unused, int64_t n) { \
@@ -38,6 +43,8 @@ static __m256d exp_to_the_limit(__m256d x) {
 // clang-format off
 #define FUNCTIONS(X)                                                                            \
   X(EXP, Sleef_finz_expf8_u10avx2, exp_to_the_limit)                                            \
+  X(EXPM1, Sleef_finz_expm1f8_u10avx2, expm1_to_the_limit)                                      \
+  X(LOG1P, log1pf_to_the_limit, log1p_to_the_limit) BOTH(X, ATAN, atan) BOTH(X, ERF, erf)       \
   BOTH(X, LOG, log) BOTH(X, LOG2, log2) BOTH(X, LOG10, log10) BOTH(X, TANH, tanh)               \
   BOTH(X, SIN, sin) BOTH(X, COS, cos) BOTH(X, TAN, tan) BOTH(X, ASIN, asin) BOTH(X, ACOS, acos)
 // clang-format on

@@ -31,16 +31,35 @@
   case DTYPE_##ID:                                                               \
     for (int64_t i = 0; i < n; i++) ((T *)out)[i] = TO_##category(T, values[i]); \
     break;
+#define STICKY_OF(a)                 \
+  _Generic(a, float                  \
+           : (a), double             \
+           : sticky_f64(a), int64_t  \
+           : sticky_i64(a), uint64_t \
+           : sticky_u64(a), default  \
+           : sticky_f64(a))
+#define HALF_CASE(ID, name, T, category)                                                \
+  case DTYPE_##ID:                                                                      \
+    for (int64_t i = 0; i < n; i++) ((T *)out)[i] = (T)name##_of(STICKY_OF(values[i])); \
+    break;
 #define CAST(ID, From, is_float, unused)                                                  \
   LOOP void cast_##ID(void *restrict out, Dtype to, const void *restrict in, int64_t n) { \
     enum { FROM_FLOAT = (is_float) };                                                     \
     const From *values = in;                                                              \
     switch (to) {                                                                         \
       DTYPES(CAST_CASE)                                                                   \
+      HALF_DTYPES(HALF_CASE)                                                              \
     default: break;                                                                       \
     }                                                                                     \
   }
 EACH_TYPE(CAST, false, false, false, true, )
+
+#define CAST_HALF(ID, name, T, category)                                                  \
+  LOOP void cast_##ID(void *restrict out, Dtype to, const void *restrict in, int64_t n) { \
+    (void)to;                                                                             \
+    for (int64_t i = 0; i < n; i++) ((float *)out)[i] = name##_value(((const T *)in)[i]); \
+  }
+HALF_DTYPES(CAST_HALF)
 
 #define SELECT(size, T)                                                                                    \
   LOOP void select_##size(void *restrict out, const uint8_t *restrict condition, const void *restrict yes, \
@@ -130,7 +149,7 @@ LOOP void count_from(int64_t *out, int64_t first, int64_t n) {
 #define OPERATOR(op, ...) EACH_TYPE(APPLY_ENTRY, , , , , op)
 const VectorLoops LOOP_TABLE = {
 #include "base/operators.def"
-    DTYPES(CAST_ENTRY) EACH_SIZE(SIZED_ENTRIES).count_from = count_from,
+    DTYPES(CAST_ENTRY) HALF_DTYPES(CAST_ENTRY) EACH_SIZE(SIZED_ENTRIES).count_from = count_from,
     .widen = {[DTYPE_F32] = widen_F32, [DTYPE_F64] = widen_F64},
     .multiply = {[DTYPE_F32] = multiply_F32, [DTYPE_F64] = multiply_F64}};
 #undef OPERATOR

@@ -15,6 +15,7 @@ static Expr *flip(Builder *b, Expr *x, Bits bits) {
 }
 
 static Expr *encode_plain(Builder *b, const Column *column, Expr *x) {
+  x = build_cast(b, x, dtype_computed(x->type));
   Dtype type = dtype_unsigned(x->type);
   if (!dtype_is_float(x->type)) return build_cast(b, flip(b, build_cast(b, x, type), column->parameter), column->cell);
   return build_apply(b, OP_KEY, build_bitcast(b, x, type), build_constant(b, type, column->parameter));
@@ -24,7 +25,7 @@ static Column plain_column(const Total *total, int64_t length) {
   static const CellKind kinds[OP_COUNT] = {
       [OP_ADD] = CELL_ADD, [OP_MUL] = CELL_MUL, [OP_MIN] = CELL_MAX, [OP_MAX] = CELL_MAX,
       [OP_AND] = CELL_OR,  [OP_OR] = CELL_OR,   [OP_XOR] = CELL_XOR};
-  Dtype type = total->values->type;
+  Dtype type = dtype_computed(total->values->type);
   if (total->op == OP_ADD && total->values->length == ANY_LENGTH)
     return (Column){CELL_COUNT, .cell = length > UINT32_MAX ? DTYPE_U64 : DTYPE_U32};
   Column column = {kinds[total->op], dtype_size(type) == 8 ? DTYPE_U64 : DTYPE_U32, total->values,
@@ -35,7 +36,7 @@ static Column plain_column(const Total *total, int64_t length) {
 }
 
 static Expr *finish_plain(Builder *b, const Total *total, const Column *column) {
-  Dtype type = total->values->type;
+  Dtype type = dtype_computed(total->values->type);
   Expr *x = column->cells;
   if (column->kind == CELL_COUNT)
     x = build_apply(b, OP_MUL, build_cast(b, x, type), total->values);
@@ -43,6 +44,7 @@ static Expr *finish_plain(Builder *b, const Total *total, const Column *column) 
     x = build_bitcast(b, build_apply(b, OP_OF_KEY, x, build_constant(b, x->type, column->parameter)), type);
   else
     x = flip(b, build_cast(b, x, type), column->parameter);
+  x = build_cast(b, x, total->values->type);
   return total->start ? build_apply(b, total->op, total->start, x) : x;
 }
 

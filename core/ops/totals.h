@@ -5,7 +5,7 @@
 #include "array/operation.h"
 
 typedef struct {
-  Operator op;  // OP_ADD, which is exact for floats, OP_MIN, OP_MAX, or on integers OP_MUL or a bitwise one
+  Operator op;  // OP_ADD, which is exact for f32 and f64, OP_MIN, OP_MAX, or on integers OP_MUL or a bitwise one
   Expr *values; // afterwards the totals, as a short recipe over new memory
   Facts *facts; // of the values, or of what they are a cast of; or NULL
   Expr *start;  // what each total takes too: a constant, a value for each slot, or NULL

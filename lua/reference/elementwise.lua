@@ -34,6 +34,14 @@ x:isnan() -> Array
   Where the element is NaN, or a gap among dates, as a mask.
   > gpu.array {1, 0 / 0}:isnan()    --> bool[2] {false, true}
 
+x:isinf() -> Array
+  Where the element is infinite, as a mask.
+  > gpu.array {1, -1 / 0}:isinf()    --> bool[2] {false, true}
+
+x:popcount() -> Array
+  How many bits of each integer are set, in the type of `x`.
+  > gpu.array({7, -1}, "i8"):popcount()    --> i8[2] {3, 8}
+
 x:abs() -> Array
   The absolute values.
   > gpu.array {-3, 4}:abs()    --> i64[2] {3, 4}
@@ -66,6 +74,18 @@ x:log() -> Array
   The natural logarithms. Integers give `f64`.
   > gpu.array {1, 0}:log()    --> f64[2] {0.0, -inf}
 
+x:log2() -> Array
+  The logarithms to base 2. Integers give `f64`.
+  > gpu.array {1, 8}:log2()    --> f64[2] {0.0, 3.0}
+
+x:expm1() -> Array
+  `x:exp() - 1`, which keeps its digits near 0. Integers give `f64`.
+  > gpu.array {0, 1e-20}:expm1()    --> f64[2] {0.0, 1e-20}
+
+x:log1p() -> Array
+  `(x + 1):log()`, which keeps its digits near 0. Integers give `f64`.
+  > gpu.array {0, 1e-20}:log1p()    --> f64[2] {0.0, 1e-20}
+
 x:sin() -> Array
   The sines of angles in radians. Integers give `f64`.
   > gpu.array {0, math.pi / 2}:sin()    --> f64[2] {0.0, 1.0}
@@ -77,6 +97,26 @@ x:cos() -> Array
 x:tan() -> Array
   The tangents of angles in radians. Integers give `f64`.
   > gpu.array {0, math.pi / 4}:tan()    --> f64[2] {0.0, 1.0}
+
+x:asin() -> Array
+  The arcsines, in radians. Integers give `f64`.
+  > gpu.array {0, 1}:asin()    --> f64[2] {0.0, 1.5707963267949}
+
+x:acos() -> Array
+  The arccosines, in radians. Integers give `f64`.
+  > gpu.array {0, 1}:acos()    --> f64[2] {1.5707963267949, 0.0}
+
+x:atan() -> Array
+  The arctangents, in radians. Integers give `f64`.
+  > gpu.array {0, 1}:atan()    --> f64[2] {0.0, 0.78539816339745}
+
+x:tanh() -> Array
+  The hyperbolic tangents. Integers give `f64`.
+  > gpu.array {0, 100}:tanh()    --> f64[2] {0.0, 1.0}
+
+x:erf() -> Array
+  The error function. Integers give `f64`.
+  > gpu.array {0, -100}:erf()    --> f64[2] {0.0, -1.0}
 
 gpu.minimum(a: Operand, b: Operand) -> Array
   The smaller of the two at each position. It is NaN if either is.

@@ -44,7 +44,7 @@ static void assert_agree(Region whole, Region single, const char *what, Dtype op
 static void operators_agree(void **state) {
   (void)state;
   for (Operator op = OP_NONE + 1; op < OP_COUNT; op++) {
-    for (Dtype type = DTYPE_BOOL; type < DTYPE_COUNT; type++) {
+    for (Dtype type = DTYPE_BOOL; type < DTYPE_F16; type++) {
       Region a, b;
       make_operands(type, &a, &b);
       Region whole = new_array(operator_result_type(op, type), LENGTH), single = new_array(whole.type, LENGTH);
@@ -60,6 +60,7 @@ static void casts_agree(void **state) {
   (void)state;
   for (Dtype from = DTYPE_BOOL; from < DTYPE_COUNT; from++) {
     for (Dtype to = DTYPE_BOOL; to < DTYPE_COUNT; to++) {
+      if (dtype_is_half(from) && to != DTYPE_F32) continue;
       Region a, b;
       make_operands(from, &a, &b);
       Region whole = new_array(to, LENGTH), single = new_array(to, LENGTH);

@@ -136,7 +136,7 @@ static bool is_exactly_whole(const Number *number, double value) {
 static bool convert_number(const Number *number, Dtype type, Scalar *value) {
   if (dtype_is_float(type)) {
     *value = scalar_float(number_value(number));
-    return !number_overflows(number) && !(type == DTYPE_F32 && isfinite(value->real) && isinf((float)value->real));
+    return !number_overflows(number) && (type == DTYPE_F64 || !dtype_overflows(type, value->real));
   }
   if (!number->whole) {
     *value = scalar_float(number_value(number));

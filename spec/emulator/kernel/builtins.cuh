@@ -172,5 +172,6 @@ EMULATOR_BINARY(min, fmin)
 EMULATOR_BINARY(max, fmax)
 inline bool isnan(float x) { return x != x; }
 inline bool isnan(double x) { return x != x; }
+inline bool isinf(double x) { return __builtin_isinf(x); }
 template <class A, class B> static auto min(A a, B b) -> decltype(a + b) { return a < b ? a : b; }
 template <class A, class B> static auto max(A a, B b) -> decltype(a + b) { return a > b ? a : b; }

@@ -56,6 +56,28 @@ static __device__ __forceinline__ double extreme_f64(double a, double b, bool gr
   return a;
 }
 
+// These take the place of the formulas in scalar_math.h. Converting a pair is quicker than converting one.
+#if __CUDA_ARCH__ >= 800
+#define HAS_HALF_INSTRUCTIONS
+static __device__ __forceinline__ float f16_value(unsigned half) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"((unsigned short)half));
+  return value;
+}
+
+static __device__ __forceinline__ unsigned f16_of(float a) {
+  unsigned pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(0.0F), "f"(a));
+  return pair;
+}
+
+static __device__ __forceinline__ unsigned bf16_of(float a) {
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(0.0F), "f"(a));
+  return pair;
+}
+#endif
+
 // The lanes whose word is zero if this lane's is, and nonzero otherwise. A sort is bound by the logic units, so the
 // vote is inverted as -1 * vote - 1, with a -1 that the compiler cannot see through.
 static __device__ __forceinline__ unsigned lanes_that_agree(unsigned word) {

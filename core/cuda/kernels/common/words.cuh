@@ -12,6 +12,7 @@ typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned u32;
 typedef unsigned long long u64;
+typedef u16 f16, bf16;
 typedef float f32;
 typedef double f64;
 
