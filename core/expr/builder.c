@@ -151,7 +151,15 @@ Expr *build_unclaimed(Builder *b, Buffer *buffer, Dtype type, int64_t length) {
   return load;
 }
 
+// Halves are computed as f32, and the result is rounded.
+static Expr *apply_to_halves(Builder *b, Operator op, Expr *left, Expr *right) {
+  if (op == OP_COPY) return left;
+  Expr *wide = build_apply(b, op, build_cast(b, left, DTYPE_F32), right ? build_cast(b, right, DTYPE_F32) : NULL);
+  return build_cast(b, wide, operator_result_type(op, left->type));
+}
+
 Expr *build_apply(Builder *b, Operator op, Expr *left, Expr *right) {
+  if (dtype_is_half(left->type)) return apply_to_halves(b, op, left, right);
   MAKE(EXPR_APPLY, operator_result_type(op, left->type), operator_table[op].cost, left, right);
   expr->op = op;
   expr->line = line_within(line_apply(op, left->line, right ? right->line : (Line){0}), expr->type, expr->length);
@@ -187,6 +195,7 @@ Expr *build_either(Builder *b, Expr *mask, Expr *other) {
 
 Expr *build_cast(Builder *b, Expr *x, Dtype type) {
   if (x->type == type) return x;
+  if (dtype_is_half(x->type) && type != DTYPE_F32) x = build_cast(b, x, DTYPE_F32);
   MAKE(EXPR_CAST, type, 1, x);
   expr->line = line_within(x->line, type, x->length);
   return expr;

@@ -59,7 +59,8 @@ Term build_operator(Operation *o, Operator op, Term left, Term right) {
     Kind kind = kinds_unify(o, pair, 2, purpose_of(op));
     return (Term){kinds_apply(b, op, kind, pair[0].expr, pair[1].expr), .kind = kind};
   }
-  if (op != OP_ISNAN && operator_table[op].typing == TYPING_COMPARISON && (has_text || first == second))
+  if (operator_table[op].operands == 2 && operator_table[op].typing == TYPING_COMPARISON &&
+      (has_text || first == second))
     return compare_kinds(o, op, pair);
   if (op == OP_SUB && first == KIND_DATE && (second == KIND_DATE || right.scalar.kind == SCALAR_STRING)) {
     kinds_unify(o, pair, 2, FOR_MOVING);

@@ -114,17 +114,26 @@ static Expr *build_normal(Builder *b, Expr *bits, Expr *more_bits) {
   return build_apply(b, OP_MUL, build_apply(b, OP_SQRT, squared, NULL), build_apply(b, OP_COS, angle, NULL));
 }
 
+// The type's greatest value below `high`, but none below `low`.
+static Bits bits_below(Dtype type, double high, double low) {
+  Bits bits = 0;
+  (void)scalar_to_bits(scalar_float(high), type, &bits);
+  high = dtype_round(type, high);
+  if (high == dtype_round(type, low)) return bits;
+  return high > 0 ? bits - 1 : (bits | (Bits)1 << (8 * dtype_size(type) - 1)) + 1;
+}
+
 static Expr *build_random_floats(Builder *b, Expr *bits, const RandomOptions *options, Dtype type) {
-  Expr *fraction = build_fraction(b, bits, type);
-  if (!options->min.kind && !options->max.kind) return fraction;
+  Expr *fraction = build_fraction(b, bits, dtype_computed(type));
+  if (!options->min.kind && !options->max.kind && !dtype_is_half(type)) return fraction;
   double low = options->min.kind ? scalar_real(options->min) : 0,
          high = options->max.kind ? scalar_real(options->max) : 1;
-  double width = type == DTYPE_F32 ? (float)(high - low) : high - low;
-  if (!(low <= high && isfinite(width))) return BUILD_FAIL(b, "cannot draw from min %.14g to max %.14g", low, high);
+  double width = dtype_round(fraction->type, high - low);
+  if (!(low <= high && isfinite(width)) || dtype_overflows(type, fmax(high, -low)))
+    return BUILD_FAIL(b, "cannot draw from min %.14g to max %.14g", low, high);
   // Rounding must not reach the upper bound.
-  double top = type == DTYPE_F32 ? nextafterf((float)high, (float)low) : nextafter(high, low);
-  return build_apply(b, OP_MIN, build_scaled(b, fraction, scalar_float(low), scalar_float(width)),
-                     build_real(b, type, top));
+  Expr *scaled = build_cast(b, build_scaled(b, fraction, scalar_float(low), scalar_float(width)), type);
+  return build_apply(b, OP_MIN, scaled, build_constant(b, type, bits_below(type, high, low)));
 }
 
 static Expr *build_random_integers(Builder *b, Expr *bits, const RandomOptions *options, Dtype type) {

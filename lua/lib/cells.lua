@@ -15,15 +15,22 @@ local function format_f64(value)
   return (gsub(tostring(value), "[^0-9a-z+-]+", "."))
 end
 
---- With the fewest digits that read back as the same f32.
----@param value number
----@return string
-local function format_f32(value)
-  for decimals = 0, 8 do
-    local short = tonumber(format("%." .. decimals .. "e", value))
-    if short and unpack("f", pack("f", short)) == value then return format_f64(short) end
+--- For a narrower float: with the fewest digits that read back as the same.
+---@param precision integer its bits
+---@param least integer the exponent of its least normal value
+---@return fun(value: number): string
+local function float_format(precision, least)
+  return function(value)
+    for decimals = 0, 8 do
+      local short = tonumber(format("%." .. decimals .. "e", value))
+      if not short then break end
+      -- Around the origin, f64 counts in the narrower float's last place.
+      local exponent = math.max((unpack("i8", pack("d", short)) >> 52 & 0x7FF) - 1023, least)
+      local origin = 1.5 * 2.0 ^ (exponent + 53 - precision)
+      if short + origin - origin == value then return format_f64(short) end
+    end
+    return format_f64(value)
   end
-  return format_f64(value)
 end
 
 ---@param value integer a bit pattern
@@ -39,7 +46,8 @@ end
 ---@return string
 function cells.quote(text) return '"' .. printable((gsub(text, '["\\]', "\\%0"))) .. '"' end
 
-local formats = {f32 = format_f32, f64 = format_f64, u64 = format_u64}
+local formats = {f16 = float_format(11, -14), bf16 = float_format(8, -126), f32 = float_format(24, -126),
+                 f64 = format_f64, u64 = format_u64}
 
 --- All of a short array's values, or so many at each end of a long one. Text is left as it is.
 ---@param x gpulua.Array

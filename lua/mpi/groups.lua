@@ -60,7 +60,7 @@ end
 ---@return gpulua.Array, gpulua.Array
 local function share_totals(x, op, ids)
   -- A product of floats over one part may be out of range where no result is.
-  if not (op == "mul" and x.dtype:find "^f") then
+  if not (op == "mul" and x.dtype:find "f") then
     local own = gpu.groups(ids)
     x, ids = x:reduce(op, {by = own, dtype = x.kind == "number" and x.dtype or nil}), own.keys[1]
   end
@@ -98,9 +98,10 @@ local function reduce_column(x, op, state, options, model)
   if where then x, ids = x:select(where), ids:select(where) end
   local dtype = x:slice(1, 0):reduce(op, {every = 1, dtype = options.dtype})
   dtype = dtype.kind == "number" and dtype.dtype or nil
-  if dtype then x = x:cast(dtype) end
+  -- A mean that is given as a half is summed as f32.
+  if dtype then x = x:cast(op == "mean" and dtype:find "f16" and "f32" or dtype) end
   local last = {dtype = dtype, init = options.init, empty = options.empty}
-  if (op == "add" or op == "mean") and x.dtype:find "^f" then
+  if (op == "add" or op == "mean") and x.dtype:find "f" then
     x, ids = share_sums(x, op, ids, count, last.init)
     x, last.init = x:cast(model.dtype), nil
     if last.empty == nil then last.empty = options.init end

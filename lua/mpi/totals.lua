@@ -38,7 +38,7 @@ end
 ---@return boolean
 local function takes_turns(part, models)
   local has_floats = false
-  for _, form in ipairs(models) do has_floats = has_floats or form.name:find "^f" ~= nil end
+  for _, form in ipairs(models) do has_floats = has_floats or form.name:find "f" ~= nil end
   if type(part.op) == "function" then return part.options.serial == true end
   return has_floats and (part.op == "mul" or part.options.serial == true and (part.op or "add") == "add")
 end
@@ -191,7 +191,7 @@ local function find_known(part, where)
     ranks.fail "'skipnan' on a zip needs a function across ranks; reduce each column by itself"
   end
   for _, x in ipairs(part.columns) do
-    if x.dtype:find "^f" then where = where and gpu.where(where, ~x:isnan(), false) or ~x:isnan() end
+    if x.dtype:find "f" then where = where and gpu.where(where, ~x:isnan(), false) or ~x:isnan() end
   end
   return where
 end

@@ -76,7 +76,7 @@ end)
 describe("a bad type is refused:", function()
   refuses {
     {[[gpu.zeros(1, "int")]], "int"},
-    {[[x:cast "f16"]], "cast", "f16"},
+    {[[x:cast "f8"]], "cast", "f8"},
     {[[x:bitcast "f64"]], "bitcast", "i32", "f64"},
     {[[x + x:cast "u64"]], "u64", "cast"},
     {[[gpu.concat(x, x:cast "u64")]], "u64", "cast"},

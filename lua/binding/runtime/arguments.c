@@ -82,7 +82,7 @@ int check_choice(Context *c, int index, const char *kind, const char *const name
 
 Dtype check_dtype(Context *c, int index) {
 #define DTYPE_NAME(id, name, ...) #name,
-  static const char *const names[] = {DTYPES(DTYPE_NAME) NULL};
+  static const char *const names[] = {DTYPES(DTYPE_NAME) HALF_DTYPES(DTYPE_NAME) NULL};
 #undef DTYPE_NAME
   return (Dtype)(DTYPE_NONE + 1 + check_choice(c, index, "dtype", names));
 }
@@ -188,6 +188,8 @@ static void push_list_element(Context *c, int index, int64_t position, int kind)
   raise_expected(c, element, what, lua_pushfstring(L, "a %s like the first", lua_typename(L, kind)));
 }
 
+static bool is_narrow_float(Dtype type) { return dtype_computed(type) == DTYPE_F32; }
+
 static void push_values(Context *c, int index, int64_t length, int kind, Device *device, Dtype type) {
   size_t size = (size_t)dtype_size(type);
   char *elements = push_scratch(c, (size_t)length * size);
@@ -197,8 +199,9 @@ static void push_values(Context *c, int index, int64_t length, int kind, Device 
     push_list_element(c, index, i + 1, kind);
     if (scalar_to_bits(check_scalar(c, element, "an element"), type, &bits))
       raise_error(c, "%s (element %" PRId64 " of the list)", status_message(), i + 1);
-    if (type == DTYPE_F32 && isinf(scalar_from_bits(type, bits).real) && !isinf(lua_tonumber(c->L, element)))
-      raise_error(c, "%.14g does not fit f32 (element %" PRId64 " of the list)", lua_tonumber(c->L, element), i + 1);
+    if (is_narrow_float(type) && dtype_overflows(type, lua_tonumber(c->L, element)))
+      raise_error(c, "%.14g does not fit %s (element %" PRId64 " of the list)", lua_tonumber(c->L, element),
+                  dtype_name(type), i + 1);
     memcpy(elements + (size_t)i * size, &bits, size);
     lua_pop(c->L, 1);
   }
@@ -278,10 +281,10 @@ void pair_dates(Context *c, int list, int other) {
   release_handle(c, given);
 }
 
-// By a cast, since a float beyond the range of f32 becomes infinite here, as a scalar does.
-static void round_list(Context *c, int list, Device *device) {
+// By a cast, since a float beyond the range of the type becomes infinite here, as a scalar does.
+static void round_list(Context *c, int list, Device *device, Dtype type) {
   Handle *given = convert_list(c, list, device, DTYPE_NONE);
-  PUSH_ARRAY(c, array_cast(&c->call, given->array, DTYPE_F32, &c->result));
+  PUSH_ARRAY(c, array_cast(&c->call, given->array, type, &c->result));
   lua_replace(c->L, list);
   release_handle(c, given);
 }
@@ -293,8 +296,8 @@ static void adapt_list(Context *c, int index, int other) {
     convert_list(c, index, peer->device, DTYPE_U64);
   else if (is_text_list(c, index))
     pair_dates(c, index, other);
-  else if (array_dtype(peer->array) == DTYPE_F32 && survey_list(c, index, (int64_t)lua_rawlen(c->L, index)))
-    round_list(c, index, peer->device);
+  else if (is_narrow_float(array_dtype(peer->array)) && survey_list(c, index, (int64_t)lua_rawlen(c->L, index)))
+    round_list(c, index, peer->device, array_dtype(peer->array));
 }
 
 void pair_values(Context *c, int a, int b) {

@@ -37,7 +37,7 @@ Scalar optional_value(Context *c, int index, const char *what);
 Handle *convert_list(Context *c, int index, Device *device, Dtype type);
 
 // For two arguments whose values meet: a list of integers beside a u64 array becomes one too, of bit patterns, a
-// list of floats beside f32 is rounded to that, and a list of strings beside dates becomes dates.
+// list of floats beside f32 or a half is rounded to that, and a list of strings beside dates becomes dates.
 void pair_values(Context *c, int a, int b);
 // Makes any list dates, if the other argument is.
 void pair_dates(Context *c, int list, int other);
