@@ -23,6 +23,9 @@ typedef struct {
 
   bool scans;
   ScanChain scan;
+  Lines lines;         // a piece of 0 if the scan does not walk
+  int64_t chunk_walks; // otherwise a chunk is that many walks
+  bool side_by_side;
 
   SinkKind sink;
   int value_count;
@@ -59,6 +62,7 @@ typedef struct {
   Frame frame;
   Lookahead lookahead;
   Scanner scanner;
+  Walker walker;
   Reducer reducer;
   Totaller totaller;
 } Worker;
@@ -69,6 +73,7 @@ static void lay_out(Worker *worker, Job *job, Arena *arena) {
   worker->job = job;
   frame_lay_out(&worker->frame, &job->routine, width, arena);
   if (job->scans) scanner_lay_out(&worker->scanner, &job->scan, &worker->lookahead, width, arena);
+  if (job->lines.walks.piece) walker_lay_out(&worker->walker, &job->lines, &worker->scanner, width, arena);
   if (job->sink == SINK_REDUCE) reducer_lay_out(&worker->reducer, &job->reduction, lanes, arena);
   if (job->sink == SINK_TOTAL) totaller_lay_out(&worker->totaller, &job->table, width, arena);
 }
@@ -110,7 +115,10 @@ static States scan(Worker *worker, int first_reader) {
     void *target = reader->step.kind == STEP_SCANNED ? direct_target(worker, reader) : NULL;
     if (target) out.columns[reader->step.slot] = target;
   }
-  scanner_run(&worker->scanner, &worker->frame, worker->block.chunk, worker->block.count, out);
+  if (worker->job->lines.walks.piece)
+    walker_run(&worker->walker, &worker->frame, out);
+  else
+    scanner_run(&worker->scanner, &worker->frame, worker->block.chunk, worker->block.count, out);
   return out;
 }
 
@@ -194,6 +202,35 @@ static void run_chunk(Worker *worker, int64_t chunk) {
   }
 }
 
+// Of the walks that the walker has, at that step.
+static void run_walks(Worker *worker, int64_t step, int64_t first, int64_t count) {
+  Job *job = worker->job;
+  int64_t next = first + (step < 0 ? count : job->lines.walks.inner);
+  worker->walker.step = step;
+  worker->block = (Block){.first = first, .count = count};
+  worker->lookahead = (Lookahead){&job->sweeps, next, next + count};
+  evaluate(worker);
+  if (job->sink == SINK_STORE) store(worker);
+  if (job->sink == SINK_REDUCE) reducer_add(&worker->reducer, &worker->frame, job->values, 0, count);
+}
+
+static void walk_chunk(Worker *worker, int64_t chunk) {
+  const Job *job = worker->job;
+  const Lines *lines = &job->lines;
+  Walker *walker = &worker->walker;
+  int64_t all = walks_count(&lines->walks, job->length), inner = lines->walks.inner;
+  int64_t end = lesser((chunk + 1) * job->chunk_walks, all);
+  for (walker->first = chunk * job->chunk_walks; walker->first < end; walker->first = walker->end) {
+    Walk walk = walk_of(lines, walker->first);
+    int64_t abreast = lesser(inner - walker->first % inner, job->block_length);
+    walker->end = job->side_by_side ? lesser(walker->first + abreast, end) : end;
+    for (int64_t step = 0; job->side_by_side && step < walk.count; step++)
+      run_walks(worker, step, walk.first + step * inner, walker->end - walker->first);
+    if (!job->side_by_side)
+      run_walks(worker, -1, walk.first, (end < all ? walk_of(lines, end).first : job->length) - walk.first);
+  }
+}
+
 static void report_fault(Job *job, const Frame *frame) {
   if (frame->fault_key == NO_FAULT) return;
   pthread_mutex_lock(&job->outcome_lock);
@@ -226,7 +263,7 @@ static void work(void *data, int number) {
   if (number != 0) start(worker, job, number);
   bool reduces = job->sink == SINK_REDUCE;
   for (int64_t chunk; (chunk = atomic_fetch_add_explicit(&job->next_chunk, 1, memory_order_relaxed)) < job->chunks;) {
-    run_chunk(worker, chunk);
+    (job->lines.walks.piece ? walk_chunk : run_chunk)(worker, chunk);
     if (!reduces || !job->reduction.per_chunk) continue;
     reducer_flush(&worker->reducer, chunk);
     reducer_clear(&worker->reducer);
@@ -269,7 +306,19 @@ enum {
   WORK_WORTH_A_THREAD = 1 << 17,
   // More scratch than this comes from the pool, where it is counted and limited.
   SMALL_SCRATCH_BYTES = 1 << 16,
+  LEAST_SIDE_BY_SIDE = 64, // walks, for a block of one element of each to be worth its calls
 };
+
+// Walks that are gathered are short, so that a block has many. A scan of rows has quicker loops.
+static int choose_piece(const Walks *walks, int64_t length, bool serial) {
+  enum { LONG_PIECE = 256, SHORT_PIECE = 16 };
+  bool side_by_side = walks->inner >= LEAST_SIDE_BY_SIDE;
+  int piece = side_by_side ? LONG_PIECE : SHORT_PIECE;
+  (void)length;
+  if (walks->inner == 1 && !walks->for_totals) return 0;
+  if (walks->width <= 2 * (int64_t)piece || (serial && side_by_side)) return (int)walks->width;
+  return serial ? 0 : piece;
+}
 
 static int count_steps(const Pass *pass) {
   return pass->program.count + (pass->scan.combiner.columns > 0 ? pass->scan.combiner.program.count : 0) +
@@ -280,6 +329,15 @@ static int64_t threads_worth_waking(const Pass *pass) {
   return pass->length * (count_steps(pass) + 1) / WORK_WORTH_A_THREAD;
 }
 
+// A chunk of whole walks is one block.
+static int64_t divide_walks(Job *job) {
+  const Walks *walks = &job->lines.walks;
+  int64_t pieces = job->block_length / (walks->piece * walks->inner);
+  job->side_by_side = walks->inner >= LEAST_SIDE_BY_SIDE || pieces == 0;
+  job->chunk_walks = job->side_by_side ? job->block_length : pieces * walks->inner;
+  return (walks_count(walks, job->length) - 1) / job->chunk_walks + 1;
+}
+
 static void divide(Job *job, const Pass *pass, int processors) {
   bool ordered = job->scans || job->sink == SINK_SCATTER || job->sink == SINK_COMPACT;
   job->length = pass->length;
@@ -287,6 +345,7 @@ static void divide(Job *job, const Pass *pass, int processors) {
   job->block_length = routine_width(&job->routine, ordered || takes_locks ? ORDERED_BLOCK_LENGTH : BLOCK_LENGTH);
   job->chunk_length = ordered ? job->block_length : CHUNK_LENGTH;
   job->chunks = (job->length + job->chunk_length - 1) / job->chunk_length;
+  if (job->lines.walks.piece) job->chunks = divide_walks(job);
   atomic_init(&job->next_chunk, 0);
   int64_t useful = 1 + threads_worth_waking(pass);
   if (useful > job->chunks) useful = job->chunks;
@@ -320,6 +379,18 @@ static void prepare_sink(Job *job, const Pass *pass, PlacedStep **room) {
   job->guard = sink->guard;
 }
 
+// The walker stores the totals itself, which leaves nothing for the sink.
+static void prepare_lines(Job *job, const Pass *pass) {
+  const Scan *scan = &pass->scan;
+  Lines *lines = &job->lines;
+  *lines = (Lines){scan->walks, pass->length, .pieces = walks_in_line(&scan->walks, scan->walks.width)};
+  for (int k = 0; k < scan->combiner.columns; k++) {
+    if (scan_has_fronts(scan)) lines->fronts.columns[k] = region_address(&pass->inputs[scan->fronts + k], 0);
+    if (scan->walks.for_totals) lines->totals.columns[k] = region_address(&pass->outputs[k], 0);
+  }
+  if (scan->walks.for_totals) job->sink = SINK_NONE;
+}
+
 static void find_sweeps(Job *job, const Program *program) {
   job->sweeps.count = 0;
   for (int i = 0; i < program->count; i++)
@@ -341,6 +412,8 @@ static void prepare(Job *job, const Pass *pass, Outcome *outcome, int processors
   PlacedStep *room = job->steps;
   Readers readers = {pass->sink.values, pass->sink.count, &pass->sink, job->scans ? &pass->scan : NULL};
   routine_prepare(&job->routine, pass, &pass->program, readers, &room);
+  job->lines.walks.piece = 0;
+  if (scan_walks(&pass->scan)) prepare_lines(job, pass);
   divide(job, pass, processors);
   prepare_inputs(job, pass);
   if (job->scans) scan_chain_prepare(&job->scan, pass, &room);
@@ -392,4 +465,4 @@ static Status launch(Stream *stream, const Pass *pass, Outcome *outcome, Tier ti
   return status;
 }
 
-const Backend cpu_backend = {.launch = launch, .scatters_in_order = true};
+const Backend cpu_backend = {.launch = launch, .choose_piece = choose_piece, .scatters_in_order = true};

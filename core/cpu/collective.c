@@ -73,8 +73,6 @@ void sequencer_run(Sequencer *sequencer, int64_t number, void (*action)(void *da
 
 // ---- Combiners ----
 
-static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
-
 static Dtype merger_type(const Merger *merger, int column) { return routine_type(&merger->routine, (Value)column); }
 static size_t column_size(const Merger *merger, int column) { return dtype_size(merger_type(merger, column)); }
 
@@ -432,6 +430,119 @@ void scanner_run(Scanner *scanner, const Frame *frame, int64_t block_number, int
   sequencer_run(&chain->sequencer, block_number, trade_total_for_carry, scanner);
   if (loops && (is_serial || chain->manner.affine) && scanner->open) scan_from_carry(scanner);
   (loops ? apply_carry : descend)(scanner, out);
+}
+
+// ---- Walks ----
+
+static Walk walk_in_piece(const Lines *lines, int64_t line, int64_t piece) {
+  const Walks *walks = &lines->walks;
+  int64_t row = piece * walks->piece, first = (line * walks->width + row) * walks->inner;
+  return (Walk){first, lesser(lesser(walks->piece, walks->width - row), lines->length - first),
+                row > 0 && lines->fronts.columns[0]};
+}
+
+Walk walk_of(const Lines *lines, int64_t number) {
+  int64_t piece = number / lines->walks.inner;
+  Walk walk = walk_in_piece(lines, piece / lines->pieces, piece % lines->pieces);
+  walk.first += number % lines->walks.inner;
+  return walk;
+}
+
+void walker_lay_out(Walker *walker, const Lines *lines, Scanner *scanner, int64_t width, Arena *arena) {
+  *walker = (Walker){.lines = lines, .chain = scanner->chain, .frame = &scanner->frame};
+  States *all[] = {&walker->running, &walker->spare, &walker->elements, &walker->fronts, &walker->results};
+  for (size_t k = 0; k < sizeof all / sizeof *all; k++) *all[k] = states_take(&walker->chain->merger, width, arena);
+  walker->numbers = arena_take(arena, width, sizeof(int64_t));
+  walker->offsets = arena_take(arena, width, sizeof(int64_t));
+}
+
+static void show_states(Walker *walker, const States *fronts, int64_t n, States out) {
+  const Merger *merger = &walker->chain->merger;
+  if (fronts)
+    merge(merger, walker->frame, out, *fronts, walker->running, n);
+  else
+    states_copy(merger, out, walker->running, n);
+}
+
+// Takes n walks past their element of that step. `fronts` may be NULL.
+static void take_step(Walker *walker, int64_t step, States elements, const States *fronts, int64_t n, States out) {
+  const Merger *merger = &walker->chain->merger;
+  bool exclusive = walker->chain->manner.exclusive;
+  if (exclusive && step == 0) states_copy(merger, out, fronts ? *fronts : elements, n);
+  if (exclusive && step > 0) show_states(walker, fronts, n, out);
+  States before = walker->running;
+  walker->running = walker->spare;
+  walker->spare = before;
+  if (step == 0) states_copy(merger, walker->running, elements, n);
+  if (step > 0) merge(merger, walker->frame, walker->running, before, elements, n);
+  if (!exclusive && !walker->lines->walks.for_totals) show_states(walker, fronts, n, out);
+}
+
+static void states_gather(const Merger *merger, States to, States from, const int64_t *indices, int64_t n) {
+  for (int k = 0; k < merger->columns; k++)
+    fetch_loops[column_size(merger, k)](to.columns[k], from.columns[k], 1, indices, NULL, n);
+}
+
+static void states_scatter(const Merger *merger, States to, States from, const int64_t *indices, int64_t n) {
+  for (int k = 0; k < merger->columns; k++)
+    scatter_loops[OP_LAST][merger_type(merger, k)](to.columns[k], 1, indices, NULL, from.columns[k], n);
+}
+
+static bool are_alike(Walk a, Walk b) { return a.count == b.count && a.has_front == b.has_front; }
+
+// Takes all of the block's walks that are like the model to their ends.
+static void walk_alike(Walker *walker, Walk model, States inputs, States out) {
+  const Lines *lines = walker->lines;
+  const Merger *merger = &walker->chain->merger;
+  int64_t inner = lines->walks.inner, of_block = walk_of(lines, walker->first).first, n = 0;
+  int64_t line = walker->first / inner / lines->pieces, piece = walker->first / inner % lines->pieces;
+  for (int64_t number = walker->first; number < walker->end; number += inner) {
+    Walk walk = walk_in_piece(lines, line, piece);
+    for (int64_t column = 0; column < inner && are_alike(walk, model); column++, n++) {
+      walker->numbers[n] = number + column - (model.has_front ? inner : 0);
+      walker->offsets[n] = walk.first + column - of_block;
+    }
+    if (++piece < lines->pieces) continue;
+    piece = 0;
+    line++;
+  }
+  if (n == 0) return;
+  if (model.has_front) states_gather(merger, walker->fronts, lines->fronts, walker->numbers, n);
+  for (int64_t step = 0; step < model.count; step++) {
+    states_gather(merger, walker->elements, states_from(merger, inputs, step * inner), walker->offsets, n);
+    take_step(walker, step, walker->elements, model.has_front ? &walker->fronts : NULL, n, walker->results);
+    if (!lines->walks.for_totals)
+      states_scatter(merger, states_from(merger, out, step * inner), walker->results, walker->offsets, n);
+  }
+  if (lines->walks.for_totals) states_scatter(merger, lines->totals, walker->running, walker->numbers, n);
+}
+
+// A walk is like the first, the second or the last of a line, or else is the block's last.
+static void walk_block(Walker *walker, States inputs, States out) {
+  const Lines *lines = walker->lines;
+  Walk models[] = {walk_in_piece(lines, 0, 0), walk_in_piece(lines, 0, lines->pieces > 1),
+                   walk_in_piece(lines, 0, lines->pieces - 1), walk_of(lines, walker->end - 1)};
+  for (int k = 0; k < 4; k++) {
+    bool is_new = true;
+    for (int earlier = 0; earlier < k; earlier++) is_new = is_new && !are_alike(models[earlier], models[k]);
+    if (is_new) walk_alike(walker, models[k], inputs, out);
+  }
+}
+
+void walker_run(Walker *walker, const Frame *frame, States out) {
+  const Lines *lines = walker->lines;
+  const Merger *merger = &walker->chain->merger;
+  States inputs = states_of_values(merger, frame, walker->chain->inputs), fronts;
+  if (walker->step < 0) {
+    walk_block(walker, inputs, out);
+    return;
+  }
+  Walk walk = walk_of(lines, walker->first);
+  int64_t n = walker->end - walker->first;
+  if (walk.has_front) fronts = states_from(merger, lines->fronts, walker->first - lines->walks.inner);
+  take_step(walker, walker->step, inputs, walk.has_front ? &fronts : NULL, n, out);
+  if (lines->walks.for_totals && walker->step == walk.count - 1)
+    states_copy(merger, states_from(merger, lines->totals, walker->first), walker->running, n);
 }
 
 // ---- Reductions ----

@@ -7,6 +7,8 @@
 #include "cpu/loops.h"
 #include "cpu/routine.h"
 
+static inline int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
 // ---- Sequencers ----
 // Runs one action for each of the numbers 0, 1, 2 and so on, in that order, whichever threads bring them.
 
@@ -97,6 +99,40 @@ void scan_chain_prepare(ScanChain *chain, const Pass *pass, PlacedStep **room);
 void scanner_lay_out(Scanner *scanner, ScanChain *chain, Lookahead *lookahead, int64_t width, Arena *arena);
 // Scans the n inputs that lie in the frame. Every block before this one must have been claimed by some thread.
 void scanner_run(Scanner *scanner, const Frame *frame, int64_t block_number, int64_t n, States out);
+
+// ---- Walks ----
+// Many walks advance together, so that a step is one merge of vectors. Where they lie side by side, a block is one
+// element of each. Otherwise it has whole walks, from which the elements of a step are gathered.
+
+// What the threads share. The chain has the merger, the inputs and the manner.
+typedef struct {
+  Walks walks;
+  int64_t length, pieces; // of the pass, and in a line
+  States fronts, totals;  // either may have no columns
+} Lines;
+
+typedef struct {
+  int64_t first, count; // its position, and its elements
+  bool has_front;
+} Walk;
+
+// One thread's part.
+typedef struct {
+  const Lines *lines;
+  const ScanChain *chain;
+  Frame *frame;
+  States running, spare;
+  States elements, fronts, results; // gathered
+  int64_t *numbers, *offsets;       // of the walks in hand, and where they start in the block
+  int64_t first, end;               // the walks of the block
+  int64_t step;                     // that the block is for, or -1 if it has whole walks
+} Walker;
+
+Walk walk_of(const Lines *lines, int64_t number);
+// It takes the scanner's frame.
+void walker_lay_out(Walker *walker, const Lines *lines, Scanner *scanner, int64_t width, Arena *arena);
+// Scans the inputs that lie in the frame.
+void walker_run(Walker *walker, const Frame *frame, States out);
 
 // ---- Reductions ----
 // A thread merges its blocks element by element, then folds the result in halves into a partial state;

@@ -156,11 +156,12 @@ typedef struct {
   unsigned blocks;
   size_t shared_bytes;
   Translation *translation; // if the pass is interpreted
-  // The kernel's Arguments: the launch, as many places as it has, and then its parameters.
+  // The kernel's Arguments: the launch, as many places as it has, its parameters, and any lines.
   struct {
     Launch launch;
     Place places[MAX_INPUTS + MAX_COLUMNS];
     Bits room_for_parameters[MAX_PARAMETERS];
+    Lines room_for_lines;
   } arguments;
   size_t argument_bytes;
 } Job;
@@ -234,6 +235,16 @@ static bool needs_clearing(const Job *job) {
          (job->pass->sink.kind == SINK_TOTAL && job->pass->sink.table.windowed);
 }
 
+// The launch has no tiles, since no block looks back.
+static void lay_out_walks(Job *job) {
+  Lines lines = lay_out_lines(job->pass, &job->layout.tile);
+  memcpy((char *)&job->arguments + job->argument_bytes, &lines, sizeof lines);
+  job->argument_bytes += sizeof lines;
+  if (job->translation) job->translation->arguments.lines = lines;
+  job->arguments.launch.tiles = 0;
+  job->blocks = (lines.walks - 1) / lines.in_tile + 1;
+}
+
 static void lay_out_arguments(Job *job, Outcome *outcome) {
   const Pass *pass = job->pass;
   const Layout *layout = &job->layout;
@@ -263,6 +274,7 @@ static void lay_out_arguments(Job *job, Outcome *outcome) {
          parameter_bytes = (size_t)pass->parameter_count * sizeof(Bits);
   memcpy((char *)&job->arguments + used, pass->parameters, parameter_bytes);
   job->argument_bytes = used + (parameter_bytes ? parameter_bytes : sizeof(Bits));
+  if (layout->tile.abreast) lay_out_walks(job);
 }
 
 static size_t edge_bytes(const Job *job, int window) {
@@ -421,5 +433,8 @@ static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, Ti
   return kernel ? launch_with(&job, kernel, outcome) : launch_without_kernel(&job, outcome);
 }
 
-const Backend cuda_backend = {
-    .launch = launch_pass, .widest_window = cuda_widest_window, .binned = &cuda_binned, .deals = true};
+const Backend cuda_backend = {.launch = launch_pass,
+                              .widest_window = cuda_widest_window,
+                              .choose_piece = cuda_choose_piece,
+                              .binned = &cuda_binned,
+                              .deals = true};

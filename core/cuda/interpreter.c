@@ -10,6 +10,11 @@ double interpreting_loss(const Pass *pass, const Device *device) {
   const double launch = 15e-6, step_on_a_processor = 5e-10, step_of_one_thread = 8e-8;
   const Scan *scan = &pass->scan;
   int steps = pass->program.count + combiner_steps(&pass->sink.combiner) + STEPS_OF_A_CALL;
+  if (scan_walks(scan)) {
+    steps = 2 * (steps + combiner_steps(&scan->combiner));
+    return launch + steps * (scan->walks.piece * step_of_one_thread +
+                             (double)pass->length * step_on_a_processor / device->processors);
+  }
   if (pass_looks_back(pass)) steps = (scan_slides(scan) ? 9 : 3) * (steps + combiner_steps(&scan->combiner));
   if (sink_has_table(&pass->sink)) steps += STEPS_OF_AN_ATOMIC * pass->sink.count;
   bool is_serial = pass_scans(pass) && scan->manner.serial;
@@ -25,12 +30,15 @@ double compiling_seconds(const Pass *pass) {
 
 // ---- The pass ----
 
-static bool keeps_order(const Pass *pass) { return pass_looks_back(pass) || combiner_rounds(&pass->sink.combiner); }
+static bool keeps_order(const Pass *pass) {
+  return !scan_walks(&pass->scan) && (pass_looks_back(pass) || combiner_rounds(&pass->sink.combiner));
+}
 
 // Short passes want many blocks. In place, short tiles would make the edges a large part of the array.
 static Tile choose_interpreters_tile(const Pass *pass, const Layout *layout) {
   enum { THREADS = 256, ROWS = 16, SHORT_LENGTH = 1 << 18 };
   const Tile *compiled = &layout->tile;
+  if (compiled->abreast) return (Tile){THREADS / 2, .vector = 1, .rows = 1, .abreast = 1};
   if (keeps_order(pass))
     return (Tile){compiled->threads, .vector = compiled->vector, .rows = compiled->rows, .stages = 1,
                   .slides = compiled->slides};
@@ -49,9 +57,11 @@ static Interpretation describe_pass(const Pass *pass, const Tile *tile) {
                           .states = (pass_looks_back(pass) ? SCAN_STATES : 0) + (reduced ? 2 : 0),
                           .width = (columns > reduced ? columns : reduced) + 1,
                           .reduced = reduced,
-                          .looks_back = (char)(pass_looks_back(pass) && !tile->slides),
+                          .looks_back = (char)(pass_looks_back(pass) && !tile->slides && !tile->abreast),
                           .slides = (char)tile->slides,
                           .compacts = (char)pass_compacts(pass),
+                          .walks = (char)scan_walks(scan),
+                          .for_totals = (char)scan_totals(scan),
                           .exclusive = (char)manner.exclusive,
                           .serial = (char)manner.serial,
                           .prefix_last = (char)(columns && takes_prefix_last(scan)),

@@ -28,7 +28,8 @@ static void place_load(const Pass *pass, int input, const bool *gathered, Layout
   int64_t lag = 0, shared_lag = 0;
   bool overwritten = pass_input_is_overwritten(pass, input, &lag);
   if (!overwritten) lag = 0;
-  int k = 0;
+  // The lanes of a walk need not hold neighbours.
+  int k = scan_walks(&pass->scan) ? layout->window_count : 0;
   while (k < layout->window_count &&
          (gathered[k] || layout->windows[k].overwritten != overwritten ||
           !can_share(&layout->regions[k], region, overwritten ? MAX_IN_PLACE_LAG : MAX_SHARED_LAG, &shared_lag) ||
@@ -48,18 +49,21 @@ static void place_load(const Pass *pass, int input, const bool *gathered, Layout
   layout->taps[input] = (Tap){(int8_t)k, (int8_t)lag};
 }
 
+static int place_gathered(const Pass *pass, int input, Layout *layout) {
+  int k = open_window(layout, pass->inputs[input], 0, false);
+  layout->windows[k].direction = 0;
+  layout->taps[input].window = (int8_t)k;
+  return k;
+}
+
 static void place_inputs_of(const Pass *pass, const Program *program, bool *gathered, bool *placed, Layout *layout) {
   for (const Step *step = program->steps; step < program->steps + program->count; step++) {
     if ((step->kind != STEP_LOAD && step->kind != STEP_FETCH) || placed[step->slot]) continue;
     placed[step->slot] = true;
-    if (step->kind == STEP_LOAD) {
+    if (step->kind == STEP_LOAD)
       place_load(pass, step->slot, gathered, layout);
-    } else {
-      int k = open_window(layout, pass->inputs[step->slot], 0, false);
-      layout->windows[k].direction = 0;
-      layout->taps[step->slot].window = (int8_t)k;
-      gathered[k] = true;
-    }
+    else
+      gathered[place_gathered(pass, step->slot, layout)] = true;
   }
 }
 
@@ -81,6 +85,9 @@ static void place_inputs(const Pass *pass, Layout *layout) {
   place_whole_loads(pass, gathered, placed, layout);
   place_inputs_of(pass, &pass->program, gathered, placed, layout);
   if (pass_scans(pass)) place_inputs_of(pass, &pass->scan.combiner.program, gathered, placed, layout);
+  // These are the last windows.
+  for (int k = 0; scan_has_fronts(&pass->scan) && k < pass->scan.combiner.columns; k++)
+    place_gathered(pass, pass->scan.fronts + k, layout);
 }
 
 // For each value, the narrowest one from which it is cheap to compute again; NO_VALUE if it needs none.
@@ -153,7 +160,7 @@ static void split_around_scan(const Pass *pass, Layout *layout) {
   step_set_add(&given, pass->scan.head);
   step_set_close(&layout->lift, program, &given);
   step_set_close(&layout->finish, program, &given);
-  layout->stores_in_rows = pass->scan.window || results_outgrow_staging(pass);
+  layout->stores_in_rows = pass->scan.window || pass->scan.walks.piece || results_outgrow_staging(pass);
   layout->finishes_in_rows =
       layout->stores_in_rows || pass->sink.kind == SINK_SCATTER || reads_memory(program, &layout->finish, &given);
   if (!layout->finishes_in_rows) return;
@@ -179,8 +186,7 @@ bool combiner_rounds(const Combiner *combiner) {
   return false;
 }
 
-// The position, at most 0, from which a packed region's vectors are aligned.
-static int64_t aligning_origin(const Region *region, int64_t vector) {
+int64_t aligning_origin(const Region *region, int64_t vector) {
   int64_t element = (int64_t)((uintptr_t)region_address(region, 0) / (size_t)dtype_size(region->type)) & (vector - 1);
   return region->stride == 1 ? -element : region->stride == -1 ? element + 1 - vector : 0;
 }

@@ -32,6 +32,9 @@ typedef struct {
   // Of totals; see kernels/pass/table.cuh.
   int entries, caches;
   int table_bytes; // the shared memory of those, or of a deal
+  // See kernels/pass/walk.cuh. `abreast` is 0 unless the pass walks.
+  int8_t abreast, for_totals, has_fronts;
+  int8_t ragged; // of walks side by side: some position lies outside a load's region
 } Tile;
 
 typedef struct {
@@ -82,11 +85,24 @@ static inline int64_t planned_processors(const Device *device, const Combiner *c
   return combiner_rounds(combiner) ? 132 : device->processors;
 }
 
+typedef struct {
+  int widest;                        // of the elements that move between memory and registers
+  int loaded, stored, held, fetched; // bytes for each position
+} Traffic;
+
 // In tile.c. The rest of the layout is known.
 Status choose_tile(const Pass *pass, const Device *device, Layout *layout);
 // In sliding.c: all of the tile of a sliding scan but its batch, and the origin, which is its halo before position 0.
 void choose_sliding_tile(const Scan *scan, const Device *device, int widest, Layout *layout);
 int cuda_widest_window(const Device *device, int columns, int size);
+// In walks.c.
+int cuda_choose_piece(const Walks *walks, int64_t length, bool serial);
+void choose_walking_tile(const Pass *pass, const Device *device, const Traffic *traffic, Layout *layout);
+Lines lay_out_lines(const Pass *pass, const Tile *tile);
+// The most rows, up to `rows`, whose registers and code stay within bounds.
+int rows_at_once(const Tile *tile, int rows, int words, int weight);
+// The position, at most 0, from which a packed region's vectors are aligned.
+int64_t aligning_origin(const Region *region, int64_t vector);
 // Of some of a program's steps, or with NULL of all: roughly, the length of their code.
 int code_weight(const Program *program, const StepSet *steps);
 // The words that a vector of these values takes, and those of a state's first columns.

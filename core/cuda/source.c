@@ -156,6 +156,9 @@ static void write_shape(const Writer *w) {
   define(out, "GLIMPSES", tile->stages > 1 && pass->scan.manner.exponents);
   define(out, "SHIFTED", tile->shifted);
   define(out, "SKEWED", tile->skewed);
+  define(out, "WALKS", tile->abreast > 0);
+  define(out, "STAGED", tile->stages > 0);
+  define(out, "RAGGED", tile->ragged);
   define(out, "OVERWRITES_NEIGHBOURS", overwrites_neighbours);
   text_printf(out, "#define OUTPUTS(X)");
   for (int k = 0; stores && k < pass->sink.count; k++)
@@ -265,6 +268,25 @@ static void write_scan_stages(const Writer *w) {
   text_printf(out, "};\n  return columns;\n}\n");
 }
 
+static void write_walks(const Writer *w) {
+  const Tile *tile = &w->layout->tile;
+  const Combiner *combiner = &w->pass->scan.combiner;
+  Text *out = w->out;
+  define(out, "ABREAST", tile->abreast);
+  define(out, "FOR_TOTALS", tile->for_totals);
+  define(out, "HAS_FRONTS", tile->has_fronts);
+  text_printf(out, "#define HELD(X)");
+  for (int k = 0; k < w->pass->program.count; k++)
+    if (w->layout->held.has[k]) text_printf(out, " X(%d, %d)", w->held_at[k], value_size(w->pass, (Value)k));
+  text_printf(out, "\nDEVICE Columns front_of(const Arguments *arguments, u32 walk) {\n  const Columns front = {");
+  for (int k = 0; tile->has_fronts && k < combiner->columns; k++) {
+    Dtype type = combiner->program.steps[k].type;
+    text_printf(out, "%sfetch(&arguments->places[%d], walk, %d, true)), ", from_bits(type),
+                w->layout->window_count - combiner->columns + k, dtype_size(type));
+  }
+  text_printf(out, "};\n  return front;\n}\n");
+}
+
 static void write_finish(const Writer *w) {
   const Sink *sink = &w->pass->sink;
   if (w->layout->finishes_in_rows) write_loader(w, STAGE_FINISH, "load_for_finish");
@@ -280,6 +302,7 @@ static void write_finish(const Writer *w) {
 
 static const char *kernel_name(const Pass *pass, const Layout *layout) {
   if (layout->tile.slides) return "sliding";
+  if (layout->tile.abreast) return "walk";
   if (sink_has_table(&pass->sink)) return pass->sink.kind == SINK_DEAL ? "deal" : "table";
   return pass_scans(pass) ? "scan" : pass_compacts(pass) ? "compact" : "map";
 }
@@ -295,6 +318,7 @@ void write_kernel_source(Text *out, const Pass *pass, const Layout *layout) {
   text_printf(out, "#include \"tally.cuh\"\n");
   if (pass_looks_back(pass) || pass->sink.kind == SINK_DEAL) write_prefetcher(&w);
   if (pass_scans(pass)) write_scan_stages(&w);
+  if (layout->tile.abreast) write_walks(&w);
   write_finish(&w);
   text_printf(out, "#include \"%s.cuh\"\n", kernel_name(pass, layout));
 }

@@ -60,8 +60,7 @@ int code_weight(const Program *program, const StepSet *steps) {
   return weight;
 }
 
-// The most rows, up to `rows`, whose registers and code stay within bounds.
-static int rows_at_once(const Tile *tile, int rows, int words, int weight) {
+int rows_at_once(const Tile *tile, int rows, int words, int weight) {
   while (rows > 1 && (rows * words > BATCH_WORDS || rows * tile->vector * weight > BATCH_WEIGHT)) rows /= 2;
   return rows;
 }
@@ -72,11 +71,6 @@ static int vector_for(int widest, int least, int weight) {
   while (vector > least && vector * weight > BATCH_WEIGHT) vector /= 2;
   return vector;
 }
-
-typedef struct {
-  int widest;                        // of the elements that move between memory and registers
-  int loaded, stored, held, fetched; // bytes for each position
-} Traffic;
 
 static Traffic measure_traffic(const Pass *pass, const Layout *layout) {
   Traffic traffic = {.widest = 1};
@@ -261,6 +255,8 @@ Status choose_tile(const Pass *pass, const Device *device, Layout *layout) {
   Tile *tile = &layout->tile;
   if (scan_slides(&pass->scan))
     choose_for_sliding(pass, device, &traffic, layout);
+  else if (scan_walks(&pass->scan))
+    choose_walking_tile(pass, device, &traffic, layout);
   else if (pass_scans(pass))
     choose_for_scan(pass, device, layout, &traffic, tile);
   else if (pass_compacts(pass))

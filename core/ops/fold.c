@@ -324,7 +324,8 @@ Row fold_scan(Fold *f, Row values, const Scanning *s) {
   Builder *b = &f->o->builder;
   bool has_init = s->init.at[0], has_carried = s->carried.at[0];
   Expr *first = has_init || has_carried || s->exclusive ? build_below(b, s->length, 1) : NULL;
-  Expr *starts = s->heads ? s->heads : first, *preceded = has_init ? starts : first;
+  Expr *starts = s->walks.piece && first ? build_line_heads(b, &s->walks, s->length) : s->heads ? s->heads : first;
+  Expr *preceded = has_init ? starts : first;
   int exponents = f->exponents;
   // Of an element's moments, only the pivots need room: the others follow from whether it counts.
   int scalars = f->method == FOLD_MOMENTS ? f->columns - moment_variables(f)
@@ -336,10 +337,13 @@ Row fold_scan(Fold *f, Row values, const Scanning *s) {
         fold_choose(f, preceded, fold_combine(f, fold_choose(f, first, s->carried, s->init), values, preceded), values);
   values.at[0] = build_sized(b, values.at[0], s->length);
   f->exponents = fold_count_products(f);
-  Expr *scan = build_scan(
-      b, fold_width(f), fold_widen(f, values).at, fold_combiner(f).at, s->heads,
-      (ScanManner){s->exclusive, f->serial, f->method == FOLD_AFFINE, (int8_t)f->exponents, (int8_t)scalars});
-  for (int k = 0; k < fold_width(f); k++) values.at[k] = build_column(b, scan, k);
+  ScanManner manner = {s->exclusive, f->serial, f->method == FOLD_AFFINE, (int8_t)f->exponents, (int8_t)scalars};
+  if (s->walks.piece) {
+    values = fold_walks(f, fold_widen(f, values), manner, s->walks, s->length);
+  } else {
+    Expr *scan = build_scan(b, fold_width(f), fold_widen(f, values).at, fold_combiner(f).at, s->heads, manner);
+    for (int k = 0; k < fold_width(f); k++) values.at[k] = build_column(b, scan, k);
+  }
   if (!exponents) values = fold_narrow(f, values);
   return s->exclusive ? fold_choose(f, starts, fold_choose(f, first, s->carried, has_init ? s->init : s->blank), values)
                       : values;

@@ -105,7 +105,16 @@ typedef struct {
   Row carried; // goes in front of the first, in its place
   bool exclusive;
   Row blank; // what an exclusive scan shows where nothing is in front
+  // With a piece, these stand for the heads, and nothing is carried. For totals, the result has only the last row of
+  // each line, in memory.
+  Walks walks;
 } Scanning;
+
+// For the lines of elements that have the shape {any, width, inner}. Without a piece if heads do better.
+Walks fold_choose_walks(const Fold *f, int64_t length, int64_t width, int64_t inner, bool for_totals);
+// These two are for fold_scan().
+Expr *build_line_heads(Builder *b, const Walks *walks, int64_t length);
+Row fold_walks(Fold *f, Row values, ScanManner manner, Walks walks, int64_t length);
 
 // Of plain floats. So is the result, unless the fold has exponents at present.
 Row fold_scan(Fold *f, Row values, const Scanning *scanning);
@@ -117,5 +126,7 @@ Row fold_last(const Fold *f, Row scanned, int64_t length);
 
 // Of one column, as a result of its own, so that it may share a recipe with another scan.
 Expr *build_running(Builder *b, Operator op, Expr *x, Expr *heads);
+// The total of each `width` adjacent elements, of which there are some, in memory.
+Expr *reduce_lines(Operation *o, Operator op, Expr *x, int64_t width);
 // For each count, the sum of those before it.
 Expr *build_starts(Builder *b, Expr *counts);

@@ -82,7 +82,8 @@ static Row join_blocks(Fold *f, Row values, const Scanning *s, int64_t width, Ex
 static Row multiply_each(const Fold *f, Row values, const Scanning *s, int64_t width) {
   for (int k = 0; k < f->columns; k++) {
     Fold one = {f->o, FOLD_OPERATOR, OP_MUL, 1, .types = {f->types[k]}};
-    Scanning own = {s->length, s->heads, {{s->init.at[k]}}, {{s->carried.at[k]}}, s->exclusive, {{s->blank.at[k]}}};
+    Scanning own = {s->length,    s->heads,           {{s->init.at[k]}}, {{s->carried.at[k]}},
+                    s->exclusive, {{s->blank.at[k]}}, s->walks};
     values.at[k] = build_result(&f->o->builder, fold_window(&one, (Row){{values.at[k]}}, &own, width).at[0], s->length);
   }
   return values;

@@ -57,7 +57,8 @@ double pass_bytes_written(const Pass *pass, int64_t stored) {
   double bytes = 0;
   for (int k = 0; k < sink_output_count(&pass->sink); k++) {
     const Region *output = &pass->outputs[k];
-    bytes += (double)(sink_has_table(&pass->sink) ? output->end : stored) * dtype_size(output->type);
+    bytes += (double)(sink_has_table(&pass->sink) || scan_totals(&pass->scan) ? output->end : stored) *
+             dtype_size(output->type);
   }
   return bytes;
 }
@@ -79,8 +80,8 @@ static bool describe_step(const Pass *pass, const Step *step, Text *text) {
   if (step->kind == STEP_CHECK) text_printf(text, "check, ");
   if (step->kind == STEP_SCANNED && step->slot == 0)
     text_printf(text, "%s%s%s of %s with %s, ", pass->scan.manner.serial ? "serial " : "",
-                pass->scan.head == NO_VALUE ? "" : "segmented ", pass->scan.window ? "window" : "scan", type,
-                scan_operator_name(&pass->scan));
+                pass->scan.head == NO_VALUE && !scan_walks(&pass->scan) ? "" : "segmented ",
+                pass->scan.window ? "window" : "scan", type, scan_operator_name(&pass->scan));
   return text->length > before;
 }
 

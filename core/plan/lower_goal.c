@@ -21,7 +21,8 @@ static bool admit_scan(Lowering *l, const Expr *scan, const Mapping *at) {
   bool in_order = at->step == 1 || length == 1;
   // Turning a scatter round would change which duplicate wins, and turning a compaction its order.
   bool can_turn = !l->scan && !l->backwards && l->goal->kind != SINK_SCATTER && l->goal->kind != SINK_COMPACT;
-  bool suits_sink = !scan->scan.window || l->goal->kind != SINK_COMPACT;
+  bool suits_sink = l->goal->kind == SINK_COMPACT ? !scan->scan.window && !scan->scan.walks.piece
+                                                  : l->goal->kind != SINK_SCATTER || !scan->scan.walks.piece;
   if (covers && suits_sink && !l->without_scan && (!l->scan || l->scan == scan)) {
     if (in_order) return true;
     l->wants_to_turn = can_turn;
@@ -31,6 +32,16 @@ static bool admit_scan(Lowering *l, const Expr *scan, const Mapping *at) {
   l->obstacle = can_store(l, l->result) ? l->result : l->scan_result;
   l->emitter.full = l->emitter.full || !can_store(l, l->obstacle);
   return false;
+}
+
+static void lower_fronts(Lowering *l, const Expr *expr) {
+  Pass *pass = &l->plan->pass;
+  int columns = expr->scan.columns;
+  pass->scan.fronts = expr->operand_count > 3 * columns ? pass->input_count : -1;
+  if (pass->scan.fronts < 0) return;
+  l->emitter.full = l->emitter.full || pass->input_count + columns > MAX_INPUTS;
+  for (int k = 0; !l->emitter.full && k < columns; k++)
+    pass->inputs[pass->input_count++] = expr->operands[2 * columns + k]->load.region;
 }
 
 void lower_scan(Lowering *l, Expr *expr, const Mapping *at) {
@@ -43,6 +54,8 @@ void lower_scan(Lowering *l, Expr *expr, const Mapping *at) {
   int columns = expr->scan.columns;
   scan->manner = expr->scan.manner;
   scan->window = expr->scan.window;
+  scan->walks = expr->scan.walks;
+  if (scan->walks.piece) lower_fronts(l, expr);
   for (int k = 0; k < columns; k++) {
     Expr *input = expr->operands[k];
     scan->inputs[k] = k < columns - scan->manner.exponents ? lower(l, input, &all)
@@ -70,12 +83,13 @@ static void lower_sink(Lowering *l, const Mapping *at) {
     sink->count = 0;
     sink->guard = sink->index = NO_VALUE;
   }
+  bool is_by_position = sink->kind == SINK_STORE && !scan_totals(&pass->scan);
   for (int k = 0; k < sink->count; k++) {
     if (sink->kind == SINK_REDUCE || sink->kind == SINK_TOTAL)
       sink->identities[k] = (int16_t)emit_parameter_slot(&l->emitter, goal->identities[k]);
-    if (sink->kind == SINK_STORE) pass->outputs[k] = mapping_region(at, &goal->outputs[k]);
+    if (is_by_position) pass->outputs[k] = mapping_region(at, &goal->outputs[k]);
   }
-  for (int k = 0; sink->kind != SINK_STORE && k < sink_output_count(sink); k++) pass->outputs[k] = goal->outputs[k];
+  for (int k = 0; !is_by_position && k < sink_output_count(sink); k++) pass->outputs[k] = goal->outputs[k];
   if (sink->kind == SINK_REDUCE) lower_combiner(l, &sink->combiner, sink->count, goal->values, goal->combined);
 }
 

@@ -18,9 +18,20 @@ typedef struct {
   // An argument. If not 0, a state holds only that many last elements: at least 2, and at most the back end's widest.
   // The combiner then has no checks, and the pass neither compacts nor works in place.
   int window;
+  // Arguments, but for `for_totals`. If there are walks, each is a segment, and goes from left to right. There are at
+  // most MAX_WALKS, and no heads. The pass neither compacts nor scatters, and works in place only without a lag.
+  Walks walks;
+  // Or -1. From this input on, each column has one with a state for each walk: that after its end. A walk that does not
+  // start its line has the one of the walk before in front.
+  int fronts;
 } Scan;
 
+enum { MAX_WALKS = 0x7FFF0000 };
+
 static inline bool scan_slides(const Scan *scan) { return scan->combiner.columns && scan->window; }
+static inline bool scan_walks(const Scan *scan) { return scan->combiner.columns && scan->walks.piece; }
+static inline bool scan_has_fronts(const Scan *scan) { return scan_walks(scan) && scan->fronts >= 0; }
+static inline bool scan_totals(const Scan *scan) { return scan_walks(scan) && scan->walks.for_totals; }
 
 // If the scan is just a recurrence or one product that carries its exponent apart, the factor's column, which the
 // exponent's follows. Otherwise -1.
@@ -125,6 +136,11 @@ typedef struct {
   Bits parameters[MAX_PARAMETERS];
 } Pass;
 
+// How many elements a store writes to each output.
+static inline int64_t pass_stored(const Pass *pass) {
+  return scan_totals(&pass->scan) ? walks_count(&pass->scan.walks, pass->length) : pass->length;
+}
+
 // In-place passes. An input overlaps an output only under SINK_STORE, only through STEP_LOAD, and only with the same
 // size and stride, at most MAX_IN_PLACE_LAG positions away; with a scan, a lag other than 0 is read only to feed it.
 // The result must be as if all were read first. Returns whether the input overlaps an output; if so, at position i it
@@ -170,6 +186,8 @@ typedef struct {
   Status (*launch)(Stream *stream, const Pass *pass, Outcome *outcome, Tier tier);
   // For a scan of that many columns, of which the widest has that size. NULL if it has no windows.
   int (*widest_window)(const Device *device, int columns, int size);
+  // The piece that suits such walks over that many elements, or 0 if a scan with heads does better.
+  int (*choose_piece)(const Walks *walks, int64_t length, bool serial);
   const BinnedMethods *binned; // or NULL
   bool scatters_in_order;
   bool deals; // a table is quickest in shared memory, and rows can be dealt to make it fit

@@ -81,7 +81,7 @@ static void assert_sink(const Pass *pass) {
     Dtype type = type_of(program, sink->values[k], program->count);
     bool is_wide = sink->kind == SINK_TOTAL && sink->table.cells[k] == CELL_WIDE;
     assert(is_wide ? dtype_is_float(type) : dtype_size(type) == dtype_size(output->type));
-    assert(sink->kind != SINK_STORE || (output->begin <= 0 && output->end >= pass->length));
+    assert(sink->kind != SINK_STORE || (output->begin <= 0 && output->end >= pass_stored(pass)));
     int64_t lag;
     for (int input = 0; input < pass->input_count; input++)
       assert(!regions_overlap(&pass->inputs[input], output) || pass_input_is_overwritten(pass, input, &lag));
@@ -99,6 +99,13 @@ bool pass_is_valid(const Pass *pass, const Outcome *outcome) {
     while (first_reader < program->count && program->steps[first_reader].kind != STEP_SCANNED) first_reader++;
     assert_combiner(pass, &pass->scan.combiner, pass->scan.inputs, first_reader);
     assert(is_optional_flag(program, pass->scan.head, first_reader));
+  }
+  if (scan_walks(&pass->scan)) {
+    assert(pass->scan.head == NO_VALUE && !pass->scan.window && pass->sink.kind != SINK_COMPACT &&
+           pass->sink.kind != SINK_SCATTER);
+    assert(walks_count(&pass->scan.walks, pass->length) <= MAX_WALKS && pass->scan.walks.width <= INT32_MAX);
+    assert(pass->scan.walks.inner == 1 || pass->length % (pass->scan.walks.width * pass->scan.walks.inner) == 0);
+    assert(!pass->scan.walks.for_totals || pass->sink.kind == SINK_STORE);
   }
   assert_sink(pass);
   return true;

@@ -58,14 +58,15 @@ typedef struct {
   Launch launch;
   const Place *places;                 // which the commands precede
   const unsigned long long *constants; // which start with the identities of a reduction, and then masks of their sizes
-  Routine save, feed, finish, combine, merge;
+  Lines lines;                         // of a pass that walks
+  Routine save, front, feed, finish, combine, merge;
   int vector, run; // a thread takes `run` elements of a tile, which in a map are `vector` side by side
 
   // Each thread has that many registers, and then states. A state has `width` more: its columns, and last its flags.
   int registers, states, width;
   int reduced;             // columns
   unsigned losses, ticket; // of the block
-  char looks_back, slides, compacts;
+  char looks_back, slides, compacts, walks, for_totals;
   char exclusive, serial, prefix_last;
   char factor_size, affine; // of a scan with a factor; see kernels/pass/factor.cuh
 } Interpretation;

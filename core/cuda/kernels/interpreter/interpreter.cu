@@ -19,6 +19,8 @@ extern "C" __global__ void __launch_bounds__(1024) run(const Interpretation give
   clear_totals(totals_of(threadIdx.x));
   if (given.looks_back)
     scan_tile(GIVEN.ticket);
+  else if (given.walks)
+    walk(blockIdx.x * THREADS + threadIdx.x);
   else if (given.slides)
     slide_tile(blockIdx.x);
   else

@@ -4,6 +4,8 @@
 
 #include "sinks.cuh"
 
+#include "lines.cuh"
+
 // ---- States ----
 
 typedef enum { COMBINE_PLAINLY, COMBINE_NORMALIZED, NORMALIZE, IS_INFINITE } QuickWay;
@@ -268,4 +270,25 @@ DEVICE void slide_tile(i64 tile) {
     extend(true, total, prefix, total);
     finish(position, 0, total);
   }
+}
+
+// ---- Walks; see walk.cuh ----
+
+DEVICE void walk(u32 number) {
+  Walk walk = walk_of(&GIVEN.lines, GIVEN.launch.length, number);
+  Registers element = my(ELEMENT), running = my(RUNNING), front = my(PREFIX), scanned = my(SCANNED);
+  bool has_front = GIVEN.front.end && walk.count && !walk.starts, takes_front_last = has_front && GIVEN.prefix_last;
+  if (has_front) execute_at(GIVEN.front, number - GIVEN.lines.inner.value, front, front);
+  copy_state(scanned, front);
+  i64 position = walk.first;
+  for (int k = 0; k < walk.count; k++, position += GIVEN.lines.inner.value) {
+    bool extends = k > 0 || (has_front && !takes_front_last);
+    execute_at(GIVEN.feed, position, element, extends ? element : running);
+    if (GIVEN.exclusive) finish(position, 0, scanned);
+    if (extends) execute(GIVEN.combine, k ? running : front, element, running);
+    if (takes_front_last) execute(GIVEN.combine, front, running, scanned);
+    if (!takes_front_last) copy_state(scanned, running);
+    if (!GIVEN.exclusive && !GIVEN.for_totals) finish(position, 0, scanned);
+  }
+  if (GIVEN.for_totals && walk.count) finish(number, 0, running);
 }

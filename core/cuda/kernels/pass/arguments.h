@@ -41,6 +41,22 @@ typedef struct {
   char is_fresh;
 } Launch;
 
+// For numbers below 2^31, n / value is n * factor >> shift.
+typedef struct {
+  unsigned value, factor, shift;
+} Divisor;
+
+enum { TILE_ALIGNMENT = 32 }; // of staged walks, in elements
+
+// Of a pass that walks; see Walks in expr/expr.h.
+typedef struct {
+  long long span; // width * inner
+  Divisor inner, pieces;
+  unsigned width, piece;
+  unsigned walks, in_tile;
+  unsigned swizzle; // the bits of an address in staging that those three places higher flip, against bank conflicts
+} Lines;
+
 // The parameter of the kernel that copies tile edges.
 typedef struct {
   Place place;

@@ -1,5 +1,5 @@
 // What a generated pass is written in. Its source defines the shape, includes this, defines its own functions, and
-// then includes map.cuh, compact.cuh, scan.cuh, table.cuh or deal.cuh.
+// then includes map.cuh, compact.cuh, scan.cuh, sliding.cuh, walk.cuh, table.cuh or deal.cuh.
 //
 // The shape: a block of THREADS threads takes a tile. Each warp takes a stretch of it, as ROWS rows of 32 vectors of
 // VECTOR adjacent elements, BATCH rows at a time. Windows are described in window.cuh.
@@ -14,6 +14,9 @@ typedef struct {
   Launch launch;
   Place places[PLACES];
   u64 parameters[PARAMETERS];
+#if WALKS
+  Lines lines;
+#endif
 } Arguments;
 
 // The element in hand: number `index` of the thread's vector in a row. All but `first` are constants.
@@ -21,10 +24,11 @@ typedef struct {
   i64 first;
   int offset; // its position is first + offset
   int row, index;
+  bool is_spare; // it is another tile's, or no walk's
 } Spot;
 
 DEVICE Spot spot_in_rows(i64 first, int row, int index) {
-  Spot spot = {first + LANE * VECTOR, row * ROW + index, row, index};
+  Spot spot = {first + LANE * VECTOR, row * ROW + index, row, index, false};
   return spot;
 }
 
@@ -41,6 +45,7 @@ DEVICE bool is_below(Spot spot, i64 bound) { return spot.offset < nearby(bound -
 
 // Whether the position is one of the pass's; tiles at the ends have others too.
 DEVICE bool is_live(const Arguments *arguments, Spot spot) {
+  if (WALKS) return !spot.is_spare;
   return is_below(spot, arguments->launch.length) && !(SHIFTED && is_below(spot, 0));
 }
 

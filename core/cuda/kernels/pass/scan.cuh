@@ -149,7 +149,7 @@ DEVICE void feed_batch(const Arguments *arguments, Tally *tally, Staging staging
 }
 
 DEVICE Spot spot_of_thread(i64 first, int row, int index) {
-  Spot spot = {first + (LANE * ROWS + row) * VECTOR, index, 0, index};
+  Spot spot = {first + (LANE * ROWS + row) * VECTOR, index, 0, index, false};
   return spot;
 }
 

@@ -43,7 +43,24 @@ DEVICE void read_skewed_vector(u32 *words, const char *from, int size) {
   }
 }
 
+// For walks side by side, each lane has its own `first`, and the host has seen to it that packed vectors are aligned.
+DEVICE void load_vector(u32 *words, const Place *place, i64 first, int size, int direction) {
+  if (direction && VECTOR > 1) {
+    UNROLL
+    for (int at = 0; at < VECTOR * size; at += 16)
+      read_piece(words + at / 4, packed_address(place, first, VECTOR, size, direction) + at,
+                 piece_bytes(VECTOR * size));
+    return;
+  }
+  UNROLL
+  for (int index = 0; index < VECTOR; index++)
+    if (!RAGGED || (first + index >= place->begin && first + index < place->end))
+      put_bits(words, index, size,
+               read_element(place->data + (first + index) * stride_of(place, size, direction), size));
+}
+
 DEVICE void load_rows(u32 *window, const Place *place, i64 first, int size, int direction) {
+  if (WALKS && !STAGED) return load_vector(window + window_row(0, size), place, first, size, direction);
   i64 mine = first + LANE * VECTOR;
   int bytes = VECTOR * size;
   if (moves_in_pieces(place, first, BATCH * ROW, VECTOR, size, direction)) {

@@ -1,0 +1,60 @@
+// Lines of one width, in passes that walk along them. A long line is cut into pieces. Their totals are lines again, to
+// be reduced, or scanned for what is in front of each piece.
+#include "ops/fold.h"
+
+Walks fold_choose_walks(const Fold *f, int64_t length, int64_t width, int64_t inner, bool for_totals) {
+  Walks walks = {width < length ? width : length, inner, .for_totals = for_totals};
+  if (f->o->builder.status || length == 0 || walks.width > INT32_MAX) return walks;
+  walks.piece = evaluator_backend(&f->o->evaluator)->choose_piece(&walks, length, f->serial);
+  if (walks.piece && walks_count(&walks, length) > MAX_WALKS) walks.piece = 0;
+  return walks;
+}
+
+Expr *build_line_heads(Builder *b, const Walks *walks, int64_t length) {
+  int64_t span = walks->width * walks->inner;
+  Expr *index = build_index(b, length), *start = apply_integer(b, OP_MUL, build_quotient(b, index, span), span);
+  return apply_integer(b, OP_LT, build_apply(b, OP_SUB, index, start), walks->inner);
+}
+
+static Row build_columns(Fold *f, Row values, Expr *const *fronts, ScanManner manner, Walks walks) {
+  Builder *b = &f->o->builder;
+  Expr *scan = build_walks(b, fold_width(f), values.at, fold_combiner(f).at, fronts, manner, walks);
+  for (int k = 0; k < fold_width(f); k++) values.at[k] = build_column(b, scan, k);
+  return values;
+}
+
+static Row store_totals(Fold *f, Row values, ScanManner manner, Walks walks, int64_t length) {
+  manner.exclusive = false;
+  walks.for_totals = true;
+  Row totals = build_columns(f, values, NULL, manner, walks);
+  Goal goal;
+  goal_start(&goal, SINK_STORE, length, NULL);
+  goal.count = fold_width(f);
+  for (int k = 0; k < goal.count; k++) {
+    goal.values[k] = totals.at[k];
+    goal.outputs[k] = (Region){NULL, totals.at[k]->type, .stride = 1, .end = walks_count(&walks, length)};
+  }
+  operation_run(f->o, &goal, NULL);
+  for (int k = 0; k < goal.count; k++)
+    totals.at[k] = build_unclaimed(&f->o->builder, goal.outputs[k].buffer, goal.outputs[k].type, goal.outputs[k].end);
+  return totals;
+}
+
+Row fold_walks(Fold *f, Row values, ScanManner manner, Walks walks, int64_t length) {
+  int64_t pieces = walks_in_line(&walks, walks.width), count = walks_count(&walks, length);
+  if (pieces == 1 && !walks.for_totals) return build_columns(f, values, NULL, manner, walks);
+  Row totals = store_totals(f, values, manner, walks, length);
+  if (pieces == 1 || f->o->builder.status) return totals;
+  totals =
+      fold_walks(f, totals, (ScanManner){0}, fold_choose_walks(f, count, pieces, walks.inner, walks.for_totals), count);
+  if (walks.for_totals) return totals;
+  operation_store_columns(f->o, totals.at, fold_width(f), count);
+  return build_columns(f, values, totals.at, manner, walks);
+}
+
+Expr *reduce_lines(Operation *o, Operator op, Expr *x, int64_t width) {
+  Fold f = {o, FOLD_OPERATOR, op, 1, .types = {x->type}};
+  Walks walks = fold_choose_walks(&f, x->length, width, 1, true);
+  if (!walks.piece) return REFUSE(o, "the array is too long");
+  return fold_scan(&f, (Row){{x}}, &(Scanning){x->length, .walks = walks}).at[0];
+}
