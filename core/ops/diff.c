@@ -31,10 +31,28 @@ static void look_far(Builder *b, Neighbour *n, Expr *heads) {
   n->value = n->right ? build_reverse(b, value) : value;
 }
 
-// Of x, which is arranged.
-static void find_neighbour(Neighbour *n, const Segmentation *s, Expr *x) {
+// Along an axis the neighbour lies at a fixed distance, so nothing is arranged. Each line has ends of its own.
+static void look_along_axis(Neighbour *n, const Segmentation *s, Expr *x) {
+  Builder *b = &s->o->builder;
+  int64_t lag = n->lag < s->width ? n->lag : s->width, distance = s->length ? lag * s->inner : 0;
+  n->value = build_view(b, x, n->right ? distance : -distance, 1, s->length);
+  n->absent = n->beyond = n->right ? build_not(b, segments_before(s, n->valid - lag)) : segments_before(s, lag);
+  n->counted = n->valid < s->width ? segments_before(s, n->valid) : NULL;
+}
+
+static bool has_axis(const Segmentation *s) { return s->given->kind == SEGMENTS_AXIS; }
+static int64_t most_valid(const Segmentation *s) { return has_axis(s) ? s->width : s->length; }
+static Expr *restore(const Segmentation *s, Expr *x) { return has_axis(s) ? x : segments_restore(s, x); }
+
+// Gives the elements in the order of their neighbours.
+static Expr *find_neighbour(Neighbour *n, const Segmentation *s, Expr *x) {
   Builder *b = &s->o->builder;
   int64_t length = s->length;
+  if (has_axis(s)) {
+    look_along_axis(n, s, x);
+    return x;
+  }
+  x = segments_arrange(s, x);
   if (n->lag > s->seen + length) n->lag = s->seen + length + 1;
   n->value = build_view(b, x, n->right ? n->lag : -n->lag, 1, length);
   if (n->earlier)
@@ -43,8 +61,13 @@ static void find_neighbour(Neighbour *n, const Segmentation *s, Expr *x) {
   n->absent = n->beyond =
       n->right ? build_not(b, build_below(b, length, n->valid - n->lag)) : build_below(b, length, n->lag - s->seen);
   n->counted = n->valid < length ? segments_arrange(s, build_below(b, length, n->valid)) : NULL;
+  if (s->given->kind == SEGMENTS_EVERY) {
+    n->absent = n->right ? build_either(b, n->beyond, build_not(b, segments_before(s, s->width - n->lag)))
+                         : segments_before(s, n->lag);
+    return x;
+  }
   Expr *heads = segments_heads(s, n->right);
-  if (!heads) return;
+  if (!heads) return x;
   if (n->lag > 1)
     look_far(b, n, heads);
   else
@@ -55,6 +78,7 @@ static void find_neighbour(Neighbour *n, const Segmentation *s, Expr *x) {
   if (n->right && n->counted)
     n->absent =
         build_either(b, n->absent, s->order ? build_not(b, build_view(b, n->counted, n->lag, 1, length)) : n->beyond);
+  return x;
 }
 
 Status array_shift(Call *call, Array *x, int64_t by, Scalar fill, const Segments *segments, Array **result) {
@@ -69,9 +93,9 @@ Status array_shift(Call *call, Array *x, int64_t by, Scalar fill, const Segments
   Term given = values, filler = build_fill(&o, &values, fill);
   segments_find(&s);
   if (by == 0) return operation_deliver(&o, given.kind.name ? &given : &values, result);
-  Neighbour n = {by < -MAX_LENGTH ? MAX_LENGTH : by < 0 ? -by : by, by < 0, .valid = o.length};
-  find_neighbour(&n, &s, segments_arrange(&s, values.expr));
-  values.expr = segments_restore(&s, build_select(&o.builder, n.absent, filler.expr, n.value));
+  Neighbour n = {by < -MAX_LENGTH ? MAX_LENGTH : by < 0 ? -by : by, by < 0, .valid = most_valid(&s)};
+  find_neighbour(&n, &s, values.expr);
+  values.expr = restore(&s, build_select(&o.builder, n.absent, filler.expr, n.value));
   return operation_deliver(&o, &values, result);
 }
 
@@ -176,7 +200,7 @@ static Expr *build_called(Differencing *d, Expr **pair, Expr *present) {
   Expr *results[MAX_RESULTS];
   callee_call(&d->callee, &d->o, pair, present, results);
   Expr *result = options->dtype ? build_cast(&d->o.builder, results[0], options->dtype) : results[0];
-  bool copies = !options->edge.kind && (!options->outside.kind || options->segments.kind);
+  bool copies = !options->edge.kind && (!options->outside.kind || (options->segments.kind && !has_axis(&d->segments)));
   if ((copies || options->valid.kind) && !holds(result->type, pair[0]->type))
     return REFUSE(&d->o, "the %s result cannot hold a copied %s element%s", dtype_name(result->type),
                   dtype_name(pair[0]->type), copies ? "; give edge or outside" : ", as valid needs");
@@ -247,8 +271,9 @@ Status array_diff(Call *call, Array *x, const DiffOptions *options, Array **resu
   d.terms[EARLIER] = (Term){0};
 
   int64_t lag = check_option(o, "lag", options->lag, 1, INT64_MAX, 1);
-  Neighbour n = {lag, options->right, .valid = check_option(o, "valid", options->valid, 0, o->length, o->length)};
   segments_check(s, o->length);
+  int64_t most = most_valid(s);
+  Neighbour n = {lag, options->right, .valid = check_option(o, "valid", options->valid, 0, most, most)};
   if (options->outside.kind && options->segments.kind == SEGMENTS_BY) REFUSE(o, "'outside' cannot be used with 'by'");
   choose_type(&d);
   if (options->carry) open_carry(&d, lag);
@@ -262,9 +287,8 @@ Status array_diff(Call *call, Array *x, const DiffOptions *options, Array **resu
   }
   segments_find(s);
   if (options->carry) n.earlier = exchange_rows(&d, lag);
-  values = segments_arrange(s, d.terms[VALUES].expr);
-  find_neighbour(&n, s, values);
+  values = find_neighbour(&n, s, d.terms[VALUES].expr);
   Term differences = build_differences(&d, values, &n);
-  differences.expr = segments_restore(s, differences.expr);
+  differences.expr = restore(s, differences.expr);
   return operation_deliver(o, &differences, result);
 }

@@ -43,6 +43,33 @@ Indices indexing_resolve(const IndexingTerms *terms, Operation *o, int64_t exten
   return indices;
 }
 
+void indexing_check_axis(IndexingTerms *terms, Operation *o, Along *a, bool is_written) {
+  Shape map;
+  array_shape(terms->options->map, &map);
+  a->axis = axis_check(o, terms->options->axis.integer, &a->array);
+  along_check(a, o, &map, is_written);
+  operand_broadcast(o, "where does not fit the map", terms->options->where, &terms->where, &map);
+}
+
+Indices indexing_resolve_along(const IndexingTerms *terms, Operation *o, const Along *a) {
+  Indices indices = indexing_resolve(terms, o, a->array.extents[a->axis]);
+  bool is_ready = !indices.used && (indices.line.known || (indices.facts && terms->map.expr->kind == EXPR_LOAD));
+  if (!is_ready) along_store(a, o, &indices);
+  if (indices.index->kind != EXPR_CHECKED && !terms->where.expr && terms->options->bounds != BOUNDS_SKIP)
+    indices.used = NULL;
+  return indices;
+}
+
+static Indices resolve_along_axis(IndexingTerms *terms, Operation *o, const Array *x) {
+  Along a;
+  array_shape(x, &a.array);
+  indexing_check_axis(terms, o, &a, false);
+  operation_set_shape(o, &a.positions);
+  if (o->length > 0) operation_expect_target(o, 0, array_kind(x), DTYPE_NONE, o->length);
+  Indices indices = indexing_resolve_along(terms, o, &a);
+  return along_is_flat(&a) ? indices : along_indices(&a, o, &a.array, &indices);
+}
+
 // What is written to `out` is gathered first, if the binned method suits. Sets *binned if so.
 static Expr *gather_ahead(Operation *o, Expr *values, bool *binned) {
   Builder *b = &o->builder;
@@ -63,7 +90,7 @@ static Status gather(Call *call, Array *x, const Indexing *indexing, Array *out,
   indexing_read(&terms, &o, indexing);
   TRY(operation_open(&o));
   o.length = indexing->map->length;
-  Indices indices = indexing_resolve(&terms, &o, x->length);
+  Indices indices = indexing->axis.kind ? resolve_along_axis(&terms, &o, x) : indexing_resolve(&terms, &o, x->length);
   bool fills = indexing->where || indexing->bounds == BOUNDS_SKIP;
   Expr *fill = fills || indexing->fill.kind ? build_fill(&o, &values, indexing->fill).expr : NULL;
   if (o.length > 0) operation_expect_target(&o, 0, values.kind.name, values.expr->type, o.length);

@@ -33,6 +33,8 @@ Status array_random(Call *call, const Shape *shape, const RandomOptions *options
 
 // As many operands as the operator takes. OP_COPY is `copy`.
 Status array_apply(Call *call, Operator op, const Operand *operands, Array **result);
+// To that many decimal places; or if it is negative, to tens, hundreds and so on.
+Status array_round(Call *call, Array *x, int64_t digits, Array **result);
 // As many operands as the function has arguments. `out` is as the targets of operation_start_columns.
 Status array_map(Call *call, const Closure *closure, const Operand *operands, Array *const *out, Array **results);
 Status array_where(Call *call, Array *mask, Operand a, Operand b, Array **result);
@@ -78,8 +80,8 @@ typedef struct {
   Groups *groups; // in place of the keys of `by`
 } Segments;
 
-// Each one's first position and its length. `length` is the array's, or negative if the segments are to tell.
-Status array_segments(Call *call, const Segments *segments, int64_t length, Array *results[2]);
+// Each one's first position and its length. `shape` is the array's, or NULL if the segments are to tell.
+Status array_segments(Call *call, const Segments *segments, const Shape *shape, Array *results[2]);
 
 Status groups_create(Call *call, const Segments *by, Groups **groups);
 void groups_retain(Groups *groups);
@@ -103,7 +105,7 @@ Status array_shift(Call *call, Array *x, int64_t by, Scalar fill, const Segments
 Status array_run_ends(Call *call, Array *x, const Closure *differ, bool ends, Array **result);
 
 typedef struct {
-  Operator op;     // OP_SUB by default, or one that scans
+  Operator op;     // OP_SUB by default, OP_DIV, or one that scans
   Closure closure; // function(element, neighbour), in its place
   bool right;
   Scalar lag, valid, outside, edge; // the first two are integers
@@ -176,12 +178,15 @@ typedef struct {
   enum { BOUNDS_ERROR, BOUNDS_CLAMP, BOUNDS_WRAP, BOUNDS_SKIP } bounds;
   Array *where;
   Scalar fill;
+  Scalar axis; // an integer, if the map runs along one
 } Indexing;
 
 Status array_gather(Call *call, Array *x, const Indexing *indexing, Array *out, Array **result);
+// The places along the axis where a plain mask is true, of arrays that have one shape.
+Status array_select_along(Call *call, Array *const *columns, int count, Array *mask, int64_t axis, Array **results);
 
 typedef struct {
-  Array *target; // or NULL for a new one of this length and type
+  Array *target; // or NULL for a new one of this length, along the axis if there is one, and type
   int64_t length;
   Dtype dtype;
   Operator op;     // OP_LAST by default, or one that scans

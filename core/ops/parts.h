@@ -5,6 +5,7 @@
 
 #include "array/kinds.h"
 #include "array/maps.h"
+#include "ops/axis.h"
 #include "ops/ops.h"
 
 // ---- Recipes ----
@@ -40,6 +41,10 @@ typedef struct {
 void indexing_read(IndexingTerms *terms, Operation *o, const Indexing *indexing);
 // Into an array of `extent` elements.
 Indices indexing_resolve(const IndexingTerms *terms, Operation *o, int64_t extent);
+// Among the checks, with an axis: finds it in a->array, which is set, and checks the shapes of the map and `where`.
+void indexing_check_axis(IndexingTerms *terms, Operation *o, Along *a, bool is_written);
+// Then: the places along the axis. Checks them at once if they are broadcast.
+Indices indexing_resolve_along(const IndexingTerms *terms, Operation *o, const Along *a);
 
 // ---- Work ----
 

@@ -98,6 +98,14 @@ Term reduction_or_empty(Reduction *r, Term result, Expr *present, Scalar empty) 
   return result;
 }
 
+// From 1, of a position in the whole array.
+static Expr *position_in_line(const Segmentation *s, Expr *position) {
+  Builder *b = &s->o->builder;
+  Expr *index = build_quotient(b, apply_integer(b, OP_SUB, position, 1), s->inner ? s->inner : 1);
+  Expr *line = build_quotient(b, index, s->width ? s->width : 1);
+  return build_apply(b, OP_SUB, apply_integer(b, OP_ADD, index, 1), apply_integer(b, OP_MUL, line, s->width));
+}
+
 static void build_results(Reduction *r, Row total, Term *results) {
   Operation *o = &r->o;
   Builder *b = &o->builder;
@@ -105,6 +113,8 @@ static void build_results(Reduction *r, Row total, Term *results) {
   Expr *present = r->statistic.name ? statistic_is_present(f, total)
                   : is_extreme(r)   ? apply_integer(b, OP_NE, total.at[1], INT64_MAX)
                                     : total.at[f->columns];
+  if (is_extreme(r) && r->options->segments.kind == SEGMENTS_AXIS)
+    total.at[1] = position_in_line(&r->segments, total.at[1]);
   Row init = fold_present(f, r->init, NULL);
   if (init.at[0] && !r->holds_init)
     total = has_front(f) ? fold_choose(f, present, total, init) : fold_combine(f, init, total, NULL);
@@ -173,6 +183,26 @@ static void take_carried_types(Reduction *r) {
   }
 }
 
+static void drop_axes(Reduction *r) {
+  Shape shape;
+  r->o.shaped = NULL;
+  r->o.has_shape = false;
+  if (r->options->segments.kind != SEGMENTS_AXIS) return;
+  segments_shape(&r->segments, ANY_LENGTH, &shape);
+  operation_set_shape(&r->o, &shape);
+}
+
+// An empty line is reduced as one of a single element that does not count. Nobody sees its result if that is spread.
+static void fill_empty_lines(Reduction *r, int inputs) {
+  Builder *b = &r->o.builder;
+  Segmentation *s = &r->segments;
+  r->length = s->length = s->outer = s->count = r->options->spread ? 0 : s->count;
+  s->width = s->inner = 1;
+  r->where = term_of(build_below(b, r->length, 0));
+  for (int k = 0; k < inputs; k++)
+    if (r->values[k].expr) r->values[k].expr = build_sized(b, build_constant(b, r->values[k].expr->type, 0), r->length);
+}
+
 static void check_reduction(Reduction *r, Term *results) {
   Operation *o = &r->o;
   const FoldOptions *options = r->options;
@@ -184,9 +214,10 @@ static void check_reduction(Reduction *r, Term *results) {
     if (!options->init[k].scalar.kind != !options->init[0].scalar.kind ||
         !options->empty[k].kind != !options->empty[0].kind)
       REFUSE(o, "init and empty must have an entry for each column");
-  operation_expect_mask(o, "where", r->where, r->length);
   segments_check(&r->segments, r->length);
-  if (!options->spread) o->shaped = NULL;
+  if (options->where) segments_align(&r->segments, "where does not fit the array", options->where, &r->where);
+  operation_expect_mask(o, "where", r->where, r->length);
+  if (!options->spread) drop_axes(r);
   if (options->carry) {
     if (needs_order(options)) REFUSE(o, "%s takes no carry, since it needs all the values at once", name);
     if (options->segments.kind) REFUSE(o, "a reduction takes 'carry' only without segments");
@@ -265,6 +296,7 @@ Status array_reduce(Call *call, const FoldOptions *options, Array **results, Ele
   TRY(operation_open(o));
   r.length = o->length;
   check_reduction(&r, terms);
+  if (options->segments.kind == SEGMENTS_AXIS && r.length == 0) fill_empty_lines(&r, inputs);
   if (options->carry) carry_resume(&r.resumption, options->count / r.count * (r.fold.columns + 1));
   if (columns > MAX_RESULTS) {
     assert(!o->writes);

@@ -59,6 +59,8 @@ static void check_scan(ScanCall *s) {
   if (options->window.kind && options->window.integer < 1)
     REFUSE(o, "window must be at least 1, not %" PRId64, options->window.integer);
   for (int k = 0; k < o->columns; k++) {
+    if (s->init[k].expr)
+      segments_align(&s->segments, "init does not fit the array", options->init[k].array, &s->init[k]);
     operation_expect_length(o, "init", s->init[k], o->length);
     if (term_given(s->init[k]) != term_given(s->init[0])) REFUSE(o, "init must have an entry for each column");
     if (options->exclusive && !term_given(s->init[k]) && (!fold_has_identity(f) || f->kinds[k].name == KIND_TEXT))
@@ -320,7 +322,7 @@ Status array_scan(Call *call, const FoldOptions *options, Array **results) {
   return run_scan(&s, results);
 }
 
-// As in arithmetic, a scalar takes the arrays' type if it is of their category. Integers widen, as in a sum.
+// As in arithmetic, a scalar takes the arrays' type if it is of their category. Integers and halves widen, as in a sum.
 static Dtype recurrence_type(Operation *o, Term *const terms[3]) {
   Dtype type = DTYPE_NONE;
   bool has_float = false;
@@ -330,6 +332,7 @@ static Dtype recurrence_type(Operation *o, Term *const terms[3]) {
     has_float = has_float || dtype_is_float(own);
     if (terms[k]->expr && !o->builder.status) o->builder.status = dtype_promote(type ? type : own, own, &type);
   }
+  type = dtype_computed(type);
   return has_float && !dtype_is_float(type) ? DTYPE_F64 : dtype_is_float(type) || type == DTYPE_U64 ? type : DTYPE_I64;
 }
 

@@ -17,6 +17,7 @@ typedef struct {
   Array *target;  // or NULL for new memory, which nobody has seen, so that a fault may spoil it
   Region region;  // its type and length, and that memory
   Facts *facts;   // of the values, or NULL
+  bool of_lines;  // so far each index stands for many elements, and the region's length is that of their axis
 } Scatter;
 
 static void goal_scatter(Goal *goal, Operator op, Expr *values, const Indices *indices) {
@@ -210,12 +211,20 @@ static bool resolve_duplicates(Scatter *s) {
   } else if (is_sparse(s->indices.index->length, s->region.end)) {
     s->values = build_take(b, s->values, sort_by_slot(s->o, &s->indices, s->region.end), NULL, NULL);
     keep_ends_of_runs(b, &s->indices);
-  } else if (scatter_binned(s)) {
+  } else if (!s->of_lines && scatter_binned(s)) {
     return true;
   } else {
     keep_last_claims(s);
   }
   return false;
+}
+
+// Makes the first duplicate the last.
+static void turn_round(Scatter *s) {
+  Builder *b = &s->o->builder;
+  s->values = build_reverse(b, s->values);
+  s->indices = (Indices){build_reverse(b, s->indices.index), .used = build_reverse(b, s->indices.used)};
+  s->op = OP_LAST;
 }
 
 // ---- With an operator that a pass knows ----
@@ -226,6 +235,8 @@ static void scatter(Scatter *s) {
   Indices unchecked = s->indices;
   if (b->status || unchecked.index->length == 0) return;
   if (s->uses_all) s->indices.used = NULL;
+  // A pass only moves halves.
+  if (dtype_is_half(s->values->type)) s->values = build_bitcast(b, s->values, DTYPE_U16);
   bool chooses = !is_linear(&unchecked) && s->region.end && !evaluator_backend(&o->evaluator)->scatters_in_order;
   bool resolves = chooses && s->in_order && !is_known_distinct(&unchecked);
   if (resolves ? resolve_duplicates(s) : chooses && !facts_monotone(unchecked.facts) && bin_if_quicker(s)) return;
@@ -311,7 +322,27 @@ typedef struct {
   Fold fold;
   Term values;
   Term before; // the target's kind, the fill, or nothing where each slot starts with its first value
+  Along along; // with an axis
 } ScatterCall;
+
+// Duplicates are settled among the map's entries. These two go from there to the positions of the call.
+static Expr *spread(ScatterCall *c, Expr *x) {
+  return c->scatter.of_lines ? along_spread(&c->along, &c->o.builder, x) : x;
+}
+
+static Indices locate(ScatterCall *c, const Shape *shape, Expr *places, Expr *used) {
+  Indices indices = {places, .used = used};
+  if (!c->scatter.of_lines) return indices;
+  indices = along_indices(&c->along, &c->o, shape, &indices);
+  // Whole lines are written in turn, so the methods for a map that never falls suit them.
+  facts_note(indices.facts, FACT_MOVES, MOVES_UP | MOVES_NOWHERE);
+  return indices;
+}
+
+static Expr *take_located(ScatterCall *c, Expr *x, const Shape *shape, Expr *places, Expr *used) {
+  Indices indices = locate(c, shape, places, used);
+  return build_take(&c->o.builder, x, indices.index, indices.used, indices.facts);
+}
 
 static Expr *read_target(const Scatter *s) {
   const Array *target = s->target;
@@ -323,15 +354,20 @@ static bool needs_fold(const ScatterCall *c) {
   const Fold *f = &c->fold;
   if (f->op == OP_FIRST || f->op == OP_LAST) return false;
   if (f->callee.closure || f->kinds[0].name || c->before.kind.name) return true;
+  const Array *target = c->scatter.target;
+  if (dtype_is_half(target ? array_dtype(target) : f->types[0]) && (f->op != OP_ADD || !c->scatter.region.end))
+    return true;
   if (!is_float_sum(f->op, f->types[0]))
     return dtype_is_float(f->types[0]) && f->op == OP_MUL && !c->options->any_order;
-  // Totals take their time for every slot, named or not.
+  // Totals take their time for every slot, named or not. A sort of lines costs little beside that.
+  if (c->scatter.of_lines) return c->scatter.indices.index->length <= c->scatter.region.end;
   int64_t extent = c->scatter.region.end, least = evaluator_backend(&c->o.evaluator)->deals ? 1 << 20 : 1 << 10;
   return (extent > least && extent / 8 > c->o.length) || extent >= UINT32_MAX || is_known_distinct(&c->scatter.indices);
 }
 
 // Gives each position the exact sum of its run, and of what stands in front of the run's head.
-static Expr *sum_runs(Operation *o, Expr *values, Expr *front, Expr *heads, Expr *used) {
+static Expr *sum_runs(ScatterCall *c, Expr *values, Expr *front, Expr *heads, Expr *used) {
+  Operation *o = &c->o;
   Builder *b = &o->builder;
   Dtype type = values->type;
   if (!front) front = build_constant(b, type, (Bits)1 << (8 * dtype_size(type) - 1));
@@ -341,8 +377,19 @@ static Expr *sum_runs(Operation *o, Expr *values, Expr *front, Expr *heads, Expr
   Expr *runs = build_running(b, OP_MAX, build_select(b, heads, positions, build_constant(b, positions->type, 0)), NULL);
   runs = build_cast(b, operation_store(o, runs), DTYPE_I64);
   Total total = {OP_ADD, values, .start = front};
-  totals_by_slot(o, &total, 1, &(Indices){runs, .used = used}, length);
-  return build_take(b, total.values, runs, NULL, NULL);
+  Indices slots = locate(c, &c->along.positions, runs, used);
+  totals_by_slot(o, &total, 1, &slots, o->length);
+  return build_take(b, total.values, slots.index, NULL, slots.facts);
+}
+
+static Expr *scan_runs(ScatterCall *c, Expr *values, Expr *heads) {
+  Builder *b = &c->o.builder;
+  int64_t outer = 1, inner = 1, width = heads->length;
+  if (!c->scatter.of_lines) return fold_scan(&c->fold, (Row){{values}}, &(Scanning){width, .heads = heads}).at[0];
+  axis_split(&c->along.positions, c->along.axis, &outer, &inner);
+  Scanning scanning = {c->o.length, .heads = build_transposed(b, spread(c, heads), outer, width, inner)};
+  Row scanned = fold_scan(&c->fold, (Row){{build_transposed(b, values, outer, width, inner)}}, &scanning);
+  return build_transposed(b, scanned.at[0], outer, inner, width);
 }
 
 // Replaces the values by each slot's running totals, in memory, and leaves the last of them in use.
@@ -354,35 +401,91 @@ static void fold_duplicates(ScatterCall *c) {
   bool is_distinct = is_known_distinct(indices);
   Term terms[2] = {c->values, c->before};
   const Expr *since = b->last;
-  operation_expect_room(o, length + (c->scatter.target ? 0 : extent), dtype_size(c->fold.types[0]));
+  Facts *facts = indices->facts;
+  operation_expect_room(o, o->length + (c->scatter.target ? 0 : extent), dtype_size(c->fold.types[0]));
   // Positions that are not used count as slot -1, so these may fall.
   if (!is_distinct && survey_moves(o, indices, extent) & MOVES_DOWN) {
     Expr *order = sort_by_slot(o, indices, extent);
-    if (terms[0].expr) terms[0].expr = operation_store(o, build_take(b, terms[0].expr, order, indices->used, NULL));
+    if (terms[0].expr)
+      terms[0].expr = operation_store(o, take_located(c, terms[0].expr, &c->along.positions, order, indices->used));
     builder_trim(b, since, (Expr *[]){terms[0].expr, indices->index, indices->used}, 3);
   }
+  // For lines, another look at the map may spare far more than it costs.
+  if (!is_distinct && c->scatter.of_lines) {
+    is_distinct = !(survey_moves(o, indices, extent) & MOVES_NOWHERE);
+    if (!b->status) facts_note(facts, FACT_REPEATS, !is_distinct);
+  }
   // This load must be gone by the write, which would otherwise copy the whole target for it.
-  if (c->scatter.target) terms[1].expr = build_take(b, read_target(&c->scatter), indices->index, indices->used, NULL);
+  if (c->scatter.target)
+    terms[1].expr = take_located(c, read_target(&c->scatter), &c->along.array, indices->index, indices->used);
   fold_convert(&c->fold, 0, terms, 2);
   Row values = {{terms[0].expr}}, init = {{terms[1].expr}};
   Expr *slots = build_slots(b, indices, -1), *unused = indices->used ? build_not(b, indices->used) : NULL;
   Expr *heads =
       build_either(b, build_below(b, length, 1), build_apply(b, OP_NE, slots, build_view(b, slots, -1, 1, length)));
   // A function must see no position that is not used, so each is a segment of its own, with nothing in front.
-  Expr *preceded = is_distinct ? indices->used : build_both(b, heads, indices->used);
+  Expr *preceded = spread(c, is_distinct ? indices->used : build_both(b, heads, indices->used));
   if (is_float_sum(c->fold.op, c->fold.types[0])) {
-    values.at[0] = sum_runs(o, values.at[0], init.at[0], is_distinct ? NULL : heads, indices->used);
+    values.at[0] = sum_runs(c, values.at[0], init.at[0], is_distinct ? NULL : heads, indices->used);
   } else {
     if (init.at[0]) values = fold_choose(&c->fold, preceded, fold_combine(&c->fold, init, values, preceded), values);
-    if (!is_distinct)
-      values = fold_scan(&c->fold, values, &(Scanning){length, .heads = build_either(b, heads, unused)});
+    if (!is_distinct) values.at[0] = scan_runs(c, values.at[0], build_either(b, heads, unused));
   }
-  c->values = (Term){operation_store(o, build_sized(b, values.at[0], length)), .kind = c->fold.kinds[0]};
+  c->values = (Term){operation_store(o, build_sized(b, values.at[0], o->length)), .kind = c->fold.kinds[0]};
   if (!is_distinct) keep_ends_of_runs(b, indices);
   builder_trim(b, since, (Expr *[]){c->values.expr, indices->index, indices->used}, 3);
   indices->facts = is_distinct ? indices->facts : NULL;
   c->scatter.uses_all = c->scatter.uses_all && is_distinct;
   c->scatter.op = OP_LAST;
+}
+
+// Leaves one entry of the map in use for each line, unless the order of the writes sees to that.
+static void choose_among_lines(ScatterCall *c) {
+  Builder *b = &c->o.builder;
+  Scatter *s = &c->scatter;
+  bool only_checks = s->op == OP_FIRST && (s->target || c->before.scalar.kind);
+  if (!s->in_order || only_checks || !s->region.end || is_known_distinct(&s->indices) ||
+      evaluator_backend(&c->o.evaluator)->scatters_in_order)
+    return;
+  Expr *entries = s->values = build_index(b, s->indices.index->length);
+  if (s->op == OP_FIRST) turn_round(s);
+  resolve_duplicates(s);
+  if (s->values != entries) c->values.expr = take_located(c, c->values.expr, &c->along.positions, s->values, NULL);
+  s->uses_all = s->uses_all && !s->indices.used;
+}
+
+// From the map's entries to the elements of the target.
+static void spread_lines(ScatterCall *c) {
+  Scatter *s = &c->scatter;
+  choose_among_lines(c);
+  if (s->uses_all) s->indices.used = NULL;
+  if (s->indices.used) along_store(&c->along, &c->o, &s->indices);
+  s->indices = locate(c, &c->along.array, s->indices.index, s->indices.used);
+  s->region.end = shape_length(&c->along.array);
+  s->in_order = s->of_lines = false;
+}
+
+// A new target has the shape of the values, or of the map if that has more axes, but for its length along the axis.
+static void start_along_axis(ScatterCall *c, IndexingTerms *terms, const Array *values) {
+  Operation *o = &c->o;
+  Scatter *s = &c->scatter;
+  Along *a = &c->along;
+  const Array *map = terms->options->map;
+  array_shape(s->target ? s->target : values && values->rank >= map->rank ? values : map, &a->array);
+  indexing_check_axis(terms, o, a, s->target);
+  if (!s->target) {
+    a->array = a->positions;
+    a->array.extents[a->axis] = s->region.end;
+    if (shape_length(&a->array) > MAX_LENGTH) REFUSE(o, "the target's length is outside 0..2^48");
+  }
+  o->length = shape_length(&a->positions);
+  operand_broadcast(o, "the values do not fit the places that the map names", values, &c->values, &a->positions);
+  s->indices = indexing_resolve_along(terms, o, a);
+  s->facts = c->values.facts;
+  s->of_lines = a->moves_lines && o->length > 0;
+  s->region.end = s->of_lines ? a->array.extents[a->axis] : shape_length(&a->array);
+  if (!s->of_lines && !along_is_flat(a)) s->indices = along_indices(a, o, &a->array, &s->indices);
+  terms->where.expr = along_spread(a, &o->builder, terms->where.expr);
 }
 
 static void check_target(ScatterCall *c, const Indexing *indexing) {
@@ -398,7 +501,7 @@ static void check_target(ScatterCall *c, const Indexing *indexing) {
   if (!is_untyped) operation_expect_target(o, 0, kind, c->values.expr ? c->values.expr->type : DTYPE_NONE, ANY_LENGTH);
   fold_choose_type(&c->fold, 0,
                    (Term){.expr = build_constant(&o->builder, target->storage->type, 0), .kind = o->kinds[0]},
-                   array_kind(target) ? DTYPE_NONE : type);
+                   array_kind(target) || dtype_is_half(type) ? DTYPE_NONE : type);
   if (!c->values.expr && array_kind(target) == KIND_NUMBER) typed_cast(&o->builder, c->values, type);
   if (!c->values.expr && array_kind(target) == KIND_DATE && c->fold.kinds[0].name)
     date_from(o, c->values, 0, purpose_of(c->fold.op));
@@ -443,12 +546,15 @@ static void check_only(ScatterCall *c) {
 static void fill_target(ScatterCall *c) {
   Scatter *s = &c->scatter;
   s->region.type = s->target->storage->type;
-  s->values = kinds_admit(&c->o, 0, c->values, false);
+  // Halves are rounded only once they have been summed.
+  bool widens = s->op == OP_ADD && dtype_is_half(s->region.type);
+  if (widens) fold_convert(&c->fold, 0, &c->values, 1);
+  s->values = widens ? c->values.expr : kinds_admit(&c->o, 0, c->values, false);
   // Seconds that are not used need not be dates.
   if (array_kind(s->target) == KIND_DATE && !s->uses_all)
     s->values = build_guarded(&c->o.builder, s->values, s->indices.used);
   Term totals = {0};
-  if (!suits_totals(s) || !find_totals(s, read_target(s), &totals.expr)) {
+  if (!suits_totals(s) || !find_totals(s, build_cast(&c->o.builder, read_target(s), s->values->type), &totals.expr)) {
     scatter(s);
     return;
   }
@@ -457,7 +563,6 @@ static void fill_target(ScatterCall *c) {
 }
 
 static Expr *make_target(ScatterCall *c, Scalar fill) {
-  Builder *b = &c->o.builder;
   Scatter *s = &c->scatter;
   Expr *start = build_start(c, fill);
   s->values = c->values.expr;
@@ -466,11 +571,7 @@ static Expr *make_target(ScatterCall *c, Scalar fill) {
     check_only(c);
     return start;
   }
-  if (s->op == OP_FIRST) {
-    s->values = build_reverse(b, s->values);
-    s->indices = (Indices){build_reverse(b, s->indices.index), .used = build_reverse(b, s->indices.used)};
-    s->op = OP_LAST;
-  }
+  if (s->op == OP_FIRST) turn_round(s);
   Expr *totals;
   return suits_totals(s) && find_totals(s, fill.kind ? start : NULL, &totals) ? totals : scatter_into_new(s, start);
 }
@@ -497,17 +598,19 @@ Status array_scatter(Call *call, Operand values, const Indexing *indexing, const
   c.options = options;
   c.before = (Term){.scalar = indexing->fill};
 
-  operation_expect_length(o, "the array of values", c.values, o->length);
-  int64_t extent = target ? target->length : options->length;
   *s = (Scatter){o,
                  c.fold.op,
-                 NULL,
-                 indexing_resolve(&terms, o, extent),
-                 !indexing->where && indexing->bounds != BOUNDS_SKIP,
+                 .uses_all = !indexing->where && indexing->bounds != BOUNDS_SKIP,
                  .is_stored = terms.map.expr->kind == EXPR_LOAD,
                  .target = target,
                  .facts = c.values.facts,
-                 .region = {.stride = 1, .end = extent}};
+                 .region = {.stride = 1, .end = target ? target->length : options->length}};
+  if (indexing->axis.kind) {
+    start_along_axis(&c, &terms, values.array);
+  } else {
+    operation_expect_length(o, "the array of values", c.values, o->length);
+    s->indices = indexing_resolve(&terms, o, s->region.end);
+  }
   if (c.values.expr) c.values.expr = build_guarded(b, c.values.expr, terms.where.expr);
   if (target)
     check_target(&c, indexing);
@@ -516,6 +619,7 @@ Status array_scatter(Call *call, Operand values, const Indexing *indexing, const
   fold_choose_order(&c.fold, false);
   s->in_order = !options->any_order && values.array && (s->op == OP_FIRST || s->op == OP_LAST);
   if (!b->status && o->length > 0 && needs_fold(&c)) fold_duplicates(&c);
+  if (!b->status && s->of_lines) spread_lines(&c);
   if (b->status) return operation_close(o);
 
   if (!target)
@@ -524,6 +628,7 @@ Status array_scatter(Call *call, Operand values, const Indexing *indexing, const
     check_only(&c);
   else if (o->length > 0)
     fill_target(&c);
-  o->length = extent;
+  o->length = s->region.end;
+  if (indexing->axis.kind) operation_set_shape(o, &c.along.array);
   return operation_finish(o, &c.values, result);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "memory/pool.h"
+#include "ops/axis.h"
 #include "ops/grouping.h"
 #include "ops/order.h"
 #include "ops/parts.h"
@@ -34,21 +35,24 @@ static void check_key(Operation *o, const char *what, Term key, int64_t length) 
 }
 
 static void check_axis(Segmentation *s) {
-  Shape *shape = &s->shape;
-  *shape = (Shape){1, {s->length}};
-  if (s->o->shaped) array_shape(s->o->shaped, shape);
-  s->axis = 0;
-  s->outer = s->width = s->count = 1;
-  int64_t axis = s->given->axis < 0 ? s->given->axis + shape->rank : s->given->axis - 1;
-  if (axis < 0 || axis >= shape->rank) {
-    REFUSE(s->o, "there is no axis %" PRId64, s->given->axis);
-    return;
-  }
-  s->axis = (int)axis;
-  s->width = shape->extents[s->axis];
-  for (int k = 0; k < shape->rank; k++)
-    if (k != s->axis) *(k < s->axis ? &s->outer : &s->inner) *= shape->extents[k];
-  s->count = s->outer * s->inner;
+  Shape lines;
+  operation_shape(s->o, &s->shape);
+  s->axis = axis_check(s->o, s->given->axis, &s->shape);
+  s->width = s->shape.extents[s->axis];
+  axis_split(&s->shape, s->axis, &s->outer, &s->inner);
+  segments_shape(s, ANY_LENGTH, &lines);
+  s->count = shape_length(&lines);
+  if (s->count > MAX_LENGTH) REFUSE(s->o, "there would be more than 2^48 lines");
+}
+
+void segments_shape(const Segmentation *s, int64_t width, Shape *shape) {
+  shape->rank = 0;
+  for (int k = 0; k < s->shape.rank; k++)
+    if (k != s->axis || width != ANY_LENGTH) shape->extents[shape->rank++] = k == s->axis ? width : s->shape.extents[k];
+}
+
+void segments_align(const Segmentation *s, const char *what, const Array *array, Term *term) {
+  if (s->given->kind == SEGMENTS_AXIS) operand_broadcast(s->o, what, array, term, &s->shape);
 }
 
 // A negative length is that which offsets end with.
@@ -202,20 +206,24 @@ static Expr *build_breaks(const Segmentation *s, bool backwards) {
     }
     return flags;
   }
-  if (segments_are_lines(s)) {
-    Expr *index = build_cast(b, build_index(b, s->length), DTYPE_U64);
-    flags =
-        build_is_multiple(b, apply_integer(b, OP_ADD, index, s->seen + backwards), (uint64_t)(s->width ? s->width : 1));
-    return backwards ? build_reverse(b, flags) : flags;
-  }
   return backwards ? build_view(b, flags, s->length, -1, s->length) : flags;
 }
 
 Expr *segments_heads(const Segmentation *s, bool backwards) {
   Builder *b = &s->o->builder;
   if (s->given->kind == SEGMENTS_NONE) return NULL;
-  return b->status ? builder_fail(b, b->status)
-                   : build_either(b, build_breaks(s, backwards), build_below(b, s->length, 1));
+  if (b->status) return builder_fail(b, b->status);
+  if (!segments_are_lines(s)) return build_either(b, build_breaks(s, backwards), build_below(b, s->length, 1));
+  int64_t width = s->width ? s->width : 1,
+          first = (backwards ? width - (s->seen + s->length) % width : s->seen) % width;
+  return build_either(b, build_phase_below(b, s->length, first, width, 1), first ? build_below(b, s->length, 1) : NULL);
+}
+
+Expr *segments_before(const Segmentation *s, int64_t place) {
+  Builder *b = &s->o->builder;
+  if (b->status || s->length == 0) return build_below(b, s->length, 0);
+  place = place < 0 ? 0 : place < s->width ? place : s->width;
+  return build_phase_below(b, s->length, s->seen % s->width, s->width * s->inner, place * s->inner);
 }
 
 // ---- Between the given order and the arranged ----
@@ -254,22 +262,10 @@ static Expr *arrange_in_few_groups(const Segmentation *s, Expr *x) {
   return sort_payloads(s->o, (KeyWord){s->bytes, UINT8_MAX, UINT8_MAX}, x);
 }
 
-// Of the shape {outer, rows, columns}, the last two axes.
-static Expr *transpose(const Segmentation *s, Expr *x, int64_t rows, int64_t columns) {
-  Builder *b = &s->o->builder;
-  if (!x || x->length == ANY_LENGTH || rows == 1 || columns == 1 || s->length == 0 || b->status) return x;
-  Expr *index = build_index(b, s->length), *line = apply_integer(b, OP_IDIV, index, rows);
-  Expr *from = build_apply(b, OP_ADD, apply_integer(b, OP_MUL, apply_integer(b, OP_MOD, index, rows), columns),
-                           apply_integer(b, OP_MOD, line, columns));
-  from =
-      build_apply(b, OP_ADD, from, apply_integer(b, OP_MUL, apply_integer(b, OP_IDIV, line, columns), rows * columns));
-  return build_take(b, build_result(b, x, s->length), from, NULL, NULL);
-}
-
 Expr *segments_arrange(const Segmentation *s, Expr *x) {
   Operation *o = s->o;
   Builder *b = &o->builder;
-  if (s->inner != 1) return transpose(s, x, s->width, s->inner);
+  if (s->inner != 1) return build_transposed(b, x, s->outer, s->width, s->inner);
   if (!s->order || !x || x->length == ANY_LENGTH || b->status) return x;
   if (s->inverted) return arrange_in_few_groups(s, x);
   if (!is_worth_binning(s, x->type)) return build_take(b, x, s->order, NULL, s->order_facts);
@@ -291,12 +287,16 @@ static Expr *restore_stored(const Segmentation *s, Expr *arranged) {
 }
 
 Expr *segments_restore(const Segmentation *s, Expr *arranged) {
-  if (s->inner != 1) return transpose(s, arranged, s->inner, s->width);
+  if (s->inner != 1) return build_transposed(&s->o->builder, arranged, s->outer, s->inner, s->width);
   return s->order ? restore_stored(s, store_for_restoring(s, arranged)) : arranged;
 }
 
 void segments_restore_last(const Segmentation *s, const Expr *since, Expr **columns, int count) {
-  for (int k = 0; s->inner != 1 && k < count; k++) columns[k] = segments_restore(s, columns[k]);
+  if (s->inner != 1) {
+    // Stored one by one, each would take a scan of its own.
+    if (count > 1 && s->width > 1) operation_store_columns(s->o, columns, count, s->length);
+    for (int k = 0; k < count; k++) columns[k] = segments_restore(s, columns[k]);
+  }
   if (!s->order) return;
   for (int k = 0; k < count; k++) columns[k] = store_for_restoring(s, columns[k]);
   builder_trim(&s->o->builder, since, columns, count);
@@ -305,14 +305,14 @@ void segments_restore_last(const Segmentation *s, const Expr *since, Expr **colu
 
 Expr *segments_ranks(const Segmentation *s) {
   Builder *b = &s->o->builder;
-  if (segments_are_lines(s)) return apply_integer(b, OP_IDIV, build_index(b, s->length), s->width ? s->width : 1);
+  if (segments_are_lines(s)) return build_quotient(b, build_index(b, s->length), s->width ? s->width : 1);
   Expr *later_heads = build_both(b, segments_heads(s, false), build_not(b, build_below(b, s->length, 1)));
   return build_running(b, OP_ADD, build_cast(b, later_heads, s->length <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64), NULL);
 }
 
 Expr *segments_places(const Segmentation *s) {
   Builder *b = &s->o->builder;
-  return apply_integer(b, OP_MOD, build_index(b, s->length), s->width ? s->width : 1);
+  return build_apply(b, OP_SUB, build_index(b, s->length), apply_integer(b, OP_MUL, segments_ranks(s), s->width));
 }
 
 static const Slots *settled_slots(Segmentation *s) {
@@ -334,6 +334,11 @@ Expr *segments_ids(Segmentation *s) {
 Expr *segments_spread(Segmentation *s, Expr *values) {
   Builder *b = &s->o->builder;
   if (values->length == ANY_LENGTH) return values;
+  if (segments_are_lines(s)) {
+    int64_t extents[] = {s->outer, s->width < s->length ? s->width : s->length, s->inner};
+    values = build_strided(b, values, 0, 3, extents, (int64_t[]){s->inner, 0, 1});
+    return values->length == s->length ? values : build_view(b, values, 0, 1, s->length);
+  }
   const Slots *slots = settled_slots(s);
   if (slots && slots->of_groups)
     values = scatter_to_new(s->o, OP_LAST, values, &(Indices){.index = build_cast(b, slots->of_groups, DTYPE_I64)},
@@ -365,23 +370,35 @@ Expr *segments_bounds(Segmentation *s, Expr **lengths) {
   return firsts;
 }
 
-Status array_segments(Call *call, const Segments *segments, int64_t length, Array *results[2]) {
+Status array_segments(Call *call, const Segments *segments, const Shape *shape, Array *results[2]) {
   Operation o;
   Segmentation s;
   Term bounds[2] = {0};
-  if (length > MAX_LENGTH) return FAIL(STATUS_INVALID, "length %" PRId64 " is outside 0..2^48", length);
-  if (length < 0 && segments->kind == SEGMENTS_EVERY)
+  int64_t length = shape ? shape_length(shape) : -1;
+  if (length > MAX_LENGTH) return FAIL(STATUS_INVALID, "the length is outside 0..2^48");
+  if (!shape && segments->kind == SEGMENTS_EVERY)
     return FAIL(STATUS_INVALID, "every needs the length as a second argument");
+  if (!shape && segments->kind == SEGMENTS_AXIS)
+    return FAIL(STATUS_INVALID, "axis needs the shape as a second argument");
   if (length < 0 && segments->kind != SEGMENTS_OFFSETS)
     length = segments->groups ? groups_length(segments->groups) : array_length(segments->arrays[0]);
   operation_start_columns(&o, call, NULL, 2);
   if (segments->groups) o.device = groups_device(segments->groups);
   segments_read(&s, &o, segments);
   TRY(operation_open(&o));
+  if (segments->kind == SEGMENTS_AXIS) operation_set_shape(&o, shape);
   segments_check(&s, length);
   if (s.offsets) expect_offsets(&s);
   Expr *firsts =
       segments->kind == SEGMENTS_BY ? firsts_by_key(&s, &bounds[1].expr) : segments_bounds(&s, &bounds[1].expr);
+  if (segments->kind == SEGMENTS_AXIS && !o.builder.status) {
+    Shape lines;
+    segments_shape(&s, ANY_LENGTH, &lines);
+    operation_set_shape(&o, &lines);
+    firsts = build_strided(&o.builder, build_index(&o.builder, s.width ? length : s.count), 0, 2,
+                           (int64_t[]){s.outer, s.inner}, (int64_t[]){s.width * s.inner, 1});
+    bounds[1].expr = build_integer(&o.builder, DTYPE_I64, s.width);
+  }
   bounds[0].expr = apply_integer(&o.builder, OP_ADD, build_cast(&o.builder, firsts, DTYPE_I64), 1);
   o.length = s.count;
   return operation_deliver(&o, bounds, results);

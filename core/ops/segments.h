@@ -55,6 +55,11 @@ void segments_read(Segmentation *s, Operation *o, const Segments *given);
 void segments_check(Segmentation *s, int64_t length);
 void segments_find(Segmentation *s);
 
+// For an axis: the elements' shape with that width, or for ANY_LENGTH without the axis.
+void segments_shape(const Segmentation *s, int64_t width, Shape *shape);
+// A check, for what was read from an array that goes with the elements. With an axis it is broadcast to their shape.
+void segments_align(const Segmentation *s, const char *what, const Array *array, Term *term);
+
 // True at the first element of each segment that a walk in that direction meets, in the walk's order.
 // NULL if there are no segments.
 Expr *segments_heads(const Segmentation *s, bool backwards);
@@ -71,6 +76,8 @@ Expr *segments_ids(Segmentation *s);
 Expr *segments_spread(Segmentation *s, Expr *values);
 // For lines: each arranged element's place in its line, from 0.
 Expr *segments_places(const Segmentation *s);
+// For lines: whether each element, where it was given, comes before that place in its line.
+Expr *segments_before(const Segmentation *s, int64_t place);
 // Each one's first index among the arranged elements, and its length. Counts them.
 Expr *segments_bounds(Segmentation *s, Expr **lengths);
 

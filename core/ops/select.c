@@ -1,5 +1,6 @@
 // Results whose length depends on the values: dropping elements, and repeating them.
 #include <inttypes.h>
+#include <string.h>
 
 #include "ops/join.h"
 #include "ops/order.h"
@@ -92,6 +93,41 @@ Status array_select(Call *call, Array *const *columns, int count, Array *mask, A
   // Beside other columns, a scan would get other tiles, and its floats other bits.
   o.length = keep_where(&o, flags.expr, kept, width, length, false, count > 1);
   for (int k = 0; k < width; k++) values[k].expr = kept[k];
+  return operation_deliver(&o, values, results);
+}
+
+static void check_selection(Operation *o, Along *a, Array *const *columns, int count, const Array *mask) {
+  Shape other;
+  for (int k = 1; k < count; k++) {
+    array_shape(columns[k], &other);
+    if (other.rank != a->array.rank ||
+        memcmp(other.extents, a->array.extents, (size_t)other.rank * sizeof(int64_t)) != 0)
+      operation_refuse_shapes(o, "the shapes differ", &a->array, &other);
+  }
+  array_shape(mask, &other);
+  if (other.rank != 1 || other.extents[0] != a->array.extents[a->axis])
+    operation_refuse_shapes(o, "the mask must be plain, and as long as the array's axis", &other, &a->array);
+}
+
+Status array_select_along(Call *call, Array *const *columns, int count, Array *mask, int64_t axis, Array **results) {
+  Operation o;
+  Builder *b = &o.builder;
+  Term values[MAX_RESULTS], flags;
+  Along a;
+  operation_start_columns(&o, call, NULL, count);
+  for (int k = 0; k < count; k++) operation_reads(&o, columns[k], &values[k]);
+  operation_reads(&o, mask, &flags);
+  TRY(operation_open(&o));
+  array_shape(columns[0], &a.array);
+  a.axis = axis_check(&o, axis, &a.array);
+  check_selection(&o, &a, columns, count, mask);
+  operation_expect_mask(&o, "the mask", flags, mask->length);
+  Expr *places = build_cast(b, build_index(b, mask->length), index_type(mask->length));
+  Shape map = {1, {select_columns(&o, flags.expr, &places, 1, mask->length, false)}};
+  along_check(&a, &o, &map, false);
+  operation_set_shape(&o, &a.positions);
+  Indices indices = along_indices(&a, &o, &a.array, &(Indices){.index = places});
+  for (int k = 0; k < count; k++) values[k].expr = build_take(b, values[k].expr, indices.index, NULL, indices.facts);
   return operation_deliver(&o, values, results);
 }
 

@@ -38,6 +38,7 @@ void statistic_choose(Statistic *s, Fold *f, const FoldOptions *options, Term *v
   ReductionName name = options->reduction < REDUCE_DISTINCT ? options->reduction : REDUCE_COUNT;
   *s = (Statistic){name, options->ddof.kind ? options->ddof.integer : 1,
                    .type = name == REDUCE_COUNT ? DTYPE_I64 : statistic_float_type(f->o, options)};
+  if (name == REDUCE_MEAN && !options->dtypes[0] && dtype_is_half(term_type(values[0]))) s->type = DTYPE_F32;
   if (name == REDUCE_MEAN && values[0].kind.name == KIND_DATE && !options->dtypes[0])
     s->dates = values[0].kind;
   else
@@ -52,7 +53,7 @@ void statistic_choose(Statistic *s, Fold *f, const FoldOptions *options, Term *v
                                      : 2 * statistic_inputs(name) + 2;
   for (int k = 0; k < f->columns; k++) {
     f->kinds[k] = (Kind){0};
-    f->types[k] = has_moments ? DTYPE_F64 : k ? DTYPE_I64 : s->type;
+    f->types[k] = has_moments ? DTYPE_F64 : k ? DTYPE_I64 : dtype_computed(s->type);
   }
 }
 

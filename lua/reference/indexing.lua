@@ -6,6 +6,8 @@ x:gather(map: List, options?) -> Array
     `"wrap"` or `"skip"`
   * where: List -- a mask; false positions are skipped, and their indices are not checked
   * fill: Scalar -- what a skipped position gives; by default 0, `""` or a gap. `0/0` makes integers `f64`
+  * axis: integer -- the map counts along that axis: a plain one picks whole rows or columns, and one with as many axes
+    as `x` picks one element each
   * out: Array -- the array to write and return
   > x = gpu.array {10, 20, 30}
   > x:gather {3, 1, 1}                     --> i64[3] {30, 10, 10}
@@ -19,6 +21,8 @@ gpu.scatter(value: Operand, map: List, target: Array|integer, options?) -> Array
   * bounds: "error"|"clamp"|"wrap"|"skip" -- for an index outside the array: `"error"` (the default), `"clamp"`,
     `"wrap"` or `"skip"`
   * where: List -- a mask; false positions are skipped, and their indices are not checked
+  * axis: integer -- as in `gather`, along the target's axis; the values are broadcast. A new target has their shape,
+    with the given length along the axis
   * op: Operator -- combines the slot's value with the new one; by default `"last"`
   * fill: Scalar -- what a new target's slots start as; without it a slot starts from its first value, and one that gets
     none holds the identity of `op`, or 0, `""` or a gap. `0/0` makes integers `f64`

@@ -11,7 +11,7 @@ x:sum(options?) -> Reduced
   * init: Scalar -- goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
   * empty: Scalar -- the result where nothing is left to reduce; `0/0` makes integer results `f64`
   * dtype: Dtype -- the type to accumulate in, as in a scan; for a statistic, the float type of the result
-  * where: List -- a mask; only the elements where it is true count
+  * where: List -- a mask; only the elements where it is true count; with `axis` it is broadcast
   * skipnan: boolean -- NaN and gaps count as absent
   * spread: boolean -- gives an array of `#x`, in which each element has its segment's result, or the whole's
   * out: Array -- the array to write and return: of one element, one for each segment, or `#x` with `spread`

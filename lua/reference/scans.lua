@@ -4,7 +4,7 @@ x:scan(op?: Operator|"mean"|"var"|"std", options?) -> Array
   `"first"`, `"last"`, `"mean"`, `"var"`, `"std"` or an associative `function(earlier, later)`.
   * exclusive: boolean -- each result leaves its own element out, starting from `init` or the operator's identity
   * init: Operand -- goes in front of every segment, and must fit the type; an array of `#x` values is read at the first
-    element met in each segment; not for `"mean"`, `"var"` or `"std"`
+    element met in each segment, and with `axis` is broadcast; not for `"mean"`, `"var"` or `"std"`
   * reverse: boolean -- each segment is scanned from its end; the earlier operand is the one met first
   * window: integer -- each result combines only that many last elements of its segment or, with `exclusive`, that many
     before it; `init` precedes every window
@@ -14,7 +14,7 @@ x:scan(op?: Operator|"mean"|"var"|"std", options?) -> Array
     `i64`, and all else keeps its type
   * out: Array -- the array to write and return; it may be `x` or the keys
   * carry: table -- empty at first, and updated by each call, so that chunks passed in order give what the whole array
-    would; not with `reverse`, `by` or `offsets`
+    would; not with `reverse`, `by`, `axis` or `offsets`
   * serial: boolean -- goes from left to right within each segment, which gives a loop's bits, and a function need not
     be associative; not with `window`
   * associative: boolean -- vouches for a function, which is otherwise refused if it is plainly not associative
@@ -26,14 +26,15 @@ x:scan(op?: Operator|"mean"|"var"|"std", options?) -> Array
   > x:scan {runs = {7, 7, 8, 8}}            --> i64[4] {3, 4, 4, 5}
   > x:scan("mean", {window = 2})            --> f64[4] {3.0, 2.0, 2.5, 2.5}
 
-x:diff(op?: Operator|"sub", options?) -> Array
+x:diff(op?: Operator|"sub"|"div", options?) -> Array
   `op(element, neighbour)` at each position, by default their difference. An element with no neighbour in its segment is
   copied.
   * side: "left"|"right" -- the neighbour is `x[i - lag]` with `"left"` (the default), or `x[i + lag]` with `"right"`
   * lag: integer -- the distance to the neighbour; by default 1
   * edge: Scalar -- the result, instead of the copy, where there is no neighbour; `0/0` makes integer results `f64`
-  * outside: Scalar -- the value of neighbours beyond the array's end, where it wins over `edge`; not with `by`
-  * valid: integer -- the array counts as that long, and the rest is copied
+  * outside: Scalar -- the value of neighbours beyond the array's end, or with `axis` the line's, where it wins over
+    `edge`; not with `by`
+  * valid: integer -- the array, or with `axis` each line, counts as that long, and the rest is copied
   * dtype: Dtype -- the type to compute in; by default the type is kept, but unsigned values subtract in the next signed
     type, and `u64` and `bool` as `i64`
   * out: Array -- the array to write and return, in whose type integers wrap; it may be `x` or the keys
@@ -43,13 +44,17 @@ x:diff(op?: Operator|"sub", options?) -> Array
   > x:diff()                   --> i64[4] {4, -2, -1, 0}
   > x:diff {edge = 0}          --> i64[4] {0, -2, -1, 0}
   > x:diff {side = "right"}    --> i64[4] {2, 1, 0, 1}
+  > x:diff "div"               --> f64[4] {4.0, 0.5, 0.5, 1.0}
 
-gpu.segments(options, length?: integer) -> Array, Array
-  Each segment's first position, and its length. One option says what the segments are, and `every` needs the length.
-  Other calls take at most one of the same options, and then treat each segment as an array of its own.
+gpu.segments(options, length?: integer|integer[]) -> Array, Array
+  Each segment's first position, and its length. One option says what the segments are; `every` needs the length,
+  and `axis` the shape. Other calls take at most one of the same options, and then treat each segment as an array of its
+  own.
   * runs: Keys -- a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
   * heads: List -- a segment goes from one true flag up to the next; position 1 always starts one
   * every: integer -- a segment has that many elements; the last may be shorter
+  * axis: integer -- a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop
+    the axis, and positions count along it
   * offsets: List -- segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise
     from 0 to the length
   * by: Keys|Groups -- a segment is all elements with equal keys, wherever they stand; results stay at their elements'

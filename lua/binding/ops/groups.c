@@ -53,12 +53,15 @@ static int find_segments(lua_State *L) {
   Segments segments = {0};
   Array *results[2] = {0};
   int at = read_options(&c, 1, names);
-  int64_t length = given(&c, 2) ? check_count(&c, 2, "the length") : -1;
+  Shape shape = {.rank = 1};
+  if (lua_istable(L, 2))
+    check_shape(&c, 2, MAX_AXES, NULL, &shape);
+  else if (given(&c, 2))
+    shape.extents[0] = check_count(&c, 2, "the length");
   read_segments(&c, at, &segments);
-  if (!segments.kind) raise_error(&c, "it needs one of the options runs, heads, every, offsets and by");
-  if (segments.kind == SEGMENTS_AXIS) raise_error(&c, "axis needs a shape");
-  if (segments.kind == SEGMENTS_EVERY) current_device(&c);
-  PUSH_RESULTS(&c, (Entries){0}, 2, results, array_segments(&c.call, &segments, length, results));
+  if (!segments.kind) raise_error(&c, "it needs one of the options runs, heads, every, axis, offsets and by");
+  if (segments.kind == SEGMENTS_EVERY || segments.kind == SEGMENTS_AXIS) current_device(&c);
+  PUSH_RESULTS(&c, (Entries){0}, 2, results, array_segments(&c.call, &segments, given(&c, 2) ? &shape : NULL, results));
   return 2;
 }
 

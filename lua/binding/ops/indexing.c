@@ -5,8 +5,8 @@
 #include "binding/parts.h"
 
 // The first options of both.
-#define INDEXING_OPTIONS "base", "bounds", "where", "fill"
-enum { BASE, BOUNDS, WHERE, FILL, OWN_OPTIONS };
+#define INDEXING_OPTIONS "base", "bounds", "where", "fill", "axis"
+enum { BASE, BOUNDS, WHERE, FILL, AXIS, OWN_OPTIONS };
 
 // All but the fill. The map is the second argument.
 static Indexing read_indexing(Context *c, int at) {
@@ -16,6 +16,7 @@ static Indexing read_indexing(Context *c, int at) {
   if (base != 0 && base != 1) raise_error(c, "base must be 0 or 1, not %" PRId64, base);
   Indexing indexing = {.from_zero = base == 0};
   if (given(c, at + BOUNDS)) indexing.bounds = check_choice(c, at + BOUNDS, "bounds mode", bounds);
+  indexing.axis = optional_integer(c, at + AXIS, "axis");
   indexing.map = check_array(c, 2, "the map");
   indexing.where = optional_mask(c, at + WHERE, "where");
   return indexing;

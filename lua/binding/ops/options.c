@@ -5,22 +5,24 @@
 #include "binding/runtime/handle.h"
 
 #define SCANNING_OPERATORS "add", "mul", "min", "max", "and", "or", "xor", "first", "last"
-static const Operator operators[] = {OP_SUB, OP_ADD, OP_MUL, OP_MIN, OP_MAX, OP_AND, OP_OR, OP_XOR, OP_FIRST, OP_LAST};
+static const Operator operators[] = {OP_SUB, OP_DIV, OP_ADD, OP_MUL,   OP_MIN, OP_MAX,
+                                     OP_AND, OP_OR,  OP_XOR, OP_FIRST, OP_LAST};
+enum { ONLY_FOR_DIFF = 2 };
 
-Operator optional_operator(Context *c, int index, bool allow_sub) {
-  static const char *const names[] = {"sub", SCANNING_OPERATORS, NULL};
+Operator optional_operator(Context *c, int index, bool for_diff) {
+  static const char *const names[] = {"sub", "div", SCANNING_OPERATORS, NULL};
   if (!given(c, index) || lua_isfunction(c->L, index)) return OP_NONE;
-  int skipped = allow_sub ? 0 : 1;
+  int skipped = for_diff ? 0 : ONLY_FOR_DIFF;
   return operators[skipped + check_choice(c, index, "operator", names + skipped)];
 }
 
 void read_fold_operator(Context *c, int index, FoldOptions *options) {
-  enum { MEAN = sizeof operators / sizeof *operators - 1 };
+  enum { MEAN = sizeof operators / sizeof *operators - ONLY_FOR_DIFF };
   static const char *const names[] = {SCANNING_OPERATORS, "mean", "var", "std", NULL};
   if (!given(c, index) || lua_isfunction(c->L, index)) return;
   int choice = check_choice(c, index, "operator", names);
   if (choice < MEAN)
-    options->op = operators[1 + choice];
+    options->op = operators[ONLY_FOR_DIFF + choice];
   else
     options->reduction = (ReductionName)(REDUCE_MEAN + choice - MEAN);
 }

@@ -14,8 +14,8 @@ int read_keys(Context *c, int index, const char *what, Array *keys[MAX_KEYS]);
 
 // ---- Operators ----
 
-// The name of an operator that scans or, where allowed, "sub". For nil or a function, OP_NONE.
-Operator optional_operator(Context *c, int index, bool allow_sub);
+// The name of an operator that scans or, for a diff, "sub" or "div". For nil or a function, OP_NONE.
+Operator optional_operator(Context *c, int index, bool for_diff);
 // Likewise for a scan or a reduction, which also take "mean", "var" and "std".
 void read_fold_operator(Context *c, int index, FoldOptions *options);
 // For `f(x [, op] [, opts])`: moves options that stand second to third place.

@@ -1,0 +1,38 @@
+// The arithmetic of axes: lines of elements, and index maps that run along them.
+#pragma once
+
+#include "array/maps.h"
+#include "array/operation.h"
+
+// From 0, for one that counts from 1 or back from -1. After a failure the shape has one axis, of no elements.
+int axis_check(Operation *o, int64_t given, Shape *shape);
+// The products of the extents before the axis, and after it.
+void axis_split(const Shape *shape, int axis, int64_t *outer, int64_t *inner);
+// Swaps the last two axes of the shape {outer, rows, columns}. Takes NULL.
+Expr *build_transposed(Builder *b, Expr *x, int64_t outer, int64_t rows, int64_t columns);
+// Whether (first + index) % period < bound, where `first` is less than the period.
+Expr *build_phase_below(Builder *b, int64_t length, int64_t first, int64_t period, int64_t bound);
+
+// Brings an operand that was read from the array, if there is one, to that shape, as element-wise calls would.
+void operand_broadcast(Operation *o, const char *what, const Array *array, Term *term, const Shape *shape);
+
+// A map names places along an axis of an array. It is broadcast along the others, to the positions of the call.
+typedef struct {
+  Shape array, map, positions; // with as many axes
+  int axis;
+  bool moves_lines; // it has no other axes, so that one index stands for many elements
+} Along;
+
+// Once the array's shape and the axis are set. The map is plain, or has as many axes. An array that is written cannot
+// be broadcast itself.
+void along_check(Along *a, Operation *o, const Shape *map, bool is_written);
+// What each position has of values for the map's entries. Takes NULL.
+Expr *along_spread(const Along *a, Builder *b, Expr *x);
+// Each position's element in an array of that shape, where the map's entries name those places.
+Expr *along_locate(const Along *a, Builder *b, const Shape *shape, Expr *places);
+// Whether that would be the places themselves.
+bool along_is_flat(const Along *a);
+// Stores the indices, and so checks them, where many positions would otherwise each work them out.
+void along_store(const Along *a, Operation *o, Indices *indices);
+// The elements that they name in an array of that shape. These stay within lines, so no method bins them.
+Indices along_indices(const Along *a, Operation *o, const Shape *shape, const Indices *indices);
