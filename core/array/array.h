@@ -60,10 +60,41 @@ Dtype array_dtype(const Array *array);
 // A plain array has one dimension.
 void array_shape(const Array *array, Shape *shape);
 
-// Shares memory: element k is the array's element first + k * step. All of those exist.
+// ---- Views, which share memory ----
+
+// Where an array's elements lie in its storage, counted in elements.
+typedef struct {
+  Shape shape;
+  int64_t first, strides[MAX_RANK];
+} Geometry;
+
+void array_geometry(const Array *array, Geometry *geometry);
+// Of the array's storage, which has all those elements. It is read-only unless they are plainly distinct.
+Status array_strided_view(Array *array, const Geometry *geometry, Array **view);
+// Element k is the array's element first + k * step. All of those exist. Fails unless the array is evenly spaced.
 Status array_view(Array *array, int64_t first, int64_t step, int64_t length, Array **view);
 // Likewise. The shape holds as many elements as the array.
 Status array_reshape(Array *array, const Shape *shape, Array **view);
+
+// Positions and axes are a script's: they count from 1, or if negative, from the end.
+typedef struct {
+  int64_t from, to, step;
+  Scalar axis; // without one, the array is taken as flat
+} Slice;
+
+Status array_slice(Array *array, const Slice *slice, Array **view);
+// Without an order, the axes are reversed.
+Status array_transpose(Array *array, const int64_t *order, int count, Array **view);
+// Gives a script's axis as an index.
+Status shape_find_axis(const Shape *shape, int64_t given, int *axis);
+
+typedef struct {
+  char text[128];
+} SpelledShape;
+// As "{2, 3}".
+SpelledShape spell_shape(const Shape *shape);
+
+// ---- Values ----
 
 // Elements in host memory, packed and as they are stored: dates are ticks, and text is codes.
 typedef struct {

@@ -128,7 +128,7 @@ Status array_get(Call *call, Array *array, int64_t index, Element *element) {
   Storage *storage = array->storage;
   Bits bits = 0;
   pthread_mutex_lock(&storage->lock);
-  Status status = read_element(storage, call, array->first + index * array->step, &bits);
+  Status status = read_element(storage, call, array_element(array, index), &bits);
   if (!status) *element = element_of(storage->type, storage->kind, bits);
   pthread_mutex_unlock(&storage->lock);
   return status;
@@ -173,7 +173,7 @@ static Status write_through(Storage *storage, Call *call, int64_t element, Bits 
 static Status write_element(Array *array, Call *call, int64_t index, Bits bits) {
   Storage *storage = array->storage;
   storage_forget_facts(storage);
-  return (storage->exposed ? write_through : set_element)(storage, call, array->first + index * array->step, bits);
+  return (storage->exposed ? write_through : set_element)(storage, call, array_element(array, index), bits);
 }
 
 // Its kind may have to change first. Unlike an operation, this leaves earlier writes in their pages.

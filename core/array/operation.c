@@ -65,18 +65,8 @@ void operation_shape(const Operation *o, Shape *shape) {
     *shape = (Shape){1, {o->length}};
 }
 
-static void spell_shape(Text *text, const Shape *shape) {
-  for (int axis = 0; axis < shape->rank; axis++)
-    text_printf(text, "%s%" PRId64, axis ? ", " : "", shape->extents[axis]);
-}
-
 void operation_refuse_shapes(Operation *o, const char *words, const Shape *a, const Shape *b) {
-  Text both = {0};
-  spell_shape(&both, a);
-  text_printf(&both, "} and {");
-  spell_shape(&both, b);
-  REFUSE(o, "%s: {%s}", words, both.failed ? "..." : both.data);
-  text_free(&both);
+  REFUSE(o, "%s: %s and %s", words, spell_shape(a).text, spell_shape(b).text);
 }
 
 static void expect_results_shape(Operation *o, const Array *array) {
@@ -102,6 +92,51 @@ void operation_reads_alike(Operation *o, const Operand *operands, int count, Ter
     o->length = o->shaped->length;
   else
     REFUSE(o, "at least one operand must be an array");
+}
+
+// By NumPy's rule. A plain array as long as the shape takes it as it is.
+static void widen_shape(Operation *o, Shape *shape, const Array *array) {
+  if (array->rank == 1 && array->length == shape_length(shape)) return;
+  Shape own, before = *shape;
+  array_shape(array, &own);
+  shape->rank = own.rank > before.rank ? own.rank : before.rank;
+  for (int back = 1; back <= shape->rank; back++) {
+    int64_t a = back <= before.rank ? before.extents[before.rank - back] : 1;
+    int64_t b = back <= own.rank ? own.extents[own.rank - back] : 1;
+    shape->extents[shape->rank - back] = a == 1 ? b : a;
+    if (a != b && a != 1 && b != 1) operation_refuse_shapes(o, "the shapes do not agree", &before, &own);
+  }
+}
+
+// An axis of one element in front makes no difference.
+void operation_reads_into(Operation *o, Operand operand, const Shape *shape, Term *term) {
+  Shape wider = *shape, own;
+  operation_set_shape(o, shape);
+  add_reading(o, operand.array, term, READ_BROADCAST);
+  term->scalar = operand.scalar;
+  if (!operand.array) return;
+  widen_shape(o, &wider, operand.array);
+  array_shape(operand.array, &own);
+  for (int k = 0, axis = shape->rank - wider.rank; k < wider.rank; k++, axis++)
+    if (wider.extents[k] != (axis < 0 ? 1 : shape->extents[axis]))
+      operation_refuse_shapes(o, "the shapes do not agree", shape, &own);
+}
+
+void operation_reads_broadcast(Operation *o, const Operand *operands, int count, Term *terms) {
+  int first = 0;
+  while (first < count && !(operands[first].array && operands[first].array->rank > 1)) first++;
+  if (first == count) {
+    operation_reads_alike(o, operands, count, terms);
+    return;
+  }
+  Shape shape;
+  array_shape(operands[first].array, &shape);
+  for (int plain = 0; plain < 2; plain++)
+    for (int k = 0; k < count; k++)
+      if (operands[k].array && (operands[k].array->rank < 2) == plain) widen_shape(o, &shape, operands[k].array);
+  if (shape_length(&shape) > MAX_LENGTH)
+    REFUSE(o, "the shape %s holds more than 2^48 elements", spell_shape(&shape).text);
+  for (int k = 0; k < count; k++) operation_reads_into(o, operands[k], &shape, &terms[k]);
 }
 
 static int compare_storages(const void *a, const void *b) {
@@ -134,9 +169,11 @@ static bool is_written(const Operation *o, const Storage *storage) {
 
 // Writing dates or text may change what all the storage's elements mean.
 static bool interfere(const Array *a, const Array *b) {
-  Region first = {.offset = a->first, .stride = a->step, .end = a->length},
-         second = {.offset = b->first, .stride = b->step, .end = b->length};
-  return a->storage == b->storage && (array_kind(a) != KIND_NUMBER || regions_overlap(&first, &second));
+  if (a->storage != b->storage) return false;
+  Strides first, second;
+  array_strides(a, &first);
+  array_strides(b, &second);
+  return array_kind(a) != KIND_NUMBER || !strides_are_apart(&first, &second);
 }
 
 static void check_arrays(Operation *o) {
@@ -157,13 +194,23 @@ static void check_arrays(Operation *o) {
 
 static void release_facts(void *facts) { facts_release(facts); }
 
+// Axes are matched from the last, and one that the array lacks, or has one element of, does not move.
+static Expr *read_broadcast(Operation *o, const Array *array) {
+  if (array->length == 1) return storage_read(array->storage, &o->builder, array->first, 0, o->length);
+  Shape own;
+  array_shape(array, &own);
+  int64_t strides[MAX_RANK] = {0}, place = 1;
+  for (int k = own.rank, axis = o->shape.rank; o->length && k-- && axis--; place *= own.extents[k])
+    if (own.extents[k] > 1) strides[axis] = place;
+  return build_strided(&o->builder, array_read(array, &o->builder), 0, o->shape.rank, o->shape.extents, strides);
+}
+
 static void take_values(Operation *o, Reading *reading) {
   const Array *array = reading->array;
   Builder *b = &o->builder;
   Term *term = reading->term;
-  bool broadcasts = reading->how == READ_BROADCAST && o->length != ANY_LENGTH && o->length != 1;
-  term->expr = reading->taken = storage_read(array->storage, b, array->first, broadcasts ? 0 : array->step,
-                                             broadcasts ? o->length : array->length);
+  bool broadcasts = reading->how == READ_BROADCAST && o->length != ANY_LENGTH && o->length != array->length;
+  term->expr = reading->taken = broadcasts ? read_broadcast(o, array) : array_read(array, b);
   term->kind = array->storage->kind;
   if (term->kind.name == KIND_TEXT) text_hold(o, labels_retain(term->kind.labels));
   if (reading->how == READ_WITH_FACTS) term->facts = builder_hold(b, facts_retain(array_facts(array)), release_facts);

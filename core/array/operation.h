@@ -52,6 +52,10 @@ void operation_reads_input(Operation *o, Array *array, Term *term);
 void operation_reads_operand(Operation *o, Operand operand, Term *term);
 // Likewise, and the arrays, of which there is at least one, give the results their length and their shape.
 void operation_reads_alike(Operation *o, const Operand *operands, int count, Term *terms);
+// Likewise, but if any has a shape, they are broadcast to the one that fits them all.
+void operation_reads_broadcast(Operation *o, const Operand *operands, int count, Term *terms);
+// Broadcasts the operand to that shape, which the results then have.
+void operation_reads_into(Operation *o, Operand operand, const Shape *shape, Term *term);
 // If it fails, nothing is left to close.
 Status operation_open(Operation *o);
 

@@ -5,18 +5,22 @@
 #include <string.h>
 
 #include "base/threads.h"
+#include "expr/readers.h"
 #include "memory/buffer.h"
 
 // Of the owners of exposed buffers, which are not counted references.
 static pthread_mutex_t owners_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static Status view_of(Storage *storage, int64_t first, int64_t step, int64_t length, const Shape *shape, Array **view) {
+Status storage_view(Storage *storage, int64_t first, int64_t step, int64_t length, const Shape *shape,
+                    const Strides *uneven, Array **view) {
   assert(!shape || shape_length(shape) == length);
+  assert(length == 0 || uneven || line_is_between((Line){true, first, step}, length, 0, storage->length - 1));
   int rank = shape ? shape->rank : 1;
   size_t extent_bytes = rank > 1 ? (size_t)rank * sizeof(int64_t) : 0;
-  *view = malloc(sizeof **view + extent_bytes);
+  *view = malloc(sizeof **view + extent_bytes + (uneven ? sizeof *uneven : 0));
   if (!*view) return FAIL_HOST_MEMORY();
   **view = (Array){1, storage, length ? first : 0, length > 1 ? step : 1, length, .rank = rank};
+  if (uneven) (*view)->uneven = memcpy((*view)->extents + rank, uneven, sizeof *uneven);
   if (extent_bytes) memcpy((*view)->extents, shape->extents, extent_bytes);
   atomic_fetch_add_explicit(&storage->references, 1, memory_order_relaxed);
   return STATUS_OK;
@@ -32,7 +36,7 @@ Status array_create(Device *device, const HostArray *form, Expr *recipe, Buffer 
                        .shown = kind_dtype(form->kind, form->type),
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .kind = form->kind};
-  Status status = view_of(storage, 0, 1, form->length, form->shape, array);
+  Status status = storage_view(storage, 0, 1, form->length, form->shape, NULL, array);
   if (status) {
     free(storage);
     return status;
@@ -42,20 +46,6 @@ Status array_create(Device *device, const HostArray *form, Expr *recipe, Buffer 
     storage->recipe = expr_retain(recipe);
   else
     storage->buffer = buffer_retain(buffer);
-  return STATUS_OK;
-}
-
-Status array_view(Array *array, int64_t first, int64_t step, int64_t length, Array **view) {
-  assert(length == 0 || (first >= 0 && first < array->length && first + (length - 1) * step < array->length));
-  TRY(view_of(array->storage, length ? array->first + first * array->step : 0, length > 1 ? step * array->step : 1,
-              length, NULL, view));
-  (*view)->read_only = array->read_only;
-  return STATUS_OK;
-}
-
-Status array_reshape(Array *array, const Shape *shape, Array **view) {
-  TRY(view_of(array->storage, array->first, array->step, array->length, shape, view));
-  (*view)->read_only = array->read_only;
   return STATUS_OK;
 }
 
@@ -103,7 +93,7 @@ Status array_of_exposed(Device *device, Buffer *buffer, Dtype type, Array **arra
   pthread_mutex_lock(&owners_lock);
   Storage *owner = *buffer_owner(buffer);
   bool found = owner && retain_if_alive(&owner->references);
-  Status status = found ? view_of(owner, 0, 1, length, NULL, array)
+  Status status = found ? storage_view(owner, 0, 1, length, NULL, NULL, array)
                         : array_create(device, &(HostArray){type, .length = length}, NULL, buffer, array);
   if (!found && !status) become_owner((*array)->storage);
   pthread_mutex_unlock(&owners_lock);
@@ -182,8 +172,27 @@ Expr *storage_read(Storage *storage, Builder *b, int64_t first, int64_t step, in
   return build_load(b, (Region){storage->buffer, storage->type, first, step, 0, length});
 }
 
+Expr *array_read(const Array *array, Builder *b) {
+  if (!array->uneven) return storage_read(array->storage, b, array->first, array->step, array->length);
+  Region span = array_region(array);
+  Strides strides = *array->uneven;
+  strides.first -= span.offset;
+  Expr *all = storage_read(array->storage, b, span.offset, 1, span.end), *values = build_along(b, all, &strides);
+  if (all->kind != EXPR_LOAD || array->length > span.end / SAMPLE_RATIO) return values;
+  // A write then sets aside a few columns, and not all that lies between them.
+  values = build_result(b, values, array->length);
+  if (b->status) return values;
+  values->reach = length_bits(array->length);
+  readers_note_sampler(all, values);
+  return values;
+}
+
 Region array_region(const Array *array) {
-  return (Region){array->storage->buffer, array->storage->type, array->first, array->step, 0, array->length};
+  const Storage *storage = array->storage;
+  if (!array->uneven) return (Region){storage->buffer, storage->type, array->first, array->step, 0, array->length};
+  int64_t least, greatest;
+  strides_span(array->uneven, &least, &greatest);
+  return (Region){storage->buffer, storage->type, least, 1, 0, greatest - least + 1};
 }
 
 // ---- Facts ----
@@ -216,7 +225,7 @@ static struct KnownView *find_view(const Array *array) {
 }
 
 Facts *array_facts(const Array *array) {
-  struct KnownView *view = array->storage->exposed ? NULL : find_view(array);
+  struct KnownView *view = array->storage->exposed || array->uneven ? NULL : find_view(array);
   if (view && !view->facts) view->facts = facts_create();
   return view ? view->facts : NULL;
 }

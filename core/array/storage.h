@@ -24,16 +24,27 @@ typedef struct {
   struct Knowledge *knowledge;
 } Storage;
 
-// Evenly spaced elements of a storage, and a shape that is laid over them in row order.
+// Elements of a storage, and a shape that is laid over them in row order.
 struct Array {
   atomic_int references;
   Storage *storage;
   int64_t first, step, length;
+  const Strides *uneven; // NULL if they are evenly spaced; otherwise `step` means nothing
   bool read_only, is_copy;
   int rank;
   int64_t extents[]; // none for a plain array, whose rank is 1
 };
 
+// For any array.
+void array_strides(const Array *array, Strides *strides);
+// The storage's element that an index stands for.
+static inline int64_t array_element(const Array *array, int64_t index) {
+  return array->uneven ? strides_at(array->uneven, index) : array->first + index * array->step;
+}
+
+// Takes NULL for the shape and for `uneven`.
+Status storage_view(Storage *storage, int64_t first, int64_t step, int64_t length, const Shape *shape,
+                    const Strides *uneven, Array **view);
 // Of a recipe or else a buffer. It takes its own references, to the labels too.
 Status array_create(Device *device, const HostArray *form, Expr *recipe, Buffer *buffer, Array **array);
 // Gives a new array the shape, if there is one, or else releases it.
@@ -59,10 +70,12 @@ Status storage_materialise(Storage *storage, Evaluator *evaluator);
 void storage_replace(Storage *storage, Buffer *buffer);
 void storage_set_kind(Storage *storage, Kind kind);
 Expr *storage_read(Storage *storage, Builder *b, int64_t first, int64_t step, int64_t length);
-// The storage has a buffer.
+Expr *array_read(const Array *array, Builder *b);
+// The storage has a buffer. For an array that is not evenly spaced, all from its least element to its greatest.
 Region array_region(const Array *array);
 
-// Those of the array's present values; borrowed. NULL where a host could change them unseen.
+// Those of the array's present values; borrowed. NULL where a host could change them unseen, or they are unevenly
+// spaced.
 Facts *array_facts(const Array *array);
 // For an array that no other thread has yet.
 void array_adopt_facts(const Array *array, Facts *facts);
@@ -78,6 +91,6 @@ void pages_drop(Storage *storage);
 // The way through which every write to an existing array goes. It keeps the old values for the recipes that still
 // read them, and leaves the array as it was if anything fails.
 // Reaches a goal that stores or scatters, with a target for each value. `builder` made the goal's recipes.
-Status write_goal(Evaluator *evaluator, const Builder *builder, Array *const *targets, Goal *goal);
+Status write_goal(Evaluator *evaluator, Builder *builder, Array *const *targets, Goal *goal);
 // For elements of a storage with a buffer, which the caller writes before any recipe reads the storage again.
 Status write_make_way(Evaluator *evaluator, Region written);

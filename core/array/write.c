@@ -114,8 +114,7 @@ static Status write_passes(Write *w) {
   return evaluate(w->evaluator, goal, NULL);
 }
 
-Status write_goal(Evaluator *evaluator, const Builder *builder, Array *const *targets, Goal *goal) {
-  if (goal->length == 0) return STATUS_OK;
+static Status write_evenly(Evaluator *evaluator, const Builder *builder, Array *const *targets, Goal *goal) {
   Write w = {evaluator, builder, targets, goal, {0}, 0};
   Status status = write_passes(&w);
   for (int k = 0; k < goal->count; k++) {
@@ -124,6 +123,98 @@ Status write_goal(Evaluator *evaluator, const Builder *builder, Array *const *ta
     if (!status) pages_drop(targets[k]->storage);
   }
   return status;
+}
+
+// ---- Targets that are not evenly spaced ----
+
+// A target's elements in the order in which they lie: those of `cover`, or else some of them, by an index.
+typedef struct {
+  Array *cover; // a reference
+  Expr *values, *index;
+} Placing;
+
+static Status place(Builder *b, Array *target, Expr *values, Placing *placing) {
+  Strides strides, sorted, order;
+  array_strides(target, &strides);
+  sorted = strides;
+  *placing = (Placing){.values = values};
+  if (target->uneven) {
+    strides_sort(&strides, &sorted, &order);
+    placing->values = build_along(b, values, &order);
+  }
+  if (sorted.rank < 2)
+    return storage_view(target->storage, sorted.first, sorted.strides[0], sorted.length, NULL, NULL, &placing->cover);
+  Region span = array_region(target);
+  sorted.first = 0;
+  placing->index = build_along(b, build_index(b, span.end), &sorted);
+  return storage_view(target->storage, span.offset, 1, span.end, NULL, NULL, &placing->cover);
+}
+
+static void aim(Goal *goal, const Placing *placing, int64_t length) {
+  goal_start(goal, placing->index ? SINK_SCATTER : SINK_STORE, length, placing->values);
+  goal->index = placing->index;
+  goal->op = placing->index ? OP_LAST : OP_NONE;
+  goal->distinct = true;
+}
+
+// A scatter has one output. So the values are stored, and all ways cleared, before any target is touched.
+static Status write_in_turn(Evaluator *evaluator, Builder *b, Placing *placings, Goal *all) {
+  for (int k = 0; k < all->count; k++) all->outputs[k] = (Region){NULL, all->values[k]->type, 0, 1, 0, all->length};
+  b->status = evaluate(evaluator, all, NULL);
+  for (int k = 0; k < all->count; k++)
+    placings[k].values = build_unclaimed(b, all->outputs[k].buffer, all->outputs[k].type, all->length);
+  TRY(b->status);
+  for (int k = 0; k < all->count; k++) {
+    TRY(storage_materialise(placings[k].cover->storage, evaluator));
+    Overwrite overwrite = {array_region(placings[k].cover), b, true};
+    Readers readers = survey(evaluator, &overwrite);
+    TRY(clear_the_way(evaluator, &overwrite, &readers));
+  }
+  for (int k = 0; k < all->count; k++) {
+    Goal goal;
+    aim(&goal, &placings[k], all->length);
+    goal.outputs[0] = array_region(placings[k].cover);
+    pages_drop(placings[k].cover->storage);
+    TRY(evaluate(evaluator, &goal, NULL));
+  }
+  return STATUS_OK;
+}
+
+static Status store_unevenly(Evaluator *evaluator, Builder *b, Array *const *targets, Goal *goal) {
+  Placing placings[MAX_COLUMNS] = {0};
+  Array *covers[MAX_COLUMNS];
+  bool scatters = false;
+  int count = goal->count;
+  for (int k = 0; k < count && !b->status; k++) {
+    Status status = place(b, targets[k], goal->values[k], &placings[k]);
+    if (status) builder_fail(b, status);
+    covers[k] = placings[k].cover;
+    goal->values[k] = placings[k].values;
+    scatters = scatters || placings[k].index;
+  }
+  if (scatters && count == 1) aim(goal, placings, goal->length);
+  Status status = b->status               ? b->status
+                  : scatters && count > 1 ? write_in_turn(evaluator, b, placings, goal)
+                                          : write_evenly(evaluator, b, covers, goal);
+  while (count--) array_release(placings[count].cover);
+  return status;
+}
+
+static Status scatter_unevenly(Evaluator *evaluator, Builder *b, Array *target, Goal *goal) {
+  Region span = array_region(target);
+  Strides strides = *target->uneven;
+  strides.first -= span.offset;
+  goal->index = build_take(b, build_along(b, build_index(b, span.end), &strides), goal->index, goal->guard, NULL);
+  return b->status ? b->status : write_evenly(evaluator, b, &target, goal);
+}
+
+Status write_goal(Evaluator *evaluator, Builder *builder, Array *const *targets, Goal *goal) {
+  if (goal->length == 0) return STATUS_OK;
+  for (int k = 0; k < goal->count; k++)
+    if (targets[k]->uneven)
+      return goal->kind == SINK_STORE ? store_unevenly(evaluator, builder, targets, goal)
+                                      : scatter_unevenly(evaluator, builder, targets[0], goal);
+  return write_evenly(evaluator, builder, targets, goal);
 }
 
 Status write_make_way(Evaluator *evaluator, Region written) {

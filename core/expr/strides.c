@@ -76,6 +76,53 @@ bool strides_compose(Strides *s, const Strides *inner) {
   return true;
 }
 
+void strides_sort(const Strides *s, Strides *sorted, Strides *order) {
+  int64_t extents[MAX_AXES], strides[MAX_AXES], places[MAX_AXES], place = 1, least, greatest, first = 0;
+  for (int k = s->rank; k--; place *= s->extents[k]) {
+    int at = 0;
+    for (int other = 0; other < s->rank; other++) at += llabs(s->strides[other]) + (other < k) > llabs(s->strides[k]);
+    extents[at] = s->extents[k];
+    strides[at] = llabs(s->strides[k]);
+    places[at] = s->strides[k] < 0 ? -place : place;
+    if (s->strides[k] < 0) first += (s->extents[k] - 1) * place;
+  }
+  strides_span(s, &least, &greatest);
+  strides_make(sorted, least, s->rank, extents, strides);
+  strides_make(order, first, s->rank, extents, places);
+}
+
+bool strides_are_distinct(const Strides *s) {
+  Strides sorted, order;
+  strides_sort(s, &sorted, &order);
+  int64_t reach = 0;
+  for (int k = sorted.rank; k--; reach += (sorted.extents[k] - 1) * sorted.strides[k])
+    if (sorted.strides[k] <= reach) return false;
+  return true;
+}
+
+// How far the elements get from the least, but for multiples of the period.
+static int64_t reach_within(const Strides *s, int64_t period) {
+  int64_t reach = 0;
+  for (int k = 0; k < s->rank; k++)
+    if (s->strides[k] % period) reach += (s->extents[k] - 1) * llabs(s->strides[k]);
+  return reach;
+}
+
+// They are if they take different parts of some period, as columns do of a row.
+bool strides_are_apart(const Strides *a, const Strides *b) {
+  if (a->length == 0 || b->length == 0) return true;
+  int64_t a_least, a_greatest, b_least, b_greatest;
+  strides_span(a, &a_least, &a_greatest);
+  strides_span(b, &b_least, &b_greatest);
+  for (int k = 0; k < a->rank + b->rank; k++) {
+    int64_t period = llabs(k < a->rank ? a->strides[k] : b->strides[k - a->rank]);
+    if (period == 0) continue;
+    int64_t gap = ((b_least - a_least) % period + period) % period;
+    if (gap > reach_within(a, period) && gap + reach_within(b, period) < period) return true;
+  }
+  return a_greatest < b_least || b_greatest < a_least;
+}
+
 // Granlund and Montgomery, 1994.
 Reciprocal reciprocal_of(int64_t divisor, int bits) {
   __extension__ typedef unsigned __int128 Wide;

@@ -1,4 +1,6 @@
 // Operations whose every element depends on the operands' elements at the same position.
+#include <string.h>
+
 #include "ops/fold.h"
 #include "ops/parts.h"
 
@@ -97,7 +99,7 @@ Expr *build_next(Builder *b, Expr *x, int64_t after_last) {
 
 static Status open_elementwise(Operation *o, Call *call, const Operand *operands, int count, Term *terms) {
   operation_start(o, call, NULL);
-  operation_reads_alike(o, operands, count, terms);
+  operation_reads_broadcast(o, operands, count, terms);
   return operation_open(o);
 }
 
@@ -116,7 +118,7 @@ Status array_map(Call *call, const Closure *closure, const Operand *operands, Ar
   Term terms[MAX_ARGUMENTS];
   Expr *arguments[MAX_ARGUMENTS], *values[MAX_RESULTS];
   operation_start_columns(&o, call, out, function->code.result_count);
-  operation_reads_alike(&o, operands, function->argument_count, terms);
+  operation_reads_broadcast(&o, operands, function->argument_count, terms);
   callee_read(&callee, &o, closure, function->argument_count);
   TRY(operation_open(&o));
   for (int k = 0; k < function->argument_count; k++)
@@ -172,8 +174,13 @@ Status array_assign(Call *call, Array *target, Operand source) {
   Term term;
   operation_start(&o, call, target);
   o.length = target->length;
-  o.shaped = source.array;
-  operation_reads_operand(&o, source, &term);
+  if (source.array && (target->rank > 1 || (source.array->rank > 1 && source.array->length != target->length))) {
+    Shape shape;
+    array_shape(target, &shape);
+    operation_reads_into(&o, source, &shape, &term);
+  } else {
+    operation_reads_operand(&o, source, &term);
+  }
   TRY(operation_open(&o));
   operation_expect_length(&o, "the source", term, o.length);
   operation_write(&o, &term);
@@ -187,19 +194,17 @@ static Status close_with_all(Operation *o, Expr *mask, bool *all) {
   return operation_close(o);
 }
 
-static Status open_pair(Operation *o, Call *call, Array *a, Operand b, Term *terms) {
-  operation_start(o, call, NULL);
-  operation_reads_input(o, a, &terms[0]);
-  operation_reads_operand(o, b, &terms[1]);
-  return operation_open(o);
+static bool have_different_shapes(const Array *a, const Array *b) {
+  return a->rank > 1 && b->rank > 1 &&
+         (a->rank != b->rank || memcmp(a->extents, b->extents, (size_t)a->rank * sizeof *a->extents) != 0);
 }
 
 Status array_equals(Call *call, Array *a, Array *b, bool *equal) {
   Operation o;
   Term terms[2];
   *equal = false;
-  if (a->length != b->length) return STATUS_OK;
-  TRY(open_pair(&o, call, a, (Operand){.array = b}, terms));
+  if (a->length != b->length || have_different_shapes(a, b)) return STATUS_OK;
+  TRY(open_elementwise(&o, call, (Operand[]){{.array = a}, {.array = b}}, 2, terms));
   return close_with_all(&o, build_operator(&o, OP_EQ, terms[0], terms[1]).expr, equal);
 }
 
@@ -208,8 +213,8 @@ Status array_allclose(Call *call, Array *a, Operand b, double rtol, double atol,
   Builder *build = &o.builder;
   Term terms[2];
   *close = false;
-  if (b.array && b.array->rank && a->length != b.array->length) return STATUS_OK;
-  TRY(open_pair(&o, call, a, b, terms));
+  if (b.array && a->rank == 1 && b.array->rank == 1 && a->length != b.array->length) return STATUS_OK;
+  TRY(open_elementwise(&o, call, (Operand[]){{.array = a}, b}, 2, terms));
   Expr *x = typed_cast(build, kinds_numbers(&o, terms[0], "the input"), DTYPE_F64);
   Expr *y = typed_cast(build, kinds_numbers(&o, terms[1], "the other array"), DTYPE_F64);
   Expr *size = build_apply(build, OP_ABS, y, NULL);

@@ -13,7 +13,7 @@ void goal_start(Goal *goal, SinkKind kind, int64_t length, Expr *value) {
   goal->index = goal->guard = goal->storing = NULL;
   goal->op = OP_NONE;
   goal->outcome = NULL;
-  goal->without_scan = false;
+  goal->without_scan = goal->distinct = false;
   goal->checks = CHECKS_TOO;
 }
 
@@ -188,6 +188,7 @@ Status plan_goal(const Goal *goal, const Policy *policy, Plan **made) {
   Pass *pass = &plan->pass;
   plan->store_first = NULL;
   plan->by_choice = false;
+  plan->distinct = goal->distinct;
   expr_lock();
   Status status = choose(goal, policy, plan);
   if (status || plan->store_first) pass->input_count = pass->check_count = 0;

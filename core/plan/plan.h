@@ -22,6 +22,7 @@ typedef struct {
 
   Expr *storing;     // the result that this goal stores, if any
   bool without_scan; // scans are stored first
+  bool distinct;     // no index of a scatter comes twice
   enum { CHECKS_TOO, CHECKS_ONLY, CHECKS_DONE } checks;
 } Goal;
 
@@ -54,6 +55,7 @@ typedef struct {
   Pass pass;
   Check checks[MAX_CHECKS];
   bool pinned;
+  bool distinct; // as its goal
 } Plan;
 
 // A thread has one plan, which it releases before it asks for the next.

@@ -100,35 +100,46 @@ static int each_element(lua_State *L) {
 
 // ---- Views ----
 
-// Of the positions from `low` to `high`, every step-th; a negative step counts down from `high`.
-static int push_view(Context *c, const Handle *x, int64_t low, int64_t high, int64_t step) {
-  if (low < 1) low = 1;
-  if (high > x->length) high = x->length;
-  int64_t length = low > high ? 0 : (step > 0 ? high - low : low - high) / step + 1;
-  int64_t first = length == 0 ? 0 : (step > 0 ? low : high) - 1;
-  PUSH_ARRAY(c, array_view(x->array, first, length > 1 ? step : 1, length, &c->result));
+static Scalar read_axis(Context *c, int index) {
+  static const char *const names[] = {"axis", NULL};
+  return given(c, index) ? optional_integer(c, read_options(c, index, names), "axis") : (Scalar){0};
+}
+
+// The options may follow any of the positions.
+static int slice(lua_State *L) {
+  Context c = enter(L, 5);
+  for (int index = 3; index < 5; index++)
+    if (lua_istable(L, index) && !given(&c, index + 1) && !given(&c, 5)) lua_rotate(L, index, 5 - index);
+  Array *x = check_array(&c, 1, "the input");
+  Slice part = {.step = given(&c, 4) ? check_integer(&c, 4, "the step") : 1, .axis = read_axis(&c, 5)};
+  part.from = check_integer(&c, 2, "the first position");
+  part.to = given(&c, 3) ? check_integer(&c, 3, "the last position") : part.step > 0 ? -1 : 1;
+  PUSH_ARRAY(&c, array_slice(x, &part, &c.result));
   return 1;
 }
 
-static int64_t check_position(Context *c, int index, const char *what, const Handle *x) {
-  int64_t position = check_integer(c, index, what);
-  return position < 0 ? x->length + 1 + position : position;
-}
-
-static int slice(lua_State *L) {
-  Context c = enter(L, 4);
-  const Handle *x = check_array_as(&c, 1, "the input", DTYPE_NONE);
-  int64_t step = given(&c, 4) ? check_integer(&c, 4, "the step") : 1;
-  if (step == 0) raise_error(&c, "the step must not be 0");
-  int64_t from = check_position(&c, 2, "the first position", x);
-  int64_t to = given(&c, 3) ? check_position(&c, 3, "the last position", x) : step > 0 ? x->length : 1;
-  return step > 0 ? push_view(&c, x, from, to, step) : push_view(&c, x, to, from, step);
-}
-
 static int reverse(lua_State *L) {
-  Context c = enter(L, 1);
-  const Handle *x = check_array_as(&c, 1, "the input", DTYPE_NONE);
-  return push_view(&c, x, 1, x->length, -1);
+  Context c = enter(L, 2);
+  Array *x = check_array(&c, 1, "the input");
+  Slice all = {-1, 1, -1, read_axis(&c, 2)};
+  PUSH_ARRAY(&c, array_slice(x, &all, &c.result));
+  return 1;
+}
+
+static int transpose(lua_State *L) {
+  Context c = enter(L, 2);
+  Array *x = check_array(&c, 1, "the input");
+  int64_t order[MAX_RANK];
+  bool has_order = given(&c, 2);
+  if (has_order && (!lua_istable(L, 2) || lua_rawlen(L, 2) > MAX_RANK))
+    raise_expected(&c, 2, "the order", "a list of axes");
+  int count = has_order ? (int)lua_rawlen(L, 2) : 0;
+  for (int k = 0; k < count; k++, lua_pop(L, 1)) {
+    lua_rawgeti(L, 2, k + 1);
+    order[k] = check_integer(&c, lua_gettop(L), "an axis of the order");
+  }
+  PUSH_ARRAY(&c, array_transpose(x, has_order ? order : NULL, count, &c.result));
+  return 1;
 }
 
 static int reshape(lua_State *L) {
@@ -205,17 +216,10 @@ static int free_array(lua_State *L) {
 }
 
 void open_arrays(lua_State *L) {
-  static const Function methods[] = {{"slice", slice, 0},
-                                     {"reverse", reverse, 0},
-                                     {"reshape", reshape, 0},
-                                     {"eval", eval, 0},
-                                     {"assign", assign, 0},
-                                     {"copy", copy, false},
-                                     {"to", copy, true},
-                                     {"totable", totable, 0},
-                                     {"tobytes", tobytes, 0},
-                                     {"free", free_array, 0},
-                                     {0}};
+  static const Function methods[] = {{"slice", slice, 0},         {"reverse", reverse, 0}, {"reshape", reshape, 0},
+                                     {"transpose", transpose, 0}, {"eval", eval, 0},       {"assign", assign, 0},
+                                     {"copy", copy, false},       {"to", copy, true},      {"totable", totable, 0},
+                                     {"tobytes", tobytes, 0},     {"free", free_array, 0}, {0}};
   add_methods(L, methods);
   add_metamethod(L, "__index", &(Function){"index", read_index, 0});
   add_metamethod(L, "__newindex", &(Function){"index", write_index, 0});

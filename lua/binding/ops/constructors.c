@@ -13,8 +13,13 @@ static int array(lua_State *L) {
   }
   if (!lua_istable(L, 1)) raise_expected(&c, 1, "the values", "a list");
   Dtype type = optional_dtype(&c, 2);
-  convert_list(&c, 1, current_device(&c), type);
+  Shape shape;
+  flatten_rows(&c, 1, &shape);
+  Handle *flat = convert_list(&c, 1, current_device(&c), type);
   lua_settop(L, 1);
+  if (shape.rank == 1) return 1;
+  PUSH_ARRAY(&c, array_reshape(flat->array, &shape, &c.result));
+  release_handle(&c, flat);
   return 1;
 }
 

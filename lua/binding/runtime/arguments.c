@@ -243,6 +243,44 @@ Handle *convert_list(Context *c, int index, Device *device, Dtype type) {
   return lua_touserdata(L, index);
 }
 
+// Of the row on top of the stack, which it pops.
+static void append_row(Context *c, const Shape *shape, int axis, int flat, int64_t *count) {
+  lua_State *L = c->L;
+  int row = lua_gettop(L);
+  if (!lua_istable(L, row)) raise_expected(c, row, "each row", "a list like the first");
+  if (luaL_getmetafield(L, row, "__len") != LUA_TNIL) raise_error(c, "a table with a __len metamethod is not a list");
+  int64_t length = (int64_t)lua_rawlen(L, row);
+  if (length != shape->extents[axis])
+    raise_error(c, "the rows' lengths differ: %" PRId64 " and %" PRId64, shape->extents[axis], length);
+  survey_list(c, row, length);
+  for (int64_t i = 1; i <= length; i++) {
+    if (lua_rawgeti(L, row, i) == LUA_TNIL) raise_error(c, "element %" PRId64 " of a row is nil", i);
+    if (axis + 1 < shape->rank)
+      append_row(c, shape, axis + 1, flat, count);
+    else
+      lua_rawseti(L, flat, ++*count);
+  }
+  lua_pop(L, 1);
+}
+
+void flatten_rows(Context *c, int index, Shape *shape) {
+  lua_State *L = c->L;
+  int top = lua_gettop(L);
+  int64_t count = 0;
+  luaL_checkstack(L, MAX_AXES + LUA_MINSTACK, NULL);
+  shape->rank = 0;
+  for (lua_pushvalue(L, index); lua_istable(L, -1); lua_rawgeti(L, -1, 1)) {
+    if (shape->rank == MAX_AXES) raise_error(c, "the lists are nested more than %d deep", MAX_AXES);
+    shape->extents[shape->rank++] = (int64_t)lua_rawlen(L, -1);
+  }
+  lua_settop(L, top);
+  if (shape->rank == 1) return;
+  lua_newtable(L);
+  lua_pushvalue(L, index);
+  append_row(c, shape, 0, top + 1, &count);
+  lua_replace(L, index);
+}
+
 // ---- Arguments that are arrays, or lists that stand for them ----
 
 // The first of the call's arrays, to which lists adapt.

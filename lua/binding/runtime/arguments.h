@@ -35,6 +35,8 @@ Scalar optional_value(Context *c, int index, const char *what);
 
 // Replaces the list at that index by an array, and returns it. Without a type, the values decide.
 Handle *convert_list(Context *c, int index, Device *device, Dtype type);
+// Replaces a list of rows, or of lists of those and so on, by one of their elements. Any other list has a rank of 1.
+void flatten_rows(Context *c, int index, Shape *shape);
 
 // For two arguments whose values meet: a list of integers beside a u64 array becomes one too, of bit patterns, a
 // list of floats beside f32 or a half is rounded to that, and a list of strings beside dates becomes dates.
