@@ -36,3 +36,10 @@ Status gather_binned(Evaluator *evaluator, Expr *value, Buffer **buffer);
 // The scratch that this takes if a sample of the map calls for the method, or 0 if it cannot. Does no work, and so
 // assumes that the value's prerequisites are stored.
 size_t gather_binned_scratch_bytes(const Evaluator *evaluator, Expr *value);
+
+// ---- Fetches by strides alone (transpose.c) ----
+
+bool fetch_suits_tiles(const Device *device, const Plan *plan, Value fetch);
+// Packs the elements of those that do, and changes the pass to load them. Sets *done if it was only to store them. The
+// pass has its outputs.
+Status fetch_by_tiles(Evaluator *evaluator, Plan *plan, bool *done);

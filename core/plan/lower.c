@@ -163,12 +163,31 @@ static Value lower_below(Lowering *l, int64_t bound, const Mapping *at) {
   return below;
 }
 
+static void note_route(Lowering *l, int slot, bool is_new, Value fetch, const Mapping *at) {
+  Route *route = &l->plan->routes[slot];
+  if (!is_new && route->step == fetch) return;
+  route->step = fetch;
+  route->strides.rank = 0;
+  const Detour *detour = at->detour ? &l->detours[at->detour - 1] : NULL;
+  if (!is_new || !detour || detour->from.base != NO_VALUE || l->emitter.program->steps[fetch].b != NO_VALUE) return;
+  const Region *input = &l->plan->pass.inputs[slot];
+  Strides strides;
+  strides_make(&strides, detour->from.first, 1, &detour->from.extent, &detour->from.step);
+  if (!strides_compose(&strides, &detour->strides)) return;
+  strides_map(&strides, input->offset, input->stride);
+  route->strides = strides;
+  l->plan->has_routes = true;
+}
+
 static Value lower_load(Lowering *l, const Region *stored, const Mapping *at) {
   Region region = mapping_region(at, stored);
   Emitter *e = &l->emitter;
   if (at->base == NO_VALUE) return emit_leaf(e, STEP_LOAD, region.type, input_slot(e, STEP_LOAD, &region));
   Value guard = lower_presence(l, at);
-  return emit_step(e, STEP_FETCH, region.type, input_slot(e, STEP_FETCH, &region), at->base, guard, NO_VALUE);
+  int known = e->pass->input_count, slot = input_slot(e, STEP_FETCH, &region);
+  Value fetch = emit_step(e, STEP_FETCH, region.type, slot, at->base, guard, NO_VALUE);
+  if (!e->full) note_route(l, slot, slot == known, fetch, at);
+  return fetch;
 }
 
 static Value lower_take(Lowering *l, Expr *take, const Mapping *at) {
@@ -216,6 +235,10 @@ static Value lower_result(Lowering *l, Expr *result, const Mapping *at) {
     Region imagined = {(Buffer *)result, result->type, .stride = 1, .end = result->length};
     return lower_load(l, &imagined, at);
   }
+  enum { LEAST_REPEATS = 4, LEAST_LENGTH = 1 << 16, CHEAP = 6 };
+  if (at->detour && l->goal->length >= LEAST_LENGTH && result->length <= l->goal->length / LEAST_REPEATS &&
+      !l->plan->repeated && (result->costly || result->weight >= CHEAP))
+    l->plan->repeated = result;
   Expr *outer = l->result;
   l->result = result;
   Value value = lower(l, result->operands[0], at);

@@ -82,6 +82,7 @@ static Expr *measure_for_excess(Expr *result, Plan *scratch, bool *by_choice) {
 
   goal_start(&goal, SINK_NONE, result->length, result);
   goal.storing = result;
+  scratch->repeated = NULL;
   Lowered size = lower_goal(&goal, &policy, scratch, true);
   Expr *excess = NULL;
   *by_choice = !size.too_large;
@@ -175,8 +176,8 @@ static Status choose(const Goal *goal, const Policy *policy, Plan *plan) {
   if (lowered.too_large) {
     plan->store_first = heaviest_operand(goal, policy, ANY_OPERAND);
     if (!plan->store_first) return FAIL(STATUS_INVALID, "the operation is too large for one pass");
-  } else if (heavy && !plan->store_first && !policy->frugal) {
-    plan->store_first = heaviest_operand(goal, policy, WORTH_STORING);
+  } else if ((heavy || plan->repeated) && !plan->store_first && !policy->frugal) {
+    plan->store_first = plan->repeated ? plan->repeated : heaviest_operand(goal, policy, WORTH_STORING);
     plan->by_choice = true;
   }
   return STATUS_OK;
@@ -187,7 +188,8 @@ Status plan_goal(const Goal *goal, const Policy *policy, Plan **made) {
   if (!plan) return FAIL_HOST_MEMORY();
   Pass *pass = &plan->pass;
   plan->store_first = NULL;
-  plan->by_choice = false;
+  plan->by_choice = plan->has_routes = false;
+  plan->repeated = NULL;
   plan->distinct = goal->distinct;
   expr_lock();
   Status status = choose(goal, policy, plan);

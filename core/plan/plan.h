@@ -46,6 +46,13 @@ typedef struct {
   bool whole;   // the pass checks every element
 } Check;
 
+// Of an input that is fetched: if one step does so, at every position and by strides alone, its buffer's elements.
+// Otherwise the rank is 0.
+typedef struct {
+  Strides strides;
+  Value step; // before pruning
+} Route;
+
 typedef struct {
   // A new reference; if set, nothing else is.
   Expr *store_first;
@@ -56,6 +63,9 @@ typedef struct {
   Check checks[MAX_CHECKS];
   bool pinned;
   bool distinct; // as its goal
+  bool has_routes;
+  Route routes[MAX_INPUTS];
+  Expr *repeated; // a result that is broadcast, and had better be computed once
 } Plan;
 
 // A thread has one plan, which it releases before it asks for the next.

@@ -54,8 +54,11 @@ local formats = {f16 = float_format(11, -14), bf16 = float_format(8, -126), f32 
 ---@param at_each_end integer
 ---@return string[]
 function cells.shown(x, at_each_end)
+  if x.shape then x = x:copy() end
   local first, last = x, x:slice(1, 0)
-  if #x > cells.SHOWN_WHOLE then first, last = x:slice(1, at_each_end), x:slice(-at_each_end) end
+  if #x > math.max(cells.SHOWN_WHOLE, 2 * at_each_end) then
+    first, last = x:slice(1, at_each_end), x:slice(-at_each_end)
+  end
   local values = x.kind == "date" and formatting.dates(first, last)
     or table.move(last:totable(), 1, #last, #first + 1, first:totable())
   local format_value = formats[x.dtype] or tostring

@@ -19,13 +19,17 @@ local GAP, MORE = "  ", "..."
 ---@field width integer
 ---@field is_left boolean
 
+---@param value any
+---@return boolean
+local function is_column(value) return check.is_array(value) and #(value.shape or {}) < 2 end
+
 --- Nil unless the table holds only arrays of one length by name, and perhaps the list of those names.
 ---@param value table
 ---@return string[]?
 local function column_names(value)
   local names, order, length = {}, {}, nil
   for key, column in next, value do
-    if type(key) == "string" and check.is_array(column) and #column == (length or #column) then
+    if type(key) == "string" and is_column(column) and #column == (length or #column) then
       names[#names + 1], length = key, #column
     elseif math.type(key) ~= "integer" or key < 1 or key > #value or type(column) ~= "string" then
       return nil
@@ -175,6 +179,7 @@ end
 ---@return string
 local function show_nested(value, depth, width)
   if type(value) == "string" then return cells.quote(value) end
+  if check.is_array(value) then return (string.gsub(tostring(value), "\n", "\n" .. rep(INDENT, depth))) end
   if not is_plain_table(value) then return (printable(tostring(value))) end
   if depth == MAX_DEPTH then return next(value) == nil and "{}" or "{...}" end
   local keys, length = shown_keys(value)

@@ -165,7 +165,7 @@ function arguments.deliver(results, out)
     if not is_array(target) then ranks.fail("out must be an array, not %s", target) end
     arguments.expect_length(target, "out", #results[k])
     -- On a copy, since even a write of nothing may change the unit of dates.
-    if #target > 0 then target:slice(1, 0):copy():assign(results[k]:slice(1, 0)) end
+    if #target > 0 then target:copy():slice(1, 0):copy():assign(results[k]:slice(1, 0)) end
   end
   for _, result in ipairs(results) do result:eval() end
   if not out then return table.unpack(results) end

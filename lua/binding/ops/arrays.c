@@ -100,11 +100,6 @@ static int each_element(lua_State *L) {
 
 // ---- Views ----
 
-static Scalar read_axis(Context *c, int index) {
-  static const char *const names[] = {"axis", NULL};
-  return given(c, index) ? optional_integer(c, read_options(c, index, names), "axis") : (Scalar){0};
-}
-
 // The options may follow any of the positions.
 static int slice(lua_State *L) {
   Context c = enter(L, 5);

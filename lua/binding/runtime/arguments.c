@@ -154,6 +154,11 @@ int read_options(Context *c, int index, const char *const names[]) {
   return first;
 }
 
+Scalar read_axis(Context *c, int index) {
+  static const char *const names[] = {"axis", NULL};
+  return given(c, index) ? optional_integer(c, read_options(c, index, names), "axis") : (Scalar){0};
+}
+
 // ---- Arrays from lists ----
 
 // Whether the entry on top of the stack is the count that table.pack adds.

@@ -55,3 +55,5 @@ Operand check_operand(Context *c, int index, const char *what);
 // Checks the table (or nil) at that index, and pushes the value of each of the names, which end with NULL. Returns the
 // stack index of the first. Read options before array arguments, so that lists find the device of arrays among them.
 int read_options(Context *c, int index, const char *const names[]);
+// Of options that can have nothing else.
+Scalar read_axis(Context *c, int index);

@@ -1,0 +1,62 @@
+// The kernel of kernels/transpose.
+#include "plan/transpose.h"
+
+#include <assert.h>
+
+#include "cuda/fixed.h"
+#include "cuda/kernels/transpose/transpose_arguments.h"
+
+_Static_assert((int)TRANSPOSED_AXES == MAX_AXES, "a launch must have room for every axis");
+
+enum { THREAD_BITS = 8, BANK_BITS = 5, BLOCKS = 3, NO_PADDING = 31 };
+
+static FixedKernel transpose_kernel(int size) {
+  FixedKernel kernel = {"transpose", 1 << THREAD_BITS, size == 8 ? 8 : 16, .payload_size = size};
+  int tile = kernel.threads * kernel.items;
+  kernel.shared_bytes = (tile + (tile >> BANK_BITS)) * size;
+  fixed_kernel_define(&kernel, "BLOCKS", BLOCKS);
+  return kernel;
+}
+
+static TileAxis tile_axis(int extent, int64_t stride, unsigned place) {
+  return (TileAxis){(unsigned)extent, (unsigned)count_pieces(1 << RECIPROCAL_BITS, extent),
+                    extent > 1 ? (int)stride : 0, place};
+}
+
+// Elements that are written side by side lie a row apart in shared memory, which padding makes an odd distance.
+static int choose_padding(const TransposeLaunch *launch) {
+  const TileAxis *axis = launch->writing;
+  if (axis->place == 1) axis++;
+  int bits = __builtin_ctz(axis->place);
+  return bits < 2 ? NO_PADDING : bits < BANK_BITS ? BANK_BITS : bits < THREAD_BITS ? bits : THREAD_BITS;
+}
+
+Status cuda_transpose(Stream *stream, const Transpose *transpose) {
+  const Strides *s = &transpose->strides;
+  FixedKernel kernel = transpose_kernel(dtype_size(transpose->results.type));
+  Tiling t;
+  tiling_choose(&t, s, kernel.threads * kernel.items);
+  assert(t.count <= INT32_MAX);
+  Region all = {transpose->source.buffer, transpose->results.type, .stride = 1};
+  TransposeLaunch launch = {.source = region_address(&all, s->first),
+                            .results = region_address(&transpose->results, 0),
+                            .rank = s->rank,
+                            .tiles = (unsigned)t.count,
+                            .volume = (unsigned)t.volume};
+  unsigned place = 1;
+  for (int k = 0; k < s->rank; k++) {
+    int axis = t.source_order[k], extent = t.extents[axis], back = s->rank - 1 - axis;
+    launch.reading[k] = tile_axis(extent, s->strides[axis], place);
+    launch.writing[back] = tile_axis(extent, t.places[axis], place);
+    launch.axes[back] = (TiledAxis){s->strides[axis], t.places[axis], s->extents[axis] - extent,
+                                    (unsigned)t.counts[axis], (unsigned)extent};
+    place *= (unsigned)extent;
+  }
+  launch.padding_shift = choose_padding(&launch);
+  int64_t blocks = (int64_t)BLOCKS * stream_device(stream)->processors;
+  return fixed_kernel_run(stream, &kernel, blocks < t.count ? blocks : t.count, &launch, sizeof launch);
+}
+
+void list_transpose_kernels(KernelList *list) {
+  for (int size = 1; size <= 8; size *= 2) fixed_kernel_add(list, transpose_kernel(size));
+}
