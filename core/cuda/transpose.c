@@ -8,12 +8,13 @@
 
 _Static_assert((int)TRANSPOSED_AXES == MAX_AXES, "a launch must have room for every axis");
 
-enum { THREAD_BITS = 8, BANK_BITS = 5, BLOCKS = 3, NO_PADDING = 31 };
+enum { THREADS = 256, BANK_BITS = 5, BLOCKS = 3, NO_PADDING = 31 };
 
-static FixedKernel transpose_kernel(int size) {
-  FixedKernel kernel = {"transpose", 1 << THREAD_BITS, size == 8 ? 8 : 16, .payload_size = size};
+static FixedKernel transpose_kernel(const Device *device, int size) {
+  FixedKernel kernel = {"transpose", THREADS, size == 8 ? 8 : 16, .payload_size = size};
   int tile = kernel.threads * kernel.items;
   kernel.shared_bytes = (tile + (tile >> BANK_BITS)) * size;
+  for (; (size_t)kernel.shared_bytes > device->shared_per_block; kernel.shared_bytes /= 2) kernel.threads /= 2;
   fixed_kernel_define(&kernel, "BLOCKS", BLOCKS);
   return kernel;
 }
@@ -24,16 +25,16 @@ static TileAxis tile_axis(int extent, int64_t stride, unsigned place) {
 }
 
 // Elements that are written side by side lie a row apart in shared memory, which padding makes an odd distance.
-static int choose_padding(const TransposeLaunch *launch) {
+static int choose_padding(const TransposeLaunch *launch, int threads) {
   const TileAxis *axis = launch->writing;
   if (axis->place == 1) axis++;
   int bits = __builtin_ctz(axis->place);
-  return bits < 2 ? NO_PADDING : bits < BANK_BITS ? BANK_BITS : bits < THREAD_BITS ? bits : THREAD_BITS;
+  return bits < 2 ? NO_PADDING : bits < BANK_BITS ? BANK_BITS : 1 << bits < threads ? bits : bits_for(threads);
 }
 
 Status cuda_transpose(Stream *stream, const Transpose *transpose) {
   const Strides *s = &transpose->strides;
-  FixedKernel kernel = transpose_kernel(dtype_size(transpose->results.type));
+  FixedKernel kernel = transpose_kernel(stream_device(stream), dtype_size(transpose->results.type));
   Tiling t;
   tiling_choose(&t, s, kernel.threads * kernel.items);
   assert(t.count <= INT32_MAX);
@@ -52,11 +53,11 @@ Status cuda_transpose(Stream *stream, const Transpose *transpose) {
                                     (unsigned)t.counts[axis], (unsigned)extent};
     place *= (unsigned)extent;
   }
-  launch.padding_shift = choose_padding(&launch);
+  launch.padding_shift = choose_padding(&launch, kernel.threads);
   int64_t blocks = (int64_t)BLOCKS * stream_device(stream)->processors;
   return fixed_kernel_run(stream, &kernel, blocks < t.count ? blocks : t.count, &launch, sizeof launch);
 }
 
 void list_transpose_kernels(KernelList *list) {
-  for (int size = 1; size <= 8; size *= 2) fixed_kernel_add(list, transpose_kernel(size));
+  for (int size = 1; size <= 8; size *= 2) fixed_kernel_add(list, transpose_kernel(list->device, size));
 }
