@@ -144,7 +144,8 @@ static inline int64_t pass_stored(const Pass *pass) {
 // In-place passes. An input overlaps an output only under SINK_STORE, only through STEP_LOAD, and only with the same
 // size and stride, at most MAX_IN_PLACE_LAG positions away; with a scan, a lag other than 0 is read only to feed it.
 // The result must be as if all were read first. Returns whether the input overlaps an output; if so, at position i it
-// reads what position i + *lag writes.
+// reads what position i + *lag writes. Besides, a scatter without a scan, none of whose indices comes twice, may fetch
+// the element that it is about to write.
 bool pass_input_is_overwritten(const Pass *pass, int input, int64_t *lag);
 
 // Queues the clearing of the outputs, if they are a fresh table.

@@ -84,7 +84,8 @@ static void assert_sink(const Pass *pass) {
     assert(sink->kind != SINK_STORE || (output->begin <= 0 && output->end >= pass_stored(pass)));
     int64_t lag;
     for (int input = 0; input < pass->input_count; input++)
-      assert(!regions_overlap(&pass->inputs[input], output) || pass_input_is_overwritten(pass, input, &lag));
+      assert(!regions_overlap(&pass->inputs[input], output) || pass_input_is_overwritten(pass, input, &lag) ||
+             (sink->kind == SINK_SCATTER && pass->inputs[input].offset == output->offset));
   }
 }
 
