@@ -99,14 +99,36 @@ void along_check(Along *a, Operation *o, const Shape *map, bool is_written) {
 
 Expr *along_spread(const Along *a, Builder *b, Expr *x) { return build_repeated(b, x, &a->map, &a->positions, -1); }
 
+// Each position's element is its own index, moved on by whole lines. That takes one quotient for rows or for columns,
+// where spreading the places and finding the lines' first elements would take two.
+static Expr *locate_lines(const Along *a, Builder *b, int64_t width, Expr *places, Dtype type) {
+  int64_t outer, inner, count = places->length;
+  axis_split(&a->positions, a->axis, &outer, &inner);
+  Expr *index = build_index(b, shape_length(&a->positions));
+  Expr *line = build_cast(b, build_quotient(b, index, inner), type), *entry = line, *lines = NULL;
+  if (outer > 1) {
+    Expr *block = build_cast(b, build_quotient(b, index, count * inner), type);
+    entry = build_apply(b, OP_SUB, line, apply_integer(b, OP_MUL, block, count));
+    lines = apply_integer(b, OP_MUL, block, width);
+  }
+  if (places->costly) places = build_result(b, places, count);
+  places = build_cast(b, build_take(b, places, entry, NULL, NULL), type);
+  lines = lines ? build_apply(b, OP_ADD, lines, places) : places;
+  if (inner == 1) return lines;
+  return build_apply(b, OP_ADD, build_cast(b, index, type),
+                     apply_integer(b, OP_MUL, build_apply(b, OP_SUB, lines, line), inner));
+}
+
 Expr *along_locate(const Along *a, Builder *b, const Shape *shape, Expr *places) {
-  int64_t outer, inner;
+  int64_t outer, inner, length = shape_length(shape), count = shape_length(&a->positions);
+  if (count == 0 || length == shape->extents[a->axis]) return build_cast(b, along_spread(a, b, places), DTYPE_I64);
+  Dtype type = length <= UINT32_MAX && count <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64;
+  if (a->moves_lines) return build_cast(b, locate_lines(a, b, shape->extents[a->axis], places, type), DTYPE_I64);
   axis_split(shape, a->axis, &outer, &inner);
-  places = build_cast(b, along_spread(a, b, places), DTYPE_I64);
-  if (places->length < 1 || shape_length(shape) == shape->extents[a->axis]) return places;
+  places = build_cast(b, along_spread(a, b, places), type);
   if (inner != 1) places = apply_integer(b, OP_MUL, places, inner);
-  Expr *firsts = build_repeated(b, build_index(b, shape_length(shape)), shape, &a->positions, a->axis);
-  return build_apply(b, OP_ADD, firsts, places);
+  Expr *firsts = build_cast(b, build_repeated(b, build_index(b, length), shape, &a->positions, a->axis), type);
+  return build_cast(b, build_apply(b, OP_ADD, firsts, places), DTYPE_I64);
 }
 
 bool along_is_flat(const Along *a) {

@@ -53,7 +53,10 @@ void indexing_check_axis(IndexingTerms *terms, Operation *o, Along *a, bool is_w
 
 Indices indexing_resolve_along(const IndexingTerms *terms, Operation *o, const Along *a) {
   Indices indices = indexing_resolve(terms, o, a->array.extents[a->axis]);
-  bool is_ready = !indices.used && (indices.line.known || (indices.facts && terms->map.expr->kind == EXPR_LOAD));
+  // A wide map would halve the elements that a thread has in flight.
+  const Expr *map = terms->map.expr;
+  bool is_ready =
+      !indices.used && (indices.line.known || (indices.facts && map->kind == EXPR_LOAD && dtype_size(map->type) < 8));
   if (!is_ready) along_store(a, o, &indices);
   if (indices.index->kind != EXPR_CHECKED && !terms->where.expr && terms->options->bounds != BOUNDS_SKIP)
     indices.used = NULL;
