@@ -46,7 +46,7 @@ Status array_assign(Call *call, Array *target, Operand source);
 Status array_equals(Call *call, Array *a, Array *b, bool *equal);
 // Whether a == b or |a - b| <= atol + rtol * |b| with b finite, everywhere, computed in f64.
 Status array_allclose(Call *call, Array *a, Operand b, double rtol, double atol, bool *close);
-Status array_concat(Call *call, Array *const *parts, int count, Array **result);
+Status array_concat(Call *call, Array *const *parts, int count, Scalar axis, Array **result);
 
 // From seconds, or from text that spells dates.
 Status array_to_dates(Call *call, Array *x, Array **result);

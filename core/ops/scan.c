@@ -246,9 +246,9 @@ static bool keep_last_result(ScanCall *s, Row *row, size_t *places) {
 static void keep_from_targets(ScanCall *s, const size_t *places) {
   Operation *o = &s->o;
   for (int k = 0; k < o->columns && !o->builder.status; k++) {
-    Region target = array_region(o->targets[k]);
-    size_t size = (size_t)dtype_size(target.type), last = (size_t)(target.offset + (o->length - 1) * target.stride);
-    o->builder.status = buffer_download(s->options->carry->after.data + places[k], target.buffer, last * size, size,
+    const Storage *target = o->targets[k]->storage;
+    size_t size = (size_t)dtype_size(target->type), last = (size_t)array_element(o->targets[k], o->length - 1);
+    o->builder.status = buffer_download(s->options->carry->after.data + places[k], target->buffer, last * size, size,
                                         o->evaluator.stream);
   }
 }

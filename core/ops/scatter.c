@@ -37,6 +37,7 @@ static BinnedScatter outline(const Scatter *s) {
 static size_t binned_scratch_bytes(const Scatter *s) {
   const BinnedMethods *methods = evaluator_backend(&s->o->evaluator)->binned;
   BinnedScatter binned = outline(s);
+  if (s->target && s->target->uneven) return 0;
   return methods ? methods->scatter_scratch_bytes(s->o->device, &binned) : 0;
 }
 
@@ -344,10 +345,7 @@ static Expr *take_located(ScatterCall *c, Expr *x, const Shape *shape, Expr *pla
   return build_take(&c->o.builder, x, indices.index, indices.used, indices.facts);
 }
 
-static Expr *read_target(const Scatter *s) {
-  const Array *target = s->target;
-  return storage_read(target->storage, &s->o->builder, target->first, target->step, target->length);
-}
+static Expr *read_target(const Scatter *s) { return array_read(s->target, &s->o->builder); }
 
 // Whether the order or the grouping of duplicates matters, beyond which of them comes last.
 static bool needs_fold(const ScatterCall *c) {

@@ -64,6 +64,12 @@ static int concat(lua_State *L) {
   int count = lua_gettop(L), dates = 0;
   bool has_others = false;
   Dtype type = DTYPE_NONE;
+  // A table that has names, and no elements, is the options.
+  bool has_options = count > 0 && lua_istable(L, count) && lua_rawlen(L, count) == 0;
+  lua_pushnil(L);
+  has_options = has_options && lua_next(L, count);
+  lua_settop(L, count);
+  Scalar axis = has_options ? read_axis(&c, count--) : (Scalar){0};
   if (count == 0) raise_error(&c, "it needs at least one array");
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   for (int i = 1; i <= count; i++) {
@@ -78,7 +84,7 @@ static int concat(lua_State *L) {
     if (dates && !has_others) pair_dates(&c, i + 1, dates);
     parts[i] = check_array_as(&c, i + 1, "a part", type)->array;
   }
-  PUSH_ARRAY(&c, array_concat(&c.call, parts, count, &c.result));
+  PUSH_ARRAY(&c, array_concat(&c.call, parts, count, axis, &c.result));
   return 1;
 }
 
