@@ -497,9 +497,11 @@ static void check_target(ScatterCall *c, const Indexing *indexing) {
            array_kind(target) == KIND_TEXT ? "text" : dtype_name(type));
   bool is_untyped = c->values.expr ? c->values.expr->length == 0 : array_kind(target) == KIND_DATE;
   if (!is_untyped) operation_expect_target(o, 0, kind, c->values.expr ? c->values.expr->type : DTYPE_NONE, ANY_LENGTH);
+  // Through f32, the exact sum of halves would be rounded twice.
+  Dtype folded = !dtype_is_half(type) ? type : c->fold.op == OP_ADD ? DTYPE_F64 : DTYPE_NONE;
   fold_choose_type(&c->fold, 0,
                    (Term){.expr = build_constant(&o->builder, target->storage->type, 0), .kind = o->kinds[0]},
-                   array_kind(target) || dtype_is_half(type) ? DTYPE_NONE : type);
+                   array_kind(target) ? DTYPE_NONE : folded);
   if (!c->values.expr && array_kind(target) == KIND_NUMBER) typed_cast(&o->builder, c->values, type);
   if (!c->values.expr && array_kind(target) == KIND_DATE && c->fold.kinds[0].name)
     date_from(o, c->values, 0, purpose_of(c->fold.op));

@@ -35,7 +35,7 @@ x:max(options?) -> Reduced
   > gpu.array {3, 9, 4}:max()    --> 9
 
 x:mean(options?) -> Reduced
-  The average, as a float. That of nothing is NaN.
+  The average, as `f64`, or for halves as `f32`. That of nothing is NaN.
   + sum
   > x = gpu.array {3, 9, 4, 9}
   > x:mean {where = x:lt(5)}    --> 3.5

@@ -11,7 +11,7 @@ x:scan(op?: Operator|"mean"|"var"|"std", options?) -> Array
   * ddof: integer -- for `"var"` and `"std"`, as in `var`
   * skipnan: boolean -- NaN and gaps count as absent, and their positions show the result so far
   * dtype: Dtype -- the type to accumulate in; by default `add` and `mul` widen `bool` and every integer but `u64` to
-    `i64`, and all else keeps its type
+    `i64` and halves to `f32`, and all else keeps its type
   * out: Array -- the array to write and return; it may be `x` or the keys
   * carry: table -- empty at first, and updated by each call, so that chunks passed in order give what the whole array
     would; not with `reverse`, `by`, `axis` or `offsets`
