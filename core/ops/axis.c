@@ -1,22 +1,28 @@
 #include "ops/axis.h"
 
-#include <inttypes.h>
+#include <string.h>
 
 // ---- Lines ----
 
 int axis_check(Operation *o, int64_t given, Shape *shape) {
-  int64_t axis = given < 0 ? given + shape->rank : given - 1;
-  if (axis >= 0 && axis < shape->rank) return (int)axis;
-  Text text = {0};
-  for (int k = 0; k < shape->rank; k++) text_printf(&text, "%s%" PRId64, k ? ", " : "", shape->extents[k]);
-  REFUSE(o, "the shape {%s} has no axis %" PRId64 "%s",
-         text.failed ? "..."
-         : text.data ? text.data
-                     : "",
-         given, given ? "" : "; they count from 1");
-  text_free(&text);
-  *shape = (Shape){.rank = 1};
-  return 0;
+  int axis = 0;
+  if (!o->builder.status) o->builder.status = shape_find_axis(shape, given, &axis);
+  if (o->builder.status) *shape = (Shape){.rank = 1};
+  return axis;
+}
+
+void axis_reads_beside(Operation *o, Operand operand, Term *term) {
+  Shape shape;
+  operation_shape(o, &shape);
+  operation_reads_into(o, operand, &shape, term);
+}
+
+void expect_one_shape(Operation *o, const Array *a, const Array *b) {
+  Shape first, second;
+  array_shape(a, &first);
+  array_shape(b, &second);
+  if (first.rank != second.rank || memcmp(first.extents, second.extents, (size_t)first.rank * sizeof(int64_t)) != 0)
+    operation_refuse_shapes(o, "the shapes differ", &first, &second);
 }
 
 // Beside an extent of 0, the others may have any product.
@@ -51,33 +57,15 @@ Expr *build_phase_below(Builder *b, int64_t length, int64_t first, int64_t perio
                      build_constant(b, DTYPE_U64, unit * (uint64_t)bound));
 }
 
-// ---- Broadcasting ----
+// ---- Maps ----
 
-// The shapes are aligned at their ends. Along the axis `still`, the first element stands for all.
+// The shapes have as many axes. Along the axis `still`, the first element stands for all.
 static Expr *build_repeated(Builder *b, Expr *x, const Shape *from, const Shape *to, int still) {
   int64_t strides[MAX_RANK] = {0}, stride = 1;
-  if (x && x->length != ANY_LENGTH && shape_length(to) == 0) return build_view(b, x, 0, 1, 0);
-  for (int k = from->rank, axis = to->rank - 1; k--; axis--) {
-    if (from->extents[k] != 1 && axis != still) strides[axis] = stride;
-    stride *= from->extents[k];
-  }
+  for (int k = shape_length(to) ? from->rank : 0; k--; stride *= from->extents[k])
+    if (from->extents[k] != 1 && k != still) strides[k] = stride;
   return build_strided(b, x, 0, to->rank, to->extents, strides);
 }
-
-void operand_broadcast(Operation *o, const char *what, const Array *array, Term *term, const Shape *shape) {
-  Shape own;
-  if (!array || o->builder.status || (array->rank < 2 && term->expr->length == shape_length(shape))) return;
-  array_shape(array, &own);
-  int extra = shape->rank - own.rank;
-  bool fits = extra >= 0;
-  for (int k = 0; fits && k < own.rank; k++) fits = own.extents[k] == 1 || own.extents[k] == shape->extents[extra + k];
-  if (fits)
-    *term = (Term){build_repeated(&o->builder, term->expr, &own, shape, -1), .kind = term->kind};
-  else
-    operation_refuse_shapes(o, what, &own, shape);
-}
-
-// ---- Maps ----
 
 void along_check(Along *a, Operation *o, const Shape *map, bool is_written) {
   a->map = a->positions = a->array;

@@ -6,15 +6,16 @@
 
 // From 0, for one that counts from 1 or back from -1. After a failure the shape has one axis, of no elements.
 int axis_check(Operation *o, int64_t given, Shape *shape);
+// Before the operation is opened, for an operand that is broadcast to the shape that it has so far.
+void axis_reads_beside(Operation *o, Operand operand, Term *term);
+void expect_one_shape(Operation *o, const Array *a, const Array *b);
+
 // The products of the extents before the axis, and after it.
 void axis_split(const Shape *shape, int axis, int64_t *outer, int64_t *inner);
 // Swaps the last two axes of the shape {outer, rows, columns}. Takes NULL.
 Expr *build_transposed(Builder *b, Expr *x, int64_t outer, int64_t rows, int64_t columns);
 // Whether (first + index) % period < bound, where `first` is less than the period.
 Expr *build_phase_below(Builder *b, int64_t length, int64_t first, int64_t period, int64_t bound);
-
-// Brings an operand that was read from the array, if there is one, to that shape, as element-wise calls would.
-void operand_broadcast(Operation *o, const char *what, const Array *array, Term *term, const Shape *shape);
 
 // A map names places along an axis of an array. It is broadcast along the others, to the positions of the call.
 typedef struct {

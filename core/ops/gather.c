@@ -43,12 +43,12 @@ Indices indexing_resolve(const IndexingTerms *terms, Operation *o, int64_t exten
   return indices;
 }
 
-void indexing_check_axis(IndexingTerms *terms, Operation *o, Along *a, bool is_written) {
+void indexing_check_axis(const Indexing *indexing, Operation *o, Along *a, bool is_written) {
   Shape map;
-  array_shape(terms->options->map, &map);
-  a->axis = axis_check(o, terms->options->axis.integer, &a->array);
+  array_shape(indexing->map, &map);
+  a->axis = axis_check(o, indexing->axis.integer, &a->array);
   along_check(a, o, &map, is_written);
-  operand_broadcast(o, "where does not fit the map", terms->options->where, &terms->where, &map);
+  if (indexing->where && indexing->where->rank > 1) expect_one_shape(o, indexing->map, indexing->where);
 }
 
 Indices indexing_resolve_along(const IndexingTerms *terms, Operation *o, const Along *a) {
@@ -63,10 +63,10 @@ Indices indexing_resolve_along(const IndexingTerms *terms, Operation *o, const A
   return indices;
 }
 
-static Indices resolve_along_axis(IndexingTerms *terms, Operation *o, const Array *x) {
+static Indices resolve_along_axis(const IndexingTerms *terms, Operation *o, const Array *x) {
   Along a;
   array_shape(x, &a.array);
-  indexing_check_axis(terms, o, &a, false);
+  indexing_check_axis(terms->options, o, &a, false);
   operation_set_shape(o, &a.positions);
   if (o->length > 0) operation_expect_target(o, 0, array_kind(x), DTYPE_NONE, o->length);
   Indices indices = indexing_resolve_along(terms, o, &a);

@@ -41,8 +41,8 @@ typedef struct {
 void indexing_read(IndexingTerms *terms, Operation *o, const Indexing *indexing);
 // Into an array of `extent` elements.
 Indices indexing_resolve(const IndexingTerms *terms, Operation *o, int64_t extent);
-// Among the checks, with an axis: finds it in a->array, which is set, and checks the shapes of the map and `where`.
-void indexing_check_axis(IndexingTerms *terms, Operation *o, Along *a, bool is_written);
+// With an axis: finds it in a->array, which is set, and checks the shapes of the map and `where`.
+void indexing_check_axis(const Indexing *indexing, Operation *o, Along *a, bool is_written);
 // Then: the places along the axis. Checks them at once if they are broadcast.
 Indices indexing_resolve_along(const IndexingTerms *terms, Operation *o, const Along *a);
 

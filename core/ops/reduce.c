@@ -215,7 +215,6 @@ static void check_reduction(Reduction *r, Term *results) {
         !options->empty[k].kind != !options->empty[0].kind)
       REFUSE(o, "init and empty must have an entry for each column");
   segments_check(&r->segments, r->length);
-  if (options->where) segments_align(&r->segments, "where does not fit the array", options->where, &r->where);
   operation_expect_mask(o, "where", r->where, r->length);
   if (!options->spread) drop_axes(r);
   if (options->carry) {
@@ -286,17 +285,21 @@ Status array_reduce(Call *call, const FoldOptions *options, Array **results, Ele
   r.options = options;
   r.count = options->closure.function ? options->count : 1;
   operation_start_columns(o, call, options->out, columns < MAX_RESULTS ? columns : MAX_RESULTS);
-  operation_reads_alike(o, options->columns, inputs, r.values);
+  bool has_axis = options->segments.kind == SEGMENTS_AXIS;
+  (has_axis ? operation_reads_broadcast : operation_reads_alike)(o, options->columns, inputs, r.values);
   for (int k = 0; options->segments.kind == SEGMENTS_BY && k < inputs; k++)
     if (options->columns[k].array && options->columns[k].array->rank)
       operation_reads_facts(o, options->columns[k].array, &r.values[k]);
-  operation_reads(o, options->where, &r.where);
+  if (has_axis)
+    axis_reads_beside(o, (Operand){.array = options->where}, &r.where);
+  else
+    operation_reads(o, options->where, &r.where);
   segments_read(&r.segments, o, &options->segments);
   fold_start(&r.fold, o, op, &options->closure, r.count);
   TRY(operation_open(o));
   r.length = o->length;
   check_reduction(&r, terms);
-  if (options->segments.kind == SEGMENTS_AXIS && r.length == 0) fill_empty_lines(&r, inputs);
+  if (has_axis && r.length == 0) fill_empty_lines(&r, inputs);
   if (options->carry) carry_resume(&r.resumption, options->count / r.count * (r.fold.columns + 1));
   if (columns > MAX_RESULTS) {
     assert(!o->writes);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "ops/axis.h"
 #include "ops/statistics.h"
 
 typedef struct {
@@ -59,8 +60,6 @@ static void check_scan(ScanCall *s) {
   if (options->window.kind && options->window.integer < 1)
     REFUSE(o, "window must be at least 1, not %" PRId64, options->window.integer);
   for (int k = 0; k < o->columns; k++) {
-    if (s->init[k].expr)
-      segments_align(&s->segments, "init does not fit the array", options->init[k].array, &s->init[k]);
     operation_expect_length(o, "init", s->init[k], o->length);
     if (term_given(s->init[k]) != term_given(s->init[0])) REFUSE(o, "init must have an entry for each column");
     if (options->exclusive && !term_given(s->init[k]) && (!fold_has_identity(f) || f->kinds[k].name == KIND_TEXT))
@@ -305,8 +304,10 @@ static Status open_scan(ScanCall *s, Call *call, const FoldOptions *options, con
   s->options = options;
   s->statistic.name = REDUCE_BY_OPERATOR;
   operation_start_columns(&s->o, call, options->out, results);
-  operation_reads_alike(&s->o, columns, options->count, s->values);
-  for (int k = 0; k < options->count; k++) operation_reads_operand(&s->o, options->init[k], &s->init[k]);
+  bool has_axis = options->segments.kind == SEGMENTS_AXIS;
+  (has_axis ? operation_reads_broadcast : operation_reads_alike)(&s->o, columns, options->count, s->values);
+  for (int k = 0; k < options->count; k++)
+    (has_axis ? axis_reads_beside : operation_reads_operand)(&s->o, options->init[k], &s->init[k]);
   segments_read(&s->segments, &s->o, &options->segments);
   fold_start(&s->fold, &s->o, options->op ? options->op : OP_ADD, &options->closure, options->count);
   return operation_open(&s->o);

@@ -464,22 +464,26 @@ static void spread_lines(ScatterCall *c) {
 }
 
 // A new target has the shape of the values, or of the map if that has more axes, but for its length along the axis.
-static void start_along_axis(ScatterCall *c, IndexingTerms *terms, const Array *values) {
+static void read_along_axis(ScatterCall *c, const Indexing *indexing, Operand values) {
+  Along *a = &c->along;
+  const Array *target = c->options->target, *given = values.array;
+  array_shape(target ? target : given && given->rank >= indexing->map->rank ? given : indexing->map, &a->array);
+  indexing_check_axis(indexing, &c->o, a, target);
+  if (!target) {
+    a->array = a->positions;
+    a->array.extents[a->axis] = c->options->length;
+    if (shape_length(&a->array) > MAX_LENGTH) REFUSE(&c->o, "the target's length is outside 0..2^48");
+  }
+  operation_reads_into(&c->o, values, &a->positions, &c->values);
+}
+
+static void resolve_along_axis(ScatterCall *c, IndexingTerms *terms) {
   Operation *o = &c->o;
   Scatter *s = &c->scatter;
   Along *a = &c->along;
-  const Array *map = terms->options->map;
-  array_shape(s->target ? s->target : values && values->rank >= map->rank ? values : map, &a->array);
-  indexing_check_axis(terms, o, a, s->target);
-  if (!s->target) {
-    a->array = a->positions;
-    a->array.extents[a->axis] = s->region.end;
-    if (shape_length(&a->array) > MAX_LENGTH) REFUSE(o, "the target's length is outside 0..2^48");
-  }
-  o->length = shape_length(&a->positions);
-  operand_broadcast(o, "the values do not fit the places that the map names", values, &c->values, &a->positions);
+  // From here on, shapes are those of the target.
+  o->shape = a->array;
   s->indices = indexing_resolve_along(terms, o, a);
-  s->facts = c->values.facts;
   s->of_lines = a->moves_lines && o->length > 0;
   s->region.end = s->of_lines ? a->array.extents[a->axis] : shape_length(&a->array);
   if (!s->of_lines && !along_is_flat(a)) s->indices = along_indices(a, o, &a->array, &s->indices);
@@ -586,8 +590,11 @@ Status array_scatter(Call *call, Operand values, const Indexing *indexing, const
   Array *target = options->target;
   operation_start(o, call, target);
   o->length = indexing->map->length;
+  c.options = options;
   // Only a float sum has a use for the facts.
-  if (options->op == OP_ADD && values.array && values.array->rank && dtype_is_float(array_dtype(values.array)))
+  if (indexing->axis.kind)
+    read_along_axis(&c, indexing, values);
+  else if (options->op == OP_ADD && values.array && values.array->rank && dtype_is_float(array_dtype(values.array)))
     operation_reads_facts(o, values.array, &c.values);
   else
     operation_reads_operand(o, values, &c.values);
@@ -595,7 +602,6 @@ Status array_scatter(Call *call, Operand values, const Indexing *indexing, const
   fold_start(&c.fold, o, options->op ? options->op : OP_LAST, &options->closure, 1);
   if (options->length > MAX_LENGTH) REFUSE(o, "the target's length is outside 0..2^48");
   TRY(operation_open(o));
-  c.options = options;
   c.before = (Term){.scalar = indexing->fill};
 
   *s = (Scatter){o,
@@ -606,7 +612,7 @@ Status array_scatter(Call *call, Operand values, const Indexing *indexing, const
                  .facts = c.values.facts,
                  .region = {.stride = 1, .end = target ? target->length : options->length}};
   if (indexing->axis.kind) {
-    start_along_axis(&c, &terms, values.array);
+    resolve_along_axis(&c, &terms);
   } else {
     operation_expect_length(o, "the array of values", c.values, o->length);
     s->indices = indexing_resolve(&terms, o, s->region.end);
@@ -629,6 +635,5 @@ Status array_scatter(Call *call, Operand values, const Indexing *indexing, const
   else if (o->length > 0)
     fill_target(&c);
   o->length = s->region.end;
-  if (indexing->axis.kind) operation_set_shape(o, &c.along.array);
   return operation_finish(o, &c.values, result);
 }

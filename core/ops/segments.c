@@ -51,10 +51,6 @@ void segments_shape(const Segmentation *s, int64_t width, Shape *shape) {
     if (k != s->axis || width != ANY_LENGTH) shape->extents[shape->rank++] = k == s->axis ? width : s->shape.extents[k];
 }
 
-void segments_align(const Segmentation *s, const char *what, const Array *array, Term *term) {
-  if (s->given->kind == SEGMENTS_AXIS) operand_broadcast(s->o, what, array, term, &s->shape);
-}
-
 // A negative length is that which offsets end with.
 void segments_check(Segmentation *s, int64_t length) {
   Operation *o = s->o;

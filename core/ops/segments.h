@@ -57,8 +57,6 @@ void segments_find(Segmentation *s);
 
 // For an axis: the elements' shape with that width, or for ANY_LENGTH without the axis.
 void segments_shape(const Segmentation *s, int64_t width, Shape *shape);
-// A check, for what was read from an array that goes with the elements. With an axis it is broadcast to their shape.
-void segments_align(const Segmentation *s, const char *what, const Array *array, Term *term);
 
 // True at the first element of each segment that a walk in that direction meets, in the walk's order.
 // NULL if there are no segments.

@@ -1,6 +1,5 @@
 // Results whose length depends on the values: dropping elements, and repeating them.
 #include <inttypes.h>
-#include <string.h>
 
 #include "ops/join.h"
 #include "ops/order.h"
@@ -98,12 +97,7 @@ Status array_select(Call *call, Array *const *columns, int count, Array *mask, A
 
 static void check_selection(Operation *o, Along *a, Array *const *columns, int count, const Array *mask) {
   Shape other;
-  for (int k = 1; k < count; k++) {
-    array_shape(columns[k], &other);
-    if (other.rank != a->array.rank ||
-        memcmp(other.extents, a->array.extents, (size_t)other.rank * sizeof(int64_t)) != 0)
-      operation_refuse_shapes(o, "the shapes differ", &a->array, &other);
-  }
+  for (int k = 1; k < count; k++) expect_one_shape(o, columns[0], columns[k]);
   array_shape(mask, &other);
   if (other.rank != 1 || other.extents[0] != a->array.extents[a->axis])
     operation_refuse_shapes(o, "the mask must be plain, and as long as the array's axis", &other, &a->array);
