@@ -1,6 +1,6 @@
 // A partition: threads count the bins of a stripe at a time; the counts become places; and threads move a stripe at a
 // time. Keys of one or two digits take one for each. Longer keys take one into buckets of about equal size, and a
-// thread then sorts each bucket within its cache.
+// thread then sorts each bucket within its cache. Short rows are such buckets already, and long ones are taken in turn.
 #include "plan/sort.h"
 
 #include <stdatomic.h>
@@ -35,10 +35,12 @@ typedef struct {
   int key_size, payload_size, workers;
   KeyOrder reading, writing; // zeroed where the keys stay as they are
   Cells cells;
-  enum { COUNTING, MOVING, FINISHING } stage;
-  bool inverts;
-  int64_t length, stripe_length, stripes;
+  enum { COUNTING, MOVING, FINISHING, SIDE_BY_SIDE } stage;
+  bool inverts, restarts;
+  int64_t origin; // the position of the first element
+  int64_t length, width, stripe_length, stripes;
   int64_t (*tallies)[BINS]; // a row for each stripe; after a partition, the last says where the bins end
+  char *rooms;              // for rows side by side: two sides for each worker
   _Atomic int64_t next_piece;
 } Job;
 
@@ -50,6 +52,10 @@ typedef struct {
                               : function(__VA_ARGS__, size, 8))
 #define WITH_WIDE_KEYS(job, ...) \
   ((job)->key_size == 4 ? WITH_KEY_SIZE(job, 4, __VA_ARGS__) : WITH_KEY_SIZE(job, 8, __VA_ARGS__))
+#define WITH_ANY_KEYS(job, ...)                                \
+  ((job)->key_size == 1   ? WITH_KEY_SIZE(job, 1, __VA_ARGS__) \
+   : (job)->key_size == 2 ? WITH_KEY_SIZE(job, 2, __VA_ARGS__) \
+                          : WITH_WIDE_KEYS(job, __VA_ARGS__))
 
 SIZED Bits get(const char *elements, int64_t i, size_t size) {
   Bits bits = 0;
@@ -70,13 +76,13 @@ SIZED Bits swap_sign_form(Bits bits, size_t size) {
 }
 
 SIZED Bits ordered_bits(Bits bits, const KeyOrder *order, size_t size) {
-  if (size < 4 || !order->infinity) return bits ^ order->flipped;
+  if (size < 2 || !order->infinity) return bits ^ order->flipped;
   Bits magnitude = bits & (((Bits)1 << (8 * size - 1)) - 1);
   return magnitude > order->infinity ? order->nan : swap_sign_form(bits, size) ^ order->flipped;
 }
 
 SIZED Bits plain_bits(Bits ordered, const KeyOrder *order, size_t size) {
-  return size >= 4 && order->infinity ? swap_sign_form(ordered ^ order->flipped, size) : ordered ^ order->flipped;
+  return size >= 2 && order->infinity ? swap_sign_form(ordered ^ order->flipped, size) : ordered ^ order->flipped;
 }
 
 static int bit_width(Bits bits) { return bits ? 64 - __builtin_clzll(bits) : 0; }
@@ -122,13 +128,14 @@ SIZED void move(const Job *job, int64_t *places, int64_t first, int64_t end, siz
   const Side from = job->from, batches = {key_batches, payload_batches};
   const KeyOrder order = job->reading;
   const Cells cells = job->cells;
+  const int64_t origin = job->origin;
   for (int64_t i = first; i < end; i++) {
     Bits key = ordered_bits(get(from.keys, i, key_size), &order, key_size);
     size_t bin = bin_of(&cells, key, key_size);
     int64_t slot = (int64_t)(bin * BATCH + waiting[bin]);
     bool full = ++waiting[bin] == BATCH;
     put(key_batches, slot, key, key_size);
-    put(payload_batches, slot, from.payloads ? get(from.payloads, i, payload_size) : (Bits)i, payload_size);
+    put(payload_batches, slot, from.payloads ? get(from.payloads, i, payload_size) : (Bits)(origin + i), payload_size);
     if (!full) continue;
     flush(job, batches, places[bin], bin, BATCH, key_size, payload_size);
     places[bin] += BATCH;
@@ -221,7 +228,8 @@ static void choose_buckets(Job *job) {
 }
 
 SIZED Side side_at(Side side, int64_t first, size_t key_size, size_t payload_size) {
-  return (Side){side.keys + first * key_size, payload_size ? side.payloads + first * payload_size : NULL};
+  return (Side){side.keys ? side.keys + first * key_size : NULL,
+                side.payloads ? side.payloads + first * payload_size : NULL};
 }
 
 SIZED void copy_element(Side to, int64_t place, Side from, int64_t i, size_t key_size, size_t payload_size) {
@@ -322,21 +330,77 @@ SIZED void finish_bucket(const Job *job, int64_t bin, size_t key_size, size_t pa
   if (payload_size) memcpy(to.payloads, from.payloads, (size_t)length * payload_size);
 }
 
+// ---- Rows side by side. A worker copies each to its room, with keys of at least 4 bytes. ----
+
+enum { ROW_ELEMENTS_PER_PIECE = 1 << 13, ROOM_ALIGNMENT = 128 };
+
+static size_t wide_size(size_t key_size) { return key_size < 4 ? 4 : key_size; }
+
+static size_t part_bytes(int64_t width, size_t size) {
+  return ((size_t)width * size + ROOM_ALIGNMENT - 1) / ROOM_ALIGNMENT * ROOM_ALIGNMENT;
+}
+
+static size_t side_bytes(int64_t width, size_t key_size, size_t payload_size) {
+  return part_bytes(width, wide_size(key_size)) + part_bytes(width, payload_size);
+}
+
+// Zeros and NaNs get their own bits back, in the order in which they were given.
+SIZED void restore_bits(const char *given, char *to, const char *sorted, int64_t length, const KeyOrder *order,
+                        size_t key_size) {
+  for (int turn = 0; turn < 2; turn++) {
+    Bits shared = turn ? order->nan : order->flipped;
+    int64_t place = 0;
+    while (place < length && get(sorted, place, wide_size(key_size)) != shared) place++;
+    for (int64_t i = 0; i < length; i++)
+      if (ordered_bits(get(given, i, key_size), order, key_size) == shared)
+        put(to, place++, get(given, i, key_size), key_size);
+  }
+}
+
+SIZED void sort_row(const Job *job, const Job *room, int64_t first, size_t key_size, size_t payload_size) {
+  int64_t length = job->length - first < job->width ? job->length - first : job->width;
+  const Side from = side_at(job->from, first, key_size, payload_size),
+             to = side_at(job->to, first, key_size, payload_size), own = room->from;
+  const KeyOrder order = job->reading;
+  const int64_t origin = job->restarts ? 1 : first;
+  Bits lost = 0;
+  for (int64_t i = 0; i < length; i++) {
+    Bits bits = get(from.keys, i, key_size), key = ordered_bits(bits, &order, key_size);
+    lost |= bits ^ plain_bits(key, &order, key_size);
+    put(own.keys, i, key, wide_size(key_size));
+    put(own.payloads, i, from.payloads ? get(from.payloads, i, payload_size) : (Bits)(origin + i), payload_size);
+  }
+  sort_range(room, 0, length);
+  if (payload_size) memcpy(to.payloads, own.payloads, (size_t)length * payload_size);
+  if (!to.keys) return;
+  for (int64_t i = 0; i < length; i++)
+    put(to.keys, i, plain_bits(get(own.keys, i, wide_size(key_size)), &order, key_size), key_size);
+  if (lost) restore_bits(from.keys, to.keys, own.keys, length, &order, key_size);
+}
+
+SIZED void sort_rows(const Job *job, int64_t stripe, int worker, size_t key_size, size_t payload_size) {
+  size_t keys = part_bytes(job->width, wide_size(key_size)), side = side_bytes(job->width, key_size, payload_size);
+  char *own = job->rooms + 2 * side * (size_t)worker;
+  const Job room = {{own, own + keys},
+                    {own + side, own + side + keys},
+                    .key_size = (int)wide_size(key_size),
+                    .payload_size = (int)payload_size};
+  int64_t first = stripe * job->stripe_length, end = first + job->stripe_length;
+  for (; first < end && first < job->length; first += job->width) sort_row(job, &room, first, key_size, payload_size);
+}
+
 // ---- Jobs ----
 
 static void work(void *data, int worker) {
-  (void)worker;
   Job *job = data;
   int64_t pieces = job->stage == FINISHING ? BINS : job->stripes;
   for (int64_t piece; (piece = atomic_fetch_add(&job->next_piece, 1)) < pieces;) {
     if (job->stage == FINISHING)
       WITH_WIDE_KEYS(job, finish_bucket, job, piece);
-    else if (job->key_size == 1)
-      WITH_KEY_SIZE(job, 1, take_stripe, job, piece);
-    else if (job->key_size == 2)
-      WITH_KEY_SIZE(job, 2, take_stripe, job, piece);
+    else if (job->stage == SIDE_BY_SIDE)
+      WITH_ANY_KEYS(job, sort_rows, job, piece, worker);
     else
-      WITH_WIDE_KEYS(job, take_stripe, job, piece);
+      WITH_ANY_KEYS(job, take_stripe, job, piece);
   }
 }
 
@@ -364,45 +428,80 @@ static int64_t count_stripes(const Device *device, int64_t length) {
 
 static bool takes_buckets(const Sort *sort) { return count_digits(sort->varying) > MOST_PARTITIONS; }
 
-// A look at the keys costs no wait, and may save digits.
-static bool is_short(const Device *device, int64_t length) {
-  (void)device, (void)length;
-  return false;
+// Whether the rows go side by side, which keeps more threads busy than the stripes of one would. Otherwise a look at
+// the keys costs no wait, and may save digits.
+static bool is_short(const Device *device, int64_t length, int64_t width) {
+  int64_t stripes = count_stripes(device, width);
+  return width < length && stripes <= length / width && stripes <= device->processors;
 }
 
-// The scratch is the tallies, and then two bytes for each cell.
+static int64_t rows_stripe_length(const Sort *sort) { return (ROW_ELEMENTS_PER_PIECE / sort->width + 1) * sort->width; }
+
+static int count_workers(const Device *device, int64_t stripes) {
+  return stripes < device->processors ? (int)stripes : device->processors;
+}
+
+// The tallies, and then two bytes for each cell.
+static size_t row_scratch_bytes(const Device *device, const Sort *sort) {
+  size_t bytes = (size_t)count_stripes(device, sort->width) * BINS * sizeof(int64_t);
+  return bytes + (takes_buckets(sort) ? part_bytes(count_cells(sort->width), 2) : 0);
+}
+
 static SortPlan plan_sort(const Device *device, const Sort *sort) {
-  size_t bytes = (size_t)count_stripes(device, sort->length) * BINS * sizeof(int64_t);
-  if (!takes_buckets(sort)) return (SortPlan){count_digits(sort->varying), bytes, false};
-  return (SortPlan){2, bytes + 2 * (size_t)count_cells(sort->length), true};
+  if (is_short(device, sort->length, sort->width)) {
+    size_t workers = (size_t)count_workers(device, (sort->length - 1) / rows_stripe_length(sort) + 1);
+    return (SortPlan){
+        1, 2 * workers * side_bytes(sort->width, (size_t)dtype_size(sort->keys.type), (size_t)sort_payload_size(sort)),
+        false};
+  }
+  size_t bytes = (size_t)sort_row_count(sort) * row_scratch_bytes(device, sort);
+  return (SortPlan){takes_buckets(sort) ? 2 : count_digits(sort->varying), bytes, takes_buckets(sort)};
 }
 
-static Status take_step(Stream *stream, const Sort *sort) {
+// For one row, or for all side by side.
+static Status queue_job(Stream *stream, const Sort *sort, int64_t row, bool takes_all) {
   const Device *device = stream_device(stream);
   Job *job = malloc(sizeof *job);
   if (!job) return FAIL_HOST_MEMORY();
   bool is_last = sort->step == plan_sort(device, sort).steps - 1;
-  *job = (Job){.from = {sort_data(&sort->keys), sort_data(&sort->payloads)},
-               .to = {sort_data(&sort->moved_keys), sort_data(&sort->moved_payloads)},
-               .key_size = dtype_size(sort->keys.type),
-               .payload_size = sort_payload_size(sort),
-               .cells.shift = digit_shift(sort->varying, sort->step),
-               .stage = takes_buckets(sort) && is_last ? FINISHING : COUNTING,
-               .inverts = sort->inverts,
-               .length = sort->length,
-               .stripe_length = stripe_length(device, sort->length),
-               .stripes = count_stripes(device, sort->length),
-               .tallies = sort_data(&sort->scratch)};
+  size_t key_size = (size_t)dtype_size(sort->keys.type), payload_size = (size_t)sort_payload_size(sort);
+  int64_t first = row * sort->width, left = sort->length - first;
+  char *scratch = (char *)sort_data(&sort->scratch) + (size_t)row * row_scratch_bytes(device, sort);
+  *job =
+      (Job){.from = side_at((Side){sort_data(&sort->keys), sort_data(&sort->payloads)}, first, key_size, payload_size),
+            .to = side_at((Side){sort_data(&sort->moved_keys), sort_data(&sort->moved_payloads)}, first, key_size,
+                          payload_size),
+            .key_size = (int)key_size,
+            .payload_size = (int)payload_size,
+            .cells.shift = digit_shift(sort->varying, sort->step),
+            .stage = takes_all                        ? SIDE_BY_SIDE
+                     : takes_buckets(sort) && is_last ? FINISHING
+                                                      : COUNTING,
+            .inverts = sort->inverts,
+            .restarts = sort->restarts,
+            .origin = first,
+            .length = takes_all || left < sort->width ? left : sort->width,
+            .width = sort->width,
+            .stripe_length = takes_all ? rows_stripe_length(sort) : stripe_length(device, sort->width),
+            .tallies = (void *)scratch,
+            .rooms = scratch};
+  job->stripes = (job->length - 1) / job->stripe_length + 1;
   if (sort->step == 0) job->reading = sort->order;
   if (is_last && job->to.keys) job->writing = sort->order;
-  if (takes_buckets(sort)) job->cells.table = (uint8_t *)(job->tallies + job->stripes);
-  job->workers = job->stripes < device->processors ? (int)job->stripes : device->processors;
+  if (!takes_all && takes_buckets(sort)) job->cells.table = (uint8_t *)(job->tallies + job->stripes);
+  job->workers = count_workers(device, job->stripes);
   Status status = cpu_queue(stream, run_and_destroy, job, job->stripes == 1);
   if (status)
     free(job);
   else
     counter_bump(COUNTER_LAUNCHES);
   return status;
+}
+
+static Status take_step(Stream *stream, const Sort *sort) {
+  if (is_short(stream_device(stream), sort->length, sort->width)) return queue_job(stream, sort, 0, true);
+  for (int64_t row = 0; row < sort_row_count(sort); row++) TRY(queue_job(stream, sort, row, false));
+  return STATUS_OK;
 }
 
 const Sorter *const cpu_sorter = &(const Sorter){is_short, plan_sort, take_step};

@@ -66,13 +66,18 @@ static void write_listed_source(const void *context, Text *source) {
 }
 
 Status fixed_kernel_run(Stream *stream, const FixedKernel *fixed, int64_t blocks, const void *arguments, size_t bytes) {
-  assert(blocks >= 1 && blocks <= INT32_MAX && fixed->threads % 32 == 0);
+  return fixed_kernel_run_with(stream, fixed, blocks, fixed->threads, arguments, bytes);
+}
+
+Status fixed_kernel_run_with(Stream *stream, const FixedKernel *fixed, int64_t blocks, int threads,
+                             const void *arguments, size_t bytes) {
+  assert(blocks >= 1 && blocks <= INT32_MAX && threads % 32 == 0 && threads <= fixed->threads);
   Seeking seeking = {{stream_device(stream), true, seek}, fixed};
   KernelRequest request = {fixed, sizeof *fixed, write_listed_source, &seeking, (size_t)fixed->shared_bytes, false};
   Kernel *kernel;
   TRY(kernel_find(stream_device(stream), &request, &kernel));
-  Status status =
-      kernel_launch(kernel, stream, (unsigned)blocks, (unsigned)fixed->threads, request.shared_bytes, arguments, bytes);
+  size_t shared_bytes = (size_t)(fixed->shared_bytes * threads / fixed->threads);
+  Status status = kernel_launch(kernel, stream, (unsigned)blocks, (unsigned)threads, shared_bytes, arguments, bytes);
   kernel_release(kernel);
   return status;
 }

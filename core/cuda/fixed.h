@@ -31,6 +31,9 @@ static inline size_t take_scratch(size_t *taken, int64_t count, int size) {
 void fixed_kernel_define(FixedKernel *fixed, const char *name, int64_t value);
 // `arguments` is the kernel's one parameter.
 Status fixed_kernel_run(Stream *stream, const FixedKernel *fixed, int64_t blocks, const void *arguments, size_t bytes);
+// Likewise, for one whose threads, and shared memory in proportion, are only the most that it may have.
+Status fixed_kernel_run_with(Stream *stream, const FixedKernel *fixed, int64_t blocks, int threads,
+                             const void *arguments, size_t bytes);
 
 // ---- Listing them, so that the library can be built with them ready ----
 

@@ -69,24 +69,82 @@ Status partition_queue(Stream *stream, PartitionShape shape, const PartitionLaun
   return fixed_kernel_run(stream, &stages.move, launch->stripes, launch, sizeof *launch);
 }
 
-// ---- Sorts ----
+// ---- Rows that fit a block ----
+
+enum { ROW_ITEMS = 17, USUAL_ROW_THREADS = 256 };
+
+static KeyBits key_bits(const Sort *sort) {
+  return (KeyBits){sort->order.flipped, sort->order.infinity, sort->order.nan};
+}
+
+static int row_bytes_per_thread(int word_size) { return ROW_ITEMS * word_size + 4; }
+
+// The widest words would not fit the registers of more.
+static int most_row_threads(const Device *device, int word_size) {
+  int fitting = (int)device->shared_per_block / row_bytes_per_thread(word_size) / 32 * 32;
+  int most = word_size > 8 ? 512 : 1024;
+  return fitting < most ? fitting : most;
+}
+
+static int word_size(const Sort *sort) {
+  int key_size = dtype_size(sort->keys.type);
+  return key_size < 4 ? 4 : key_size + (sort_payload_size(sort) ? 4 : 0);
+}
+
+static bool fits_block(const Device *device, const Sort *sort) {
+  return sort->width < sort->length && sort->width <= ROW_ITEMS * most_row_threads(device, word_size(sort));
+}
+
+static FixedKernel choose_rows(const Device *device, const Sort *sort) {
+  int size = word_size(sort), threads = most_row_threads(device, size);
+  FixedKernel rows = {"sort_rows", threads, ROW_ITEMS, .key_size = dtype_size(sort->keys.type),
+                      .shared_bytes = threads * row_bytes_per_thread(size)};
+  fixed_kernel_define(&rows, "WORD_SIZE", size);
+  fixed_kernel_define(&rows, "INDEXED", size > rows.key_size);
+  return rows;
+}
+
+static Status sort_in_blocks(Stream *stream, const Sort *sort) {
+  FixedKernel kernel = choose_rows(stream_device(stream), sort);
+  int width = (int)sort->width, team = (int)count_pieces(width, ROW_ITEMS);
+  int usual = kernel.threads < USUAL_ROW_THREADS ? kernel.threads : USUAL_ROW_THREADS;
+  int teams = team < usual ? usual / team : 1;
+  bool shares = width < ROW_ITEMS;
+  int pitch = shares ? 1 << bits_for(width) : team * ROW_ITEMS, rows = shares ? ROW_ITEMS / pitch : 1;
+  RowsLaunch launch = {sort_data(&sort->keys),
+                       sort_data(&sort->payloads),
+                       sort_data(&sort->moved_keys),
+                       sort_data(&sort->moved_payloads),
+                       sort->length,
+                       key_bits(sort),
+                       sort_payload_size(sort),
+                       sort->restarts,
+                       width,
+                       .tile = teams * rows * width,
+                       .reciprocal = UINT32_MAX / (unsigned)width + 1,
+                       .team = team,
+                       .padding = pitch - width,
+                       .sharing_bits = shares ? bits_for(rows) : 31};
+  return fixed_kernel_run_with(stream, &kernel, count_pieces(sort->length, launch.tile), (teams * team + 31) / 32 * 32,
+                               &launch, sizeof launch);
+}
+
+// ---- Other sorts ----
 
 enum {
   PAIRS_PER_PROCESSOR = 1 << 21, // on an H200, comparing as many takes a little less than four digits do
   GLANCE = 8,                    // how many earlier tiles a tile reads at once
   REPORT_BITS = 30,              // of a count in 4 bytes
   PREFETCH_SHARE = 8,            // of L2, which must keep the keys against all the traffic in between
+  BLOCKS_FOR_BALANCE = 8,        // to a multiprocessor, where they cannot all have equal shares
   COUNTS_BYTES = 4 * DIGIT_VALUES,
   // The scratch: the ticket, where the bins of each digit start, and the reports.
   STARTS_OFFSET = 256,
 };
 
-static bool is_short(const Device *device, int64_t length) {
+static bool is_short(const Device *device, int64_t length, int64_t width) {
+  if (width < length) return width <= ROW_ITEMS * most_row_threads(device, 12);
   return length <= INT32_MAX && length * length <= (int64_t)device->processors * PAIRS_PER_PROCESSOR;
-}
-
-static KeyBits key_bits(const Sort *sort) {
-  return (KeyBits){sort->order.flipped, sort->order.infinity, sort->order.nan};
 }
 
 static FixedKernel choose_sweep(const Device *device, const Sort *sort) {
@@ -99,14 +157,20 @@ static FixedKernel choose_sweep(const Device *device, const Sort *sort) {
   return move;
 }
 
+static int64_t starts_per_digit(const Sort *sort) { return sort_row_count(sort) * DIGIT_VALUES; }
+
 static size_t reports_offset(const Sort *sort) {
-  return STARTS_OFFSET + (size_t)count_digits(sort->varying) * DIGIT_VALUES * sizeof(uint64_t);
+  return STARTS_OFFSET + (size_t)(count_digits(sort->varying) * starts_per_digit(sort)) * sizeof(uint64_t);
+}
+
+static int64_t count_tiles(const Sort *sort, int64_t tile) {
+  return sort->length / sort->width * count_pieces(sort->width, tile) + count_pieces(sort->length % sort->width, tile);
 }
 
 static SortPlan plan_sort(const Device *device, const Sort *sort) {
-  if (is_short(device, sort->length)) return (SortPlan){.steps = 1};
+  if (fits_block(device, sort) || is_short(device, sort->length, sort->width)) return (SortPlan){.steps = 1};
   FixedKernel move = choose_sweep(device, sort);
-  size_t rows = (size_t)count_pieces(sort->length, (int64_t)move.threads * move.items) + GLANCE;
+  size_t rows = (size_t)count_tiles(sort, (int64_t)move.threads * move.items) + GLANCE;
   return (SortPlan){count_digits(sort->varying),
                     .scratch_bytes = reports_offset(sort) + rows * DIGIT_VALUES * (move.one_tile ? 4 : 8)};
 }
@@ -130,14 +194,18 @@ static Status count_all_digits(Stream *stream, const Sort *sort, unsigned long l
   FixedKernel count = choose_count(device, sort);
   int digits = count_digits(sort->varying), at_once = digits_at_once(device, count.key_size);
   // A block counts in 32 bits.
-  int64_t tiles = count_pieces(sort->length, (int64_t)count.threads * count.items),
-          most = device->processors + (sort->length >> 31);
+  int64_t rows = sort_row_count(sort), tiles = count_pieces(sort->width, (int64_t)count.threads * count.items);
+  int64_t most =
+      count_pieces((rows > 1 ? BLOCKS_FOR_BALANCE : 1) * (int64_t)device->processors, rows) + (sort->width >> 31);
+  int64_t blocks = tiles < most ? tiles : most;
   for (int first = 0; first < digits; first += at_once) {
-    DigitsLaunch launch = {sort_data(&sort->keys), starts + (ptrdiff_t)first * DIGIT_VALUES, sort->length,
+    DigitsLaunch launch = {sort_data(&sort->keys), starts + first * starts_per_digit(sort),
+                           sort->length,           sort->width,
+                           (unsigned)rows,         (unsigned)blocks,
                            .order = key_bits(sort)};
     for (; launch.digits < at_once && first + launch.digits < digits; launch.digits++)
       launch.shifts[launch.digits] = digit_shift(sort->varying, first + launch.digits);
-    TRY(fixed_kernel_run(stream, &count, tiles < most ? tiles : most, &launch, sizeof launch));
+    TRY(fixed_kernel_run(stream, &count, rows * blocks, &launch, sizeof launch));
   }
   return STATUS_OK;
 }
@@ -157,11 +225,13 @@ static Status sweep(Stream *stream, const Sort *sort, PartitionLaunch *launch) {
   launch->encodes = changes && sort->step == 0;
   launch->decodes = changes && launch->moved_keys && !digits_after(sort->varying, sort->step + 1);
   launch->ticket = (unsigned *)scratch;
-  launch->tallies = starts + (ptrdiff_t)sort->step * DIGIT_VALUES;
+  launch->tallies = starts + sort->step * starts_per_digit(sort);
+  launch->width = sort->width;
+  launch->row_tiles = (unsigned)count_pieces(sort->width, tile);
   launch->reports = scratch + reports_offset(sort);
   launch->settled = REPORT_SETTLED + (unsigned)sort->step % 2;
   launch->ahead = (unsigned)((int64_t)device->l2_bytes / PREFETCH_SHARE / tile / (move.key_size + move.payload_size));
-  return fixed_kernel_run(stream, &move, count_pieces(sort->length, tile), launch, sizeof *launch);
+  return fixed_kernel_run(stream, &move, count_tiles(sort, tile), launch, sizeof *launch);
 }
 
 static FixedKernel choose_short(const Sort *sort) {
@@ -177,19 +247,21 @@ static FixedKernel choose_short(const Sort *sort) {
 }
 
 static Status take_step(Stream *stream, const Sort *sort) {
+  if (fits_block(stream_device(stream), sort)) return sort_in_blocks(stream, sort);
   PartitionLaunch launch = {.keys = sort_data(&sort->keys),
                             .payloads = sort_data(&sort->payloads),
                             .moved_keys = sort_data(&sort->moved_keys),
                             .moved_payloads = sort_data(&sort->moved_payloads),
                             .length = sort->length,
                             .order = key_bits(sort)};
-  if (!is_short(stream_device(stream), sort->length)) return sweep(stream, sort, &launch);
+  if (!is_short(stream_device(stream), sort->length, sort->width)) return sweep(stream, sort, &launch);
   FixedKernel place = choose_short(sort);
   return fixed_kernel_run(stream, &place, count_pieces(sort->length, place.items), &launch, sizeof launch);
 }
 
 static void list_sort(KernelList *list, Sort sort) {
   fixed_kernel_add(list, choose_short(&sort));
+  if (most_row_threads(list->device, word_size(&sort))) fixed_kernel_add(list, choose_rows(list->device, &sort));
   fixed_kernel_add(list, choose_count(list->device, &sort));
   fixed_kernel_add(list, choose_sweep(list->device, &sort));
   sort.length = MAX_LENGTH;

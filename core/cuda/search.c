@@ -96,5 +96,5 @@ Status cuda_search(Stream *stream, const IndexedSearch *search) {
 
 void list_search_kernels(KernelList *list) {
   for (int size = 4; size <= 8; size *= 2) fixed_kernel_add(list, hash_kernel(list->device, size));
-  for (Dtype type = DTYPE_I8; type < DTYPE_COUNT; type++) fixed_kernel_add(list, search_kernel(list->device, type));
+  for (Dtype type = DTYPE_I8; type <= DTYPE_F64; type++) fixed_kernel_add(list, search_kernel(list->device, type));
 }

@@ -15,8 +15,9 @@ Status array_offsets(Call *call, Array *counts, Array **result);
 
 // ---- Finding values ----
 
-// For a scalar it gives *position, and otherwise *result.
-Status array_search(Call *call, Array *sorted, Operand values, bool right, Array **result, int64_t *position);
+// `lines` is an axis, or no segments. For a scalar without an axis it gives *position, and otherwise *result.
+Status array_search(Call *call, Array *sorted, Operand values, bool right, const Segments *lines, Array **result,
+                    int64_t *position);
 
 // Two tables, with that many key columns each.
 typedef struct {

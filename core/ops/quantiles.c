@@ -32,6 +32,7 @@ static Expr *find_firsts(Reduction *r, Expr *lengths) {
 static Expr *sort_counted(Reduction *r, Term *x, Expr *mask, Expr *counts) {
   *x = put_last(&r->o.builder, *x, mask);
   sort_segments(&r->segments, x);
+  if (segments_are_lines(&r->segments)) return segments_bounds(&r->segments, &counts);
   return find_firsts(r, mask ? count_rows(r, NULL) : counts);
 }
 
@@ -65,10 +66,7 @@ static Expr *count_changes(Reduction *r, Expr *values, Expr *mask) {
   Builder *b = &r->o.builder;
   Term x = term_of(values);
   Expr *counts = count_rows(r, mask), *firsts = build_sized(b, sort_counted(r, &x, mask, counts), r->o.length);
-  Expr *before = build_view(b, x.expr, -1, 1, r->length), *differs = build_apply(b, OP_NE, x.expr, before);
-  if (dtype_is_float(values->type))
-    differs = build_both(b, differs, build_not(b, build_apply(b, OP_ISNAN, before, NULL)));
-  Expr *changes = build_cast(b, differs, r->length <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64);
+  Expr *changes = build_cast(b, build_changes(b, x.expr), r->length <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64);
   changes = operation_store(&r->o, build_running(b, OP_ADD, changes, NULL));
   Expr *present = apply_integer(b, OP_GT, counts, 0);
   Expr *lasts = apply_integer(b, OP_SUB, build_apply(b, OP_ADD, firsts, counts), 1);

@@ -5,6 +5,7 @@
 
 #include "ops/join.h"
 #include "ops/parts.h"
+#include "ops/segments.h"
 
 // ---- Binary search, as a function of the kind that scripts give ----
 
@@ -75,7 +76,9 @@ typedef struct {
   Expr *nearest, *inclusive, *nans;
 } Sought;
 
-static Expr *as_number(Builder *b, Expr *x) { return x->type == DTYPE_BOOL ? build_cast(b, x, DTYPE_U8) : x; }
+static Expr *as_number(Builder *b, Expr *x) {
+  return build_cast(b, x, x->type == DTYPE_BOOL ? DTYPE_U8 : dtype_computed(x->type));
+}
 
 static Sought seek(Builder *b, Expr *values, Dtype type, bool right, bool keeps_nans) {
   values = as_number(b, values);
@@ -85,14 +88,20 @@ static Sought seek(Builder *b, Expr *values, Dtype type, bool right, bool keeps_
   return (Sought){nearest, build_either(b, inclusive, nans), nans};
 }
 
-Expr *build_search(Builder *b, Expr *sorted, Expr *values, bool right, Expr *begin, Expr *end) {
+// No more than `most` elements lie between the two.
+static Expr *build_search_among(Builder *b, Expr *sorted, Expr *values, bool right, Expr *begin, Expr *end,
+                                int64_t most) {
   sorted = as_number(b, sorted);
   Sought sought = seek(b, values, sorted->type, right, false);
-  ScalarFunction *function = make_search(b, sorted->type, sorted->length > 0 ? sorted->length : 0);
+  ScalarFunction *function = make_search(b, sorted->type, most > 0 ? most : 0);
   if (!function) return builder_fail(b, b->status);
   Expr *call =
       build_call(b, function, (Expr *[]){sought.nearest, sought.inclusive, begin, end}, &sorted, 1, NULL, NULL);
   return right && sought.nans ? build_select(b, sought.nans, end, build_column(b, call, 0)) : build_column(b, call, 0);
+}
+
+Expr *build_search(Builder *b, Expr *sorted, Expr *values, bool right, Expr *begin, Expr *end) {
+  return build_search_among(b, sorted, values, right, begin, end, sorted->length);
 }
 
 // ---- Many values ----
@@ -154,8 +163,11 @@ void put_gaps_last(Builder *b, Term pair[2]) {
 }
 
 // Takes a pass and waits for it, unless the facts tell.
-static void expect_sorted(Operation *o, Term x) {
+static void expect_sorted(const Segmentation *s, Term x) {
+  Operation *o = s->o;
   Builder *b = &o->builder;
+  bool has_lines = s->given->kind && s->count > 1;
+  if (has_lines) x.expr = segments_arrange(s, x.expr);
   int64_t length = x.expr->length, known;
   if (length < 2 || (x.expr->line.known && x.expr->line.step >= 0 && !x.kind.gaps) ||
       facts_recall(x.facts, FACT_SORTED, &known))
@@ -165,24 +177,60 @@ static void expect_sorted(Operation *o, Term x) {
   Expr *falls = build_either(b, build_apply(b, OP_LT, later.expr, earlier.expr), kinds_missing(b, earlier));
   Expr *missing = kinds_missing(b, later);
   if (missing) falls = build_both(b, falls, build_not(b, missing));
+  if (has_lines) falls = build_both(b, falls, build_not(b, build_view(b, segments_heads(s, false), 1, 1, length - 1)));
   Expr *first_bad = build_select(b, falls, build_index(b, length - 1), build_integer(b, DTYPE_I64, INT64_MAX));
-  Bits found;
+  Bits found = INT64_MAX;
   operation_reduce(o, (Operator[]){OP_MIN}, &first_bad, 1, &found);
-  if (found != INT64_MAX)
+  if (found != INT64_MAX && has_lines)
+    REFUSE(o, "the array must be sorted along axis %d, but element %" PRIu64 " of line %" PRIu64 " is out of order",
+           s->axis + 1, found % (Bits)s->width + 2, found / (Bits)s->width + 1);
+  else if (found != INT64_MAX)
     REFUSE(o, "the array must be sorted, but element %" PRIu64 " is out of order: sort puts it before element %" PRIu64,
            found + 2, found + 1);
-  if (!b->status) facts_note(x.facts, FACT_SORTED, true);
+  if (!b->status && !has_lines) facts_note(x.facts, FACT_SORTED, true);
 }
 
-Status array_search(Call *call, Array *sorted, Operand values, bool right, Array **result, int64_t *position) {
+// The values have the shape of the sorted array but along the axis. One value is sought in every line.
+static void shape_results(Segmentation *s, const Array *values) {
+  Shape shape = s->shape;
+  if (values && values->rank)
+    array_shape(values, &shape);
+  else
+    shape.extents[s->axis] = 1;
+  bool fits = shape.rank == s->shape.rank;
+  for (int k = 0; fits && k < shape.rank; k++) fits = k == s->axis || shape.extents[k] == s->shape.extents[k];
+  if (!fits) operation_refuse_shapes(s->o, "the shapes may differ only along the axis", &s->shape, &shape);
+  operation_set_shape(s->o, &shape);
+}
+
+static Expr *search_lines(const Segmentation *s, Expr *sorted, Expr *values, bool right) {
+  Builder *b = &s->o->builder;
+  int64_t length = s->o->length;
+  if (b->status || length == 0 || s->width == 0) return build_sized(b, build_integer(b, DTYPE_I64, 1), length);
+  Expr *begin = build_strided(b, build_index(b, s->length), 0, 3, (int64_t[]){s->outer, length / s->count, s->inner},
+                              (int64_t[]){s->inner * s->width, 0, s->width});
+  sorted = segments_arrange(s, sorted);
+  if (s->inner != 1) sorted = operation_store(s->o, sorted);
+  Expr *found =
+      build_search_among(b, sorted, values, right, begin, apply_integer(b, OP_ADD, begin, s->width), s->width);
+  return apply_integer(b, OP_ADD, build_apply(b, OP_SUB, found, begin), 1);
+}
+
+Status array_search(Call *call, Array *sorted, Operand values, bool right, const Segments *lines, Array **result,
+                    int64_t *position) {
   Operation o;
+  Segmentation s;
   Builder *b = &o.builder;
   Term pair[2];
   operation_start(&o, call, NULL);
   operation_reads_facts(&o, sorted, &pair[0]);
   if (values.array) operation_reads_input(&o, values.array, &pair[1]);
   if (!values.array) pair[1] = (Term){.scalar = values.scalar};
+  segments_read(&s, &o, lines);
   TRY(operation_open(&o));
+  if (lines->kind) o.shaped = sorted;
+  segments_check(&s, sorted->length);
+  if (lines->kind && !b->status) shape_results(&s, values.array);
   if (pair[0].kind.name == KIND_TEXT) text_refuse(&o, pair[0], "the sorted array");
   if (term_kind(pair[1]) == KIND_TEXT && (values.array || !pair[0].kind.name))
     text_refuse(&o, pair[1], "the array of values");
@@ -190,11 +238,13 @@ Status array_search(Call *call, Array *sorted, Operand values, bool right, Array
   unify_pair(&o, pair, FOR_MATCHING);
   put_gaps_last(b, pair);
   Dtype type = pair[0].expr->type, own = term_type(pair[1]);
-  bool adapts = !values.array && (type == DTYPE_F32 || (type == DTYPE_U64 && own == DTYPE_I64));
+  bool adapts = !values.array && (dtype_computed(type) == DTYPE_F32 || (type == DTYPE_U64 && own == DTYPE_I64));
   Expr *sought = build_sized(b, typed_cast(b, pair[1], adapts ? type : own), 1);
-  expect_sorted(&o, given);
-  Term positions = term_of(search_sorted(&o, pair[0].expr, sought, right, 1));
-  if (values.array) return operation_deliver(&o, &positions, result);
+  if (!b->status) expect_sorted(&s, given);
+  if (lines->kind && sought->length != o.length) sought = build_view(b, sought, 0, 0, o.length);
+  Term positions = term_of(lines->kind && s.count != 1 ? search_lines(&s, pair[0].expr, sought, right)
+                                                       : search_sorted(&o, pair[0].expr, sought, right, 1));
+  if (values.array || lines->kind) return operation_deliver(&o, &positions, result);
   *position = (int64_t)operation_element(&o, positions.expr, 0);
   return operation_close(&o);
 }

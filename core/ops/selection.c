@@ -88,12 +88,13 @@ static double middle_q(const FoldOptions *options) {
 static Expr *find_ids(Segmentation *s) {
   if (!s->given->kind) return NULL;
   Expr *ids = segments_ids(s);
-  bool is_cheap = s->given->kind == SEGMENTS_EVERY || (s->given->kind == SEGMENTS_BY && segments_slots(s));
+  bool is_cheap = segments_are_lines(s) || (s->given->kind == SEGMENTS_BY && segments_slots(s));
   return is_cheap ? ids : operation_store(s->o, ids);
 }
 
 bool selection_suits(const Reduction *r) {
   if (r->length < LEAST_LENGTH || r->o.builder.status) return false;
+  if (segments_are_lines(&r->segments) && sort_is_short(&r->o, r->length, r->segments.width)) return false;
   int bits = choose_bits(r->length, r->o.length);
   return bits >= LEAST_BITS && r->o.columns <= (1 << bits) / LEAST_BINS_PER_RANK;
 }

@@ -16,6 +16,8 @@ typedef struct {
   Dtype payload_type; // DTYPE_NONE if there are none
   Expr *payloads;     // NULL for the indices; afterwards in the keys' order
   bool inverts;       // the payloads become each element's place
+  int64_t width;      // of the lines, or 0
+  bool restarts;      // the indices count from 1 in each
 } Radix;
 
 static const Sorter *sorter_of(const Evaluator *evaluator) {
@@ -23,7 +25,11 @@ static const Sorter *sorter_of(const Evaluator *evaluator) {
   return BACKEND_FUNCTION(evaluator, sorter);
 }
 
-bool sort_is_short(const Operation *o, int64_t length) { return sorter_of(&o->evaluator)->is_short(o->device, length); }
+static int64_t row_width(int64_t length, int64_t width) { return width && width < length ? width : length; }
+
+bool sort_is_short(const Operation *o, int64_t length, int64_t width) {
+  return sorter_of(&o->evaluator)->is_short(o->device, length, row_width(length, width));
+}
 
 static Status take_step(Evaluator *evaluator, const Sort *sort, bool spoils) {
   Region regions[] = {sort->keys, sort->payloads, sort->moved_keys, sort->moved_payloads, sort->scratch};
@@ -36,11 +42,13 @@ static Status take_step(Evaluator *evaluator, const Sort *sort, bool spoils) {
 static Status take_steps(Evaluator *evaluator, const Radix *r, Packed *keys, Packed *payloads, Packed *scratch) {
   int64_t length = r->keys->length;
   Sort sort = {length,
+               row_width(length, r->width),
                r->order,
                r->varying,
                .keys.type = r->keys->type,
                .moved_payloads.type = r->payload_type,
-               .inverts = r->inverts};
+               .inverts = r->inverts,
+               .restarts = r->restarts};
   SortPlan plan = sorter_of(evaluator)->plan(stream_device(evaluator->stream), &sort);
   TRY(packed_fill(evaluator, r->keys, length, keys));
   if (r->payloads) TRY(packed_fill(evaluator, r->payloads, length, payloads));
@@ -79,10 +87,23 @@ static void radix_sort(Operation *o, Radix *r) {
   packed_drop(&scratch);
 }
 
-static KeyCode choose_code(Operation *o, Term *values, bool descending, bool tight) {
-  int64_t length = values->expr->length;
-  return length > 0 && sort_is_short(o, length) ? key_code_of_type(o, values, descending)
-                                                : key_code(o, values, descending, tight);
+enum { LEAST_ROWS_PER_PROCESSOR = 1 << 15 }; // fewer take less time than a wait
+
+typedef enum { KEY_ALONE, KEY_AMONG_OTHERS, KEY_KEPT } KeyUse;
+
+// A survey narrows integers, lets keys share a word, and shows whether floats can do without a payload of their bits.
+static bool is_worth_survey(const Operation *o, const Expr *values, int64_t width, KeyUse use) {
+  if (values->length == 0) return true;
+  bool is_short = sort_is_short(o, values->length, width);
+  if (row_width(values->length, width) == values->length) return !is_short;
+  if (values->length / o->device->processors < LEAST_ROWS_PER_PROCESSOR) return false;
+  if (use == KEY_AMONG_OTHERS) return true;
+  return dtype_is_float(values->type) ? use == KEY_KEPT && !is_short : dtype_size(values->type) > (is_short ? 4 : 2);
+}
+
+static KeyCode choose_code(Operation *o, Term *values, int64_t width, bool descending, KeyUse use) {
+  return is_worth_survey(o, values->expr, width, use) ? key_code(o, values, descending, use == KEY_AMONG_OTHERS)
+                                                      : key_code_of_type(o, values, descending);
 }
 
 // Values are sorted as they lie, unless their keys are narrower or have fewer digits.
@@ -98,8 +119,6 @@ static Radix radix_of(Builder *b, const KeyCode *code, Expr *values) {
 
 // ---- Orders ----
 
-static Dtype position_type(int64_t length) { return length - 1 <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64; }
-
 // Only a gather from memory that is stored can be binned.
 static Expr *gather_keys(Operation *o, Expr *keys, Expr *order) {
   const Expr *before = o->builder.last;
@@ -108,10 +127,10 @@ static Expr *gather_keys(Operation *o, Expr *keys, Expr *order) {
   return keys;
 }
 
-// By their bits, since a sort makes all NaNs alike, and all zeros.
-static Expr *build_changes(Builder *b, Expr *sorted) {
-  if (dtype_is_float(sorted->type)) sorted = build_bitcast(b, sorted, dtype_unsigned(sorted->type));
-  return build_apply(b, OP_NE, sorted, build_view(b, sorted, -1, 1, sorted->length));
+Expr *build_changes(Builder *b, Expr *sorted) {
+  Expr *before = build_view(b, sorted, -1, 1, sorted->length), *differs = build_apply(b, OP_NE, sorted, before);
+  return dtype_is_float(sorted->type) ? build_both(b, differs, build_not(b, build_apply(b, OP_ISNAN, before, NULL)))
+                                      : differs;
 }
 
 static Expr *store_heads(Operation *o, Expr *sorted) {
@@ -133,7 +152,7 @@ Expr *sort_places(Operation *o, KeyWord word, Expr **heads) {
 
 // By the least key first, whose order then rides along as the payload of the next. There is at least one. Gives the
 // order, and the heads if asked, in new memory.
-static Expr *order_in_turn(Operation *o, const Radix *keys, int count, Expr **heads) {
+static Expr *order_in_turn(Operation *o, const Radix *keys, int count, int64_t width, Expr **heads) {
   Builder *b = &o->builder;
   int64_t length = keys[0].keys->length;
   const Expr *before = b->last;
@@ -145,7 +164,8 @@ static Expr *order_in_turn(Operation *o, const Radix *keys, int count, Expr **he
                keys[k].order,
                heads && k == 0,
                position_type(length),
-               .payloads = order};
+               .payloads = order,
+               .width = width};
     radix_sort(o, &r);
     order = r.payloads;
     if (heads && k == 0) flags = store_heads(o, r.keys);
@@ -164,7 +184,6 @@ static Expr *order_in_turn(Operation *o, const Radix *keys, int count, Expr **he
 enum {
   LEADING_BITS = 32,
   LEAST_DIGITS = 6,
-  LEAST_ROWS_PER_PROCESSOR = 1 << 15, // fewer take less time than the waits
   SAMPLES_PER_ROOT = 16,
   ROWS_PER_TIE = 8, // at the least
 };
@@ -197,7 +216,7 @@ static void replace_at(Operation *o, Expr *stored, Expr *places, Expr *values) {
 static Expr *order_by_leading_bits(Operation *o, Expr *leading, const Radix *keys, int count, Expr **heads) {
   Builder *b = &o->builder;
   int64_t length = leading->length;
-  Expr *flags, *order = order_in_turn(o, &(Radix){leading, .varying = UINT32_MAX}, 1, &flags);
+  Expr *flags, *order = order_in_turn(o, &(Radix){leading, .varying = UINT32_MAX}, 1, 0, &flags);
   Expr *tied = build_not(b, build_both(b, flags, build_next(b, flags, true)));
   Expr *places = build_cast(b, build_index(b, length), DTYPE_U32);
   int64_t ties = select_columns(o, tied, &places, 1, length, false);
@@ -210,59 +229,75 @@ static Expr *order_by_leading_bits(Operation *o, Expr *leading, const Radix *key
     own[k].keys = operation_store(o, build_take(b, keys[k].keys, rows, NULL, NULL));
   }
   replace_at(o, order, places,
-             build_take(b, rows, order_in_turn(o, own, count, heads ? &own_flags : NULL), NULL, NULL));
+             build_take(b, rows, order_in_turn(o, own, count, 0, heads ? &own_flags : NULL), NULL, NULL));
   if (heads) replace_at(o, flags, places, own_flags);
   return order;
 }
 
 // `major` is the first key as a word.
-static Expr *order_by_keys(Operation *o, KeyWord major, const Radix *keys, int count, Expr **heads) {
+static Expr *order_by_keys(Operation *o, KeyWord major, const Radix *keys, int count, int64_t width, Expr **heads) {
   Builder *b = &o->builder;
   int64_t length = keys[0].keys->length;
   int digits = 0, shift = 64 - __builtin_clzll(major.varying) - LEADING_BITS;
   for (int k = 0; k < count; k++) digits += count_digits(keys[k].varying);
   Expr *order = NULL, *flags = NULL;
-  if (digits >= LEAST_DIGITS && length / o->device->processors >= LEAST_ROWS_PER_PROCESSOR && length <= UINT32_MAX) {
+  if (digits >= LEAST_DIGITS && length / o->device->processors >= LEAST_ROWS_PER_PROCESSOR && length <= UINT32_MAX &&
+      row_width(length, width) == length) {
     const Expr *before = b->last;
     Expr *leading = build_cast(b, shift > 0 ? apply_integer(b, OP_SHR, major.expr, shift) : major.expr, DTYPE_U32);
     if (seems_rarely_tied(o, leading)) order = order_by_leading_bits(o, leading, keys, count, heads ? &flags : NULL);
     builder_trim(b, before, (Expr *[]){order, flags}, 2);
   }
   if (order && heads) *heads = flags;
-  return build_cast(b, order ? order : order_in_turn(o, keys, count, heads), DTYPE_I64);
+  return build_cast(b, order ? order : order_in_turn(o, keys, count, width, heads), DTYPE_I64);
 }
 
-Expr *sort_words(Operation *o, const KeyWord *words, int count, int64_t length, Expr **heads) {
+static Expr *order_by_words(Operation *o, const KeyWord *words, int count, int64_t length, int64_t width,
+                            Expr **heads) {
   Builder *b = &o->builder;
   Radix keys[MAX_KEYS + 1];
   for (int k = 0; k < count; k++) keys[k] = (Radix){words[k].expr, .varying = words[k].varying};
-  if (count && length > 0 && !b->status) return order_by_keys(o, words[0], keys, count, heads);
+  if (count && length > 0 && !b->status) return order_by_keys(o, words[0], keys, count, width, heads);
   if (heads) *heads = build_below(b, length, 1);
   return build_index(b, length);
 }
 
-Expr *sort_rows(Operation *o, KeyWord segments, const Term *keys, const bool *descending, int count, Expr **heads) {
+Expr *sort_words(Operation *o, const KeyWord *words, int count, int64_t length, Expr **heads) {
+  return order_by_words(o, words, count, length, 0, heads);
+}
+
+Expr *sort_rows(Operation *o, SortScope scope, const Term *keys, const bool *descending, int count, Expr **heads) {
   Builder *b = &o->builder;
   int64_t length = keys[0].expr->length;
-  KeyWord words[MAX_KEYS + 1] = {segments};
-  int used = segments.greatest != 0;
+  KeyWord words[MAX_KEYS + 1] = {scope.ids};
+  int used = scope.ids.greatest != 0;
   bool is_alone = used + count == 1;
   operation_expect_room(o, length, LEAST_ORDER_BYTES);
-  for (int k = 0; k < count; k++) {
+  for (int k = 0; k < count && scope.width != 1; k++) {
     Term values = keys[k];
-    KeyCode code = choose_code(o, &values, descending[k], !is_alone);
+    KeyCode code = choose_code(o, &values, scope.width, descending[k], is_alone ? KEY_ALONE : KEY_AMONG_OTHERS);
     KeyWord word = {key_encode(b, &code, values.expr), code.greatest, code.varying};
     if (is_alone && code.varying && !b->status)
-      return order_by_keys(o, word, (Radix[]){radix_of(b, &code, values.expr)}, 1, heads);
+      return order_by_keys(o, word, (Radix[]){radix_of(b, &code, values.expr)}, 1, scope.width, heads);
     if (word.greatest && (!used || !key_word_append(b, &words[used - 1], word))) words[used++] = word;
   }
-  return sort_words(o, words, used, length, heads);
+  return order_by_words(o, words, used, length, scope.width, heads);
+}
+
+Expr *sort_positions(Operation *o, int64_t width, Term key, bool descending) {
+  int64_t length = key.expr->length;
+  if (o->builder.status || width < 2 || width == length || !sort_is_short(o, length, width)) return NULL;
+  KeyCode code = choose_code(o, &key, width, descending, KEY_ALONE);
+  Radix r = radix_of(&o->builder, &code, key.expr);
+  r = (Radix){r.keys, r.varying | 1, r.order, .payload_type = DTYPE_I64, .width = width, .restarts = true};
+  radix_sort(o, &r);
+  return r.payloads;
 }
 
 Expr *sort_order(Operation *o, const Term *keys, int count, bool descending, Expr **heads) {
   bool directions[MAX_KEYS];
   for (int k = 0; k < count; k++) directions[k] = descending;
-  return sort_rows(o, (KeyWord){0}, keys, directions, count, heads);
+  return sort_rows(o, (SortScope){0}, keys, directions, count, heads);
 }
 
 Facts *sort_order_facts(Operation *o, int64_t length, int base) {
@@ -280,7 +315,13 @@ Facts *sorted_facts(Operation *o) {
 
 // ---- Values ----
 
-static Expr *as_payload(Builder *b, Expr *x) { return dtype_size(x->type) < 4 ? build_cast(b, x, DTYPE_U32) : x; }
+static Expr *as_payload(Builder *b, Expr *x) {
+  return dtype_size(x->type) < 4 ? build_cast(b, build_bitcast(b, x, dtype_unsigned(x->type)), DTYPE_U32) : x;
+}
+
+static Expr *from_payload(Builder *b, Expr *payloads, Dtype type) {
+  return dtype_size(type) < 4 ? build_bitcast(b, build_cast(b, payloads, dtype_unsigned(type)), type) : payloads;
+}
 
 static void carry(Radix *r, Expr *payloads) {
   r->payloads = payloads;
@@ -303,29 +344,33 @@ static Expr *sort_keys(Operation *o, KeyWord segments, Radix r) {
   radix_sort(o, &r);
   if (!segments.greatest) return r.keys;
   segments.expr = r.payloads;
-  Expr *sorted = build_cast(b, sort_payloads(o, segments, as_payload(b, r.keys)), r.keys->type);
+  Expr *sorted = from_payload(b, sort_payloads(o, segments, as_payload(b, r.keys)), r.keys->type);
   builder_trim(b, before, &sorted, 1);
   return sorted;
 }
 
-void sort_values(Operation *o, KeyWord segments, Term *values, bool descending) {
+void sort_values(Operation *o, SortScope scope, Term *values, bool descending) {
   Builder *b = &o->builder;
+  KeyWord segments = scope.ids;
+  if (scope.width == 1) return;
   operation_expect_room(o, values->expr->length, LEAST_SORT_BYTES);
-  KeyCode code = choose_code(o, values, descending, false);
+  KeyCode code = choose_code(o, values, scope.width, descending, KEY_KEPT);
   values->facts = NULL;
   if (b->status || (!code.varying && !(code.lossy && segments.greatest))) return;
   Radix r = radix_of(b, &code, values->expr);
-  if (!code.lossy) {
+  r.width = scope.width;
+  bool keeps_bits = !segments.greatest && !needs_encoding(&code) && sort_is_short(o, r.keys->length, r.width);
+  if (!code.lossy || keeps_bits) {
     Expr *sorted = sort_keys(o, segments, r);
     values->expr = needs_encoding(&code) ? key_decode(b, &code, sorted) : sorted;
   } else if (segments.greatest) {
     Radix keys[] = {{segments.expr, .varying = segments.varying}, r};
-    values->expr = gather_keys(o, values->expr, order_in_turn(o, keys, code.varying ? 2 : 1, NULL));
+    values->expr = gather_keys(o, values->expr, order_in_turn(o, keys, code.varying ? 2 : 1, 0, NULL));
   } else {
     if (r.keys == values->expr) r.keys = values->expr = operation_store(o, values->expr);
-    carry(&r, values->expr);
+    carry(&r, as_payload(b, values->expr));
     radix_sort(o, &r);
-    values->expr = r.payloads;
+    values->expr = from_payload(b, r.payloads, values->expr->type);
   }
 }
 
@@ -343,8 +388,15 @@ KeyWord segments_word(Segmentation *s) {
   }
   Bits greatest = (Bits)s->length - 1;
   ids = operation_store(o, ids);
-  if (!sort_is_short(o, s->length)) operation_reduce(o, (Operator[]){OP_MAX}, &ids, 1, &greatest);
+  if (!sort_is_short(o, s->length, 0)) operation_reduce(o, (Operator[]){OP_MAX}, &ids, 1, &greatest);
   return ids_as_word(&o->builder, ids, o->builder.status ? 0 : (int64_t)greatest + 1);
 }
 
-void sort_segments(Segmentation *s, Term *values) { sort_values(s->o, segments_word(s), values, false); }
+SortScope segments_scope(Segmentation *s, Term *keys, int count) {
+  if (!segments_are_lines(s)) return (SortScope){.ids = segments_word(s)};
+  for (int k = 0; s->inner != 1 && k < count; k++)
+    keys[k] = (Term){segments_arrange(s, keys[k].expr), .kind = keys[k].kind};
+  return (SortScope){.width = row_width(s->length, s->width)};
+}
+
+void sort_segments(Segmentation *s, Term *values) { sort_values(s->o, segments_scope(s, values, 1), values, false); }

@@ -18,16 +18,19 @@ typedef struct {
 // All regions are packed and apart, and one without a buffer is absent.
 typedef struct {
   int64_t length; // at least 1
+  int64_t width;  // of the rows, each of which is sorted by itself: the length, or from 2. The last may be shorter
   KeyOrder order;
   Bits varying; // the ordered bits in which keys may differ; not 0
   int step;     // from 0
-  // The first step reads keys as they are. The last gives them back from their ordered bits, if they are wanted.
+  // The first step reads keys as they are. If they are wanted, the last gives them back from their ordered bits, or in
+  // a short sort as they were.
   Region keys, moved_keys;
   // Of 4 or 8 bytes, and moved only if moved_payloads has a type. If absent, they are the positions, from 0.
   Region payloads, moved_payloads;
   Region scratch; // of bytes; the same for every step
   bool inverts;   // for u8 keys in their own order: moved_payloads instead gets the place of each element, where it was
                   // given
+  bool restarts;  // for short rows, of which there are several: positions count from 1 in each
 } Sort;
 
 typedef struct {
@@ -37,8 +40,8 @@ typedef struct {
 } SortPlan;
 
 typedef struct {
-  // Whether so few keys take less time to sort than to look at first.
-  bool (*is_short)(const Device *device, int64_t length);
+  // Whether such rows take less time to sort than to look at first, whatever their keys.
+  bool (*is_short)(const Device *device, int64_t length, int64_t width);
   // Of the regions, this reads only the types.
   SortPlan (*plan)(const Device *device, const Sort *sort);
   // Queues it, on the terms of a pass; but one that fails may have written to its outputs.
@@ -60,6 +63,8 @@ static inline int count_digits(Bits varying) {
   for (; varying; digits++) varying = digits_after(varying, 1);
   return digits;
 }
+
+static inline int64_t sort_row_count(const Sort *sort) { return (sort->length - 1) / sort->width + 1; }
 
 static inline void *sort_data(const Region *region) { return region->buffer ? region_address(region, 0) : NULL; }
 

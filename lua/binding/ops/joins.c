@@ -69,15 +69,18 @@ static int offsets(lua_State *L) {
 static int search(lua_State *L) {
   static const char *const sides[] = {"left", "right", NULL};
   Context c = enter(L, 3);
-  int side = read_options(&c, 3, (const char *const[]){"side", NULL});
+  int side = read_options(&c, 3, (const char *const[]){"side", "axis", NULL});
+  Segments lines = {0};
+  if (given(&c, side + 1)) lines = (Segments){SEGMENTS_AXIS, .axis = check_integer(&c, side + 1, "axis")};
   bool right = given(&c, side) && check_choice(&c, side, "side", sides) == 1;
   pair_values(&c, 1, 2);
   Array *sorted = check_array(&c, 1, "the sorted array");
   Operand values = check_operand(&c, 2, "the values");
   int64_t position = 0;
-  if (values.array) push_receiver(&c, 0);
-  RUN(&c, array_search(&c.call, sorted, values, right, &c.result, &position));
-  if (!values.array) lua_pushinteger(L, position);
+  bool gives_array = values.array || lines.kind;
+  if (gives_array) push_receiver(&c, 0);
+  RUN(&c, array_search(&c.call, sorted, values, right, &lines, &c.result, &position));
+  if (!gives_array) lua_pushinteger(L, position);
   return 1;
 }
 

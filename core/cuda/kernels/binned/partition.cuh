@@ -34,7 +34,7 @@ DEVICE void prefetch(const void *elements, i64 first, int count, int size) {
 // ---- Keys. One kernel serves floats and integers, with masks in place of branches. ----
 
 // 0 for integers.
-DEVICE Key sign_bit(const KeyBits *order) { return sizeof(Key) >= 4 && order->infinity ? (Key) ~((Key)~0ULL >> 1) : 0; }
+DEVICE Key sign_bit(const KeyBits *order) { return sizeof(Key) >= 2 && order->infinity ? (Key) ~((Key)~0ULL >> 1) : 0; }
 
 DEVICE Key swap_sign_form(Key bits, Key sign) { return bits & sign ? (Key)(sign - bits) : bits; }
 

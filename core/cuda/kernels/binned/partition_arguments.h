@@ -24,6 +24,9 @@ typedef struct {
   void *reports;    // by tile and then by bin, after a spare row for each tile that a glance takes in
   unsigned settled; // the mark of a report that counts all earlier tiles too
   unsigned ahead;   // by how many tiles the keys are prefetched
+  // No tile crosses the end of a row, and the tallies are by row and then by bin.
+  long long width;
+  unsigned row_tiles;
 } PartitionLaunch;
 
 // The top two bits of a report. Digits take turns with the last two, so that only the first needs the reports cleared.
@@ -31,8 +34,22 @@ enum { REPORT_OF_TILE = 1, REPORT_SETTLED = 2 };
 
 typedef struct {
   const void *keys;
-  unsigned long long *starts; // by digit and then by bin; at 0 before
-  long long length;
+  unsigned long long *starts; // by digit, row and bin; at 0 before
+  long long length, width;
+  unsigned rows, row_blocks;
   KeyBits order;
   int digits, shifts[8];
 } DigitsLaunch;
+
+// In shared memory a row is padded to fill a team of threads, or else to a power of two, of which several share one.
+typedef struct {
+  const void *keys, *payloads;
+  void *moved_keys, *moved_payloads;
+  long long length;
+  KeyBits order;
+  int payload_size, restarts;
+  int width, tile;     // in elements
+  unsigned reciprocal; // 2^32 / width, rounded up
+  int team, padding;
+  int sharing_bits; // after 2^that rows, a slot is skipped
+} RowsLaunch;

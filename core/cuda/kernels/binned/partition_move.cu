@@ -72,9 +72,14 @@ DEVICE int rank_in_warp(u16 *cursors, int bin) {
 }
 
 // ---- Looking back. A tile reports its own count for each bin, and later where the bin goes on after it. It waits only
-// for tiles with earlier tickets, which are sure to be running. ----
+// for tiles with earlier tickets, which are sure to be running. The first tile of a row goes by the complement of its
+// number. ----
 
 enum { MARK_SHIFT = 8 * sizeof(Offset) - 2 };
+
+DEVICE u32 row_of_tile(const PartitionLaunch *launch, u32 tile) {
+  return launch->width < launch->length ? tile / launch->row_tiles : 0;
+}
 
 DEVICE volatile Offset *report_of(const PartitionLaunch *launch, int tile, int bin) {
   return (volatile Offset *)launch->reports + ((i64)tile + GLANCE) * BINS + bin;
@@ -84,9 +89,10 @@ DEVICE void report(const PartitionLaunch *launch, int tile, int bin, u32 mark, O
   *report_of(launch, tile, bin) = (Offset)mark << MARK_SHIFT | count;
 }
 
-// Tiles start more often than a read takes, so several are read at once. The first reports only when it has settled.
+// Tiles start more often than a read takes, so several are read at once. The first of a row reports only when it has
+// settled.
 DEVICE Offset look_back(const PartitionLaunch *launch, int tile, int bin) {
-  if (tile == 0) return (Offset)launch->tallies[bin];
+  if (tile < 0) return (Offset)launch->tallies[(i64)row_of_tile(launch, ~tile) * BINS + bin];
   for (Offset place = 0;; __nanosleep(0)) {
     Offset reports[GLANCE];
     UNROLL
@@ -106,7 +112,7 @@ DEVICE Offset look_back(const PartitionLaunch *launch, int tile, int bin) {
 DEVICE void settle_places(const PartitionLaunch *launch, Shared *shared, int tile, const Offset *members) {
   FOR_OWN_BINS(k, bin) {
     Offset place = look_back(launch, tile, bin);
-    report(launch, tile, bin, launch->settled, place + members[k]);
+    report(launch, tile < 0 ? ~tile : tile, bin, launch->settled, place + members[k]);
     shared->displacements[bin] += place;
   }
 }
@@ -120,7 +126,7 @@ DEVICE void assign_slots(const PartitionLaunch *launch, Shared *shared, int tile
     u32 earlier = members;
     UNROLL
     for (int warp = 0; warp < WARPS; warp++) members += shared->cursors[warp][bin];
-    if (LOOKS_BACK && tile > 0) report(launch, tile, bin, REPORT_OF_TILE, members - earlier);
+    if (LOOKS_BACK && tile >= 0) report(launch, tile, bin, REPORT_OF_TILE, members - earlier);
   }
   u32 slot = sum_before(members, shared->warp_sums, BINS);
   FOR_OWN_BINS(k, bin) {
@@ -215,7 +221,8 @@ DEVICE void move_tile(const PartitionLaunch *launch, Shared *shared, Offset *pla
   Key keys[ITEMS];
   load_keys(launch, keys, first, count);
   if (HAS_PAYLOADS && launch->payloads) prefetch(launch->payloads, first, count, sizeof(Payload));
-  if (LOOPS || LOOKS_BACK) prefetch_keys(launch, first + (LOOPS ? 1 : (i64)launch->ahead) * TILE, end);
+  if (LOOPS || LOOKS_BACK)
+    prefetch_keys(launch, first + (LOOPS ? 1 : (i64)launch->ahead) * TILE, LOOPS ? end : launch->length);
   if (ONE_TILE && !LOOKS_BACK) load_places(launch, places);
   if (LOOKS_BACK && launch->encodes) {
     FOR_ITEMS(i, count == TILE, MINE + i * 32 < count, keys[i] = ordered_bits(keys[i], &launch->order), (void)0)
@@ -264,8 +271,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Partitio
   Offset places[OWN_BINS] = {0};
   if (LOOPS) load_places(&launch, places);
   int tile = LOOKS_BACK ? draw_ticket(&launch, shared) : 0;
-  i64 first = LOOKS_BACK ? (i64)tile * TILE : stripe_first(&launch);
-  i64 end = LOOKS_BACK ? launch.length : stripe_end(&launch);
+  i64 first = stripe_first(&launch), end = stripe_end(&launch);
+  if (LOOKS_BACK) {
+    u32 row = row_of_tile(&launch, tile), earlier = tile - row * launch.row_tiles;
+    first = row * launch.width + (i64)earlier * TILE;
+    end = min((row + 1) * launch.width, launch.length);
+    if (!earlier) tile = ~tile;
+  }
   ROLLED
   do move_tile(&launch, shared, places, tile, first, end);
   while (LOOPS && (first += TILE) < end);

@@ -37,7 +37,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) run(const PartitionLaunch 
   u32 place = places[THREAD];
   UNROLL
   for (int i = 0; i < ITEMS; i++) place += i < THREAD && own[i] == key;
-  if (launch.moved_keys) ((Key *)launch.moved_keys)[place] = plain_bits(key, &launch.order);
+  if (launch.moved_keys) ((Key *)launch.moved_keys)[place] = ((const Key *)launch.keys)[mine];
   if (PLACE_SIZE)
     ((Payload *)launch.moved_payloads)[mine] = place;
   else if (HAS_PAYLOADS)
