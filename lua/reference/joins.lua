@@ -1,7 +1,8 @@
 return {title = "Selecting, searching and joining", page = "joins.md", entries = [=[
-x:select(mask: List) -> Array
-gpu.select(columns: Keys, mask: List) -> Array, ...
+x:select(mask: List, options?) -> Array
+gpu.select(columns: Keys, mask: List, options?) -> Array, ...
   The elements where the mask is true, in order. A list of up to 8 columns takes one pass, and gives a result for each.
+  * axis: integer -- the mask is plain, and picks whole rows or columns along that axis; several arrays have one shape
   > x = gpu.array {5, 0, 7, 0}
   > x:select(x:ne(0))                  --> i64[2] {5, 7}
   > gpu.select({x, x * 2}, x:gt(5))    --> i64[1] {7}, i64[1] {14}

@@ -26,17 +26,22 @@ static void check_columns(Context *c, int index, Columns columns, const char *wh
     arrays[k] = check_array(c, columns.first + k, columns.first == index ? what : "a column");
 }
 
-// select(x, mask), or find(mask).
+// select(x, mask [, options]), or find(mask).
 static int select_elements(lua_State *L) {
   _Static_assert((int)MAX_KEYS <= (int)MAX_RESULTS, "each column has a result");
   bool has_input = function_variant(L);
-  Context c = enter(L, 1 + has_input);
+  Context c = enter(L, has_input ? 3 : 1);
+  Scalar axis = {0};
+  if (has_input && given(&c, 3))
+    axis = optional_integer(&c, read_options(&c, 3, (const char *[]){"axis", NULL}), "axis");
   Columns columns = has_input ? push_columns(&c, 1, "the input") : (Columns){0};
   Array *arrays[MAX_KEYS], *results[MAX_RESULTS] = {0};
   check_columns(&c, 1, columns, "the input", arrays);
   Array *mask = check_mask(&c, 1 + has_input, "the mask");
   int count = has_input ? columns.count : 1;
-  PUSH_RESULTS(&c, (Entries){0}, count, results, array_select(&c.call, arrays, columns.count, mask, results));
+  PUSH_RESULTS(&c, (Entries){0}, count, results,
+               axis.kind ? array_select_along(&c.call, arrays, count, mask, axis.integer, results)
+                         : array_select(&c.call, arrays, columns.count, mask, results));
   return count;
 }
 
