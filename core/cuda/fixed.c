@@ -37,6 +37,7 @@ void list_fixed_kernels(KernelList *list) {
   list_sort_kernels(list);
   list_binned_kernels(list);
   list_search_kernels(list);
+  list_transpose_kernels(list);
 }
 
 // ---- Running one ----

@@ -44,8 +44,9 @@ typedef struct KernelList {
 } KernelList;
 
 void fixed_kernel_add(KernelList *list, FixedKernel fixed);
-// All that the device may run, whatever its other sizes: the interpreter, edges.cu, and those of the next three.
+// All that the device may run, whatever its other sizes: the interpreter, edges.cu, and those of the lists below.
 void list_fixed_kernels(KernelList *list);
 void list_sort_kernels(KernelList *list);
 void list_binned_kernels(KernelList *list);
 void list_search_kernels(KernelList *list);
+void list_transpose_kernels(KernelList *list);
