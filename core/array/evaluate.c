@@ -10,6 +10,7 @@
 #include "cuda/backend.h"
 #include "cuda/jit/cache.h"
 #include "device/device.h"
+#include "plan/loops.h"
 
 Status call_stream(const Call *call, Device *device, Stream **stream) {
   if (!call->stream || stream_device(call->stream) != device) return stream_of_thread(device, stream);
@@ -114,7 +115,8 @@ static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *mailbox, B
   if (outcome) outputs[written.count++].buffer = outcome;
   TRY(order_work(evaluator->stream, read, written));
   Outcome *place = mailbox || !outcome ? mailbox : buffer_data(outcome);
-  TRY(evaluator_backend(evaluator)->launch(evaluator->stream, pass, place, evaluator->call->tier));
+  Tier tier = evaluator->compiles_loops && pass_loops(pass) ? TIER_COMPILED : evaluator->call->tier;
+  TRY(evaluator_backend(evaluator)->launch(evaluator->stream, pass, place, tier));
   if (!evaluator->sampling) counter_bump(COUNTER_PASSES);
   return note_work(evaluator->stream, read, written, event);
 }
@@ -162,13 +164,62 @@ Status evaluate_sample(Evaluator *evaluator, const MapSample *sample) {
                   evaluator_backend(evaluator)->binned->judge_sample(evaluator->stream, sample));
 }
 
-static Status run(Evaluator *evaluator, Plan *plan, Buffer *on_device, Bits *reduced) {
+// ---- Passes with loops; see plan/loops.h ----
+
+typedef enum {
+  NO_LOOPS,
+  LOOPS_WATCHED, // the caller may stop them
+  LOOPS_PROVED,  // a checking pass has seen them end, and this one may write an array, so nothing stops them
+  LOOPS_SAMPLED, // nothing has been checked and any values will do, so they are stopped from the start
+} Loops;
+
+static Loops loops_of(const Evaluator *evaluator, const Goal *goal, const Pass *pass) {
+  if (!pass_loops(pass)) return NO_LOOPS;
+  if (goal->checks != CHECKS_DONE) return LOOPS_WATCHED;
+  // A reduction writes no array, and so leaves its checks out only as a sample.
+  return evaluator->sampling || goal->kind == SINK_REDUCE ? LOOPS_SAMPLED : LOOPS_PROVED;
+}
+
+// What an abandoned loop gives is garbage, by which these sinks would find their places.
+static bool needs_checking_pass(const Goal *goal, const Pass *pass) {
+  return pass_loops(pass) && goal->checks == CHECKS_TOO && goal->kind != SINK_STORE && goal->kind != SINK_REDUCE;
+}
+
+// Until the pass has ended, or is told to. Nothing says how long a loop will take in the interpreter, which so gets as
+// long as a compile would.
+static void watch_loops(const Evaluator *evaluator, Event *event, LoopWatch *watch) {
+  const double patience = 0.3;
+  const Call *call = evaluator->call;
+  bool idle = false;
+  double start = clock_seconds();
+  while (watch->order != LOOPS_STOP && !event_reached(event) && !stream_idle(evaluator->stream, &idle) && !idle) {
+    double waited = clock_seconds() - start;
+    if (waited > patience && call->tier == TIER_AUTO) watch->order = LOOPS_STOP_IF_INTERPRETED;
+    pause_after(waited);
+  }
+}
+
+// Sets *again if the pass was too slow for the interpreter.
+static Status judge_fault(Evaluator *evaluator, const Plan *plan, const Outcome *outcome, Loops loops, LoopOrder order,
+                          bool *again) {
+  if (plan->checks[outcome->fault_key >> 48].message < FIRST_LOOP_MESSAGE) return plan_explain_fault(plan, outcome);
+  if (loops == LOOPS_SAMPLED) return STATUS_OK;
+  evaluator->compiles_loops = *again = order != LOOPS_STOP;
+  return FAIL(STATUS_SYSTEM, "interrupted!");
+}
+
+// ---- Goals ----
+
+static Status run(Evaluator *evaluator, const Goal *goal, Plan *plan, Bits *reduced, bool *again) {
   const Pass *pass = &plan->pass;
+  Buffer *on_device = goal->outcome;
+  Loops loops = loops_of(evaluator, goal, pass);
   void *mailbox = NULL;
   if (pass->check_count || (sink_has_outcome(&pass->sink) && !on_device)) {
     TRY(device_take_mailbox(stream_device(evaluator->stream), &mailbox));
     ((Outcome *)mailbox)->fault_key = NO_FAULT;
     if (pass->sink.kind == SINK_TOTAL) memset(((Outcome *)mailbox)->reduced, 0, sizeof(Bits[MAX_COLUMNS]));
+    if (loops) *loop_watch(mailbox) = (LoopWatch){loops == LOOPS_SAMPLED ? LOOPS_STOP : LOOPS_GO_ON, UINT32_MAX};
   }
   Event *event = NULL;
   Status status = launch(evaluator, pass, mailbox, on_device, &event);
@@ -176,9 +227,12 @@ static Status run(Evaluator *evaluator, Plan *plan, Buffer *on_device, Bits *red
   int64_t stored = pass->sink.kind == SINK_COMPACT ? pass->outputs[0].end : pass->length;
   if (mailbox) {
     Outcome outcome;
+    if (loops == LOOPS_WATCHED && event) watch_loops(evaluator, event, loop_watch(mailbox));
+    if (loops == LOOPS_PROVED && event && !status) status = event_sync(event);
+    LoopOrder order = loops ? loop_watch(mailbox)->order : LOOPS_GO_ON;
     Status waited = evaluator_empty_mailbox(evaluator, event, mailbox, &outcome, sizeof outcome);
     if (waited) status = waited;
-    if (!status && outcome.fault_key != NO_FAULT) status = plan_explain_fault(plan, &outcome);
+    if (!status && outcome.fault_key != NO_FAULT) status = judge_fault(evaluator, plan, &outcome, loops, order, again);
     if (!status) plan_note_passed(plan);
     if (!status && on_device) status = buffer_upload(on_device, 0, &outcome, sizeof outcome, evaluator->stream);
     if (!status && reduced) memcpy(reduced, outcome.reduced, (size_t)pass->sink.count * sizeof(Bits));
@@ -200,10 +254,22 @@ static Status allocate_outputs(Evaluator *evaluator, Goal *goal, Pass *pass) {
   return STATUS_OK;
 }
 
-static Status carry_out(Evaluator *evaluator, Goal *goal, Plan *plan, Bits *reduced) {
+static Status carry_out(Evaluator *evaluator, Goal *goal, Plan *plan, Bits *reduced, bool *again) {
   if (plan->pass.sink.kind == SINK_NONE && !plan->pass.check_count) return STATUS_OK;
+  if (evaluator->unasked && pass_loops(&plan->pass)) return FAIL(STATUS_FAULT, "a loop might not end");
   TRY(allocate_outputs(evaluator, goal, &plan->pass));
-  return run(evaluator, plan, goal->outcome, reduced);
+  return run(evaluator, goal, plan, reduced, again);
+}
+
+static Status pursue(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect *prospect);
+
+static Status check_and_pursue(Evaluator *evaluator, Goal *goal, Bits *reduced) {
+  goal->checks = CHECKS_ONLY;
+  Status status = pursue(evaluator, goal, NULL, NULL);
+  goal->checks = CHECKS_DONE;
+  if (!status) status = pursue(evaluator, goal, reduced, NULL);
+  goal->checks = CHECKS_TOO;
+  return status;
 }
 
 // Stores one prerequisite, or if there is none, deals with the goal's own pass and sets *done.
@@ -211,13 +277,16 @@ static Status advance(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect 
   Plan *plan;
   TRY(plan_goal(goal, &evaluator->policy, &plan));
   Expr *first = plan->store_first;
-  bool by_choice = plan->by_choice;
-  Status status = first || prospect ? STATUS_OK : carry_out(evaluator, goal, plan, reduced);
-  if (!first && prospect) *prospect = (Prospect){plan->pass.check_count > 0, plan_is_safe_in_place(plan)};
+  bool by_choice = plan->by_choice, unasked = false, again = false;
+  bool runs = !first && !prospect, checks_first = runs && needs_checking_pass(goal, &plan->pass);
+  Status status = runs && !checks_first ? carry_out(evaluator, goal, plan, reduced, &again) : STATUS_OK;
+  if (!first && prospect)
+    *prospect = (Prospect){plan->pass.check_count > 0, plan_is_safe_in_place(plan), pass_loops(&plan->pass)};
   plan_release(plan);
-  *done = !first;
-  if (*done) return status;
-  status = evaluate_store(evaluator, first);
+  *done = !first && !again;
+  if (checks_first) return check_and_pursue(evaluator, goal, reduced);
+  if (!first) return again ? STATUS_OK : status;
+  status = (unasked ? evaluate_store_unasked : evaluate_store)(evaluator, first);
   expr_release(first);
   // Fused, the goal may need neither that memory nor the elements that fault.
   if (!by_choice || (status != STATUS_OUT_OF_MEMORY && status != STATUS_FAULT)) return status;
@@ -270,6 +339,14 @@ Status evaluate_store(Evaluator *evaluator, Expr *result) {
   }
   buffer_release(buffer);
   return STATUS_OK;
+}
+
+Status evaluate_store_unasked(Evaluator *evaluator, Expr *result) {
+  bool was_unasked = evaluator->unasked;
+  evaluator->unasked = true;
+  Status status = evaluate_store(evaluator, result);
+  evaluator->unasked = was_unasked;
+  return status;
 }
 
 Status evaluate_pinned(Evaluator *evaluator, Expr *expr, Region *region) {

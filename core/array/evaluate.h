@@ -10,6 +10,8 @@ typedef struct {
   Stream *stream;
   Policy policy;
   bool sampling; // its passes only look at a little of a map, and are not counted
+  bool unasked;  // nobody may need what it computes, so it runs no loop
+  bool compiles_loops;
 } Evaluator;
 
 Status evaluator_start(Evaluator *evaluator, Call *call, Device *device);
@@ -48,12 +50,14 @@ Status evaluate_sample(Evaluator *evaluator, const MapSample *sample);
 Status evaluator_empty_mailbox(const Evaluator *evaluator, Event *event, void *mailbox, void *contents, size_t bytes);
 
 typedef struct {
-  bool can_fault, safe_in_place;
+  bool can_fault, safe_in_place, loops;
 } Prospect;
 // Does all but the goal's own pass, and tells what that would be like.
 Status evaluate_prerequisites(Evaluator *evaluator, Goal *goal, Prospect *prospect);
 
 Status evaluate_store(Evaluator *evaluator, Expr *result);
+// For a result of which nobody may need all. A loop, which might not end for the rest, counts as a fault.
+Status evaluate_store_unasked(Evaluator *evaluator, Expr *result);
 // Into new memory, packed. A new reference.
 Status evaluate_to_buffer(Evaluator *evaluator, Expr *expr, Buffer **buffer);
 // Where the values lie packed, in new memory if need be. There is at least one. The caller unpins the buffer.

@@ -17,6 +17,15 @@ static void note_scan(Value *last_read, const Scan *scan, int step) {
   note_read(last_read, scan->head, step);
 }
 
+static void note_round(Value *last_read, const Program *program, int end) {
+  const Step *repeat = &program->steps[end];
+  for (Value k = loop_first_carried(program, repeat->c); k < repeat->c; k++) note_read(last_read, k, end);
+  for (Value k = repeat->b; k != repeat->c; k = program->steps[k].c) {
+    note_read(last_read, k, end);
+    note_read(last_read, program->steps[k].a, end);
+  }
+}
+
 static void find_last_reads(Value *last_read, const Program *program, Readers readers) {
   const Scan *scan = readers.scan;
   for (int i = 0; i < program->count; i++) {
@@ -25,6 +34,7 @@ static void find_last_reads(Value *last_read, const Program *program, Readers re
     note_read(last_read, step->a, i);
     note_read(last_read, step->b, i);
     note_read(last_read, step->c, i);
+    if (step->kind == STEP_REPEAT) note_round(last_read, program, i);
     if (step->kind != STEP_SCANNED || !scan) continue;
     note_scan(last_read, scan, i);
     scan = NULL;
@@ -73,9 +83,11 @@ static void assign_registers(Routine *routine, const Value *last_read) {
   int spares = 0;
   routine->registers = 0;
   for (int i = 0; i < routine->count; i++) {
-    // An invariant is written before all other steps and read ever after, so it shares with none.
+    // An invariant is written before all other steps and read ever after, so it shares with none. What a loop gives is
+    // written all through it, so it shares with no earlier one.
     PlacedStep *placed = &routine->steps[i];
-    placed->home = (int16_t)(placed->invariant || spares == 0 ? routine->registers++ : spare[--spares]);
+    bool is_apart = placed->invariant || placed->step.kind == STEP_REPEAT || placed->step.kind == STEP_FINAL;
+    placed->home = (int16_t)(is_apart || spares == 0 ? routine->registers++ : spare[--spares]);
     if (!placed->invariant) {
       next_done[i] = first_done[last_read[i]];
       first_done[last_read[i]] = (Value)i;
@@ -91,7 +103,10 @@ void routine_prepare(Routine *routine, const Pass *pass, const Program *program,
   *room += program->count;
   for (int i = 0; i < program->count; i++) {
     const Step *step = &program->steps[i];
-    routine->steps[i] = (PlacedStep){*step, 0, -1, is_invariant(routine, step), constant_of(pass, step)};
+    routine->steps[i] = (PlacedStep){*step, 0, -1, is_invariant(routine, step), false, constant_of(pass, step)};
+    if (step->kind != STEP_REPEAT) continue;
+    routine->steps[step->c].constant = (Bits)i;
+    for (int k = step->c + 1; k <= i; k++) routine->steps[k].in_loop = true;
   }
   for (int k = 0; k < readers.result_count; k++) routine->steps[readers.results[k]].result = (int8_t)k;
   Value last_read[program->count + 1];
@@ -113,25 +128,16 @@ void frame_lay_out(Frame *frame, const Routine *routine, int64_t width, Arena *a
   frame->values = arena_take(arena, routine->count, sizeof *frame->values);
 }
 
-void frame_start(Frame *frame, const Span *inputs) {
-  frame->inputs = inputs;
-  frame->fault_key = NO_FAULT;
-  for (int i = 0; i < frame->routine->count; i++) {
-    const PlacedStep *placed = &frame->routine->steps[i];
-    if (!placed->invariant) continue;
-    void *home = frame_register(frame, i);
-    frame->values[i] = home;
-    if (placed->step.a == NO_VALUE)
-      fill_elements(home, &placed->constant, frame->width, dtype_size(placed->step.type));
-    else
-      frame_compute(frame, i, home, frame->width);
-  }
-}
-
 static void check(Frame *frame, const Step *step, int64_t n) {
   const uint8_t *failed = frame->values[step->a];
   const uint8_t *first = memchr(failed, 1, n);
   if (!first) return;
+  if (frame->watch) {
+    uint32_t least = frame->watch->least_check;
+    while ((uint32_t)step->slot < least &&
+           !atomic_compare_exchange_weak(&frame->watch->least_check, &least, step->slot))
+      continue;
+  }
   const uint64_t *index = frame_optional(frame, step->b);
   const Bits *value = frame_optional(frame, step->c);
   for (int64_t i = first - failed; i < n; i++) {
@@ -142,7 +148,7 @@ static void check(Frame *frame, const Step *step, int64_t n) {
   }
 }
 
-void frame_compute(Frame *frame, int step, void *out, int64_t n) {
+static void compute(Frame *frame, int step, void *out, int64_t n) {
   assert(n <= frame->width);
   const VectorLoops *loops = vector_loops();
   const Step *what = &frame->routine->steps[step].step;
@@ -159,7 +165,138 @@ void frame_compute(Frame *frame, int step, void *out, int64_t n) {
   case STEP_APPLY: loops->apply[what->slot][operand](out, a, frame_optional(frame, what->b), n); break;
   case STEP_CAST: loops->cast[operand](out, what->type, a, n); break;
   case STEP_SELECT: loops->select[size](out, a, frame->values[what->b], frame->values[what->c], n); break;
+  case STEP_FINAL:
+    if (out != frame_register(frame, step)) memcpy(out, frame_register(frame, step), (size_t)n * size);
+    break;
   default: memcpy(out, a, (size_t)n * size);
   }
   frame->values[step] = out;
+}
+
+void frame_start(Frame *frame, const Span *inputs) {
+  frame->inputs = inputs;
+  frame->watch = NULL;
+  frame->fault_key = NO_FAULT;
+  for (int i = 0; i < frame->routine->count; i++) {
+    const PlacedStep *placed = &frame->routine->steps[i];
+    if (!placed->invariant) continue;
+    void *home = frame_register(frame, i);
+    frame->values[i] = home;
+    if (placed->step.a == NO_VALUE)
+      fill_elements(home, &placed->constant, frame->width, dtype_size(placed->step.type));
+    else
+      compute(frame, i, home, frame->width);
+  }
+}
+
+// ---- Loops ----
+// The lanes that go on are kept together at the start of the registers, so a round costs only as much as they do.
+
+typedef struct {
+  Frame *frame;
+  const PlacedStep *steps;
+  int start, end;
+  int64_t *origins; // of each lane that goes on, the one that it was at first
+  int64_t *leavers; // the lanes that end in this round, in order
+  int64_t count, leaver_count;
+} Loop;
+
+static void move_element(void *to, int64_t at, const void *from, int64_t from_at, int size) {
+  switch (size) {
+  case 1: ((uint8_t *)to)[at] = ((const uint8_t *)from)[from_at]; break;
+  case 2: memcpy((char *)to + 2 * at, (const char *)from + 2 * from_at, 2); break;
+  case 4: memcpy((char *)to + 4 * at, (const char *)from + 4 * from_at, 4); break;
+  default: memcpy((char *)to + 8 * at, (const char *)from + 8 * from_at, 8);
+  }
+}
+
+static void find_leavers(Loop *loop, bool all) {
+  const uint8_t *goes_on = loop->frame->values[loop->steps[loop->end].step.a];
+  loop->leaver_count = 0;
+  for (int64_t lane = 0; lane < loop->count; lane++) {
+    const uint8_t *leaver = all || !goes_on[lane] ? goes_on + lane : memchr(goes_on + lane, 0, loop->count - lane);
+    if (!leaver) break;
+    loop->leavers[loop->leaver_count++] = lane = leaver - goes_on;
+  }
+}
+
+static void write_finals(const Loop *loop) {
+  const Frame *frame = loop->frame;
+  for (int k = loop->end + 1; k < frame->routine->count && loop->steps[k].step.kind == STEP_FINAL; k++) {
+    const void *values = frame->values[loop->steps[k].step.a];
+    void *finals = frame_register(frame, k);
+    int size = dtype_size(loop->steps[k].step.type);
+    for (const int64_t *lane = loop->leavers; lane < loop->leavers + loop->leaver_count; lane++)
+      move_element(finals, loop->origins[*lane], values, *lane, size);
+  }
+}
+
+// The last lanes take the places of those that leave.
+static void fill_gaps(const Loop *loop, void *values, int size) {
+  for (int64_t k = loop->leaver_count, last = loop->count; k--;)
+    move_element(values, loop->leavers[k], values, --last, size);
+}
+
+static void start_next_round(Loop *loop) {
+  const Frame *frame = loop->frame;
+  const PlacedStep *steps = loop->steps;
+  for (int k = steps[loop->end].step.b; k != loop->start; k = steps[k].step.c)
+    memcpy(frame_register(frame, steps[k].step.b), frame->values[k],
+           (size_t)loop->count * dtype_size(steps[k].step.type));
+  if (!loop->leaver_count) return;
+  for (int k = loop->start - 1; k >= 0 && steps[k].step.kind == STEP_CARRIED; k--)
+    fill_gaps(loop, frame_register(frame, k), dtype_size(steps[k].step.type));
+  fill_gaps(loop, loop->origins, sizeof *loop->origins);
+  loop->count -= loop->leaver_count;
+}
+
+static bool must_abandon(LoopWatch *watch, int check) {
+  return atomic_load_explicit(&watch->order, memory_order_relaxed) == LOOPS_STOP ||
+         atomic_load_explicit(&watch->least_check, memory_order_relaxed) <= (uint32_t)check;
+}
+
+static void run_loop(Frame *frame, int start, int64_t n);
+
+static void run_body(const Loop *loop) {
+  Frame *frame = loop->frame;
+  for (int k = loop->start + 1; k < loop->end; k++) {
+    const Step *step = &loop->steps[k].step;
+    if (loop->steps[k].invariant) continue;
+    if (step->kind == STEP_LOOP) {
+      run_loop(frame, k, loop->count);
+      k = (int)loop->steps[k].constant;
+    } else if (step->kind == STEP_NEXT && loop->steps[step->a].step.kind != STEP_CARRIED) {
+      frame->values[k] = frame->values[step->a];
+    } else {
+      compute(frame, k, frame_register(frame, k), loop->count);
+    }
+  }
+}
+
+static void run_loop(Frame *frame, int start, int64_t n) {
+  const PlacedStep *steps = frame->routine->steps;
+  int end = (int)steps[start].constant;
+  Loop loop = {frame, steps, start, end, frame_register(frame, start), frame_register(frame, end), n, 0};
+  bool abandoned = false;
+  vector_loops()->count_from(loop.origins, 0, n);
+  for (;;) {
+    run_body(&loop);
+    find_leavers(&loop, false);
+    abandoned = loop.leaver_count < loop.count && must_abandon(frame->watch, steps[end].step.slot);
+    if (abandoned) find_leavers(&loop, true);
+    if (loop.leaver_count) write_finals(&loop);
+    if (loop.leaver_count == loop.count) break;
+    start_next_round(&loop);
+  }
+  frame->values[end] = memset(frame_register(frame, end), abandoned, n);
+}
+
+void frame_compute(Frame *frame, int step, void *out, int64_t n) {
+  const PlacedStep *placed = &frame->routine->steps[step];
+  if (placed->in_loop)
+    frame->values[step] = out;
+  else if (placed->step.kind == STEP_LOOP)
+    run_loop(frame, step, n);
+  else
+    compute(frame, step, out, n);
 }

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "cpu/span.h"
-#include "plan/pass.h"
+#include "plan/loops.h"
 
 typedef struct {
   Step step;
   int16_t home;   // its register
   int8_t result;  // which of the routine's results it is, or -1
   bool invariant; // the same at every position, so computed once
-  Bits constant;  // the parameter or literal that it names
+  bool in_loop;   // computed along with the start of a loop around it
+  Bits constant;  // the parameter or literal that it names; for the start of a loop, its end
 } PlacedStep;
 
 typedef struct {
@@ -40,12 +41,14 @@ typedef struct {
   const void **values; // where each step's values lie: in its register, or in an array itself
   uint64_t fault_key;  // the least that its checks have found
   Bits fault_value;
+  LoopWatch *watch; // to be set after frame_start() if the pass loops
 } Frame;
 
 void frame_lay_out(Frame *frame, const Routine *routine, int64_t width, Arena *arena);
 // Computes the invariant steps.
 void frame_start(Frame *frame, const Span *inputs);
-// Computes n values of a fetch, apply, cast, bitcast or select into `out`, or checks as many.
+// Computes n values of a fetch, apply, cast, bitcast or select into `out`, or checks as many. A loop is run at its
+// start, and `out` must be the register of any step of it but a final value.
 void frame_compute(Frame *frame, int step, void *out, int64_t n);
 
 static inline void *frame_register(const Frame *frame, int step) {

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "plan/loops.h"
+
 // ---- Single steps. Value k is the variable vK ----
 
 const char *type_text(Dtype type) { return dtype_name(type == DTYPE_BOOL ? DTYPE_U8 : type); }
@@ -45,6 +47,7 @@ static void write_operators_of(Text *out, Written written, const Program *progra
 
 void write_operators(Text *out, const Pass *pass) {
   Written written = {0};
+  if (pass_loops(pass)) text_printf(out, "#include \"loops.cuh\"\n");
   write_operators_of(out, written, &pass->program);
   if (pass->scan.combiner.columns) write_operators_of(out, written, &pass->scan.combiner.program);
   if (pass->sink.kind == SINK_REDUCE) write_operators_of(out, written, &pass->sink.combiner.program);
@@ -84,10 +87,52 @@ static void write_pure_step(Text *out, const Pass *pass, const Program *program,
     text_printf(out, "apply_%s_%s(v%d, v%d)", operator_table[step->slot].name, dtype_name(operand), step->a,
                 step->b == NO_VALUE ? step->a : step->b);
     break;
+  case STEP_NEXT:
+  case STEP_FINAL: text_printf(out, "v%d", step->a); break;
   case STEP_CAST: write_cast(out, operand, step->type, step->a); break;
   case STEP_BITCAST: text_printf(out, "%s%sv%d))", from_bits(step->type), to_bits(operand), step->a); break;
   default: text_printf(out, "v%d ? v%d : v%d", step->a, step->b, step->c); break;
   }
+}
+
+// ---- Loops. They jump back, so that their values stay in scope ----
+
+// A look at whether to go on should cost nothing beside the rounds between two, and yet come within moments.
+static int rounds_between_looks(int steps, int most) {
+  enum { STEPS_BETWEEN_LOOKS = 1 << 14 };
+  while (most > 1 && most * steps > STEPS_BETWEEN_LOOKS) most /= 2;
+  return most;
+}
+
+static void write_repeat(Text *out, const Program *program, int end, const char *condition, int most) {
+  const Step *steps = program->steps, *repeat = &steps[end];
+  // Nested loops share their count, so they need one interval: that of the outermost, which is the last to repeat.
+  int outermost = end;
+  for (int k = end; k < program->count; k++)
+    if (steps[k].kind == STEP_REPEAT && steps[k].c < repeat->c) outermost = k;
+  text_printf(out, "  const u8 v%d = v%d && %s;\n", end, repeat->a, condition);
+  text_printf(out, "  if (v%d && may_repeat(&arguments->launch, &rounds, %d, %d, STOP)) {\n", end,
+              rounds_between_looks(outermost - steps[outermost].c, most), repeat->slot);
+  for (int k = repeat->b; k != repeat->c; k = steps[k].c) text_printf(out, "    v%d = v%d;\n", steps[k].b, k);
+  text_printf(out, "    goto loop%d;\n  }\n", repeat->c);
+}
+
+// False for a step that is no more than an expression. Only where `condition` holds does a loop go round again.
+static bool write_loop_step(Text *out, const Program *program, int value, const char *condition, int most_rounds) {
+  const Step *step = &program->steps[value];
+  switch (step->kind) {
+  case STEP_CARRIED: text_printf(out, "  %s v%d = v%d;\n", type_text(step->type), value, step->a); return true;
+  case STEP_LOOP: text_printf(out, "loop%d:;\n", value); return true;
+  case STEP_REPEAT: write_repeat(out, program, value, condition, most_rounds); return true;
+  default: return false;
+  }
+}
+
+// A scan's operator may run millions of times on one thread, so it has to notice soon.
+enum { ROUNDS_OF_A_STAGE = 256, ROUNDS_OF_A_COMBINER = 32 };
+
+static void write_round_count(Text *out, const Program *program) {
+  if (program_loops(program)) text_printf(out, "  u32 rounds = 0;\n  (void)rounds;\n");
 }
 
 // ---- Combiners ----
@@ -104,6 +149,7 @@ static void write_combiner_step(Text *out, const Pass *pass, const Layout *layou
                 step->a, step->slot, step->c);
     return;
   }
+  if (write_loop_step(out, &combiner->program, value, "true", ROUNDS_OF_A_COMBINER)) return;
   write_declaration(out, &combiner->program, value);
   if (step->kind == STEP_ARGUMENT)
     text_printf(out, "%s.c%d", value < combiner->columns ? "earlier" : "later", value % combiner->columns);
@@ -121,7 +167,9 @@ void write_combiner(Text *out, const Pass *pass, const Layout *layout, const Com
   text_printf(out, "typedef struct {\n");
   for (int k = 0; k < columns; k++) text_printf(out, "  %s c%d;\n", type_text(program->steps[k].type), k);
   text_printf(out, "} %s;\n%s %s %s(const Arguments *arguments, %s earlier, %s later) {\n", state,
-              code_weight(program, NULL) > MAX_INLINED_WEIGHT ? "APART" : "DEVICE", state, function, state, state);
+              code_weight(program, NULL) > MAX_INLINED_WEIGHT || program_loops(program) ? "APART" : "DEVICE", state,
+              function, state, state);
+  write_round_count(out, program);
   for (int k = 0; k < program->count; k++) write_combiner_step(out, pass, layout, combiner, k);
   for (int k = 0; k < columns; k++) text_printf(out, "  later.c%d = v%d;\n", k, combiner->results[k]);
   text_printf(out, "  return later;\n}\n");
@@ -160,6 +208,7 @@ static void write_load(const Writer *w, const Step *step) {
 static void write_value(const Writer *w, Stage stage, int value) {
   const Step *step = &w->pass->program.steps[value];
   Text *out = w->out;
+  if (write_loop_step(out, &w->pass->program, value, "is_live(arguments, spot)", ROUNDS_OF_A_STAGE)) return;
   write_declaration(out, &w->pass->program, value);
   if (is_given_head(w, stage, value)) {
     text_printf(out, "head");
@@ -183,13 +232,16 @@ static void write_value(const Writer *w, Stage stage, int value) {
 }
 
 void write_steps(const Writer *w, Stage stage) {
+  const char *noting = pass_loops(w->pass) ? "report_at_once(arguments->launch.control, arguments->launch.outcome"
+                                           : "note_fault(&tally->fault";
+  write_round_count(w->out, &w->pass->program);
   for (int k = 0; k < w->pass->program.count; k++) {
     const Step *step = &w->pass->program.steps[k];
     if (!steps_of(w->layout, stage)->has[k]) continue;
     if (step->kind != STEP_CHECK)
       write_value(w, stage, k);
     else
-      text_printf(w->out, "  if (v%d && is_live(arguments, spot)) note_fault(&tally->fault, %d, v%d, (u64)v%d);\n",
-                  step->a, step->slot, step->b, step->c);
+      text_printf(w->out, "  if (v%d && is_live(arguments, spot)) %s, %d, v%d, (u64)v%d);\n", step->a, noting,
+                  step->slot, step->b, step->c);
   }
 }

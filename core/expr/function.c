@@ -35,8 +35,53 @@ static bool is_sound(const FunctionCode *code, int at) {
   case CODE_CHECK:
     return a == DTYPE_BOOL && (!b || b == DTYPE_I64 || b == DTYPE_F64) && in->slot >= 0 &&
            in->slot < code->message_count;
+  case CODE_CARRIED: return a == in->type && !b && !c;
+  case CODE_LOOP: return in->type == DTYPE_BOOL && !a && !b && !c && in->slot > at && in->slot < code->count;
+  case CODE_NEXT: return a == in->type && b == a && all[in->b].code == CODE_CARRIED && !c;
+  case CODE_REPEAT: return in->type == DTYPE_BOOL && a == DTYPE_BOOL && b && !c;
+  case CODE_FINAL: return a == in->type && b && all[in->b].code == CODE_REPEAT && !c;
   }
   return false;
+}
+
+static bool reads_hidden(const Instruction *in, const bool *hidden) {
+  return (in->a >= 0 && hidden[in->a]) || (in->b >= 0 && hidden[in->b]) || (in->c >= 0 && hidden[in->c]);
+}
+
+// Of sound instructions. It notes those that lie within a loop.
+static bool loops_nest(const FunctionCode *code, bool *hidden) {
+  const Instruction *all = code->instructions;
+  struct {
+    int first, start; // its first carried value, and its CODE_LOOP
+  } open[MAX_LOOP_DEPTH];
+  int depth = 0, carried = 0;
+  for (int at = 0; at < code->count; at++) {
+    const Instruction *in = &all[at];
+    if (reads_hidden(in, hidden) || in->code == CODE_FINAL || (in->code == CODE_CHECK && depth)) return false;
+    if (in->code == CODE_LOOP) {
+      if (depth == MAX_LOOP_DEPTH) return false;
+      open[depth].first = at - carried;
+      open[depth++].start = at;
+    } else if (in->code == CODE_CARRIED ? in->a >= at - carried : carried) {
+      return false;
+    }
+    carried = in->code == CODE_CARRIED ? carried + 1 : 0;
+    if (in->code != CODE_NEXT && in->code != CODE_REPEAT) continue;
+    if (!depth) return false;
+    int first = open[depth - 1].first, start = open[depth - 1].start, end = at;
+    if (in->code == CODE_NEXT) {
+      if (in->b < first || in->b > start || at + 1 == code->count) return false;
+      if (in[1].code != CODE_NEXT && in[1].code != CODE_REPEAT) return false;
+      hidden[at] = true;
+      continue;
+    }
+    if (in->b != start || all[start].slot != end) return false;
+    while (at + 1 < code->count && all[at + 1].code == CODE_FINAL)
+      if (all[++at].b != end || all[at].a < first || all[at].a >= end || hidden[all[at].a]) return false;
+    memset(hidden + first, true, (size_t)(end - first));
+    depth--;
+  }
+  return !depth && !carried;
 }
 
 static Status verify(const FunctionCode *code) {
@@ -46,8 +91,11 @@ static Status verify(const FunctionCode *code) {
     return FAIL(STATUS_INVALID, "the function must return 1 to %d values, not %d", MAX_RESULTS, code->result_count);
   for (int at = 0; at < code->count; at++)
     if (!is_sound(code, at)) return FAIL(STATUS_INVALID, "instruction %d of a compiled function is malformed", at);
+  bool hidden[MAX_INSTRUCTIONS];
+  memset(hidden, false, (unsigned)code->count);
+  if (!loops_nest(code, hidden)) return FAIL(STATUS_INVALID, "a loop of a compiled function is malformed");
   for (int k = 0; k < code->result_count; k++)
-    if (!operand_type(code->instructions, code->count, code->results[k]))
+    if (!operand_type(code->instructions, code->count, code->results[k]) || hidden[code->results[k]])
       return FAIL(STATUS_INVALID, "result %d of a compiled function has no value", k + 1);
   return STATUS_OK;
 }
@@ -78,8 +126,10 @@ Status function_create(const FunctionCode *code, ScalarFunction **function) {
   if (!made) return FAIL_HOST_MEMORY();
   for (const Instruction *in = code->instructions; in < code->instructions + code->count; in++) {
     made->argument_count += in->code == CODE_ARGUMENT;
-    made->can_fault = made->can_fault || in->code == CODE_CHECK;
-    made->weight += in->code == CODE_APPLY ? operator_table[in->slot].cost : in->code >= CODE_SELECT;
+    made->loops = made->loops || in->code == CODE_LOOP;
+    made->can_fault = made->can_fault || made->loops || in->code == CODE_CHECK;
+    made->weight +=
+        in->code == CODE_APPLY ? operator_table[in->slot].cost : in->code >= CODE_SELECT && in->code <= CODE_CHECK;
   }
   return STATUS_OK;
 }

@@ -1,5 +1,5 @@
-// Scalar functions from scripts: straight-line, typed, and verified before any pass sees them.
-// Branches have become predicates, so everything is computed, and only checks and reads of arrays are guarded.
+// Scalar functions from scripts: typed, and verified before any pass sees them. Branches have become predicates, so
+// everything is computed, and only checks, reads of arrays and further rounds of a loop are guarded.
 #pragma once
 
 #include "base/operator.h"
@@ -11,6 +11,7 @@ enum {
   MAX_CAPTURES = 64,        // of which
   MAX_CAPTURED_ARRAYS = 16, // are arrays
   MAX_MESSAGES = 256,
+  MAX_LOOP_DEPTH = 16,
   NO_INSTRUCTION = -1,
 };
 
@@ -24,6 +25,13 @@ typedef enum {
   CODE_ELEMENT,  // element a (i64, from 1) of the array captures[slot], if b (bool, or none) holds and there is one;
                  // otherwise unspecified. It never faults
   CODE_CHECK,    // if a (bool): a fault with messages[slot], whose "{}" stands for b (i64 or f64, or none). No value
+  // A loop is these in their order, with its body between CODE_LOOP and CODE_NEXT. The body runs at least once, and has
+  // no checks. From outside, only a CODE_FINAL reads what comes before the CODE_REPEAT.
+  CODE_CARRIED, // a in the first round
+  CODE_LOOP,    // ends at instruction `slot`. A bool of no meaning
+  CODE_NEXT,    // a, which the carried value b is in the next round
+  CODE_REPEAT,  // the loop b goes round again if a (bool). A bool: it was abandoned, and the pass will fail
+  CODE_FINAL,   // a in the last round of the loop that b repeats
 } Code;
 
 // Operands are earlier instructions, or NO_INSTRUCTION.
@@ -47,7 +55,7 @@ typedef struct ScalarFunction {
   _Atomic int references;
   FunctionCode code;
   int argument_count, weight;
-  bool can_fault;
+  bool loops, can_fault;       // a loop can, by being abandoned
   _Atomic uint64_t tried_with; // a digest of the captured scalars with which it last seemed associative, or 0
 } ScalarFunction;
 

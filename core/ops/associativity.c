@@ -10,6 +10,7 @@ enum { TRIPLES = 64, GREATEST = 12 };
 // Far more than rounding in f32 comes to, and how many triples rounding may yet push over a step in the function.
 static const double tolerance = 1e-4;
 enum { EXCUSED = 3 };
+enum { MAX_REPEATED = 1 << 17 }; // instructions, in each of the four runs
 
 // A value for each triple, packed as its type is.
 typedef Bits Lanes[TRIPLES];
@@ -17,7 +18,7 @@ typedef Bits Lanes[TRIPLES];
 typedef struct {
   const Callee *callee;
   const FunctionCode *code;
-  uint8_t dropped[TRIPLES]; // the function faults, or reads an array, which is on the device
+  uint8_t dropped[TRIPLES]; // the function faults, goes on for long, or reads an array, which is on the device
   Lanes x[MAX_RESULTS], y[MAX_RESULTS], z[MAX_RESULTS], left[MAX_RESULTS], right[MAX_RESULTS];
   Lanes values[]; // of each instruction
 } Trial;
@@ -36,13 +37,41 @@ static void run_instruction(Trial *t, int at, Lanes *earlier, Lanes *later) {
   case CODE_APPLY: loops->apply[in->slot][all[in->a].type](out, a, b, TRIPLES); break;
   case CODE_CAST: loops->cast[all[in->a].type](out, in->type, a, TRIPLES); break;
   case CODE_SELECT: loops->select[size](out, a, b, t->values[in->c], TRIPLES); break;
+  case CODE_CARRIED:
+  case CODE_NEXT:
+  case CODE_FINAL: memcpy(out, t->values[in->a], sizeof(Lanes)); break;
+  case CODE_LOOP:
+  case CODE_REPEAT: break;
   default:
     for (int i = 0; i < TRIPLES; i++) t->dropped[i] |= in->code == CODE_CHECK ? a && a[i] : !b || b[i];
   }
 }
 
+// Whether any triple goes round again. The others keep their carried values, and so repeat their last round.
+static bool repeats(Trial *t, const Instruction *repeat, bool gives_up) {
+  const uint8_t *goes_on = (uint8_t *)t->values[repeat->a];
+  uint8_t moves[TRIPLES];
+  for (int i = 0; i < TRIPLES; i++) {
+    t->dropped[i] |= gives_up && goes_on[i];
+    moves[i] = goes_on[i] && !t->dropped[i];
+  }
+  for (const Instruction *next = repeat - 1; next->code == CODE_NEXT; next--) {
+    Lanes moved;
+    vector_loops()->select[dtype_size(next->type)](moved, moves, t->values[next - t->code->instructions],
+                                                   t->values[next->b], TRIPLES);
+    memcpy(t->values[next->b], moved, (size_t)TRIPLES * dtype_size(next->type));
+  }
+  return memchr(moves, 1, TRIPLES);
+}
+
 static void run_function(Trial *t, Lanes *earlier, Lanes *later, Lanes *results) {
-  for (int at = 0; at < t->code->count; at++) run_instruction(t, at, earlier, later);
+  for (int at = 0, repeated = 0; at < t->code->count; at++) {
+    const Instruction *in = &t->code->instructions[at];
+    run_instruction(t, at, earlier, later);
+    if (in->code != CODE_REPEAT || !repeats(t, in, repeated > MAX_REPEATED)) continue;
+    repeated += at - in->b;
+    at = in->b;
+  }
   for (int k = 0; k < t->code->result_count; k++) memcpy(results[k], t->values[t->code->results[k]], sizeof(Lanes));
 }
 

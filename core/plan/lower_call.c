@@ -1,7 +1,9 @@
 // A script's function, step for step. Its compiler has merged what repeats, so nothing here searches.
+#include <assert.h>
 #include <stdlib.h>
 
 #include "expr/function.h"
+#include "plan/loops.h"
 #include "plan/lowering.h"
 
 typedef struct {
@@ -12,6 +14,8 @@ typedef struct {
   Value guard;
   Value lengths[MAX_CAPTURES]; // of the captured arrays, as they are needed
   Value zero, one;
+  int depth;
+  Value firsts[MAX_LOOP_DEPTH]; // of each open loop, the first value that it takes in
   Value values[MAX_INSTRUCTIONS];
 } CallLowering;
 
@@ -25,14 +29,21 @@ static Value literal_once(CallLowering *c, Value *known, Bits bits) {
   return *known;
 }
 
+static Value length_once(CallLowering *c, int capture) {
+  Value *length = &c->lengths[capture];
+  if (*length == NO_VALUE)
+    *length = emit_parameter(&c->lowering->emitter, DTYPE_U64, (Bits)c->captures[capture]->length);
+  return *length;
+}
+
 static Value lower_element(CallLowering *c, const Instruction *in) {
   Emitter *e = &c->lowering->emitter;
   Expr *array = c->captures[in->slot];
-  Value *length = &c->lengths[in->slot];
-  if (*length == NO_VALUE) *length = emit_parameter(e, DTYPE_U64, (Bits)array->length);
+  Value length = length_once(c, in->slot);
   Value index = emit_apply(e, OP_SUB, c->values[in->a], literal_once(c, &c->one, 1));
-  Value exists = emit_apply(e, OP_LT, emit_step(e, STEP_CAST, DTYPE_U64, 0, index, NO_VALUE, NO_VALUE), *length);
+  Value exists = emit_apply(e, OP_LT, emit_step(e, STEP_CAST, DTYPE_U64, 0, index, NO_VALUE, NO_VALUE), length);
   Mapping inner = mapping_whole(array->length, index, emit_both(e, emit_both(e, c->guard, value_of(c, in->b)), exists));
+  assert(!c->depth || array->kind == EXPR_LOAD);
   return lower(c->lowering, array, &inner);
 }
 
@@ -49,6 +60,75 @@ static void lower_check(CallLowering *c, const Instruction *in) {
               index, culprit);
 }
 
+// ---- Loops ----
+
+// Makes a value from outside one that the loop carries, whose first step is `first`.
+static void carry_in(Emitter *e, Value *value, Value first) {
+  if (*value == NO_VALUE || *value >= first || e->full) return;
+  const Step *step = &e->program->steps[*value];
+  if (step->kind != STEP_PARAMETER && step->kind != STEP_LITERAL)
+    *value = emit_new_step(e, STEP_CARRIED, step->type, 0, *value, NO_VALUE, NO_VALUE);
+}
+
+static void carry_out(Emitter *e, Value *value, Value first) {
+  if (*value >= first && !e->full) *value = e->program->steps[*value].a;
+}
+
+// For the guard, and each operand in the loop that comes from before it.
+static void each_import(CallLowering *c, const Instruction *loop, void (*carry)(Emitter *, Value *, Value)) {
+  const Instruction *all = c->call->call.function->code.instructions, *own = loop;
+  while (own[-1].code == CODE_CARRIED) own--;
+  Emitter *e = &c->lowering->emitter;
+  Value first = c->firsts[c->depth];
+  carry(e, &c->guard, first);
+  for (const Instruction *in = loop; in <= all + loop->slot; in++) {
+    int operands[] = {in->a, in->b, in->c};
+    for (int k = 0; k < 3; k++)
+      if (operands[k] != NO_INSTRUCTION && operands[k] < own - all) carry(e, &c->values[operands[k]], first);
+  }
+}
+
+static Value start_loop(CallLowering *c, const Instruction *in) {
+  Emitter *e = &c->lowering->emitter;
+  c->firsts[c->depth] = (Value)e->program->count;
+  each_import(c, in, carry_in);
+  c->depth++;
+  return emit_new_step(e, STEP_LOOP, DTYPE_BOOL, 0, NO_VALUE, NO_VALUE, NO_VALUE);
+}
+
+static Value end_loop(CallLowering *c, const Instruction *in) {
+  Emitter *e = &c->lowering->emitter;
+  Value goes_on = c->values[in->a], start = c->values[in->b], last = start;
+  if (c->guard != NO_VALUE) goes_on = emit_new_step(e, STEP_APPLY, DTYPE_BOOL, OP_AND, c->guard, goes_on, NO_VALUE);
+  for (const Instruction *next = in - 1; next->code == CODE_NEXT; next--)
+    last = emit_new_step(e, STEP_NEXT, next->type, 0, c->values[next->a], c->values[next->b], last);
+  Value end = emit_new_step(e, STEP_REPEAT, DTYPE_BOOL, 0, goes_on, last, start);
+  c->depth--;
+  each_import(c, &c->call->call.function->code.instructions[in->b], carry_out);
+  return end;
+}
+
+// After an outermost loop and its final values. Unlike other checks, this one is never done with.
+static void check_loop(CallLowering *c, int repeat) {
+  Lowering *l = c->lowering;
+  Value end = c->values[repeat];
+  lower_fault(l, (Check){.source = c->call, .message = FIRST_LOOP_MESSAGE + repeat}, end, c->zero, c->zero);
+  if (lowering_stopped(l)) return;
+  Program *program = l->emitter.program;
+  for (Step *step = &program->steps[program->steps[end].c]; step <= &program->steps[end]; step++)
+    if (step->kind == STEP_REPEAT) step->slot = program->steps[program->count - 1].slot;
+}
+
+// What is shared must not first be made within a loop.
+static void prepare_for_loops(CallLowering *c, const FunctionCode *code) {
+  literal_once(c, &c->zero, 0);
+  literal_once(c, &c->one, 1);
+  for (const Instruction *in = code->instructions; in < code->instructions + code->count; in++)
+    if (in->code == CODE_ELEMENT) length_once(c, in->slot);
+}
+
+// ---- Calls ----
+
 static Value lower_instruction(CallLowering *c, const Instruction *in) {
   Lowering *l = c->lowering;
   Value a = value_of(c, in->a), b = value_of(c, in->b);
@@ -60,8 +140,14 @@ static Value lower_instruction(CallLowering *c, const Instruction *in) {
   case CODE_CAST: return emit_new_step(&l->emitter, STEP_CAST, in->type, 0, a, NO_VALUE, NO_VALUE);
   case CODE_SELECT: return emit_new_step(&l->emitter, STEP_SELECT, in->type, 0, a, b, value_of(c, in->c));
   case CODE_ELEMENT: return lower_element(c, in);
-  default: lower_check(c, in); return NO_VALUE;
+  case CODE_CHECK: lower_check(c, in); break;
+  case CODE_CARRIED: return emit_new_step(&l->emitter, STEP_CARRIED, in->type, 0, a, NO_VALUE, NO_VALUE);
+  case CODE_LOOP: return start_loop(c, in);
+  case CODE_NEXT: break;
+  case CODE_REPEAT: return end_loop(c, in);
+  case CODE_FINAL: return emit_new_step(&l->emitter, STEP_FINAL, in->type, 0, a, b, NO_VALUE);
   }
+  return NO_VALUE;
 }
 
 void lower_call(Lowering *l, Expr *call, const Mapping *at, Value *results) {
@@ -83,8 +169,14 @@ void lower_call(Lowering *l, Expr *call, const Mapping *at, Value *results) {
     c->guard = emit_both(&l->emitter, guard, lower_presence(l, at));
   }
   const FunctionCode *code = &function->code;
-  for (int k = 0; k < code->count && !lowering_stopped(l); k++)
-    c->values[k] = lower_instruction(c, &code->instructions[k]);
+  c->depth = 0;
+  if (function->loops) prepare_for_loops(c, code);
+  for (int k = 0; k < code->count && !lowering_stopped(l); k++) {
+    const Instruction *in = &code->instructions[k];
+    c->values[k] = lower_instruction(c, in);
+    if (in->code >= CODE_REPEAT && !c->depth && (k + 1 == code->count || in[1].code != CODE_FINAL))
+      check_loop(c, in->code == CODE_FINAL ? in->b : k);
+  }
   for (int k = 0; k < code->result_count && !lowering_stopped(l); k++) results[k] = c->values[code->results[k]];
   free(c);
 }

@@ -29,6 +29,16 @@ typedef enum {
   STEP_CHECK,     // if a (bool): fault number `slot` at index b (i64) with the value c (8 bytes). Has no value
   STEP_SCANNED,   // column `slot` of the scan
   STEP_ARGUMENT,  // in a combiner: column `slot` of the earlier state, or column `slot` - columns of the later
+  // A loop is these in their order, with its body between STEP_LOOP and STEP_NEXT. The body runs at least once. It has
+  // pure steps, fetches and loops, and reads nothing from outside but parameters and literals. From outside, only a
+  // STEP_FINAL reads what comes before the STEP_REPEAT. The operands link all that a round needs, so that what a step
+  // is computed from still comes before it.
+  STEP_CARRIED, // a in the first round
+  STEP_LOOP,    // a bool of no meaning
+  STEP_NEXT,    // a, which the carried value b is in the next round. c is the STEP_NEXT before, or else the STEP_LOOP
+  STEP_REPEAT,  // loop c goes round again if a (bool). b is its last STEP_NEXT, or else c. A bool: the loop was
+                // abandoned (see loops.h). If it lies within no other, check number `slot` follows from that
+  STEP_FINAL,   // a in the last round of the loop that b repeats
 } StepKind;
 
 // Operands are earlier steps, or NO_VALUE. There is no padding, so that shapes can be hashed and compared.
@@ -48,7 +58,7 @@ typedef struct {
 // A function of two states, associative except in a serial scan. Its program has arguments, parameters, literals and
 // pure steps, and starts with all the arguments in order, used or not. So a named operator is two arguments and one
 // STEP_APPLY.
-// A scan's may also fetch and check (at no index), and so must only ever be run on real states that are adjacent.
+// A scan's may also fetch, loop and check (at no index), and so must only ever be run on real states that are adjacent.
 typedef struct {
   int columns; // 0 if the pass has no such combiner
   Value results[MAX_COLUMNS];

@@ -46,10 +46,13 @@ static Operator operator_named(const char *name) {
 
 // From the list {code, type, what, a, b, c} on top of the stack.
 static Instruction read_instruction(Context *c) {
-  static const char *const codes[] = {
-      [CODE_ARGUMENT] = "argument", [CODE_CAPTURE] = "capture", [CODE_LITERAL] = "literal",
-      [CODE_APPLY] = "apply",       [CODE_CAST] = "cast",       [CODE_SELECT] = "select",
-      [CODE_ELEMENT] = "element",   [CODE_CHECK] = "check",     NULL};
+  static const char *const codes[] = {[CODE_ARGUMENT] = "argument", [CODE_CAPTURE] = "capture",
+                                      [CODE_LITERAL] = "literal",   [CODE_APPLY] = "apply",
+                                      [CODE_CAST] = "cast",         [CODE_SELECT] = "select",
+                                      [CODE_ELEMENT] = "element",   [CODE_CHECK] = "check",
+                                      [CODE_CARRIED] = "carried",   [CODE_LOOP] = "loop",
+                                      [CODE_NEXT] = "next",         [CODE_REPEAT] = "repeat",
+                                      [CODE_FINAL] = "final",       NULL};
   enum { CODE = 1, TYPE, WHAT, A, B, C };
   lua_State *L = c->L;
   int list = lua_gettop(L);
@@ -109,6 +112,8 @@ static int open_native(lua_State *L) {
   lua_newtable(L);
   add_functions(L, functions);
   set_count_field(L, "MAX_RESULTS", MAX_RESULTS);
+  set_count_field(L, "MAX_INSTRUCTIONS", MAX_INSTRUCTIONS);
+  set_count_field(L, "MAX_LOOP_DEPTH", MAX_LOOP_DEPTH);
   set_count_field(L, "MAX_MESSAGES", MAX_MESSAGES);
   set_count_field(L, "MAX_CAPTURES", MAX_CAPTURES);
   set_count_field(L, "MAX_CAPTURED_ARRAYS", MAX_CAPTURED_ARRAYS);
