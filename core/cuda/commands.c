@@ -21,7 +21,10 @@ typedef struct {
   int spare_count, register_count;
 } Translator;
 
-static Type type_of(Dtype type) { return (Type){dtype_category(type), (unsigned char)dtype_size(type)}; }
+static Type type_of(Dtype type) {
+  return (Type){dtype_is_half(type) ? AS_F16 + (type - DTYPE_F16) : dtype_category(type),
+                (unsigned char)dtype_size(type)};
+}
 
 static Dtype dtype_of(const Translator *t, Value value) { return t->program->steps[value].type; }
 

@@ -12,7 +12,7 @@ const char *from_bits(Dtype type) {
 #define OPENING(id, name, c_type, category) \
   CATEGORY_##category == CATEGORY_FLOAT ? #name "_from_bits(" : "(" #name ")(",
   static const char *const openings[] = {NULL, DTYPES(OPENING)};
-  return openings[type == DTYPE_BOOL ? DTYPE_U8 : type];
+  return openings[type == DTYPE_BOOL || dtype_is_half(type) ? dtype_unsigned(type) : type];
 }
 
 const char *to_bits(Dtype type) {
@@ -60,7 +60,14 @@ static void write_declaration(Text *out, const Program *program, int value) {
 }
 
 static void write_cast(Text *out, Dtype from, Dtype to, Value value) {
-  if (to == DTYPE_BOOL)
+  if (dtype_is_half(from))
+    text_printf(out, "%s_value(v%d)", dtype_name(from), value);
+  else if (dtype_is_half(to) && (from == DTYPE_F32 || dtype_size(from) < 4))
+    text_printf(out, "(u16)%s_of(v%d)", dtype_name(to), value);
+  else if (dtype_is_half(to))
+    text_printf(out, "(u16)%s_of(sticky_%s(v%d))", dtype_name(to), dtype_size(from) == 8 ? dtype_name(from) : "f64",
+                value);
+  else if (to == DTYPE_BOOL)
     text_printf(out, "v%d != 0", value);
   else if (dtype_is_float(from) && !dtype_is_float(to))
     text_printf(out, "SATURATE(%s, v%d, (%s)0x%" PRIx64 "ULL, (%s)0x%" PRIx64 "ULL)", type_text(to), value,

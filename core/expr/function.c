@@ -11,7 +11,7 @@ static Dtype operand_type(const Instruction *all, int at, int operand) {
 
 static bool applies(const Instruction *in, Dtype a, Dtype b) {
   Dtype accepted;
-  if (in->slot <= OP_NONE || in->slot >= OP_COUNT || !a) return false;
+  if (in->slot <= OP_NONE || in->slot >= OP_COUNT || !a || dtype_is_half(a)) return false;
   if (operator_table[in->slot].operands == 2 ? b != a : in->b != NO_INSTRUCTION) return false;
   return operator_operand_type(in->slot, a, &accepted) == STATUS_OK && accepted == a &&
          in->type == operator_result_type(in->slot, a);
@@ -29,7 +29,7 @@ static bool is_sound(const FunctionCode *code, int at) {
   case CODE_CAPTURE: return captured;
   case CODE_LITERAL: return true;
   case CODE_APPLY: return applies(in, a, b) && !c;
-  case CODE_CAST: return a && !b && !c;
+  case CODE_CAST: return a && !b && !c && (!dtype_is_half(a) || in->type == DTYPE_F32);
   case CODE_SELECT: return a == DTYPE_BOOL && b == in->type && c == in->type;
   case CODE_ELEMENT: return captured && a == DTYPE_I64 && (!b || b == DTYPE_BOOL);
   case CODE_CHECK:

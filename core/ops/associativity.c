@@ -8,7 +8,7 @@
 
 enum { TRIPLES = 64, GREATEST = 12 };
 // Far more than rounding in f32 comes to, and how many triples rounding may yet push over a step in the function.
-static const double tolerance = 1e-4;
+static const double tolerance = 1e-4, half_tolerance = 1e-2;
 enum { EXCUSED = 3 };
 enum { MAX_REPEATED = 1 << 17 }; // instructions, in each of the four runs
 
@@ -92,7 +92,7 @@ static bool differ(Dtype type, const Lanes left, const Lanes right, int triple) 
   memcpy(&q, (const char *)right + (size_t)triple * size, size);
   if (!dtype_is_float(type)) return p != q;
   double u = scalar_from_bits(type, p).real, v = scalar_from_bits(type, q).real;
-  return fabs(u - v) > tolerance * (1 + fabs(u) + fabs(v));
+  return fabs(u - v) > (dtype_is_half(type) ? half_tolerance : tolerance) * (1 + fabs(u) + fabs(v));
 }
 
 static bool seems_associative(Trial *t) {

@@ -22,7 +22,7 @@ typedef enum {
   STEP_BELOW,     // bool: position < parameters[slot], an i64
   STEP_LOAD,      // inputs[slot] at the position if that is in begin .. end - 1; elsewhere any valid element or zero
   STEP_FETCH,     // inputs[slot] at index a (i64) if b (bool; always, if NO_VALUE), else zero without a memory access
-  STEP_APPLY,     // the operator `slot` on a, and on b, of one type
+  STEP_APPLY,     // the operator `slot` on a, and on b, of one type that is no half; those are cast only to f32
   STEP_CAST,      // a: to bool, whether it is nonzero; from float to integer, SATURATE; otherwise as in C
   STEP_BITCAST,   // a, of equal size; never to bool
   STEP_SELECT,    // a ? b : c

@@ -3,17 +3,23 @@
 local numbers = {}
 
 local EXACT_IN_F64, PAST_INTEGERS = 2 ^ 53, 2 ^ 63
+local NARROW = {bool = "bool", f16 = "f32", bf16 = "f32", f32 = "f32"}
 local REAL = {div = true, pow = true, atan2 = true}
 local BITWISE = {["and"] = true, ["or"] = true, xor = true, ["not"] = true, shl = true, shr = true}
 local BY_ZERO = {idiv = "attempt to divide by zero", mod = "attempt to perform 'n%0'",
                  fmod = "bad argument #2 to 'fmod' (zero)"}
+
+--- Whether elements of that type compute as i64 or f64.
+---@param dtype string
+---@return boolean
+function numbers.is_wide(dtype) return not NARROW[dtype] end
 
 --- An argument, or an element of a captured array, in the type that it computes in.
 ---@param graph Graph
 ---@param node Node
 ---@return Node
 function numbers.widen(graph, node)
-  return (node.type == "bool" or node.type == "f32" or node.type == "f64") and node or graph:cast(node, "i64")
+  return graph:cast(node, NARROW[node.type] or node.type == "f64" and "f64" or "i64")
 end
 
 ---@param a Node

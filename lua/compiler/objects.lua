@@ -78,7 +78,7 @@ local function element(trace, array, key)
   local position, whole = numbers.to_integer(graph, key)
   local within = graph:both(graph:apply("le", graph:literal(1), position),
                             graph:apply("le", position, objects.length(trace, array)))
-  local wide = dtype ~= "bool" and dtype ~= "f32"
+  local wide = numbers.is_wide(dtype)
   local node = graph:add(array.input.id, {code = "element", type = dtype, what = array.input, wide = wide, position})
   local missing = {kind = "nil", name = "index {} is out of bounds for " .. (array.name or "the array"), detail = key}
   return values.select(graph, graph:both(whole, within), numbers.widen(graph, node), missing)

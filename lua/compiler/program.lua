@@ -16,7 +16,7 @@ local values = require "compiler.values"
 local SCALAR_TYPES = {integer = "i64", float = "f64"}
 local COUNTED = {apply = true, select = true, element = true}
 
-local function is_float(dtype) return dtype == "f32" or dtype == "f64" end
+local function is_float(dtype) return string.find(dtype, "f") ~= nil end
 
 ---@param text string as in "map i32,float, f32,"
 ---@return Signature
@@ -36,7 +36,7 @@ end
 local function trace_call(fn, types)
   local trace, arguments = Trace.new(), {}
   for n, name in ipairs(types) do
-    local wide = not SCALAR_TYPES[name] and name ~= "f32" and name ~= "bool"
+    local wide = not SCALAR_TYPES[name] and numbers.is_wide(name)
     arguments[n] = trace.graph:add(n, {code = "argument", type = SCALAR_TYPES[name] or name, what = n - 1, wide = wide})
   end
   for n, argument in ipairs(arguments) do arguments[n] = numbers.widen(trace.graph, argument) end

@@ -120,7 +120,14 @@ APART u64 apply(int op, Type type, u64 a, u64 b) {
 
 DEVICE f64 real_of(u64 bits, Type type) { return type.size == 4 ? (f64)f32_from_bits(bits) : f64_from_bits(bits); }
 
+DEVICE f32 sticky_of(u64 a, Type type) {
+  if (type.category == AS_FLOAT) return type.size == 4 ? f32_from_bits(a) : sticky_f64(f64_from_bits(a));
+  return type.category == AS_SIGNED ? sticky_i64((i64)a) : sticky_u64(a);
+}
+
 DEVICE u64 convert(u64 a, Type from, Type to) {
+  if (from.category >= AS_F16) return f32_to_bits(from.category == AS_F16 ? f16_value((u32)a) : bf16_value((u32)a));
+  if (to.category >= AS_F16) return to.category == AS_F16 ? f16_of(sticky_of(a, from)) : bf16_of(sticky_of(a, from));
   if (from.category == AS_SIGNED) return to.size == 4 ? f32_to_bits((f32)(i64)a) : f64_to_bits((f64)(i64)a);
   if (from.category != AS_FLOAT) return to.size == 4 ? f32_to_bits((f32)a) : f64_to_bits((f64)a);
   f64 real = real_of(a, from);
