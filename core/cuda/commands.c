@@ -159,6 +159,18 @@ static Routine translate_feed(Translator *t) {
   emit(t, (Command){DO_FLAG, .a = operand_or(t, pass->scan.head, t->zero),
                     .b = pass_compacts(pass) ? operand(t, pass->sink.guard) : t->zero});
   emit_puts(t, pass->scan.inputs, pass->scan.combiner.columns);
+  return end_routine(t, end, scan_totals(&pass->scan), 0);
+}
+
+static Routine translate_front(Translator *t) {
+  const Scan *scan = &t->pass->scan;
+  int end = start_routine(t, &t->pass->program);
+  short value = take_register(t);
+  for (int k = 0; k < scan->combiner.columns; k++) {
+    emit(t, (Command){DO_PUT, .a = value, .slot = (short)k});
+    emit(t, (Command){DO_LOAD, .type = type_of(scan->combiner.program.steps[k].type), .to = value,
+                      .place = t->layout->taps[scan->fronts + k].window});
+  }
   return end_routine(t, end, false, 0);
 }
 
@@ -195,7 +207,7 @@ static Routine translate_finish(Translator *t) {
   int end = start_routine(t, &t->pass->program);
   if (sink->kind == SINK_REDUCE) emit_puts(t, sink->values, sink->count);
   if (sink->kind != SINK_REDUCE && sink->kind != SINK_NONE) emit_outputs(t);
-  return end_routine(t, end, true, 0);
+  return end_routine(t, end, !scan_totals(&t->pass->scan), 0);
 }
 
 // Returns the words that the saved elements take.
@@ -223,6 +235,7 @@ static void translate(Translator *t) {
   t->zero = constant(t, DTYPE_U64, 0);
   t->one = constant(t, DTYPE_U64, 1);
   if (pass_looks_back(pass)) arguments->feed = translate_feed(t);
+  if (scan_has_fronts(&pass->scan)) arguments->front = translate_front(t);
   arguments->combine = translate_combiner(t, &pass->scan.combiner);
   if (arguments->reduced) arguments->merge = translate_combiner(t, &pass->sink.combiner);
   arguments->finish = translate_finish(t);
@@ -231,7 +244,7 @@ static void translate(Translator *t) {
 Status write_commands(const Pass *pass, const Layout *layout, int64_t tile, Translation *translation) {
   // A step makes at most a command and a constant in each routine.
   size_t most = 2 * (size_t)pass->program.count + (size_t)combiner_steps(&pass->scan.combiner) +
-                (size_t)combiner_steps(&pass->sink.combiner) + MAX_INPUTS + 4 * (size_t)SINK_COMMANDS;
+                (size_t)combiner_steps(&pass->sink.combiner) + MAX_INPUTS + 5 * (size_t)SINK_COMMANDS;
   size_t places = (size_t)place_count(pass, layout);
   Translator *t = malloc(sizeof *t + most * (sizeof(Command) + sizeof(Bits)) + places * sizeof(Place));
   if (!t) return FAIL_HOST_MEMORY();

@@ -109,7 +109,8 @@ bool plan_is_safe_in_place(const Plan *plan) {
       int64_t lag;
       if (!regions_overlap(read, written)) continue;
       if (step->kind == STEP_FETCH || scan_slides(&pass->scan) ||
-          !region_runs_alongside(read, written, MAX_IN_PLACE_LAG, &lag) || (lag && late.has[k] && !kept.has[k]))
+          !region_runs_alongside(read, written, MAX_IN_PLACE_LAG, &lag) ||
+          (lag && (scan_walks(&pass->scan) || (late.has[k] && !kept.has[k]))))
         return false;
     }
   }
