@@ -258,7 +258,9 @@ static Status carry_out(Evaluator *evaluator, Goal *goal, Plan *plan, Bits *redu
   if (plan->pass.sink.kind == SINK_NONE && !plan->pass.check_count) return STATUS_OK;
   if (evaluator->unasked && pass_loops(&plan->pass)) return FAIL(STATUS_FAULT, "a loop might not end");
   TRY(allocate_outputs(evaluator, goal, &plan->pass));
-  return run(evaluator, goal, plan, reduced, again);
+  bool done = false;
+  if (plan->has_routes) TRY(fetch_by_tiles(evaluator, plan, &done));
+  return done ? STATUS_OK : run(evaluator, goal, plan, reduced, again);
 }
 
 static Status pursue(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect *prospect);

@@ -89,9 +89,22 @@ static bool operator_reads_an_output(const Pass *pass) {
   return false;
 }
 
+// Of a scatter whose indices are distinct.
+static bool fetches_only_own_slot(const Pass *pass) {
+  const Region *written = &pass->outputs[0];
+  for (const Step *step = pass->program.steps; step < pass->program.steps + pass->program.count; step++) {
+    if (step->kind != STEP_LOAD && step->kind != STEP_FETCH) continue;
+    const Region *read = &pass->inputs[step->slot];
+    bool is_own = step->a == pass->sink.index && read->offset == written->offset && read->stride == written->stride;
+    if (!is_own && regions_overlap(read, written)) return false;
+  }
+  return !pass->scan.combiner.columns;
+}
+
 bool plan_is_safe_in_place(const Plan *plan) {
   const Pass *pass = &plan->pass;
   const Program *program = &pass->program;
+  if (pass->sink.kind == SINK_SCATTER) return plan->distinct && fetches_only_own_slot(pass);
   if (pass->sink.kind != SINK_STORE || operator_reads_an_output(pass)) return false;
   // What is read after the scan, by when other parts of the output may have been written.
   StepSet late, kept;
