@@ -18,6 +18,7 @@ typedef struct {
   Routine routine;
   int input_count;
   Span inputs[MAX_INPUTS];
+  Strides strides[MAX_INPUTS];
 
   Sweeps sweeps;
 
@@ -357,6 +358,11 @@ static void prepare_inputs(Job *job, const Pass *pass) {
   job->in_place = false;
   for (int k = 0; k < pass->input_count; k++) {
     job->inputs[k] = span_of(&pass->inputs[k]);
+    if (pass->uneven >> k & 1) {
+      job->strides[k] = *pass->strides[k];
+      job->inputs[k] =
+          (Span){buffer_data(pass->inputs[k].buffer), .size = job->inputs[k].size, .uneven = &job->strides[k]};
+    }
     int64_t lag;
     if (!pass_input_is_overwritten(pass, k, &lag)) continue;
     job->inputs[k].lag = lag;

@@ -32,7 +32,25 @@ const void *span_view(const Span *span, Block block) {
   return inside && span->stride == 1 && span->lag == 0 ? span_address(span, block.first) : NULL;
 }
 
+static void read_by_rows(const Span *span, Block block, char *out) {
+  const Strides *s = span->uneven;
+  int64_t width = s->extents[s->rank - 1], step = s->strides[s->rank - 1], end = block.first + block.count;
+  for (int64_t at = block.first, count = width - at % width; at < end; at += count, count = width) {
+    const char *row = span->origin + strides_at(s, at) * span->size;
+    char *to = out + (at - block.first) * span->size;
+    if (count > end - at) count = end - at;
+    if (step)
+      copy_elements(to, 1, row, step, count, span->size);
+    else
+      fill_elements(to, row, count, span->size);
+  }
+}
+
 void span_read(const Span *span, Block block, void *out) {
+  if (span->uneven) {
+    read_by_rows(span, block, out);
+    return;
+  }
   int64_t first = block.first, end = first + block.count;
   int64_t edge = span->lag > 0 ? block.chunk_end - span->lag : first;
   int64_t saved = clamp(edge, first, end), saved_end = clamp(edge + llabs(span->lag), first, end);

@@ -6,6 +6,7 @@
 
 #include "cpu/loops.h"
 #include "expr/region.h"
+#include "expr/strides.h"
 
 // ---- Scratch ----
 // An arena carves one allocation into parts. A layout runs twice: without memory to measure it, then for real.
@@ -52,6 +53,7 @@ typedef struct {
   // first ones of its next block.
   int64_t lag;
   char *edges;
+  const Strides *uneven; // or NULL. With these, the origin is the buffer's, and the stride is 0
 } Span;
 
 Span span_of(const Region *region);

@@ -134,6 +134,9 @@ typedef struct {
   Region inputs[MAX_INPUTS];
   Region outputs[MAX_COLUMNS];
   Bits parameters[MAX_PARAMETERS];
+  // Only the CPU is given any. An input whose bit is set is loaded at those elements of its buffer.
+  uint64_t uneven;
+  const Strides *strides[MAX_INPUTS];
 } Pass;
 
 // How many elements a store writes to each output.

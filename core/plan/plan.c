@@ -190,6 +190,7 @@ Status plan_goal(const Goal *goal, const Policy *policy, Plan **made) {
   plan->store_first = NULL;
   plan->by_choice = plan->has_routes = false;
   plan->repeated = NULL;
+  pass->uneven = 0;
   plan->distinct = goal->distinct;
   expr_lock();
   Status status = choose(goal, policy, plan);
