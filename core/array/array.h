@@ -17,6 +17,7 @@ typedef struct Call {
   // Writes "file:line: operation: ". Asked only by operations that can fault.
   void (*label_fault)(const struct Call *call, char *label, size_t size);
   const atomic_bool *interrupt; // if given, ends a wait for the device once it is set
+  const atomic_bool *cancelled; // if given, ends the loops of a pass once it is set
   Tier tier;                    // of its passes
   bool collected;               // garbage was just collected, so STATUS_COLLECT_FIRST is pointless
   unsigned char account;        // of its recipes (expr/readers.h)

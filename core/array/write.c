@@ -6,7 +6,7 @@
 enum { COLLECT_FIRST_BYTES = 64 << 20 };
 
 static Status set_aside(Evaluator *evaluator, Expr *sample, bool is_load) {
-  if (!is_load) return evaluate_store(evaluator, sample);
+  if (!is_load) return evaluate_store_unasked(evaluator, sample);
   Buffer *packed;
   TRY(evaluate_to_buffer(evaluator, sample, &packed));
   readers_move_one(sample, packed);
@@ -104,8 +104,12 @@ static Status write_passes(Write *w) {
   Prospect prospect = {0};
   for (int k = 0; k < goal->count; k++) TRY(find_output(w, k));
   if (w->fresh_count < goal->count) TRY(evaluate_prerequisites(w->evaluator, goal, &prospect));
-  for (int k = 0; k < goal->count; k++)
+  for (int k = 0; k < goal->count; k++) {
+    // A checking pass would run the loops twice.
+    if (prospect.loops && !w->fresh[k] && is_whole(w, k) && !w->targets[k]->storage->exposed)
+      ask_for_fresh_buffer(w, k);
     if (!w->fresh[k]) TRY(spare_readers(w, k, prospect.safe_in_place));
+  }
   if (prospect.can_fault && w->fresh_count < goal->count) {
     goal->checks = CHECKS_ONLY;
     TRY(evaluate(w->evaluator, goal, NULL));

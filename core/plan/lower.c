@@ -1,4 +1,5 @@
 // Nodes, and the mappings at which they are evaluated.
+#include "plan/loops.h"
 #include "plan/lowering.h"
 
 // ---- Mappings ----
@@ -184,6 +185,11 @@ static Value lower_load(Lowering *l, const Region *stored, const Mapping *at) {
   Emitter *e = &l->emitter;
   if (at->base == NO_VALUE) return emit_leaf(e, STEP_LOAD, region.type, input_slot(e, STEP_LOAD, &region));
   Value guard = lower_presence(l, at);
+  // The index may come from a loop that was abandoned, whatever is known of it.
+  if (pass_loops(e->pass)) {
+    Value index = emit_step(e, STEP_CAST, DTYPE_U64, 0, at->base, NO_VALUE, NO_VALUE);
+    guard = emit_both(e, guard, emit_apply(e, OP_LT, index, emit_parameter(e, DTYPE_U64, (Bits)at->end)));
+  }
   int known = e->pass->input_count, slot = input_slot(e, STEP_FETCH, &region);
   Value fetch = emit_step(e, STEP_FETCH, region.type, slot, at->base, guard, NO_VALUE);
   if (!e->full) note_route(l, slot, slot == known, fetch, at);

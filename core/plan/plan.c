@@ -111,6 +111,7 @@ typedef struct {
   const Goal *goal;
   const Policy *policy;
   bool noting;
+  bool guarded; // what was found is needed only where a mask holds
   int seen_count;
   const Expr *seen[2 * MAX_RECIPE_WEIGHT]; // shared results would make the walk exponential
 } ReuseSearch;
@@ -138,25 +139,29 @@ static Expr *search_reused(ReuseSearch *search, Expr *expr) {
   // A gather needs only some of its source.
   for (int k = expr->kind == EXPR_TAKE; k < expr->operand_count; k++) {
     Expr *reused = search_reused(search, expr->operands[k]);
+    search->guarded |= reused && expr->kind == EXPR_GUARDED;
     if (reused) return reused;
   }
   return NULL;
 }
 
-static Expr *walk_costly(const Goal *goal, const Policy *policy, bool noting) {
+// Without `guarded`, it only notes the call.
+static Expr *walk_costly(const Goal *goal, const Policy *policy, bool *guarded) {
   Expr *roots[MAX_ROOTS], *reused = NULL;
   ReuseSearch search;
   search.goal = goal;
   search.policy = policy;
-  search.noting = noting;
+  search.noting = !guarded;
+  search.guarded = false;
   search.seen_count = 0;
   for (int k = list_roots(goal, roots); k-- && !reused;) reused = search_reused(&search, roots[k]);
+  if (guarded) *guarded = search.guarded;
   return reused;
 }
 
 void plan_note_reached(const Goal *goal, const Policy *policy) {
   expr_lock();
-  walk_costly(goal, policy, true);
+  walk_costly(goal, policy, NULL);
   expr_unlock();
 }
 
@@ -164,7 +169,7 @@ void plan_note_reached(const Goal *goal, const Policy *policy) {
 
 static Status choose(const Goal *goal, const Policy *policy, Plan *plan) {
   if (!policy->frugal) {
-    plan->store_first = walk_costly(goal, policy, false);
+    plan->store_first = walk_costly(goal, policy, &plan->unasked);
     plan->by_choice = plan->store_first != NULL;
     if (plan->store_first) return STATUS_OK;
   }
@@ -179,6 +184,7 @@ static Status choose(const Goal *goal, const Policy *policy, Plan *plan) {
   } else if ((heavy || plan->repeated) && !plan->store_first && !policy->frugal) {
     plan->store_first = plan->repeated ? plan->repeated : heaviest_operand(goal, policy, WORTH_STORING);
     plan->by_choice = true;
+    plan->unasked = !plan->repeated;
   }
   return STATUS_OK;
 }
@@ -188,7 +194,7 @@ Status plan_goal(const Goal *goal, const Policy *policy, Plan **made) {
   if (!plan) return FAIL_HOST_MEMORY();
   Pass *pass = &plan->pass;
   plan->store_first = NULL;
-  plan->by_choice = plan->has_routes = false;
+  plan->by_choice = plan->unasked = plan->has_routes = false;
   plan->repeated = NULL;
   pass->uneven = 0;
   plan->distinct = goal->distinct;

@@ -57,6 +57,7 @@ typedef struct {
   // A new reference; if set, nothing else is.
   Expr *store_first;
   bool by_choice; // the goal could be reached without it
+  bool unasked;   // and may not need all of it
 
   // Its inputs are pinned, unless the policy is dry.
   Pass pass;
