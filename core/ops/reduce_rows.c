@@ -11,10 +11,16 @@ static Row build_front(Reduction *r) {
   return front;
 }
 
+// Whether init turns the flag on, which so has to be found apart.
+static bool init_hides_flag(const Reduction *r) {
+  const Fold *f = &r->fold;
+  return f->flagged && has_front(f) && r->init.at[0] && !r->carried.at[0] && !fold_has_identity(f);
+}
+
 static Row scan_rows(Reduction *r, Row row, Expr *heads) {
   Fold *f = &r->fold;
-  Row front = build_front(r), scanned = fold_scan(f, row, &(Scanning){r->length, heads, .init = front});
-  if (f->flagged && front.at[0] && !r->carried.at[0] && !fold_has_identity(f))
+  Row scanned = fold_scan(f, row, &(Scanning){r->length, heads, .init = build_front(r)});
+  if (init_hides_flag(r))
     scanned.at[f->columns] =
         build_running(&r->o.builder, OP_OR, build_sized(&r->o.builder, row.at[f->columns], r->length), heads);
   return scanned;
@@ -66,16 +72,9 @@ static Row reduce_whole(Reduction *r, Row row, Expr *mask) {
 }
 
 // A scan, of which only the last row of each segment is kept. Gives their number.
-static int64_t reduce_segments(Reduction *r, Row *row, Expr *mask) {
+static int64_t keep_last_rows(Reduction *r, Row *row) {
   Builder *b = &r->o.builder;
   Segmentation *s = &r->segments;
-  segments_find(s);
-  if (!mask && r->statistic.name == REDUCE_COUNT && !s->offsets) {
-    segments_bounds(s, &row->at[0]);
-    return s->count;
-  }
-  bool knows_counts = !mask && r->statistic.name == REDUCE_MEAN && s->given->kind == SEGMENTS_EVERY;
-  r->fold.columns -= knows_counts;
   for (int k = 0; k < fold_width(&r->fold); k++) row->at[k] = segments_arrange(s, row->at[k]);
   Expr *heads = segments_heads(s, false);
   *row = scan_rows(r, *row, heads);
@@ -84,9 +83,26 @@ static int64_t reduce_segments(Reduction *r, Row *row, Expr *mask) {
     operation_reduce(&r->o, (Operator[]){OP_ADD}, (Expr *[]){build_cast(b, heads, DTYPE_I64)}, 1, (Bits *)&s->count);
   bool is_exact = s->count != ANY_LENGTH && !s->offsets;
   int64_t most = s->count != ANY_LENGTH && s->count < r->length ? s->count : r->length;
-  int64_t count =
-      select_columns(&r->o, build_reverse(b, segments_heads(s, true)), row->at, fold_width(&r->fold), most, is_exact);
-  if (knows_counts) segments_bounds(s, &row->at[r->fold.columns++]);
+  return select_columns(&r->o, build_reverse(b, segments_heads(s, true)), row->at, fold_width(&r->fold), most,
+                        is_exact);
+}
+
+// Gives their number.
+static int64_t reduce_segments(Reduction *r, Row *row, Expr *mask) {
+  Fold *f = &r->fold;
+  Segmentation *s = &r->segments;
+  segments_find(s);
+  if (!mask && r->statistic.name == REDUCE_COUNT && !s->offsets) {
+    segments_bounds(s, &row->at[0]);
+    return s->count;
+  }
+  bool knows_counts = !mask && r->statistic.name == REDUCE_MEAN && segments_are_lines(s);
+  f->columns -= knows_counts;
+  Walks walks = {0};
+  if (segments_are_lines(s) && !init_hides_flag(r)) walks = fold_choose_walks(f, r->length, s->width, s->inner, true);
+  if (walks.piece) *row = fold_scan(f, *row, &(Scanning){r->length, .init = build_front(r), .walks = walks});
+  int64_t count = walks.piece ? s->count : keep_last_rows(r, row);
+  if (knows_counts) segments_bounds(s, &row->at[f->columns++]);
   return count;
 }
 
