@@ -222,7 +222,7 @@ static void walk_chunk(Worker *worker, int64_t chunk) {
   int64_t all = walks_count(&lines->walks, job->length), inner = lines->walks.inner;
   int64_t end = lesser((chunk + 1) * job->chunk_walks, all);
   for (walker->first = chunk * job->chunk_walks; walker->first < end; walker->first = walker->end) {
-    Walk walk = walk_of(lines, walker->first);
+    Walk walk = walker->walk = walk_of(lines, walker->first);
     int64_t abreast = lesser(inner - walker->first % inner, job->block_length);
     walker->end = job->side_by_side ? lesser(walker->first + abreast, end) : end;
     for (int64_t step = 0; job->side_by_side && step < walk.count; step++)

@@ -452,8 +452,8 @@ void walker_lay_out(Walker *walker, const Lines *lines, Scanner *scanner, int64_
   *walker = (Walker){.lines = lines, .chain = scanner->chain, .frame = &scanner->frame};
   States *all[] = {&walker->running, &walker->spare, &walker->elements, &walker->fronts, &walker->results};
   for (size_t k = 0; k < sizeof all / sizeof *all; k++) *all[k] = states_take(&walker->chain->merger, width, arena);
-  walker->numbers = arena_take(arena, width, sizeof(int64_t));
-  walker->offsets = arena_take(arena, width, sizeof(int64_t));
+  walker->numbers = arena_take(arena, width, sizeof(int32_t));
+  walker->offsets = arena_take(arena, width, sizeof(int32_t));
 }
 
 static void show_states(Walker *walker, const States *fronts, int64_t n, States out) {
@@ -478,14 +478,25 @@ static void take_step(Walker *walker, int64_t step, States elements, const State
   if (!exclusive && !walker->lines->walks.for_totals) show_states(walker, fronts, n, out);
 }
 
-static void states_gather(const Merger *merger, States to, States from, const int64_t *indices, int64_t n) {
-  for (int k = 0; k < merger->columns; k++)
-    fetch_loops[column_size(merger, k)](to.columns[k], from.columns[k], 1, indices, NULL, n);
-}
+// Unlike those of loops.h, these find all in the cache.
+typedef void MoveLoop(void *out, const void *in, const int32_t *indices, int64_t n);
 
-static void states_scatter(const Merger *merger, States to, States from, const int64_t *indices, int64_t n) {
+#define MOVES(size, T)                                                                                  \
+  static void gather_##size(void *restrict out, const void *in, const int32_t *indices, int64_t n) {    \
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < n; i++)((T *)out)[i] = ((const T *)in)[indices[i]]; \
+  }                                                                                                     \
+  static void scatter_##size(void *restrict out, const void *in, const int32_t *indices, int64_t n) {   \
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < n; i++)((T *)out)[indices[i]] = ((const T *)in)[i]; \
+  }
+EACH_SIZE(MOVES)
+
+enum { GATHER, SCATTER };
+#define MOVES_ENTRY(size, T) [size] = {gather_##size, scatter_##size},
+static MoveLoop *const move_loops[SIZE_LIMIT][2] = {EACH_SIZE(MOVES_ENTRY)};
+
+static void states_move(const Merger *merger, int way, States to, States from, const int32_t *indices, int64_t n) {
   for (int k = 0; k < merger->columns; k++)
-    scatter_loops[OP_LAST][merger_type(merger, k)](to.columns[k], 1, indices, NULL, from.columns[k], n);
+    move_loops[column_size(merger, k)][way](to.columns[k], from.columns[k], indices, n);
 }
 
 static bool are_alike(Walk a, Walk b) { return a.count == b.count && a.has_front == b.has_front; }
@@ -494,27 +505,27 @@ static bool are_alike(Walk a, Walk b) { return a.count == b.count && a.has_front
 static void walk_alike(Walker *walker, Walk model, States inputs, States out) {
   const Lines *lines = walker->lines;
   const Merger *merger = &walker->chain->merger;
-  int64_t inner = lines->walks.inner, of_block = walk_of(lines, walker->first).first, n = 0;
+  int64_t inner = lines->walks.inner, n = 0;
   int64_t line = walker->first / inner / lines->pieces, piece = walker->first / inner % lines->pieces;
   for (int64_t number = walker->first; number < walker->end; number += inner) {
     Walk walk = walk_in_piece(lines, line, piece);
     for (int64_t column = 0; column < inner && are_alike(walk, model); column++, n++) {
-      walker->numbers[n] = number + column - (model.has_front ? inner : 0);
-      walker->offsets[n] = walk.first + column - of_block;
+      walker->numbers[n] = (int32_t)(number + column - (model.has_front ? inner : 0));
+      walker->offsets[n] = (int32_t)(walk.first + column - walker->walk.first);
     }
     if (++piece < lines->pieces) continue;
     piece = 0;
     line++;
   }
   if (n == 0) return;
-  if (model.has_front) states_gather(merger, walker->fronts, lines->fronts, walker->numbers, n);
+  if (model.has_front) states_move(merger, GATHER, walker->fronts, lines->fronts, walker->numbers, n);
   for (int64_t step = 0; step < model.count; step++) {
-    states_gather(merger, walker->elements, states_from(merger, inputs, step * inner), walker->offsets, n);
+    states_move(merger, GATHER, walker->elements, states_from(merger, inputs, step * inner), walker->offsets, n);
     take_step(walker, step, walker->elements, model.has_front ? &walker->fronts : NULL, n, walker->results);
     if (!lines->walks.for_totals)
-      states_scatter(merger, states_from(merger, out, step * inner), walker->results, walker->offsets, n);
+      states_move(merger, SCATTER, states_from(merger, out, step * inner), walker->results, walker->offsets, n);
   }
-  if (lines->walks.for_totals) states_scatter(merger, lines->totals, walker->running, walker->numbers, n);
+  if (lines->walks.for_totals) states_move(merger, SCATTER, lines->totals, walker->running, walker->numbers, n);
 }
 
 // A walk is like the first, the second or the last of a line, or else is the block's last.
@@ -537,7 +548,7 @@ void walker_run(Walker *walker, const Frame *frame, States out) {
     walk_block(walker, inputs, out);
     return;
   }
-  Walk walk = walk_of(lines, walker->first);
+  Walk walk = walker->walk;
   int64_t n = walker->end - walker->first;
   if (walk.has_front) fronts = states_from(merger, lines->fronts, walker->first - lines->walks.inner);
   take_step(walker, walker->step, inputs, walk.has_front ? &fronts : NULL, n, out);

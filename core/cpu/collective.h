@@ -123,8 +123,9 @@ typedef struct {
   Frame *frame;
   States running, spare;
   States elements, fronts, results; // gathered
-  int64_t *numbers, *offsets;       // of the walks in hand, and where they start in the block
+  int32_t *numbers, *offsets;       // of the walks in hand, and where they start in the block
   int64_t first, end;               // the walks of the block
+  Walk walk;                        // the first of those
   int64_t step;                     // that the block is for, or -1 if it has whole walks
 } Walker;
 

@@ -273,6 +273,7 @@ static void write_walks(const Writer *w) {
   const Combiner *combiner = &w->pass->scan.combiner;
   Text *out = w->out;
   define(out, "ABREAST", tile->abreast);
+  define(out, "STEPS", tile->walk);
   define(out, "FOR_TOTALS", tile->for_totals);
   define(out, "HAS_FRONTS", tile->has_fronts);
   text_printf(out, "#define HELD(X)");

@@ -178,15 +178,26 @@ DEVICE void feed_batch(const Arguments *arguments, Tally *tally, Bounds bounds, 
   }
 }
 
-DEVICE void take_step(const Arguments *arguments, Walker *walker, i64 of_tile, u32 offset, bool is_first) {
-  u32 held[HELD_WORDS + 1] = {0};
-#define UNSTAGE(word, size) put_bits(held + word, 0, size, read_element(staged(arguments, word, offset * size), size));
-  HELD(UNSTAGE)
-  ColumnWords scanned = {
-      advance(arguments, walker, is_first, lift(arguments, spot_at(of_tile + offset, 0, false), held, false))};
+// At most STEPS. All are read first, since the compiler cannot move a read ahead of a write. Returns the next offset.
+DEVICE u32 take_steps(const Arguments *arguments, Walker *walker, i64 of_tile, u32 offset, int steps, bool is_first) {
+  u32 held[STEPS][HELD_WORDS + 1] = {}, inner = arguments->lines.inner.value;
   UNROLL
-  for (int k = 0; k < COLUMN_WORDS; k++)
-    if (!FOR_TOTALS) *(u32 *)staged(arguments, HELD_WORDS + 4 * k, 4 * offset) = scanned.words[k];
+  for (int step = 0; step < steps; step++) {
+#define UNSTAGE(word, size)            \
+  put_bits(held[step] + word, 0, size, \
+           read_element(staged(arguments, word, offset * size + step * (inner * size)), size));
+    HELD(UNSTAGE)
+  }
+  UNROLL
+  for (int step = 0; step < steps; step++) {
+    Columns element = lift(arguments, spot_at(of_tile + (offset + step * inner), 0, false), held[step], false);
+    ColumnWords scanned = {advance(arguments, walker, is_first, element)};
+    UNROLL
+    for (int k = 0; k < COLUMN_WORDS; k++)
+      if (!FOR_TOTALS)
+        *(u32 *)staged(arguments, HELD_WORDS + 4 * k, offset * 4 + step * (inner * 4)) = scanned.words[k];
+  }
+  return offset + steps * inner;
 }
 
 DEVICE void finish_batch(const Arguments *arguments, Tally *tally, Bounds bounds, int batch) {
@@ -227,9 +238,12 @@ DEVICE void walk_tile(const Arguments *arguments, Tally *tally) {
   for (u32 number = least + threadIdx.x; number < limit; number += THREADS) {
     Walk walk = walk_of(lines, length, number);
     Walker walker = start_walk(arguments, walk, number);
-    u32 offset = (u32)(walk.first - first);
-    take_step(arguments, &walker, first, offset, true);
-    WALK for (int k = 1; k < walk.count; k++) take_step(arguments, &walker, first, offset += lines->inner.value, false);
+    u32 offset = take_steps(arguments, &walker, first, (u32)(walk.first - first), 1, true);
+    ROLLED
+    for (; walk.count > STEPS; walk.count -= STEPS)
+      offset = take_steps(arguments, &walker, first, offset, STEPS, false);
+    ROLLED
+    for (; walk.count > 1; walk.count--) offset = take_steps(arguments, &walker, first, offset, 1, false);
     if (FOR_TOTALS) store_totals(arguments, tally, number, &walker, 1);
   }
   if (FOR_TOTALS) return;
