@@ -118,6 +118,19 @@ describe("the interpreter", function()
     end
   end)
 
+  on_cuda("gives the compiled bits of walks, whether they are staged, and however they are aligned", function()
+    for _, shape in ipairs {{30, 200, 1}, {2, 5000, 3}, {2, 300, 36}} do
+      local n = shape[1] * shape[2] * shape[3]
+      local all = normal(n + 1, "f32")
+      local x, moved = all:slice(2):reshape(shape), all:slice(2):copy():eval():reshape(shape)
+      for name, work in pairs {sums = gpu.sum, scans = gpu.scan} do
+        local what = ("%s of %s"):format(name, table.concat(shape, " by "))
+        same_bits(what, work, x, {axis = 2})
+        assert(bytes_of(work(x, {axis = 2}):eval()) == bytes_of(work(moved, {axis = 2}):eval()), what .. " moved")
+      end
+    end
+  end)
+
   on_cuda("names the value that the compiled kernel does, where a scan's operator faults on many", function()
     local x = made(function() return gpu.random(2 * TILE + 5, {min = -100, max = 100, seed = 1}) end)
     local known = gpu.range(1, 50):eval()

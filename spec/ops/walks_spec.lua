@@ -104,6 +104,12 @@ describe("lines of one width", function()
     expect((x - x:shift(1)):scan {axis = 2, out = x}, states, what)
   end)
 
+  for_shapes("are read and written through strides", function(shape, list, array, what)
+    local states = walk(shape, function(sum, i) return (sum or 0) + list[i] end)
+    local x = array "i64":transpose():copy():eval():transpose()
+    expect(x:scan {axis = 2, out = x}, states, what)
+  end)
+
   it("may end with a short one", function()
     local list = numbers(9000, 1, -99, 99)
     local x = gpu.array(list, "f32")

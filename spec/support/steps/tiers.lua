@@ -25,6 +25,12 @@ local y = stored($seed + 1, {min = -1.0, max = 1.0, dtype = dtype})$view
 local keys = stored($seed + 2, {min = 1, max = $count})$view
 local runs = (gpu.range(1, n) // $run):eval()
 local shuffle = stored($seed + 3, {min = 1, max = math.max(n, 1)}):slice(1, n)
+local function lines(values)
+  local inner = $inner
+  local width = math.min($width, n // inner)
+  local outer = width > 0 and n // (width * inner) or 0
+  return values:slice(1, outer * width * inner):reshape {outer, width, inner}
+end
 ]]
 
 local RULES = {
@@ -42,6 +48,7 @@ local RULES = {
   scanning = {"$direction", "$direction exclusive = true, init = 0.7,", "$direction init = 0.7,", "skipnan = true,"},
   reducing = {"", "", "where = y:gt(-0.5),", "spread = true,", "skipnan = true,"},
   width = {2, 3, 7, 32, 33, 200, 1000, 5000},
+  inner = {1, 2, 3, 31, 32, 45},
   after = {"", "", " * y + 1", ":cast('$float')", ":select(y:gt(0))", ":sum()", ":slice(1, -1, 3)"},
   moment = {"mean", "var", "std"},
   sum = {"function(a, b) return a + b end", "function(a, b) return a + b + a * b / 4096 end",
@@ -93,6 +100,11 @@ tiers.subjects = {
    "return $term:reduce($sum, {associative = true, $reducing $segments})",
    "return gpu.zip($factor, $term):scan($compose, {associative = true, $direction $segments})",
    "return $term:scatter(keys, 3000, {op = $sum, associative = true, fill = 0})"},
+  {name = "lines",
+   "return lines($term):sum {axis = 2}, lines($term):scan {axis = 2, $scanning}",
+   "return lines($term):var {axis = 2}, lines($factor):reduce('mul', {axis = 2})",
+   "return gpu.recurrence(lines($factor), lines($term), {axis = 2, $direction})",
+   "return lines($term):scan($sum, {associative = true, axis = 2, $scanning})"},
   {name = "totals",
    "return $term:scatter(keys, 3000, {op = 'add'}), $term:mean {by = keys}",
    "return $term:quantile({0.1, 0.77}, {$segments})"},
