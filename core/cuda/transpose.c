@@ -8,10 +8,10 @@
 
 _Static_assert((int)TRANSPOSED_AXES == MAX_AXES, "a launch must have room for every axis");
 
-enum { THREADS = 256, BANK_BITS = 5, BLOCKS = 3, NO_PADDING = 31 };
+enum { THREADS = 512, ITEMS = 8, BANK_BITS = 5, BLOCKS = 2, NO_PADDING = 31 };
 
 static FixedKernel transpose_kernel(const Device *device, int size) {
-  FixedKernel kernel = {"transpose", THREADS, size == 8 ? 8 : 16, .payload_size = size};
+  FixedKernel kernel = {"transpose", THREADS, ITEMS, .payload_size = size};
   int tile = kernel.threads * kernel.items;
   kernel.shared_bytes = (tile + (tile >> BANK_BITS)) * size;
   for (; (size_t)kernel.shared_bytes > device->shared_per_block; kernel.shared_bytes /= 2) kernel.threads /= 2;

@@ -33,11 +33,11 @@ static int find_run(const Tiling *t, const Strides *s, const int *order, int *ru
 
 // To at most that extent. Whole warps suit a GPU, but a few tiles share the axis evenly, lest they overlap by much.
 static bool grow(Tiling *t, const Strides *s, int axis, int room, int64_t extent) {
-  enum { WARP = 32, FEW_TILES = 8 };
+  enum { WARP = 32, FEW_TILES = 8, FARTHEST = INT32_MAX / (MAX_AXES + 1) };
   int before = t->extents[axis], others = t->volume / before;
   int64_t pitch = llabs(s->strides[axis]) > t->places[axis] ? llabs(s->strides[axis]) : t->places[axis];
   if (extent > room / others) extent = room / others;
-  if (extent > INT32_MAX / MAX_AXES / pitch) extent = INT32_MAX / MAX_AXES / pitch + 1;
+  if (extent > FARTHEST / pitch) extent = FARTHEST / pitch + 1;
   int64_t count = (s->extents[axis] - 1) / extent + 1;
   if (count <= FEW_TILES)
     extent = (s->extents[axis] - 1) / count + 1;

@@ -4,12 +4,14 @@
 #include "words.cuh"
 
 typedef struct {
-  const Payload *source;
-  Payload *results;
+  i64 source, results;
 } Corner;
 
+// The offset joins part of the corner in 32 bits. Otherwise the compiler would keep each widened, in two registers.
+DEVICE i64 element_at(i64 corner, int offset) { return (corner & ~255) + (int)(((u32)corner & 255) + (u32)offset); }
+
 DEVICE Corner find_corner(const TransposeLaunch *launch, u32 tile) {
-  Corner corner = {(const Payload *)launch->source, (Payload *)launch->results};
+  Corner corner = {0, 0};
   ROLLED
   for (int k = 0; k < launch->rank; k++) {
     TiledAxis axis = launch->axes[k];
@@ -45,10 +47,10 @@ DEVICE void find_offsets(const TransposeLaunch *launch, bool writing, int *offse
 
 DEVICE u32 slot_of(const TransposeLaunch *launch, u32 place) { return place + (place >> launch->padding_shift); }
 
-DEVICE void read_tile(const Payload *source, const int *offsets, int left, Payload *values) {
+DEVICE void read_tile(const TransposeLaunch *launch, i64 corner, const int *offsets, int left, Payload *values) {
   UNROLL
   for (int i = 0; i < ITEMS; i++)
-    if (i * THREADS < left) values[i] = __ldg(source + offsets[i]);
+    if (i * THREADS < left) values[i] = __ldg((const Payload *)launch->source + element_at(corner, offsets[i]));
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const TransposeLaunch launch) {
@@ -57,7 +59,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Transpos
   u32 places[ITEMS];
   find_offsets(&launch, false, read, places);
   Corner corner = find_corner(&launch, blockIdx.x);
-  read_tile(corner.source, read, left, values);
+  read_tile(&launch, corner.source, read, left, values);
   find_offsets(&launch, true, written, places);
   // Two to a register.
   u32 slots[ITEMS / 2], own = slot_of(&launch, threadIdx.x), spacing = slot_of(&launch, THREADS);
@@ -65,15 +67,17 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Transpos
   for (int i = 0; i < ITEMS; i += 2) slots[i / 2] = slot_of(&launch, places[i]) | slot_of(&launch, places[i + 1]) << 16;
   ROLLED
   for (u32 next = blockIdx.x + gridDim.x;; next += gridDim.x) {
-    Payload *results = corner.results;
+    i64 results = corner.results;
     if (next < launch.tiles) corner = find_corner(&launch, next);
     UNROLL
     for (int i = 0; i < ITEMS; i++) staging[own + i * spacing] = values[i];
     __syncthreads();
-    if (next < launch.tiles) read_tile(corner.source, read, left, values);
+    if (next < launch.tiles) read_tile(&launch, corner.source, read, left, values);
     UNROLL
     for (int i = 0; i < ITEMS; i++)
-      if (i * THREADS < left) results[written[i]] = staging[i % 2 ? slots[i / 2] >> 16 : slots[i / 2] & 0xFFFF];
+      if (i * THREADS < left)
+        ((Payload *)launch.results)[element_at(results, written[i])] =
+            staging[i % 2 ? slots[i / 2] >> 16 : slots[i / 2] & 0xFFFF];
     if (next >= launch.tiles) return;
     __syncthreads();
   }
