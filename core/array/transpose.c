@@ -32,6 +32,10 @@ static Status pack(Evaluator *evaluator, const Plan *plan, int slot, Region resu
   return work_end(evaluator, read, written, BACKEND_FUNCTION(evaluator, transpose)(evaluator->stream, &transpose));
 }
 
+static void make_load(Step *fetch) {
+  *fetch = (Step){STEP_LOAD, fetch->type, fetch->slot, NO_VALUE, NO_VALUE, NO_VALUE};
+}
+
 // Without the memory, the pass keeps its fetch.
 static Status load_instead(Evaluator *evaluator, Plan *plan, Step *fetch) {
   Region *input = &plan->pass.inputs[fetch->slot];
@@ -43,18 +47,31 @@ static Status load_instead(Evaluator *evaluator, Plan *plan, Step *fetch) {
   *input = packed.region;
   buffer_pin(input->buffer);
   packed_drop(&packed);
-  *fetch = (Step){STEP_LOAD, fetch->type, fetch->slot, NO_VALUE, NO_VALUE, NO_VALUE};
+  make_load(fetch);
   return status;
+}
+
+// The CPU would work out each index in a loop of its own, where it can copy a row at a time.
+static void load_by_rows(Plan *plan, Step *fetch) {
+  enum { LEAST_WIDTH = 8 };
+  const Strides *strides = &plan->routes[fetch->slot].strides;
+  if (strides->rank < 2 || strides->extents[strides->rank - 1] < LEAST_WIDTH) return;
+  plan->pass.uneven |= UINT64_C(1) << fetch->slot;
+  plan->pass.strides[fetch->slot] = strides;
+  make_load(fetch);
 }
 
 Status fetch_by_tiles(Evaluator *evaluator, Plan *plan, bool *done) {
   Pass *pass = &plan->pass;
+  const Device *device = stream_device(evaluator->stream);
   for (Value k = 0; k < pass->program.count; k++) {
     Step *step = &pass->program.steps[k];
-    if (!fetch_suits_tiles(stream_device(evaluator->stream), plan, k)) continue;
-    *done = is_plain_copy(pass, k);
-    if (*done) return pack(evaluator, plan, step->slot, pass->outputs[0]);
-    TRY(load_instead(evaluator, plan, step));
+    if (fetch_suits_tiles(device, plan, k)) {
+      *done = is_plain_copy(pass, k);
+      if (*done) return pack(evaluator, plan, step->slot, pass->outputs[0]);
+      TRY(load_instead(evaluator, plan, step));
+    }
+    if (step->kind == STEP_FETCH && device->kind == DEVICE_CPU) load_by_rows(plan, step);
   }
   pass_prune(pass);
   return STATUS_OK;
