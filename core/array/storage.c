@@ -184,7 +184,7 @@ Expr *array_read(const Array *array, Builder *b) {
   if (b->status) return values;
   values->reach = length_bits(array->length);
   readers_note_sampler(all, values);
-  return values;
+  return build_view(b, values, 0, 1, array->length); // whose kind, unlike a result's, may be read without a lock
 }
 
 Region array_region(const Array *array) {

@@ -1,7 +1,7 @@
 return {title = "Making arrays", page = "arrays.md", entries = [=[
 gpu.array(list: table, dtype?: Dtype) -> Array
   An array of a list's numbers, booleans or strings. Numbers give `i64`, or `f64` if any is a float. A value that does
-  not fit the type is an error.
+  not fit the type is an error. A list of rows, nested up to 8 deep, gives an array with a [shape](arrays.md#shapes).
   > gpu.array {3, 1, 4}           --> i64[3] {3, 1, 4}
   > gpu.array({1, 2.5}, "f32")    --> f32[2] {1.0, 2.5}
   > gpu.array {"Oslo", "Lima"}    --> text[2] {"Oslo", "Lima"}

@@ -1,7 +1,7 @@
 return {title = "Reading and converting", page = "arrays.md", entries = [=[
 elements
   `x[i]` reads an element and `x[i] = v` writes one, counting from 1. Outside `1..#x`, reading gives nil and writing is
-  an error. `ipairs(x)` walks the elements, and `tostring(x)` shows both ends.
+  an error. `ipairs(x)` walks the elements, and `tostring(x)` shows both ends, in rows if `x` has a shape.
   > x = gpu.array {3, 1, 4}
   > x[2] = 9
   > x             --> i64[3] {3, 9, 4}
@@ -30,11 +30,13 @@ x:tobytes() -> string
   > gpu.array({72, 105}, "u8"):tobytes()    --> Hi
 
 x:equals(y: List) -> boolean
-  Whether the lengths and all elements are equal. NaN equals nothing. `x == y` only tells if they are one object.
+  Whether the lengths, the shapes if both have one, and all elements are equal. NaN equals nothing. `x == y` only tells
+  if they are one object.
   > gpu.array {3, 1, 4}:equals {3, 1, 4}    --> true
 
 x:allclose(y: Operand, options?) -> boolean
-  Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`. One number serves for all.
+  Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`. One number serves for all, and shapes
+  [broadcast](arrays.md#broadcasting).
   * rtol: number -- the relative tolerance; by default 1e-5
   * atol: number -- the absolute tolerance; by default 1e-8
   > x = gpu.array {1.0, 2.0}

@@ -53,8 +53,24 @@ local function scan_zip(p, target)
   calls.zip_scan(p, out, operands.zip_scan(p, operands.integers(p, target), other, operands.any_segments))
 end
 
+-- As rows, some columns take those of a source, upside down, through transposed views.
+local function assign_columns(p, target)
+  local x, width, from = source(p, target), p:pick {3, 9}, p:random(2)
+  local rows = p.length // width
+  local function block(v) return v.array:slice(1, rows * width):reshape {rows, width}:slice(from, {axis = 2}) end
+  p:note("assign to columns %d to %d of %s those of %s, upside down", from, width, target.label, x.label)
+  block(target):transpose():assign(block(x):reverse {axis = 1}:transpose())
+  local values, model = oracle.cast(p.values(x), target.dtype), {dtype = target.dtype}
+  table.move(p.values(target), 1, p.length, 1, model)
+  for row = 1, rows do
+    table.move(values, (rows - row) * width + from, (rows - row + 1) * width, (row - 1) * width + from, model)
+  end
+  p.store(target, model)
+end
+
 return {
   function(p, target) assign(p, target, source(p, target)) end,
+  assign_columns,
   function(p, target)
     local x = source(p, target)
     p:note("spawn(assign, %s, %s):join()", target.label, x.label)
