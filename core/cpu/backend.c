@@ -41,6 +41,7 @@ typedef struct {
   Sequencer sequencer; // of a scatter or a compaction
 
   Outcome *outcome;
+  LoopWatch *watch; // if it loops
   pthread_mutex_t outcome_lock;
 
   int64_t length, block_length, chunk_length, chunks;
@@ -246,6 +247,7 @@ static void start(Worker *worker, Job *job, int number) {
   lay_out(worker, job, &(Arena){.memory = job->memory + number * job->worker_bytes});
   frame_start(&worker->frame, job->inputs);
   if (job->scans) frame_start(&worker->scanner.frame, job->inputs);
+  worker->frame.watch = worker->scanner.frame.watch = job->watch;
   if (job->sink == SINK_TOTAL) totaller_start(&worker->totaller, number);
   if (job->sink != SINK_REDUCE) return;
   frame_start(&worker->reducer.frame, job->inputs);
@@ -326,7 +328,9 @@ static int count_steps(const Pass *pass) {
          (pass->sink.kind == SINK_REDUCE ? pass->sink.combiner.program.count : 0);
 }
 
+// Loops never run on the caller's thread, which has to watch them.
 static int64_t threads_worth_waking(const Pass *pass) {
+  if (pass_loops(pass)) return pass->length;
   return pass->length * (count_steps(pass) + 1) / WORK_WORTH_A_THREAD;
 }
 
@@ -344,7 +348,7 @@ static void divide(Job *job, const Pass *pass, int processors) {
   job->length = pass->length;
   bool takes_locks = job->sink == SINK_TOTAL && pass->outputs[0].end > CHUNK_LENGTH;
   job->block_length = routine_width(&job->routine, ordered || takes_locks ? ORDERED_BLOCK_LENGTH : BLOCK_LENGTH);
-  job->chunk_length = ordered ? job->block_length : CHUNK_LENGTH;
+  job->chunk_length = ordered || (job->watch && job->sink == SINK_STORE) ? job->block_length : CHUNK_LENGTH;
   job->chunks = (job->length + job->chunk_length - 1) / job->chunk_length;
   if (job->lines.walks.piece) job->chunks = divide_walks(job);
   atomic_init(&job->next_chunk, 0);
@@ -409,6 +413,7 @@ static void prepare(Job *job, const Pass *pass, Outcome *outcome, int processors
   job->scans = pass->scan.combiner.columns > 0;
   job->sink = pass->sink.kind;
   job->outcome = outcome;
+  job->watch = pass_loops(pass) ? loop_watch(outcome) : NULL;
   job->block = NULL;
   job->scratch = NULL;
   job->outcome_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "plan/loops.h"
+
 // ---- Costs, as measured on an H100 ----
 
 double interpreting_loss(const Pass *pass, const Device *device) {
@@ -20,7 +22,9 @@ double interpreting_loss(const Pass *pass, const Device *device) {
   bool is_serial = pass_scans(pass) && scan->manner.serial;
   // Segments go side by side, and nothing here knows the longest.
   if (is_serial && scan->head != NO_VALUE) steps /= 8;
-  return launch +
+  // A loop may take any time, so its compile starts at once.
+  if (pass_loops(pass)) steps *= USUAL_ROUNDS;
+  return (pass_loops(pass) ? USUAL_ROUNDS : 1) * launch +
          (double)pass->length * steps * (is_serial ? step_of_one_thread : step_on_a_processor / device->processors);
 }
 
@@ -42,7 +46,7 @@ static Tile choose_interpreters_tile(const Pass *pass, const Layout *layout) {
   if (keeps_order(pass))
     return (Tile){compiled->threads, .vector = compiled->vector, .rows = compiled->rows, .stages = 1,
                   .slides = compiled->slides};
-  bool is_long = pass->length > SHORT_LENGTH;
+  bool is_long = pass->length > SHORT_LENGTH && !pass_loops(pass);
   for (int k = 0; k < layout->window_count; k++) is_long |= is_saved(&layout->windows[k]);
   return (Tile){THREADS, .vector = 1, .rows = is_long ? ROWS : 1, .stages = 1};
 }

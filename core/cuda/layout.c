@@ -94,8 +94,9 @@ static void place_inputs(const Pass *pass, Layout *layout) {
 static void find_narrowest(const Pass *pass, Value *narrowest) {
   for (int k = 0; k < pass->program.count; k++) {
     const Step *step = &pass->program.steps[k];
-    bool cheap = step->kind == STEP_APPLY ? operator_table[step->slot].cost <= 1
-                                          : step->kind != STEP_LOAD && step->kind != STEP_FETCH;
+    bool cheap = step->kind == STEP_APPLY
+                     ? operator_table[step->slot].cost <= 1
+                     : step->kind != STEP_LOAD && step->kind != STEP_FETCH && step->kind != STEP_FINAL;
     Value source = NO_VALUE, operands[] = {step->a, step->b, step->c};
     for (int i = 0; i < 3; i++) {
       if (operands[i] == NO_VALUE || narrowest[operands[i]] == NO_VALUE) continue;

@@ -4,6 +4,8 @@
 
 #include <assert.h>
 
+#include "plan/loops.h"
+
 enum {
   THREADS = 256,
   // A map keeps 64 bytes in flight for each thread, which fills the memory pipeline at half occupancy.
@@ -17,6 +19,7 @@ enum {
   BATCH_WORDS = 32,
   BATCH_WEIGHT = 512,
   WALK_ROWS = 4,
+  LOOP_COST = 12, // unrolling around a loop gains nothing
   // Stages leave room for few threads, too few to hide a gather or more work than this for each element.
   STAGED_WEIGHT = 64,
   STAGED_BLOCKS = 3,
@@ -55,6 +58,7 @@ int code_weight(const Program *program, const StepSet *steps) {
     const Step *step = &program->steps[k];
     bool is_free = step->kind == STEP_PARAMETER || step->kind == STEP_LITERAL || step->kind == STEP_ARGUMENT;
     int cost = step->kind == STEP_APPLY ? operator_table[step->slot].cost : !is_free;
+    if (step->kind == STEP_LOOP) cost = LOOP_COST;
     if (!steps || steps->has[k]) weight += cost * cost; // slow functions are long ones too
   }
   return weight;
@@ -103,6 +107,10 @@ static void choose_for_map(const Pass *pass, const Traffic *traffic, Tile *tile)
   tile->batch = rows_at_once(tile, rows, words, weight);
   tile->rows = rounds ? rows : tile->batch;
   tile->blocks = words > BATCH_WORDS || weight > BATCH_WEIGHT ? 1 : RESIDENT_THREADS / tile->threads;
+  if (!pass_loops(pass)) return;
+  // Uneven work: a warp waits for its slowest lane, and the grid for its slowest tile.
+  tile->batch = 1;
+  if (!rounds) tile->rows = tile->vector = 1;
 }
 
 // The last chunk is padding, and has room for the head flags of 16 short vectors.

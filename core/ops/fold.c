@@ -37,6 +37,8 @@ static void bind_captures(Callee *callee, Operation *o) {
     if (suits && !*capture)
       *capture = term.expr ? kinds_numbers(o, term, "a captured array").expr
                            : build_scalar(&o->builder, in->type, term.scalar);
+    // A loop reads only what is stored.
+    if (suits && term.expr && callee->closure->function->loops) *capture = operation_store(o, *capture);
     if (!suits || (*capture)->type != in->type)
       REFUSE(o, "captured value %d is not what the function expects", in->slot + 1);
   }

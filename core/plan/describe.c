@@ -77,6 +77,8 @@ static bool describe_step(const Pass *pass, const Step *step, Text *text) {
   if (step->kind == STEP_LOAD && !follows_earlier_input(pass, step->slot)) text_printf(text, "load %s, ", type);
   if (step->kind == STEP_FETCH) text_printf(text, "gather %s, ", type);
   if (step->kind == STEP_APPLY) text_printf(text, "%s, ", operator_table[step->slot].name);
+  if (step->kind == STEP_LOOP) text_printf(text, "loop, ");
+  if (step->kind == STEP_REPEAT) text_printf(text, "repeat, ");
   if (step->kind == STEP_CHECK) text_printf(text, "check, ");
   if (step->kind == STEP_SCANNED && step->slot == 0)
     text_printf(text, "%s%s%s of %s with %s, ", pass->scan.manner.serial ? "serial " : "",

@@ -46,6 +46,13 @@ static bool step_is_valid(const Pass *pass, const Program *program, int k, int a
   case STEP_SELECT: return a == DTYPE_BOOL && b == step->type && c == step->type;
   case STEP_CHECK: return a == DTYPE_BOOL && is_among(step->slot, pass->check_count);
   case STEP_SCANNED: return !arguments && is_among(step->slot, pass->scan.combiner.columns);
+  case STEP_CARRIED: return a == step->type;
+  case STEP_LOOP: return step->type == DTYPE_BOOL;
+  case STEP_NEXT: return a == step->type && b == a && c && program->steps[step->b].kind == STEP_CARRIED;
+  case STEP_REPEAT:
+    return a == DTYPE_BOOL && b && c && program->steps[step->c].kind == STEP_LOOP &&
+           is_among(step->slot, pass->check_count);
+  case STEP_FINAL: return a == step->type && b && program->steps[step->b].kind == STEP_REPEAT;
   default: return false;
   }
 }

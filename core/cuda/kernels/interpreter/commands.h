@@ -22,6 +22,8 @@ typedef enum {
   DO_PUT,    // a into column `slot` of the result
   DO_FLAG,   // the result's flags: a segment starts if a, and the element is kept if b
   DO_CHECK,  // if a: fault number `slot` with the value c, at index b unless that is -1
+  DO_LEAVE,  // skips c commands, unless a holds and the loop with check number `slot` may go on
+  DO_JUMP,   // skips c commands, or goes back
   DO_WRITE,  // c to the place's element a, if b
   DO_UPDATE, // likewise, through `op`
   DO_TOTAL,  // likewise, to a cell of the kind `op`. It is column `slot`, and `to` is the operand with its factor
