@@ -1,7 +1,7 @@
 // The calls that sort: sort, argsort and rank, which give a result for each element, and top.
-#include <string.h>
-
 #include "ops/order.h"
+
+#include "ops/axis.h"
 #include "ops/parts.h"
 
 typedef struct {
@@ -14,17 +14,6 @@ typedef struct {
 
 static bool has_axis(const Ordering *c) { return c->options->segments.kind == SEGMENTS_AXIS; }
 
-// A plain key takes the shape of the others.
-static void take_shape(Operation *o, const Array *key) {
-  if (!o->shaped || o->shaped->rank < 2) o->shaped = key;
-  Shape wanted, own;
-  array_shape(o->shaped, &wanted);
-  array_shape(key, &own);
-  if (own.rank > 1 &&
-      (own.rank != wanted.rank || memcmp(own.extents, wanted.extents, (size_t)own.rank * sizeof *own.extents) != 0))
-    operation_refuse_shapes(o, "the shapes of the keys differ", &wanted, &own);
-}
-
 static Status open_ordering(Ordering *c, Call *call, const OrderOptions *options, int results) {
   Operation *o = &c->o;
   c->options = options;
@@ -33,7 +22,10 @@ static Status open_ordering(Ordering *c, Call *call, const OrderOptions *options
   for (int k = 0; k < options->count; k++) operation_reads_facts(o, options->keys[k], &c->keys[k]);
   segments_read(&c->segments, o, &options->segments);
   TRY(operation_open(o));
-  for (int k = 0; has_axis(c) && k < options->count; k++) take_shape(o, options->keys[k]);
+  for (int k = 0; has_axis(c) && k < options->count; k++) {
+    if (!o->shaped || o->shaped->rank < 2) o->shaped = options->keys[k];
+    if (options->keys[k]->rank > 1) expect_one_shape(o, o->shaped, options->keys[k]);
+  }
   for (int k = 1; k < options->count; k++) operation_expect_length(o, "a key", c->keys[k], c->length);
   segments_check(&c->segments, c->length);
   return STATUS_OK;
@@ -142,8 +134,8 @@ Status array_top(Call *call, const OrderOptions *options, int64_t k, Array *resu
   int64_t most = has_axis(&c) ? s->width : c.length;
   k = k < most ? k : most;
   if (has_axis(&c)) {
-    Shape shape = s->shape;
-    shape.extents[s->axis] = k;
+    Shape shape;
+    segments_shape(s, k, &shape);
     operation_set_shape(o, &shape);
   }
   int64_t known_length = has_axis(&c) ? o->length : options->segments.kind ? ANY_LENGTH : k;
@@ -156,7 +148,6 @@ Status array_top(Call *call, const OrderOptions *options, int64_t k, Array *resu
   o->length = b->status ? 0 : rows->length;
   operation_store_columns(o, columns, 2, o->length);
   for (int column = 0; s->inner != 1 && column < 2; column++)
-    columns[column] =
-        build_strided(b, columns[column], 0, 3, (int64_t[]){s->outer, k, s->inner}, (int64_t[]){k * s->inner, 1, k});
+    columns[column] = build_transposed(b, columns[column], s->outer, s->inner, k);
   return operation_deliver(o, (Term[]){{columns[0], .kind = values->kind}, {.expr = columns[1]}}, results);
 }

@@ -192,11 +192,9 @@ static void expect_sorted(const Segmentation *s, Term x) {
 
 // The values have the shape of the sorted array but along the axis. One value is sought in every line.
 static void shape_results(Segmentation *s, const Array *values) {
-  Shape shape = s->shape;
-  if (values && values->rank)
-    array_shape(values, &shape);
-  else
-    shape.extents[s->axis] = 1;
+  Shape shape;
+  segments_shape(s, 1, &shape);
+  if (values && values->rank) array_shape(values, &shape);
   bool fits = shape.rank == s->shape.rank;
   for (int k = 0; fits && k < shape.rank; k++) fits = k == s->axis || shape.extents[k] == s->shape.extents[k];
   if (!fits) operation_refuse_shapes(s->o, "the shapes may differ only along the axis", &s->shape, &shape);

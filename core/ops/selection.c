@@ -94,7 +94,10 @@ static Expr *find_ids(Segmentation *s) {
 
 bool selection_suits(const Reduction *r) {
   if (r->length < LEAST_LENGTH || r->o.builder.status) return false;
-  if (segments_are_lines(&r->segments) && sort_is_short(&r->o, r->length, r->segments.width)) return false;
+  // A GPU sorts short lines sooner, and with no wait.
+  if (r->o.device->kind == DEVICE_CUDA && segments_are_lines(&r->segments) &&
+      sort_is_short(&r->o, r->length, r->segments.width))
+    return false;
   int bits = choose_bits(r->length, r->o.length);
   return bits >= LEAST_BITS && r->o.columns <= (1 << bits) / LEAST_BINS_PER_RANK;
 }

@@ -23,6 +23,7 @@ sorted:search(values: List|number, options?) -> any
   For each value, the first position whose element is `>=` it, or `#sorted + 1`. An array that is not in ascending
   order is an error. One number gives a Lua integer, and more give an array.
   * side: "left"|"right" -- with `"right"` the test is `>`
+  * axis: integer -- seeks each line of the values in its own line of `sorted`, and always gives an array
   > edges = gpu.array {10, 20, 20, 30}
   > edges:search {5, 20, 99}    --> i64[3] {1, 2, 5}
   > edges:search(11)            --> 2

@@ -10,7 +10,8 @@ x:sort(options?) -> Array
 
 x:argsort(options?) -> Array
 gpu.argsort(keys: Keys, options?) -> Array
-  The positions of the elements, in the order of `sort`. In a list of keys, the first is the major one.
+  The positions of the elements, in the order of `sort`. In a list of keys, the first is the major one. With `axis` they
+  count along it.
   + sort
   > gpu.array {3, 1, 4}:argsort()         --> i64[3] {2, 1, 3}
   > gpu.argsort {{2, 1, 2}, {9, 9, 3}}    --> i64[3] {2, 3, 1}
@@ -25,7 +26,7 @@ gpu.rank(keys: Keys, options?) -> Array
 
 x:top(k: integer, options?) -> Array, Array
   The `k` greatest elements in order, and their positions, as a stable sort would give them. With segments, up to `k` of
-  each, one segment after another.
+  each, one segment after another; `axis` shortens that axis.
   * smallest: boolean -- the least instead
   * out: Array[] -- the two arrays to write and return
   + segments

@@ -14,6 +14,17 @@ function scenarios.ordering(gpu)
   }
 end
 
+function scenarios.ordering_lines(gpu)
+  local x, rows = gpu.array({{3, 1, 4, 1}, {5, 9, 2, 6}}, "i16"), {axis = 2}
+  return {
+    kept = {x},
+    function() return x:argsort(rows):totable() end,
+    function() return x:sort {axis = 1}:search(x, {axis = 1}):totable() end,
+    function() return x:top(2, rows):totable() end,
+    function() return x:median(rows):totable() end,
+  }
+end
+
 -- Long enough for partitions, and for a threshold.
 function scenarios.long_ordering(gpu)
   local x = (gpu.range(1, 8200) * 7919 % 70001):cast "i32":eval()
@@ -21,6 +32,7 @@ function scenarios.long_ordering(gpu)
     kept = {x},
     function() return x:argsort():slice(1, 3):totable() end,
     function() return x:top(2):totable() end,
+    function() return gpu.concat(x, x, x, x):reshape {2, -1}:top(2, {axis = 2}):totable() end,
   }
 end
 

@@ -4,7 +4,23 @@ local order = require "spec.support.order"
 
 local function segments(p, options) return (p:maybe(operands.segmented) or operands.grouped)(p, options) end
 
+-- Each row of a grid is a segment of `every`, but for its positions. So is each column of its transpose.
+local function along_axis(p)
+  local name, x, width = p:pick {"sort", "argsort", "rank"}, p:any(), p:pick {2, 3, 32, 1000}
+  local length = #x.array
+  while length % width ~= 0 do width = width - 1 end
+  local descending, transposes = p:maybe(true), p:maybe(true)
+  local model = p:predict(order[name], x, {every = width, descending = descending})
+  for i = 1, name == "argsort" and length or 0 do model[i] = (model[i] - 1) % width + 1 end
+  p:note("%s of %s in rows of %d, descending = %s, transposed = %s", name, x.label, width, descending, transposes)
+  local grid = x.array:reshape {length // width, width}
+  if transposes then grid = grid:transpose() end
+  local result = grid[name](grid, {axis = transposes and 1 or 2, descending = descending})
+  p:set_aside(p:variable((transposes and result:transpose():copy() or result):reshape {length}, model))
+end
+
 return {
+  along_axis,
   function(p) p:set_aside(p:call_against(order.sort, "sort", p:any(), segments(p, {descending = p:maybe(true)}))) end,
   function(p)
     local target = operands.target(p)
