@@ -1,0 +1,70 @@
+-- Calls along an axis, on the start of a variable. To the oracle the lines are groups, and a map names single elements.
+local expected = require "spec.support.steps.expected"
+local operands = require "spec.support.steps.operands"
+local oracle = require "spec.support.oracle"
+
+local function lay_out(p)
+  local shape = {p:pick {1, 2, 3}, p:pick {1, 2, 5, 33, 1000}, p:pick {1, 1, 2, 7, 128}}
+  local open = p:random(3)
+  shape[open] = 1
+  shape[open] = p.length // (shape[1] * shape[2] * shape[3])
+  return shape, shape[1] * shape[2] * shape[3]
+end
+
+local function shaped(p, x, shape, length) return p:view("reshape", p:view("slice", x, 1, length), shape) end
+
+-- For each element, what `f` makes of its three coordinates, from 0.
+local function by_coordinates(p, shape, length, f)
+  local _, width, inner = table.unpack(shape)
+  local model = oracle.build("i64", length, function(i)
+    return f((i - 1) // (width * inner), (i - 1) // inner % width, (i - 1) % inner)
+  end)
+  return p.argument("the lines", nil, function() return model end)
+end
+
+local function along(name, choose)
+  return function(p)
+    local shape, length = lay_out(p)
+    local x, op, options = choose(p, shaped(p, p:any(), shape, length))
+    options.by = by_coordinates(p, shape, length, function(outer, _, inner) return outer * shape[3] + inner end)
+    local model = p:predict(expected[name], x, op, options)
+    options.by, options.axis = nil, 2
+    local target = p:maybe(operands.target(p))
+    if not target or target.dtype ~= model.dtype then
+      return p:set_aside(p:variable(p:issue(name, x, op, options), model))
+    end
+    options.out = shaped(p, target, shape, length)
+    p:issue(name, x, op, options)
+    p.store(options.out, model)
+  end
+end
+
+-- A map of lines, and the same as one of elements.
+local function maps(p, shape, length)
+  local _, width, inner = table.unpack(shape)
+  local lines = oracle.build("i32", width, function() return math.random(width) end)
+  return p:upload(lines), by_coordinates(p, shape, length, function(a, b, c)
+    return (a * width + lines[b + 1] - 1) * inner + c + 1
+  end)
+end
+
+return {
+  along("scan", operands.scan),
+  along("diff", operands.diff),
+  function(p)
+    local shape, length = lay_out(p)
+    local x, map, flat_map = shaped(p, p:any(), shape, length), maps(p, shape, length)
+    p:set_aside(p:variable(p:issue("gather", x, map, {axis = 2}), p:predict(oracle.gather, x, flat_map)))
+  end,
+  function(p)
+    local shape, length = lay_out(p)
+    local target = operands.target(p)
+    local values = shaped(p, operands.source(p, target), shape, length)
+    local map, flat_map = maps(p, shape, length)
+    local op = p:pick {"last", "max"}
+    target = shaped(p, target, shape, length)
+    local model = p:predict(oracle.scatter, values, flat_map, target, {op = op})
+    p:issue("scatter", values, map, target, {axis = 2, op = op})
+    p.store(target, model)
+  end,
+}
