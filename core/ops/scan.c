@@ -160,9 +160,19 @@ static Row build_blank(Fold *f) {
   return blank;
 }
 
-static void walk_order(const ScanCall *s, Row *row) {
+// Reversing all the elements reverses each line, but puts a short last one first.
+static Walks choose_walks(const ScanCall *s) {
+  const Segmentation *lines = &s->segments;
+  const FoldOptions *options = s->options;
+  if (!segments_are_lines(lines) || options->window.kind || options->carry ||
+      (options->reverse && lines->outer * lines->width * lines->inner != lines->length))
+    return (Walks){0};
+  return fold_choose_walks(&s->fold, lines->length, lines->width, lines->inner, false);
+}
+
+static void walk_order(const ScanCall *s, bool arranges, Row *row) {
   for (int k = 0; row->at[0] && k < fold_width(&s->fold); k++) {
-    row->at[k] = segments_arrange(&s->segments, row->at[k]);
+    if (arranges) row->at[k] = segments_arrange(&s->segments, row->at[k]);
     if (s->options->reverse) row->at[k] = build_reverse(&s->segments.o->builder, row->at[k]);
   }
 }
@@ -271,9 +281,11 @@ static Status run_scan(ScanCall *s, Array **results) {
   if (b->status) return operation_close(o);
 
   const Expr *before = b->last;
-  walk_order(s, &values);
-  walk_order(s, &scanning.init);
-  scanning.heads = segments_heads(&s->segments, options->reverse);
+  scanning.walks = choose_walks(s);
+  bool arranges = !scanning.walks.piece;
+  walk_order(s, arranges, &values);
+  walk_order(s, arranges, &scanning.init);
+  if (arranges) scanning.heads = segments_heads(&s->segments, options->reverse);
   bool keeps = options->carry && o->length > 0 && !options->window.kind;
   if (keeps)
     scanning.carried =
@@ -292,7 +304,7 @@ static Status run_scan(ScanCall *s, Array **results) {
       result = build_select(b, row.at[f->columns], result, build_scalar(b, result->type, scalar_float(NAN)));
     columns[k] = options->reverse ? build_reverse(b, result) : result;
   }
-  segments_restore_last(&s->segments, before, columns, o->columns);
+  if (arranges) segments_restore_last(&s->segments, before, columns, o->columns);
   for (int k = 0; k < o->columns; k++) terms[k].expr = columns[k];
   if (o->writes) operation_write(o, terms);
   if (keeps) keep_from_targets(s, places);
