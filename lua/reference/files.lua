@@ -51,5 +51,5 @@ gpu.save(path: string, x: List, options?)
   Writes a `.npy` file, with dates as `datetime64`. An old one is replaced whole or not at all.
   * shape: integer[] -- the dimensions, which must hold `#x` elements; by default `x.shape`, else one
   > gpu.save("grid.npy", gpu.array {1, 2, 3, 4, 5, 6}, {shape = {2, 3}})
-  > gpu.load "grid.npy"    --> i64[6] {1, 2, 3, 4, 5, 6}
+  > gpu.load "grid.npy"    --> i64[2, 3] {{1, 2, 3}, {4, 5, 6}}
 ]=]}

@@ -1,5 +1,5 @@
 -- Runs the examples of the manual and the reference. In them, `expression --> text` shows what is printed, with commas
--- between several values, and `expression --> error: text` a part of what is raised.
+-- between several values, and `expression --> error: text` a part of what is raised. Rows are shown on one line.
 local lfs = require "lfs"
 local support = require "spec.support"
 
@@ -17,7 +17,7 @@ local SHOWN = "([^\n]-) +%-%-> ([^\n]*)"
 local function printed(...)
   local values = table.pack(...)
   for i = 1, values.n do values[i] = tostring(values[i]) end
-  return table.concat(values, ", ")
+  return (table.concat(values, ", "):gsub("{\n *", "{"):gsub("\n *}", "}"):gsub(",\n *", ", "))
 end
 
 -- Runs the sources in turn, with globals of their own, in a new folder. At least one result must be shown.
