@@ -304,7 +304,7 @@ function scenarios.starting()
   }
 end
 
-for _, subject in ipairs {"axes", "groups", "joins", "order", "statistics", "totals", "views", "windows"} do
+for _, subject in ipairs {"axes", "groups", "joins", "order", "statistics", "totals", "views", "walks", "windows"} do
   for name, scenario in pairs(require("spec.failing.scenarios." .. subject)) do scenarios[name] = scenario end
 end
 
