@@ -84,6 +84,7 @@ Context enter_finalizer(lua_State *L) {
   Call call = {.device = state->device,
                .label_fault = label_fault,
                .interrupt = state->interrupt,
+               .cancelled = state->waiter ? &state->waiter->cancelled : NULL,
                .tier = state->tier,
                .account = state->account,
                .doubtful_bytes = state->doubtful_bytes};
@@ -147,6 +148,7 @@ void raise_error(Context *c, const char *format, ...) {
 
 void check_status(Context *c, Status status) {
   if (status == STATUS_OK) return;
+  if (status == STATUS_SYSTEM) check_not_cancelled(c);
   if (status != STATUS_FAULT) raise_error(c, "%s", status_message());
   lua_pushstring(c->L, status_message());
   raise_top(c->L);
