@@ -228,8 +228,7 @@ static void choose_buckets(Job *job) {
 }
 
 SIZED Side side_at(Side side, int64_t first, size_t key_size, size_t payload_size) {
-  return (Side){side.keys ? side.keys + first * key_size : NULL,
-                side.payloads ? side.payloads + first * payload_size : NULL};
+  return (Side){side.keys + first * key_size, payload_size ? side.payloads + first * payload_size : NULL};
 }
 
 SIZED void copy_element(Side to, int64_t place, Side from, int64_t i, size_t key_size, size_t payload_size) {
@@ -359,23 +358,23 @@ SIZED void restore_bits(const char *given, char *to, const char *sorted, int64_t
 
 SIZED void sort_row(const Job *job, const Job *room, int64_t first, size_t key_size, size_t payload_size) {
   int64_t length = job->length - first < job->width ? job->length - first : job->width;
-  const Side from = side_at(job->from, first, key_size, payload_size),
-             to = side_at(job->to, first, key_size, payload_size), own = room->from;
+  const Side from = job->from, to = job->to, own = room->from;
   const KeyOrder order = job->reading;
   const int64_t origin = job->restarts ? 1 : first;
   Bits lost = 0;
   for (int64_t i = 0; i < length; i++) {
-    Bits bits = get(from.keys, i, key_size), key = ordered_bits(bits, &order, key_size);
+    Bits bits = get(from.keys, first + i, key_size), key = ordered_bits(bits, &order, key_size);
     lost |= bits ^ plain_bits(key, &order, key_size);
     put(own.keys, i, key, wide_size(key_size));
-    put(own.payloads, i, from.payloads ? get(from.payloads, i, payload_size) : (Bits)(origin + i), payload_size);
+    put(own.payloads, i, from.payloads ? get(from.payloads, first + i, payload_size) : (Bits)(origin + i),
+        payload_size);
   }
   sort_range(room, 0, length);
-  if (payload_size) memcpy(to.payloads, own.payloads, (size_t)length * payload_size);
+  if (payload_size) memcpy(to.payloads + first * payload_size, own.payloads, (size_t)length * payload_size);
   if (!to.keys) return;
   for (int64_t i = 0; i < length; i++)
-    put(to.keys, i, plain_bits(get(own.keys, i, wide_size(key_size)), &order, key_size), key_size);
-  if (lost) restore_bits(from.keys, to.keys, own.keys, length, &order, key_size);
+    put(to.keys, first + i, plain_bits(get(own.keys, i, wide_size(key_size)), &order, key_size), key_size);
+  if (lost) restore_bits(from.keys + first * key_size, to.keys + first * key_size, own.keys, length, &order, key_size);
 }
 
 SIZED void sort_rows(const Job *job, int64_t stripe, int worker, size_t key_size, size_t payload_size) {
@@ -458,33 +457,34 @@ static SortPlan plan_sort(const Device *device, const Sort *sort) {
   return (SortPlan){takes_buckets(sort) ? 2 : count_digits(sort->varying), bytes, takes_buckets(sort)};
 }
 
+static char *data_from(const Region *region, int64_t first) {
+  return region->buffer ? (char *)sort_data(region) + first * dtype_size(region->type) : NULL;
+}
+
 // For one row, or for all side by side.
 static Status queue_job(Stream *stream, const Sort *sort, int64_t row, bool takes_all) {
   const Device *device = stream_device(stream);
   Job *job = malloc(sizeof *job);
   if (!job) return FAIL_HOST_MEMORY();
   bool is_last = sort->step == plan_sort(device, sort).steps - 1;
-  size_t key_size = (size_t)dtype_size(sort->keys.type), payload_size = (size_t)sort_payload_size(sort);
   int64_t first = row * sort->width, left = sort->length - first;
   char *scratch = (char *)sort_data(&sort->scratch) + (size_t)row * row_scratch_bytes(device, sort);
-  *job =
-      (Job){.from = side_at((Side){sort_data(&sort->keys), sort_data(&sort->payloads)}, first, key_size, payload_size),
-            .to = side_at((Side){sort_data(&sort->moved_keys), sort_data(&sort->moved_payloads)}, first, key_size,
-                          payload_size),
-            .key_size = (int)key_size,
-            .payload_size = (int)payload_size,
-            .cells.shift = digit_shift(sort->varying, sort->step),
-            .stage = takes_all                        ? SIDE_BY_SIDE
-                     : takes_buckets(sort) && is_last ? FINISHING
-                                                      : COUNTING,
-            .inverts = sort->inverts,
-            .restarts = sort->restarts,
-            .origin = first,
-            .length = takes_all || left < sort->width ? left : sort->width,
-            .width = sort->width,
-            .stripe_length = takes_all ? rows_stripe_length(sort) : stripe_length(device, sort->width),
-            .tallies = (void *)scratch,
-            .rooms = scratch};
+  *job = (Job){.from = {data_from(&sort->keys, first), data_from(&sort->payloads, first)},
+               .to = {data_from(&sort->moved_keys, first), data_from(&sort->moved_payloads, first)},
+               .key_size = dtype_size(sort->keys.type),
+               .payload_size = sort_payload_size(sort),
+               .cells.shift = digit_shift(sort->varying, sort->step),
+               .stage = takes_all                        ? SIDE_BY_SIDE
+                        : takes_buckets(sort) && is_last ? FINISHING
+                                                         : COUNTING,
+               .inverts = sort->inverts,
+               .restarts = sort->restarts,
+               .origin = first,
+               .length = takes_all || left < sort->width ? left : sort->width,
+               .width = sort->width,
+               .stripe_length = takes_all ? rows_stripe_length(sort) : stripe_length(device, sort->width),
+               .tallies = (void *)scratch,
+               .rooms = scratch};
   job->stripes = (job->length - 1) / job->stripe_length + 1;
   if (sort->step == 0) job->reading = sort->order;
   if (is_last && job->to.keys) job->writing = sort->order;
