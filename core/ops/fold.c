@@ -1,5 +1,6 @@
 #include "ops/fold.h"
 
+#include "ops/axis.h"
 #include "ops/parts.h"
 #include "ops/statistics.h"
 
@@ -326,7 +327,9 @@ Row fold_scan(Fold *f, Row values, const Scanning *s) {
   Builder *b = &f->o->builder;
   bool has_init = s->init.at[0], has_carried = s->carried.at[0];
   Expr *first = has_init || has_carried || s->exclusive ? build_below(b, s->length, 1) : NULL;
-  Expr *starts = s->walks.piece && first ? build_line_heads(b, &s->walks, s->length) : s->heads ? s->heads : first;
+  Expr *starts = s->heads ? s->heads : first;
+  if (s->walks.piece && first)
+    starts = build_phase_below(b, s->length, 0, s->walks.width * s->walks.inner, s->walks.inner);
   Expr *preceded = has_init ? starts : first;
   int exponents = f->exponents;
   // Of an element's moments, only the pivots need room: the others follow from whether it counts.

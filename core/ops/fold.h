@@ -112,8 +112,7 @@ typedef struct {
 
 // For the lines of elements that have the shape {any, width, inner}. Without a piece if heads do better.
 Walks fold_choose_walks(const Fold *f, int64_t length, int64_t width, int64_t inner, bool for_totals);
-// These two are for fold_scan().
-Expr *build_line_heads(Builder *b, const Walks *walks, int64_t length);
+// For fold_scan(), of rows that have their exponents.
 Row fold_walks(Fold *f, Row values, ScanManner manner, Walks walks, int64_t length);
 
 // Of plain floats. So is the result, unless the fold has exponents at present.

@@ -10,12 +10,6 @@ Walks fold_choose_walks(const Fold *f, int64_t length, int64_t width, int64_t in
   return walks;
 }
 
-Expr *build_line_heads(Builder *b, const Walks *walks, int64_t length) {
-  int64_t span = walks->width * walks->inner;
-  Expr *index = build_index(b, length), *start = apply_integer(b, OP_MUL, build_quotient(b, index, span), span);
-  return apply_integer(b, OP_LT, build_apply(b, OP_SUB, index, start), walks->inner);
-}
-
 static Row build_columns(Fold *f, Row values, Expr *const *fronts, ScanManner manner, Walks walks) {
   Builder *b = &f->o->builder;
   Expr *scan = build_walks(b, fold_width(f), values.at, fold_combiner(f).at, fronts, manner, walks);
