@@ -12,19 +12,16 @@ double interpreting_loss(const Pass *pass, const Device *device) {
   const double launch = 15e-6, step_on_a_processor = 5e-10, step_of_one_thread = 8e-8;
   const Scan *scan = &pass->scan;
   int steps = pass->program.count + combiner_steps(&pass->sink.combiner) + STEPS_OF_A_CALL;
-  if (scan_walks(scan)) {
-    steps = 2 * (steps + combiner_steps(&scan->combiner));
-    return launch + steps * (scan->walks.piece * step_of_one_thread +
-                             (double)pass->length * step_on_a_processor / device->processors);
-  }
-  if (pass_looks_back(pass)) steps = (scan_slides(scan) ? 9 : 3) * (steps + combiner_steps(&scan->combiner));
+  if (pass_looks_back(pass))
+    steps = (scan_slides(scan) ? 9 : scan_walks(scan) ? 2 : 3) * (steps + combiner_steps(&scan->combiner));
   if (sink_has_table(&pass->sink)) steps += STEPS_OF_AN_ATOMIC * pass->sink.count;
-  bool is_serial = pass_scans(pass) && scan->manner.serial;
+  bool is_serial = pass_scans(pass) && scan->manner.serial && !scan_walks(scan);
   // Segments go side by side, and nothing here knows the longest.
   if (is_serial && scan->head != NO_VALUE) steps /= 8;
   // A loop may take any time, so its compile starts at once.
   if (pass_loops(pass)) steps *= USUAL_ROUNDS;
   return (pass_loops(pass) ? USUAL_ROUNDS : 1) * launch +
+         (scan_walks(scan) ? (double)scan->walks.piece * steps * step_of_one_thread : 0) +
          (double)pass->length * steps * (is_serial ? step_of_one_thread : step_on_a_processor / device->processors);
 }
 
