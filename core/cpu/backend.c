@@ -207,7 +207,7 @@ static void run_chunk(Worker *worker, int64_t chunk) {
 // Of the walks that the walker has, at that step.
 static void run_walks(Worker *worker, int64_t step, int64_t first, int64_t count) {
   Job *job = worker->job;
-  int64_t next = first + (step < 0 ? count : job->lines.walks.inner);
+  int64_t next = first + (step < 0 ? job->workers * count : job->lines.walks.inner);
   worker->walker.step = step;
   worker->block = (Block){.first = first, .count = count};
   worker->lookahead = (Lookahead){&job->sweeps, next, next + count};
@@ -314,7 +314,7 @@ enum {
 
 // Walks that are gathered are short, so that a block has many. A scan of rows has quicker loops.
 static int choose_piece(const Walks *walks, int64_t length, bool serial) {
-  enum { LONG_PIECE = 256, SHORT_PIECE = 16 };
+  enum { LONG_PIECE = 256, SHORT_PIECE = 32 };
   bool side_by_side = walks->inner >= LEAST_SIDE_BY_SIDE;
   int piece = side_by_side ? LONG_PIECE : SHORT_PIECE;
   (void)length;

@@ -449,7 +449,8 @@ Walk walk_of(const Lines *lines, int64_t number) {
 }
 
 void walker_lay_out(Walker *walker, const Lines *lines, Scanner *scanner, int64_t width, Arena *arena) {
-  *walker = (Walker){.lines = lines, .chain = scanner->chain, .frame = &scanner->frame};
+  *walker =
+      (Walker){.lines = lines, .chain = scanner->chain, .frame = &scanner->frame, .lookahead = scanner->lookahead};
   States *all[] = {&walker->running, &walker->spare, &walker->elements, &walker->fronts, &walker->results};
   for (size_t k = 0; k < sizeof all / sizeof *all; k++) *all[k] = states_take(&walker->chain->merger, width, arena);
   walker->numbers = arena_take(arena, width, sizeof(int32_t));
@@ -520,6 +521,7 @@ static void walk_alike(Walker *walker, Walk model, States inputs, States out) {
   if (n == 0) return;
   if (model.has_front) states_move(merger, GATHER, walker->fronts, lines->fronts, walker->numbers, n);
   for (int64_t step = 0; step < model.count; step++) {
+    for (int64_t k = 0; k < n; k += LOOKAHEAD_STEP) lookahead_advance(walker->lookahead);
     states_move(merger, GATHER, walker->elements, states_from(merger, inputs, step * inner), walker->offsets, n);
     take_step(walker, step, walker->elements, model.has_front ? &walker->fronts : NULL, n, walker->results);
     if (!lines->walks.for_totals)

@@ -121,6 +121,7 @@ typedef struct {
   const Lines *lines;
   const ScanChain *chain;
   Frame *frame;
+  Lookahead *lookahead;
   States running, spare;
   States elements, fronts, results; // gathered
   int32_t *numbers, *offsets;       // of the walks in hand, and where they start in the block
