@@ -110,8 +110,10 @@ static void build_results(Reduction *r, Row total, Term *results) {
   Operation *o = &r->o;
   Builder *b = &o->builder;
   Fold *f = &r->fold;
+  // Where every element counts, the flag is a constant, and so leaves no fault to wait for.
+  bool may_find_none = is_extreme(r) && (r->where.expr || r->options->skipnan || r->options->carry);
   Expr *present = r->statistic.name ? statistic_is_present(f, total)
-                  : is_extreme(r)   ? apply_integer(b, OP_NE, total.at[1], INT64_MAX)
+                  : may_find_none   ? apply_integer(b, OP_NE, total.at[1], INT64_MAX)
                                     : total.at[f->columns];
   if (is_extreme(r) && r->options->segments.kind == SEGMENTS_AXIS)
     total.at[1] = position_in_line(&r->segments, total.at[1]);

@@ -43,6 +43,10 @@ static void check_axis(Segmentation *s) {
   segments_shape(s, ANY_LENGTH, &lines);
   s->count = shape_length(&lines);
   if (s->count > MAX_LENGTH) REFUSE(s->o, "there would be more than 2^48 lines");
+  if (s->count > 0 && !s->o->builder.status) return;
+  // So that no product of the three overflows.
+  s->outer = 0;
+  s->inner = 1;
 }
 
 void segments_shape(const Segmentation *s, int64_t width, Shape *shape) {
