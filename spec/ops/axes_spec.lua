@@ -163,6 +163,12 @@ describe("an axis", function()
     end
   end)
 
+  it("has positions that cannot fault, and so take no pass that checks", function()
+    local x, out = grid():eval(), gpu.array {0, 0}
+    local function passes(name) return support.measure(function() x[name](x, {axis = 2, out = out}) end).passes end
+    assert.are.equal(passes "sum", passes "argmax")
+  end)
+
   it("has neighbours that take one pass, with no scan", function()
     for axis = 1, 2 do
       local steps = grid():diff {axis = axis, lag = 2}
