@@ -21,7 +21,7 @@ static Status rehearse_pass(Rehearsal *r, Expr *result, Expr **first) {
   if (!*first) {
     text_printf(&r->lines, "  %d. ", r->evaluator.policy.assumed_count + 1);
     r->bytes += plan_describe(plan, &r->lines);
-    for (Value k = 0; plan->has_routes && k < plan->pass.program.count; k++)
+    for (int k = 0; plan->has_routes && k < plan->pass.program.count; k++)
       if (fetch_suits_tiles(stream_device(r->evaluator.stream), plan, k))
         text_printf(&r->lines, "     a view is packed by tiles, and not gathered\n");
   }

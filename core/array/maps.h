@@ -39,7 +39,7 @@ size_t gather_binned_scratch_bytes(const Evaluator *evaluator, Expr *value);
 
 // ---- Fetches by strides alone (transpose.c) ----
 
-bool fetch_suits_tiles(const Device *device, const Plan *plan, Value fetch);
+bool fetch_suits_tiles(const Device *device, const Plan *plan, int fetch);
 // Packs the elements of those that do, and changes the pass to load them. Sets *done if it was only to store them. The
 // pass has its outputs.
 Status fetch_by_tiles(Evaluator *evaluator, Plan *plan, bool *done);

@@ -4,14 +4,14 @@
 #include "array/maps.h"
 #include "plan/step_set.h"
 
-static bool is_plain_copy(const Pass *pass, Value fetch) {
+static bool is_plain_copy(const Pass *pass, int fetch) {
   const Sink *sink = &pass->sink;
   return sink->kind == SINK_STORE && sink->count == 1 && sink->values[0] == fetch && !pass->check_count &&
          pass->outputs[0].stride == 1;
 }
 
 // A copy is only replaced, but any other pass gains a second sweep, and so must be longer to repay it.
-bool fetch_suits_tiles(const Device *device, const Plan *plan, Value fetch) {
+bool fetch_suits_tiles(const Device *device, const Plan *plan, int fetch) {
   const Step *step = &plan->pass.program.steps[fetch];
   if (step->kind != STEP_FETCH) return false;
   const Strides *strides = &plan->routes[step->slot].strides;
@@ -64,7 +64,7 @@ static void load_by_rows(Plan *plan, Step *fetch) {
 Status fetch_by_tiles(Evaluator *evaluator, Plan *plan, bool *done) {
   Pass *pass = &plan->pass;
   const Device *device = stream_device(evaluator->stream);
-  for (Value k = 0; k < pass->program.count; k++) {
+  for (int k = 0; k < pass->program.count; k++) {
     Step *step = &pass->program.steps[k];
     if (fetch_suits_tiles(device, plan, k)) {
       *done = is_plain_copy(pass, k);

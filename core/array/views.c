@@ -41,7 +41,7 @@ Status array_strided_view(Array *array, const Geometry *geometry, Array **view) 
   if (!strides_make(&strides, geometry->first, geometry->shape.rank, geometry->shape.extents, geometry->strides))
     return FAIL(STATUS_INVALID, "a view that is not evenly spaced can have at most %d dimensions", MAX_AXES);
   TRY(view_with(array, &strides, &geometry->shape, view));
-  if (!strides_are_distinct(&strides)) (*view)->read_only = true;
+  if (strides.length && !strides_are_distinct(&strides)) (*view)->read_only = true;
   return STATUS_OK;
 }
 

@@ -186,7 +186,7 @@ static Status write_in_turn(Evaluator *evaluator, Builder *b, Placing *placings,
 
 static Status store_unevenly(Evaluator *evaluator, Builder *b, Array *const *targets, Goal *goal) {
   Placing placings[MAX_COLUMNS] = {0};
-  Array *covers[MAX_COLUMNS];
+  Array *covers[MAX_COLUMNS] = {0};
   bool scatters = false;
   int count = goal->count;
   for (int k = 0; k < count && !b->status; k++) {
@@ -214,10 +214,9 @@ static Status scatter_unevenly(Evaluator *evaluator, Builder *b, Array *target, 
 
 Status write_goal(Evaluator *evaluator, Builder *builder, Array *const *targets, Goal *goal) {
   if (goal->length == 0) return STATUS_OK;
+  if (goal->kind == SINK_SCATTER && targets[0]->uneven) return scatter_unevenly(evaluator, builder, targets[0], goal);
   for (int k = 0; k < goal->count; k++)
-    if (targets[k]->uneven)
-      return goal->kind == SINK_STORE ? store_unevenly(evaluator, builder, targets, goal)
-                                      : scatter_unevenly(evaluator, builder, targets[0], goal);
+    if (targets[k]->uneven) return store_unevenly(evaluator, builder, targets, goal);
   return write_evenly(evaluator, builder, targets, goal);
 }
 

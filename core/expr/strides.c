@@ -38,6 +38,7 @@ void strides_span(const Strides *s, int64_t *least, int64_t *greatest) {
 }
 
 void strides_map(Strides *s, int64_t first, int64_t step) {
+  if (s->length == 0) return;
   Strides old = *s;
   for (int k = 0; k < old.rank; k++) old.strides[k] *= step;
   strides_make(s, first + old.first * step, old.rank, old.extents, old.strides);
@@ -77,7 +78,8 @@ bool strides_compose(Strides *s, const Strides *inner) {
 }
 
 void strides_sort(const Strides *s, Strides *sorted, Strides *order) {
-  int64_t extents[MAX_AXES], strides[MAX_AXES], places[MAX_AXES], place = 1, least, greatest, first = 0;
+  int64_t extents[MAX_AXES] = {0}, strides[MAX_AXES] = {0}, places[MAX_AXES] = {0};
+  int64_t place = 1, least, greatest, first = 0;
   for (int k = s->rank; k--; place *= s->extents[k]) {
     int at = 0;
     for (int other = 0; other < s->rank; other++) at += llabs(s->strides[other]) + (other < k) > llabs(s->strides[k]);

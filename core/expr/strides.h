@@ -23,7 +23,8 @@ void strides_span(const Strides *s, int64_t *least, int64_t *greatest);
 void strides_map(Strides *s, int64_t first, int64_t step);
 // Makes each element e, which `inner` has, into inner's element e. False, with no change, if no strides say that.
 bool strides_compose(Strides *s, const Strides *inner);
-// The same elements with the longest strides first, and none negative. `order` says where each of those was.
+// The same elements, of which there is at least one, with the longest strides first, and none negative. `order` says
+// where each of those was.
 void strides_sort(const Strides *s, Strides *sorted, Strides *order);
 // Whether no element comes twice, and whether none is in both. These may err toward false.
 bool strides_are_distinct(const Strides *s);

@@ -77,7 +77,9 @@ end
 
 local function named(name, shape) return {shape = shape, lua = name, python = name} end
 
-local function shifted_up(x) return {shape = x.shape, lua = "(" .. x.lua .. " + 1)", python = "(" .. x.python .. " + 1)"} end
+local function plus_one(x)
+  return {shape = x.shape, lua = "(" .. x.lua .. " + 1)", python = "(" .. x.python .. " + 1)"}
+end
 
 local function scanned(x)
   return {shape = x.shape, lua = x.lua .. ":scan 'max'",
@@ -95,7 +97,7 @@ end
 local function narrower(shape, dtype)
   local own = table.move(shape, random(#shape - 1), #shape, 1, {})
   for axis = 1, #own do own[axis] = random(2) == 1 and 1 or own[axis] end
-  return any {reversed, shifted_up, scanned}(source(own, dtype))
+  return any {reversed, plus_one, scanned}(source(own, dtype))
 end
 
 local function broadcast(x, dtype)
@@ -122,7 +124,7 @@ end
 local function reading(shape, dtype)
   local x = viewed(source(shape, dtype), 3)
   for _ = 1, random(0, 3) do
-    x = any {shifted_up, shifted_up, scanned, reshaped, broadcast, joined}(x, dtype)
+    x = any {plus_one, plus_one, scanned, reshaped, broadcast, joined}(x, dtype)
     if random(3) > 1 then x = viewed(x, 2) end
   end
   return "r = " .. x.lua, "r = " .. x.python
@@ -136,7 +138,7 @@ local function writing(shape, dtype)
     return {lua = ("r:slice(1, %d):reshape %s"):format(n, listed(v.shape)),
             python = ("r.ravel()[:%d].reshape%s"):format(n, tupled(v.shape))}
   end
-  local values = any {reversed, shifted_up, overlapping, function() return narrower(v.shape, dtype) end}(own)
+  local values = any {reversed, plus_one, overlapping, function() return narrower(v.shape, dtype) end}(own)
   local write = any {
     {"v:assign(" .. values.lua .. ")", "v[...] = " .. values.python .. ".copy()"},
     {"v:assign(" .. values.lua .. ")", "v[...] = " .. values.python .. ".copy()"},

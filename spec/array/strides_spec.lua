@@ -113,6 +113,7 @@ describe("broadcasting", function()
     shows(grid():clamp(column * 2, {5, 5, 4}), {2, 3}, {2, 2, 3, 4, 5, 4})
     shows(gpu.array {{"a"}, {"b"}}:eq {"a", "b", "c"}, {2, 3}, {true, false, false, false, true, false})
     shows(gpu.zeros({0, 1}, "i64") + {1, 2, 3}, {0, 3}, {})
+    shows(gpu.zeros {0, 3}:assign(gpu.range(1, 3)), {0, 3}, {})
   end)
 
   it("shows both shapes where they do not agree", function()
