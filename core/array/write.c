@@ -184,23 +184,26 @@ static Status write_in_turn(Evaluator *evaluator, Builder *b, Placing *placings,
   return STATUS_OK;
 }
 
-static Status store_unevenly(Evaluator *evaluator, Builder *b, Array *const *targets, Goal *goal) {
-  Placing placings[MAX_COLUMNS] = {0};
-  Array *covers[MAX_COLUMNS] = {0};
+static Status store_placed(Evaluator *evaluator, Builder *b, Array *const *targets, Goal *goal, Placing *placings) {
+  Array *covers[MAX_COLUMNS];
   bool scatters = false;
   int count = goal->count;
-  for (int k = 0; k < count && !b->status; k++) {
-    Status status = place(b, targets[k], goal->values[k], &placings[k]);
-    if (status) builder_fail(b, status);
+  for (int k = 0; k < count; k++) {
+    TRY(place(b, targets[k], goal->values[k], &placings[k]));
     covers[k] = placings[k].cover;
     goal->values[k] = placings[k].values;
     scatters = scatters || placings[k].index;
   }
-  if (scatters && count == 1) aim(goal, placings, goal->length);
-  Status status = b->status               ? b->status
-                  : scatters && count > 1 ? write_in_turn(evaluator, b, placings, goal)
-                                          : write_evenly(evaluator, b, covers, goal);
-  while (count--) array_release(placings[count].cover);
+  TRY(b->status);
+  if (scatters && count > 1) return write_in_turn(evaluator, b, placings, goal);
+  if (scatters) aim(goal, placings, goal->length);
+  return write_evenly(evaluator, b, covers, goal);
+}
+
+static Status store_unevenly(Evaluator *evaluator, Builder *b, Array *const *targets, Goal *goal) {
+  Placing placings[MAX_COLUMNS] = {0};
+  Status status = store_placed(evaluator, b, targets, goal, placings);
+  for (int k = 0; k < MAX_COLUMNS; k++) array_release(placings[k].cover);
   return status;
 }
 
