@@ -195,6 +195,7 @@ static void watch_loops(const Evaluator *evaluator, Event *event, LoopWatch *wat
   while (watch->order != LOOPS_STOP && !event_reached(event) && !stream_idle(evaluator->stream, &idle) && !idle) {
     double waited = clock_seconds() - start;
     if (waited > patience && call->tier == TIER_AUTO) watch->order = LOOPS_STOP_IF_INTERPRETED;
+    if (call->cancelled && *call->cancelled) watch->order = LOOPS_STOP;
     pause_after(waited);
   }
 }
@@ -279,7 +280,7 @@ static Status advance(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect 
   Plan *plan;
   TRY(plan_goal(goal, &evaluator->policy, &plan));
   Expr *first = plan->store_first;
-  bool by_choice = plan->by_choice, unasked = false, again = false;
+  bool by_choice = plan->by_choice, unasked = plan->unasked, again = false;
   bool runs = !first && !prospect, checks_first = runs && needs_checking_pass(goal, &plan->pass);
   Status status = runs && !checks_first ? carry_out(evaluator, goal, plan, reduced, &again) : STATUS_OK;
   if (!first && prospect)

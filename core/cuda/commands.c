@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cuda/interpreter.h"
+#include "plan/loops.h"
 
 _Static_assert((int)AS_SIGNED == CATEGORY_SIGNED && (int)AS_FLOAT == CATEGORY_FLOAT, "a Type has a Category");
 
@@ -19,6 +20,8 @@ typedef struct {
   short operands[MAX_STEPS];
   short spare[MAX_STEPS + FIRST_FREE_REGISTER];
   int spare_count, register_count;
+  Command *jumps[MAX_LOOP_DEPTH]; // of the loops whose start is yet to be written
+  int depth;
 } Translator;
 
 static Type type_of(Dtype type) {
@@ -79,6 +82,30 @@ static void describe_cast(const Translator *t, Dtype from, Dtype to, Command *co
   }
 }
 
+static void emit_move(Translator *t, Dtype type, short to, short from) {
+  emit(t, (Command){DO_MOVE, .type = type_of(type), .to = to, .a = from});
+}
+
+// What a loop carries keeps its register through all of it. Where it is left, its condition says if it was abandoned.
+static void emit_repeat(Translator *t, const Step *repeat, short to) {
+  const Step *steps = t->program->steps;
+  t->spare[t->spare_count++] = to;
+  for (Value k = loop_first_carried(t->program, repeat->c); k <= repeat->c; k++) operand(t, k);
+  short goes_on = operand(t, repeat->a), moves = 0;
+  emit_move(t, DTYPE_BOOL, to, goes_on);
+  emit(t, (Command){.action = DO_JUMP});
+  t->jumps[t->depth++] = t->translation->commands;
+  for (Value k = repeat->b; k != repeat->c; k = steps[k].c, moves++)
+    emit_move(t, steps[k].type, operand(t, steps[k].b), operand(t, k));
+  emit(t, (Command){DO_LEAVE, .a = goes_on, .c = (short)(moves + 1), .slot = repeat->slot});
+}
+
+static void emit_loop_start(Translator *t, short unused) {
+  Command *jump = t->jumps[--t->depth];
+  jump->c = (short)(t->translation->commands - jump - 1);
+  t->spare[t->spare_count++] = unused;
+}
+
 // `columns` are a combiner's, or 0.
 static void emit_step(Translator *t, const Step *step, short to, int columns) {
   if (step->kind != STEP_CHECK) t->spare[t->spare_count++] = to;
@@ -126,16 +153,22 @@ static void emit_step(Translator *t, const Step *step, short to, int columns) {
 static int start_routine(Translator *t, const Program *program) {
   t->program = program;
   memset(t->operands, NO_REGISTER, (size_t)program->count * sizeof *t->operands);
-  t->spare_count = 0;
+  t->spare_count = t->depth = 0;
   t->register_count = FIRST_FREE_REGISTER;
   return commands_so_far(t);
 }
 
-// Writes the steps that those need.
-static Routine end_routine(Translator *t, int end, bool checks, int columns) {
+// Writes the steps that those need, and the checks among the first `checked`.
+static Routine end_routine(Translator *t, int end, int checked, int columns) {
   for (int k = t->program->count - 1; k >= 0; k--) {
     const Step *step = &t->program->steps[k];
-    if (step->kind == STEP_CHECK ? checks : t->operands[k] > 0) emit_step(t, step, t->operands[k], columns);
+    if (step->kind == STEP_CHECK ? k >= checked : t->operands[k] <= 0) continue;
+    if (step->kind == STEP_REPEAT)
+      emit_repeat(t, step, t->operands[k]);
+    else if (step->kind == STEP_LOOP)
+      emit_loop_start(t, t->operands[k]);
+    else
+      emit_step(t, step, t->operands[k], columns);
   }
   Interpretation *arguments = &t->translation->arguments;
   if (t->register_count > arguments->registers) arguments->registers = t->register_count;
@@ -150,7 +183,7 @@ static Routine translate_combiner(Translator *t, const Combiner *combiner) {
   if (!combiner->columns) return (Routine){0};
   int end = start_routine(t, &combiner->program);
   emit_puts(t, combiner->results, combiner->columns);
-  return end_routine(t, end, true, combiner->columns);
+  return end_routine(t, end, MAX_STEPS, combiner->columns);
 }
 
 static Routine translate_feed(Translator *t) {
@@ -159,7 +192,11 @@ static Routine translate_feed(Translator *t) {
   emit(t, (Command){DO_FLAG, .a = operand_or(t, pass->scan.head, t->zero),
                     .b = pass_compacts(pass) ? operand(t, pass->sink.guard) : t->zero});
   emit_puts(t, pass->scan.inputs, pass->scan.combiner.columns);
-  return end_routine(t, end, scan_totals(&pass->scan), 0);
+  // A loop must hear of the faults that spoil its input.
+  int checked = 0;
+  bool loops = pass_loops(pass);
+  while (loops && checked < pass->program.count && pass->program.steps[checked].kind != STEP_SCANNED) checked++;
+  return end_routine(t, end, scan_totals(&pass->scan) ? MAX_STEPS : checked, 0);
 }
 
 static Routine translate_front(Translator *t) {
@@ -171,7 +208,7 @@ static Routine translate_front(Translator *t) {
     emit(t, (Command){DO_LOAD, .type = type_of(scan->combiner.program.steps[k].type), .to = value,
                       .place = t->layout->taps[scan->fronts + k].window});
   }
-  return end_routine(t, end, false, 0);
+  return end_routine(t, end, 0, 0);
 }
 
 // Every sink but a reduction puts each value at an index, if the guard holds.
@@ -207,7 +244,7 @@ static Routine translate_finish(Translator *t) {
   int end = start_routine(t, &t->pass->program);
   if (sink->kind == SINK_REDUCE) emit_puts(t, sink->values, sink->count);
   if (sink->kind != SINK_REDUCE && sink->kind != SINK_NONE) emit_outputs(t);
-  return end_routine(t, end, !scan_totals(&t->pass->scan), 0);
+  return end_routine(t, end, scan_totals(&t->pass->scan) ? 0 : MAX_STEPS, 0);
 }
 
 // Returns the words that the saved elements take.
@@ -242,9 +279,10 @@ static void translate(Translator *t) {
 }
 
 Status write_commands(const Pass *pass, const Layout *layout, int64_t tile, Translation *translation) {
-  // A step makes at most a command and a constant in each routine.
-  size_t most = 2 * (size_t)pass->program.count + (size_t)combiner_steps(&pass->scan.combiner) +
-                (size_t)combiner_steps(&pass->sink.combiner) + MAX_INPUTS + 5 * (size_t)SINK_COMMANDS;
+  // In each routine a step makes at most a command and a constant, or in a loop two commands on average.
+  size_t steps = 2 * (size_t)pass->program.count + (size_t)combiner_steps(&pass->scan.combiner) +
+                 (size_t)combiner_steps(&pass->sink.combiner);
+  size_t most = (pass_loops(pass) ? 2 : 1) * steps + MAX_INPUTS + 5 * (size_t)SINK_COMMANDS;
   size_t places = (size_t)place_count(pass, layout);
   Translator *t = malloc(sizeof *t + most * (sizeof(Command) + sizeof(Bits)) + places * sizeof(Place));
   if (!t) return FAIL_HOST_MEMORY();

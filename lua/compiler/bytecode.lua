@@ -11,6 +11,7 @@ local bytecode = {}
 ---@field upvalues {in_stack: boolean, index: integer, name: string?}[]
 ---@field children Prototype[]
 ---@field lines integer[] of each instruction; empty if it was stripped
+---@field spans table<integer, integer>? see bytecode.spans
 
 ---@class Instruction
 ---@field name string
@@ -120,6 +121,26 @@ function bytecode.read(dump)
   end
 
   return prototype()
+end
+
+--- For each instruction that a jump goes back to, the last of its loop, which takes in all loops that start within it.
+---@param prototype Prototype
+---@return table<integer, integer>
+function bytecode.spans(prototype)
+  if prototype.spans then return prototype.spans end
+  local spans, ends = {}, {}
+  for pc, word in ipairs(prototype.code) do
+    local i = bytecode.decode(word)
+    if i.name == "FORLOOP" then ends[pc - i.bx] = pc end
+    if i.name == "JMP" and i.sj < 0 then ends[pc + 1 + i.sj], spans[pc + 1 + i.sj] = pc, pc end
+  end
+  for first, last in pairs(spans) do
+    local pc = first
+    while pc <= last do pc, last = pc + 1, math.max(last, ends[pc] or 0) end
+    spans[first] = last
+  end
+  prototype.spans = spans
+  return spans
 end
 
 ---@param prototype Prototype

@@ -1,4 +1,4 @@
--- Typed straight-line code under construction. Equal nodes are made once, and what is known is folded.
+-- Typed code under construction. Equal nodes are made once, and what is known is folded.
 
 -- The core's operators on Lua values, for operands that are known while compiling. Like the core's, they never raise.
 
@@ -69,11 +69,14 @@ end
 --- The codes and operands are those of core/expr/function.h.
 ---@class Node: Value
 ---@field id integer its place in the graph
----@field code "argument"|"capture"|"literal"|"apply"|"cast"|"select"|"element"|"check"
+---@field code "argument"|"capture"|"literal"|"apply"|"cast"|"select"|"element"|"check"|"carried"|"repeat"|"final"
 ---@field type string? a dtype
 ---@field what any the argument's number, the Input, the literal's value, the operator's name or the message
 ---@field uniform boolean? it depends on no element
 ---@field wide boolean? it comes from integer or f64 elements, so it does not become f32 beside one
+---@field loop Loop? the innermost in whose rounds it changes
+---@field next Node? what a carried value is in the next round
+---@field body Loop? that it repeats
 ---@field [integer] Node operands
 
 ---@class Graph
@@ -103,7 +106,10 @@ end
 ---@return Node
 function Graph:add(name, node)
   local key = node.code .. (node.type or "") .. " " .. name
-  for _, operand in ipairs(node) do key = key .. " " .. operand.id end
+  for _, operand in ipairs(node) do
+    key = key .. " " .. operand.id
+    if operand.loop and operand.loop.depth > (node.loop and node.loop.depth or 0) then node.loop = operand.loop end
+  end
   if not self.known[key] then
     node.id, node.kind = #self.nodes + 1, node.type == "bool" and "boolean" or "number"
     self.nodes[node.id], self.known[key] = node, node

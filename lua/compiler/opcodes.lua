@@ -2,6 +2,7 @@
 -- or false once it has sent the path on by itself. It reads all that it needs before it changes anything.
 local Graph = require "compiler.graph"
 local bytecode = require "compiler.bytecode"
+local loops = require "compiler.loops"
 local numbers = require "compiler.numbers"
 local objects = require "compiler.objects"
 local values = require "compiler.values"
@@ -102,10 +103,7 @@ function opcodes.NOT(t, i) t:set(i.a, t.graph:negate(values.truth(t.graph, t:pee
 
 -- Branches
 
-function opcodes.JMP(t, i, pc)
-  if i.sj < 0 then t:refuse("a 'while', 'repeat' or 'goto' loop", "use a numeric 'for' with 'break'") end
-  return pc + 1 + i.sj
-end
+function opcodes.JMP(_, i, pc) return pc + 1 + i.sj end
 
 local function equal(t, a, b)
   if a.kind ~= b.kind then return t.graph:literal(false) end
@@ -149,7 +147,7 @@ function opcodes.TESTSET(t, i, pc)
   return fork(t, i, pc, values.truth(t.graph, value), value.kind == "boolean" and t.graph:literal(i.k) or value)
 end
 
--- Loops. All paths go through an iteration together, so the frame keeps the count.
+-- The numeric 'for'. If it is unrolled, all paths go through an iteration together, so the frame keeps the count.
 
 --- Lets Lua find the loop's next value, after skipping that many.
 local function iterate(t, i, skipped)
@@ -165,19 +163,50 @@ local function iterate(t, i, skipped)
   return false
 end
 
-function opcodes.FORPREP(t, i, pc)
-  local loop = {}
-  for offset, name in ipairs {"index", "limit", "step"} do
-    local bound = t:number(t:get(i.a + offset - 1), "bound a 'for' loop with")
-    if not bound.uniform then t:refuse("a 'for' loop whose bounds vary", "use constant bounds and 'break'") end
-    loop[name] = Graph.evaluate(bound, true)
+-- Where a round of a 'for' loop goes on. Its first instruction may also be that of a loop around it.
+local NEXT_ROUND = 0
+
+local function roll(t, i, pc, bounds)
+  local prepared, starts = loops.prepare(t, table.unpack(bounds))
+  local entering, skipping = t:branch(starts)
+  if skipping then t:send(skipping, pc + i.bx + 2) end
+  if not entering then return false end
+  t.state, t.frame.loops[i.a] = entering, false
+  t:set_list(i.a, prepared, 3)
+  local function start()
+    t:set(i.a + 3, t:peek(i.a))
+    t:send(t.state, pc + 1)
   end
+  loops.trace(t, {first = pc, last = pc + i.bx + 1, back = NEXT_ROUND, start = start})
+  return false
+end
+
+function opcodes.FORPREP(t, i, pc)
+  local bounds, place = {}, t:locate(t.frame.prototype.line .. " " .. pc)
+  local unrolls = not t.rolled[place]
+  for n = 1, 3 do
+    bounds[n] = t:number(t:get(i.a + n - 1), "bound a 'for' loop with")
+    unrolls = unrolls and bounds[n].uniform
+  end
+  if not unrolls then return roll(t, i, pc, bounds) end
+  local loop = {}
+  for n, name in ipairs {"index", "limit", "step"} do loop[name] = Graph.evaluate(bounds[n], true) end
   if loop.step == 0 then t:fail "'for' step is zero" end
   t.frame.loops[i.a] = loop
+  t.unrolled[place] = math.max(t.unrolled[place] or 0, (loop.limit * 1.0 - loop.index) / loop.step)
   return iterate(t, i, 0) and pc + 1 or pc + i.bx + 2
 end
 
-function opcodes.FORLOOP(t, i, pc) return iterate(t, i, 1) and pc + 1 - i.bx or pc + 1 end
+function opcodes.FORLOOP(t, i, pc)
+  if t.frame.loops[i.a] then return iterate(t, i, 1) and pc + 1 - i.bx or pc + 1 end
+  local following, goes_on = loops.advance(t.graph, t:peek(i.a), t:peek(i.a + 1), t:peek(i.a + 2))
+  local repeating, ending = t:branch(goes_on)
+  if ending then t:send(ending, pc + 1) end
+  if not repeating then return false end
+  t.state = repeating
+  t:set(i.a, following)
+  return NEXT_ROUND
+end
 
 -- Calls. Where an instruction takes or gives "all" values, the state's `top` is the register after the last.
 

@@ -11,7 +11,11 @@ local values = require "compiler.values"
 ---@field captures integer[] the ids of the inputs that it is given at each call
 
 --- The types of the arguments: dtypes, or "integer" and "float" for scalars. A result's is "" unless it was chosen.
----@alias Signature {use: "map"|"scan"|"diff"|"test", arguments: string[], results: string[]}
+---@class Signature
+---@field use "map"|"scan"|"diff"|"test"
+---@field arguments string[]
+---@field results string[]
+---@field rolled table<string, boolean> as in a Trace
 
 local SCALAR_TYPES = {integer = "i64", float = "f64"}
 local COUNTED = {apply = true, select = true, element = true}
@@ -27,14 +31,15 @@ local function read_signature(text)
     return result
   end
   local use, arguments, results = string.match(text, "(%w+) (%S*) (%S*)")
-  return {use = use, arguments = list(arguments), results = list(results)}
+  return {use = use, arguments = list(arguments), results = list(results), rolled = {}}
 end
 
 ---@param fn function
+---@param signature Signature
 ---@param types string[]
 ---@return Trace, Value[]
-local function trace_call(fn, types)
-  local trace, arguments = Trace.new(), {}
+local function trace_call(fn, signature, types)
+  local trace, arguments = Trace.new(signature.rolled), {}
   for n, name in ipairs(types) do
     local wide = not SCALAR_TYPES[name] and numbers.is_wide(name)
     arguments[n] = trace.graph:add(n, {code = "argument", type = SCALAR_TYPES[name] or name, what = n - 1, wide = wide})
@@ -79,7 +84,7 @@ end
 local uses = {}
 
 function uses.map(fn, signature)
-  local trace, results = trace_call(fn, signature.arguments)
+  local trace, results = trace_call(fn, signature, signature.arguments)
   expect_results(trace, results, 1, native.MAX_RESULTS)
   for n, result in ipairs(results) do
     local node, chosen = settle(trace, result), signature.results[n]
@@ -89,13 +94,13 @@ function uses.map(fn, signature)
 end
 
 function uses.diff(fn, signature)
-  local trace, results = trace_call(fn, {signature.arguments[1], signature.arguments[1]})
+  local trace, results = trace_call(fn, signature, {signature.arguments[1], signature.arguments[1]})
   expect_results(trace, results, 1, 1)
   return trace, {settle(trace, results[1])}
 end
 
 function uses.test(fn, signature)
-  local trace, results = trace_call(fn, {signature.arguments[1], signature.arguments[1]})
+  local trace, results = trace_call(fn, signature, {signature.arguments[1], signature.arguments[1]})
   return trace, {values.truth(trace.graph, results[1] or values.NIL)}
 end
 
@@ -106,7 +111,7 @@ function uses.scan(fn, signature)
     state[n] = chosen[n] ~= "" and chosen[n] or SCALAR_TYPES[dtype] or dtype
   end
   while true do
-    local trace, results = trace_call(fn, table.move(state, 1, count, count + 1, {table.unpack(state)}))
+    local trace, results = trace_call(fn, signature, table.move(state, 1, count, count + 1, {table.unpack(state)}))
     local stable = true
     expect_results(trace, results, count, count)
     for n, dtype in ipairs(state) do
@@ -123,24 +128,61 @@ function uses.scan(fn, signature)
   end
 end
 
---- The nodes that results and checks need, after all arguments.
+--- What results, checks and outermost loops need.
 ---@param graph Graph
 ---@param results Node[]
----@return Node[]
-local function needed_nodes(graph, results)
-  local needed, nodes = {}, {}
-  for _, node in ipairs(results) do needed[node] = true end
-  for id = #graph.nodes, 1, -1 do
-    local node = graph.nodes[id]
-    needed[node] = needed[node] or node.code == "check"
-    for _, operand in ipairs(needed[node] and node or {}) do needed[operand] = true end
-  end
+---@return table<Node, boolean>
+local function find_needed(graph, results)
+  local needed, pending = {}, table.move(results, 1, #results, 1, {})
   for _, node in ipairs(graph.nodes) do
-    if node.code == "argument" then nodes[#nodes + 1] = node end
+    if node.code == "check" or node.code == "repeat" and not node.loop then pending[#pending + 1] = node end
   end
+  while #pending > 0 do
+    local node = table.remove(pending)
+    if not needed[node] then
+      needed[node], pending[#pending + 1] = true, node.next
+      table.move(node, 1, #node, #pending + 1, pending)
+    end
+  end
+  return needed
+end
+
+--- The instructions in order: all arguments, and then each node that is needed within the loop in which it changes.
+---@param graph Graph
+---@param results Node[]
+---@return table[]
+local function schedule(graph, results)
+  local needed, nodes, groups = find_needed(graph, results), {}, {carried = {}, final = {}, body = {}}
+  local function group(name, loop)
+    groups[name][loop] = groups[name][loop] or {}
+    return groups[name][loop]
+  end
+  local function append(list) table.move(list, 1, #list, #nodes + 1, nodes) end
   for _, node in ipairs(graph.nodes) do
-    if needed[node] and node.code ~= "argument" then nodes[#nodes + 1] = node end
+    if node.code == "argument" then
+      nodes[#nodes + 1] = node
+    elseif needed[node] then
+      local loop = node.code == "final" and node[2].body or node.loop or false
+      table.insert(group(groups[node.code] and node.code or "body", loop), node)
+    end
   end
+  local function append_body(loop)
+    for _, node in ipairs(group("body", loop)) do
+      if node.body then
+        node[2] = {code = "loop", type = "bool"}
+        append(group("carried", node.body))
+        append {node[2]}
+        append_body(node.body)
+        for _, carried in ipairs(group("carried", node.body)) do
+          append {carried.next and {code = "next", type = carried.type, carried.next, carried}}
+        end
+        node[2].what = #nodes
+      end
+      nodes[#nodes + 1] = node
+      if node.body then append(group("final", node.body)) end
+    end
+  end
+  append_body(false)
   return nodes
 end
 
@@ -158,7 +200,7 @@ end
 ---@return Program
 ---@return any[] present the value of each input
 local function assemble(trace, results)
-  local nodes, instructions, places, operations = needed_nodes(trace.graph, results), {}, {}, 0
+  local nodes, instructions, places, operations = schedule(trace.graph, results), {}, {}, 0
   local captures, capture_slot = numbering()
   local messages, message_slot = numbering()
   local checks = 0
@@ -182,7 +224,7 @@ local function assemble(trace, results)
     places[node], operations = n - 1, operations + (COUNTED[code] and 1 or 0)
     instructions[n] = {code, node.type, what, places[node[1]], places[node[2]], places[node[3]]}
   end
-  if operations > Trace.MAX_OPERATIONS then trace:refuse(Trace.TOO_LONG) end
+  if operations > Trace.MAX_OPERATIONS or #nodes > native.MAX_INSTRUCTIONS then trace:refuse_length() end
   local returned = {}
   for n, node in ipairs(results) do returned[n] = places[node] end
   for n, message in ipairs(messages) do messages[n] = type(message) == "table" and message.what or message end
@@ -197,12 +239,38 @@ local function assemble(trace, results)
   return {code = code, inputs = trace.inputs, captures = captures}, present
 end
 
---- Throws a Rejection for a function that cannot be compiled.
+--- The longest of the loops that have never been rolled.
+---@param unrolled table<string, number>
+---@param rolled table<string, boolean>
+---@return string?
+local function longest_loop(unrolled, rolled)
+  local longest
+  for place, rounds in pairs(unrolled) do
+    local is_longer = not longest or rounds > unrolled[longest] or rounds == unrolled[longest] and place < longest
+    if rolled[place] == nil and is_longer then longest = place end
+  end
+  return longest
+end
+
+--- Throws a Rejection for a function that cannot be compiled. While it is too long, one more loop is not unrolled,
+--- unless that loop has to be, as when it goes through a table.
 ---@param fn function
 ---@param text string the signature
 ---@return Program
 ---@return any[] present the value of each input
 return function(fn, text)
   local signature = read_signature(text)
-  return assemble(uses[signature.use](fn, signature))
+  local function compile() return assemble(uses[signature.use](fn, signature)) end
+  local unrolled, place, refusal = {}, nil, nil
+  while true do
+    local compiled, outcome, present = pcall(compile)
+    if compiled then return outcome, present end
+    local thrown = outcome --[[@as any]]
+    if type(thrown) ~= "table" then error(thrown, 0) end
+    unrolled = thrown.unrolled or unrolled
+    if place and not thrown.unrolled then signature.rolled[place], refusal = false, refusal or thrown end
+    place = longest_loop(unrolled, signature.rolled)
+    if not place then error(refusal or thrown) end
+    signature.rolled[place] = true
+  end
 end

@@ -3,6 +3,7 @@
 local Graph = require "compiler.graph"
 local bytecode = require "compiler.bytecode"
 local library = require "compiler.library"
+local loops = require "compiler.loops"
 local opcodes = require "compiler.opcodes"
 local paths = require "compiler.paths"
 local values = require "compiler.values"
@@ -21,7 +22,7 @@ local values = require "compiler.values"
 ---@field upvalues Upvalue[]
 ---@field open table<integer, Upvalue> by register, the locals that closures use
 ---@field varargs Value[]
----@field loops table<integer, {index: number, limit: number, step: number}> by register
+---@field loops table<integer, {index: number, limit: number, step: number}|false> by register, if they are unrolled
 ---@field waiting table<integer, State[]> by instruction
 ---@field ready State[] to run the present instruction
 ---@field returned State[]
@@ -33,22 +34,26 @@ local values = require "compiler.values"
 ---@field frame Frame
 ---@field steps integer
 ---@field failure Rejection? why the last path to fail did
+---@field loop Loop? the innermost that is being traced
+---@field rolled table<string, boolean> by their place in the source, the 'for' loops that are too long to unroll
+---@field unrolled table<string, number> likewise the others, with their most rounds
 local Trace = {}
 Trace.__index = Trace
 
 local MAX_DEPTH = 16
 local MAX_STEPS = 100000 -- instructions and nodes: ample for the most operations that a function may have
 Trace.MAX_OPERATIONS = 4096
-Trace.TOO_LONG = "a function of more than 4096 operations, with its loops unrolled,"
 
---- What a trace throws. One `of_path` ends only the present path, unless no other is left.
----@alias Rejection {reason: string, of_path: boolean?}
+--- What a trace throws. One `of_path` ends only the present path, unless no other is left. One for a function that
+--- is too long has the loops that were `unrolled`.
+---@alias Rejection {reason: string, of_path: boolean?, unrolled: table<string, number>?}
 
+---@param rolled table<string, boolean>
 ---@return Trace
-function Trace.new()
+function Trace.new(rolled)
   local graph = Graph.new()
   return setmetatable({graph = graph, inputs = {}, steps = 0, state = {path = paths.root(graph), slots = {}},
-                       frame = {depth = -1, base = 1, file = "[C]"}}, Trace)
+                       frame = {depth = -1, base = 1, file = "[C]"}, rolled = rolled, unrolled = {}}, Trace)
 end
 
 -- Errors and faults
@@ -71,6 +76,19 @@ function Trace:refuse(construct, advice)
   self:reject(construct .. " cannot be compiled" .. (advice and "; " .. advice or ""))
 end
 
+function Trace:refuse_length()
+  local construct = "a function of more than " .. Trace.MAX_OPERATIONS .. " operations, with its loops unrolled,"
+  error {reason = self:locate(construct .. " cannot be compiled"), unrolled = self.unrolled}
+end
+
+---@param message string
+---@param when Node
+---@param detail Node?
+function Trace:record(message, when, detail)
+  if self.loop then return table.insert(self.loop.faults, {message = message, when = when, detail = detail}) end
+  self.graph:add(message, {code = "check", what = message, when, detail})
+end
+
 --- A fault for the elements that come this way and for which the condition does not hold.
 ---@param condition Node
 ---@param message string
@@ -80,8 +98,7 @@ function Trace:check(condition, message, detail)
   local holds = paths.decide(graph, path, condition)
   if holds then return end
   message, detail = self:locate(message), detail and graph:cast(detail, detail.type == "i64" and "i64" or "f64")
-  local faults = graph:both(paths.predicate(graph, path), graph:negate(condition))
-  graph:add(message, {code = "check", what = message, faults, detail})
+  self:record(message, graph:both(paths.predicate(graph, path), graph:negate(condition)), detail)
   if holds == nil then return end
   local shown = detail and (detail.uniform and tostring(Graph.evaluate(detail)) or "?")
   self.failure = {reason = shown and string.gsub(message, "{}", shown) or message, of_path = true}
@@ -221,19 +238,38 @@ function Trace:leave(results)
 end
 
 ---@param frame Frame
-function Trace:run(frame)
-  while next(frame.waiting) do
-    local pc = math.maxinteger
-    for waiting_at in pairs(frame.waiting) do pc = math.min(pc, waiting_at) end
-    local instruction = bytecode.decode(frame.prototype.code[pc])
-    frame.pc, frame.ready = pc, self:join_alike(frame.waiting[pc])
-    frame.waiting[pc] = nil
-    while #frame.ready > 0 do
-      self.state, self.steps = table.remove(frame.ready), self.steps + 1
-      if math.max(self.steps, #self.graph.nodes) > MAX_STEPS then self:refuse(Trace.TOO_LONG) end
-      local ok, outcome = pcall(opcodes[instruction.name], self, instruction, pc)
-      if not ok and not (type(outcome) == "table" and outcome.of_path) then error(outcome, 0) end
-      if ok and outcome ~= false then self:send(self.state, outcome or pc + 1) end
+---@param states State[] at its present instruction
+function Trace:execute(frame, states)
+  local pc = frame.pc
+  local instruction = bytecode.decode(frame.prototype.code[pc])
+  frame.ready = states
+  while #states > 0 do
+    self.state, self.steps = table.remove(states), self.steps + 1
+    if math.max(self.steps, #self.graph.nodes) > MAX_STEPS then self:refuse_length() end
+    local ok, outcome = pcall(opcodes[instruction.name], self, instruction, pc)
+    if not ok and not (type(outcome) == "table" and outcome.of_path) then error(outcome, 0) end
+    if ok and outcome ~= false then self:send(self.state, outcome or pc + 1) end
+  end
+end
+
+--- Until no path waits after instruction `first` and up to `last`.
+---@param frame Frame
+---@param first integer
+---@param last integer
+function Trace:run(frame, first, last)
+  local spans = bytecode.spans(frame.prototype)
+  while true do
+    local pc = last + 1
+    for waiting_at in pairs(frame.waiting) do pc = waiting_at > first and math.min(pc, waiting_at) or pc end
+    if pc > last then return end
+    local states = self:join_alike(frame.waiting[pc])
+    frame.pc, frame.waiting[pc] = pc, nil
+    if spans[pc] then
+      local function start() self:execute(frame, {self.state}) end
+      self.state = states[1]
+      loops.trace(self, {first = pc, last = spans[pc], back = pc, start = start})
+    else
+      self:execute(frame, states)
     end
   end
 end
@@ -272,6 +308,7 @@ end
 function Trace:call(callee, arguments, proceed)
   ---@cast callee Object
   if callee.kind ~= "function" then self:misuse(callee, "call") end
+  if callee == loops.OLD_CLOSURE then self:refuse "a call to a closure from an earlier round of a loop" end
   if not callee.prototype then
     local compile = library[callee.input.value]
     if not compile then self:refuse("a call to a C function" .. (callee.name and " (" .. callee.name .. ")" or "")) end
@@ -282,7 +319,7 @@ function Trace:call(callee, arguments, proceed)
   self.frame = frame
   self:set_list(0, arguments, frame.prototype.parameters)
   self:send(self.state, 1)
-  self:run(frame)
+  self:run(frame, 0, #frame.prototype.code)
   self:close_upvalues(0)
   for _, state in ipairs(frame.returned) do most = math.max(most, #state.results) end
   for _, state in ipairs(frame.returned) do

@@ -53,10 +53,13 @@ function values.truth(graph, value)
 end
 
 --- Values of one class share an option.
+---@param value Value
+---@return any
 local function class(value)
   if value.kind == "string" then return "=" .. value.text end
   return (value.kind == "number" or value.kind == "boolean" or value.kind == "nil") and value.kind or value
 end
+values.class = class
 
 local function select_in_class(graph, condition, a, b)
   if a.kind == "number" or a.kind == "boolean" then return numbers.select(graph, condition, a, b) end

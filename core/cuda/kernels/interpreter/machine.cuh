@@ -4,7 +4,7 @@
 #include "arguments.h"
 #include "cells.cuh"
 #include "commands.h"
-#include "faults.cuh"
+#include "loops.cuh"
 
 #define GIVEN (*(const Interpretation *)shared_memory())
 #define THREADS ((int)blockDim.x)
@@ -211,12 +211,6 @@ DEVICE u32 slot_in_table(const Place *place, u32 position, u32 slot) {
   return window < windows ? (window << GIVEN.launch.window_bits) + slot : NO_SLOT;
 }
 
-APART void check(int number, i64 index, u64 value) {
-  const Fault fault = {(u64)number << 48 | (index < 0 ? index_of_value(value) : (u64)index), value};
-  if (fault.key < load_relaxed(&GIVEN.launch.control->least_fault))
-    report_fault(GIVEN.launch.control, GIVEN.launch.outcome, fault);
-}
-
 // ---- Commands ----
 
 DEVICE u64 operand(Registers registers, int which) {
@@ -235,6 +229,8 @@ DEVICE Command read_command(const Command *from) {
 
 // A routine reads all of the states that it is given before it writes the result, which so may be one of them.
 APART void execute(Routine routine, Registers earlier, Registers later, Registers result) {
+  enum { ROUNDS_BETWEEN_LOOKS = 8 };
+  u32 rounds = 0;
   Registers registers = registers_of(threadIdx.x);
   const Command *commands = (const Command *)GIVEN.places;
   i64 position = (i64)*register_at(registers, POSITION_REGISTER);
@@ -258,8 +254,14 @@ APART void execute(Routine routine, Registers earlier, Registers later, Register
     case DO_PUT: *register_at(result, command.slot) = value; continue;
     case DO_FLAG: *flags_of(result) = value | b << 1; continue;
     case DO_CHECK:
-      if (value) check(command.slot, (i64)b, operand(registers, command.c));
+      if (value)
+        report_at_once(GIVEN.launch.control, GIVEN.launch.outcome, command.slot, (i64)b, operand(registers, command.c));
       continue;
+    case DO_LEAVE:
+      if (!value || !may_repeat(&GIVEN.launch, &rounds, ROUNDS_BETWEEN_LOOKS, command.slot, STOP_IF_INTERPRETED))
+        at += command.c;
+      continue;
+    case DO_JUMP: at += command.c; continue;
     case DO_WRITE:
       if (b) write_element(element_of(place, (i64)value), size, operand(registers, command.c));
       continue;
