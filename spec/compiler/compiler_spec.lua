@@ -209,18 +209,17 @@ describe("the compiler's", function()
   it("limit on operations is 4096", function()
     assert.are.equal("i64", gpu.map(summing(4096), {0}).dtype)
     if support.cpu then check.holds(gpu.map(summing(4096), {0}), "i64", {4096}) end
-    for _, count in ipairs {4097, math.huge} do
-      support.fails(function() gpu.map(summing(count), {0}) end, "compiler_spec.lua:", "more than 4096 operations")
-    end
+    local fn = load("local v = ...\n" .. ("v = v + 1\n"):rep(4097) .. "return v", "=long")
+    support.fails(function() gpu.map(fn, {0}) end, "long:", "more than 4096 operations")
   end)
 
-  it("limit on operations ends a loop with countless exits quickly", function()
+  it("limit on operations keeps a loop with countless exits from being unrolled", function()
     local function search(v)
       for i = 1, math.maxinteger do
         if i > v then return i end
       end
     end
-    support.fails(function() gpu.map(search, {0}) end, "more than 4096 operations")
+    check.holds(gpu.map(search, {0, 70}), "i64", {1, 71})
   end)
 
   it("limit on calls is 16 deep", function()

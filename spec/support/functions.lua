@@ -28,6 +28,23 @@ local CONSTANTS = {
   B = {"true", "false", "flag"},
 }
 
+-- The kind of a loop's variable, which is @, and what comes before and after its body. Each has at most a few rounds.
+local LOOPS = {
+  {"I", "for @ = 1, 3 do", "end"},
+  {"I", "for @ = count, 1, -1 do", "end"},
+  {"I", "for @ = 1, #list do", "end"},
+  {"I", "for @ = 2, 1 do", "end"},
+  {"F", "for @ = 0, 1, 0.5 do", "end"},
+  {"I", "for @ = 1, I % 5 do", "end"},
+  {"I", "for @ = I % 7, I % 4, I % 5 - 2 do", "end"},
+  {"I", "for @ = math.maxinteger - I % 5, math.huge, 2 do", "end"},
+  {"F", "for @ = I % 3, I % 5 / 2, B and 0.75 or -0.5 do", "end"},
+  {"I", "do local left = I % 5 while left > 0 and (B or B) do local @ = left; left = left - 1", "end end"},
+  {"I", "do local left = I % 4 while true do local @ = left; left = left - 1 if left < 0 then break end", "end end"},
+  {"I", "do local left = I % 4 repeat local @ = left; left = left - 1", "until left < 0 or B end"},
+  {"I", "do local left = I % 4 ::top_@:: local @ = left; left = left - 1", "if left > 0 then goto top_@ end end"},
+}
+
 local PRELUDE = [[
 local math, captured = ...
 local count, weight, flag, list, lookup, settings = table.unpack(captured)
@@ -59,7 +76,7 @@ function functions.generate()
 
   local function block(scope, depth)
     for _ = 1, math.random(2, 4) do
-      local choice, kind = math.random(depth > 0 and 10 or 6), pick {"I", "F", "B"}
+      local choice, kind = math.random(depth > 0 and 13 or 6), pick {"I", "F", "B"}
       if choice <= 3 then
         emit(pick(scope[kind]) .. fill(" = " .. kind, scope))
       elseif choice == 4 then
@@ -77,14 +94,14 @@ function functions.generate()
           block(scope, depth - 1)
         end
         emit "end"
-      elseif choice == 9 then
-        local bounds = pick {{"I", "1, 3"}, {"I", "count, 1, -1"}, {"I", "1, #list"}, {"I", "2, 1"}, {"F", "0, 1, 0.5"}}
-        local name, inner = declare(bounds[1], scope)
-        inner.in_loop = true
-        emit(("for %s = %s do"):format(name, bounds[2]))
+      elseif choice <= 12 then
+        local loop = pick(LOOPS)
+        local name, inner = declare(loop[1], scope)
+        inner.in_loop = scope.in_loop or not loop[3]:find "goto"
+        emit((fill(loop[2], scope):gsub("@", name)))
         emit(fill("if B then goto next_" .. name .. " end do", inner))
         block(inner, depth - 1)
-        emit("end ::next_" .. name .. ":: end")
+        emit((("end ::next_@:: " .. fill(loop[3], scope)):gsub("@", name)))
       else
         local name, inner = declare(kind, scope)
         inner.in_loop = false
