@@ -91,55 +91,100 @@ static void write_pure_step(Text *out, const Pass *pass, const Program *program,
   case STEP_PARAMETER: text_printf(out, "%sarguments->parameters[%d])", from_bits(step->type), step->slot); break;
   case STEP_LITERAL: text_printf(out, "%s0x%" PRIx64 "ULL)", from_bits(step->type), pass->literals[step->slot]); break;
   case STEP_APPLY:
+    // A loop's guard would otherwise take the logic of its condition out of the predicates and into registers.
+    if (step->slot == OP_AND && operand == DTYPE_BOOL && program->steps[step->a].kind == STEP_CARRIED) {
+      text_printf(out, "v%d && v%d", step->a, step->b);
+      break;
+    }
     text_printf(out, "apply_%s_%s(v%d, v%d)", operator_table[step->slot].name, dtype_name(operand), step->a,
                 step->b == NO_VALUE ? step->a : step->b);
     break;
-  case STEP_NEXT:
-  case STEP_FINAL: text_printf(out, "v%d", step->a); break;
+  case STEP_NEXT: text_printf(out, "v%d", step->a); break;
   case STEP_CAST: write_cast(out, operand, step->type, step->a); break;
   case STEP_BITCAST: text_printf(out, "%s%sv%d))", from_bits(step->type), to_bits(operand), step->a); break;
   default: text_printf(out, "v%d ? v%d : v%d", step->a, step->b, step->c); break;
   }
 }
 
-// ---- Loops. They jump back, so that their values stay in scope ----
+// ---- Loops ----
 
-// A look at whether to go on should cost nothing beside the rounds between two, and yet come within moments.
-static int rounds_between_looks(int steps, int most) {
+// Where the loops of a stage or a combiner are written.
+typedef struct {
+  const Program *program;
+  const StepSet *steps;  // that are computed there; NULL for all
+  const char *condition; // under which they run at all
+  int most_rounds;       // between two looks at whether to go on
+} Site;
+
+static int rounds_between_looks(const Site *site) {
   enum { STEPS_BETWEEN_LOOKS = 1 << 14 };
-  while (most > 1 && most * steps > STEPS_BETWEEN_LOOKS) most /= 2;
-  return most;
+  int rounds = site->most_rounds;
+  while (rounds * site->program->count > STEPS_BETWEEN_LOOKS) rounds /= 2;
+  return rounds;
 }
 
-static void write_repeat(Text *out, const Program *program, int end, const char *condition, int most) {
-  const Step *steps = program->steps, *repeat = &steps[end];
-  // Nested loops share their count, so they need one interval: that of the outermost, which is the last to repeat.
-  int outermost = end;
-  for (int k = end; k < program->count; k++)
-    if (steps[k].kind == STEP_REPEAT && steps[k].c < repeat->c) outermost = k;
-  text_printf(out, "  const u8 v%d = v%d && %s;\n", end, repeat->a, condition);
-  text_printf(out, "  if (v%d && may_repeat(&arguments->launch, &rounds, %d, %d, STOP)) {\n", end,
-              rounds_between_looks(outermost - steps[outermost].c, most), repeat->slot);
-  for (int k = repeat->b; k != repeat->c; k = steps[k].c) text_printf(out, "    v%d = v%d;\n", steps[k].b, k);
-  text_printf(out, "    goto loop%d;\n  }\n", repeat->c);
+static void write_round_count(Text *out, const Site *site) {
+  if (program_loops(site->program)) text_printf(out, "  Rounds rounds = {%d, 0};\n", rounds_between_looks(site));
 }
 
-// False for a step that is no more than an expression. Only where `condition` holds does a loop go round again.
-static bool write_loop_step(Text *out, const Program *program, int value, const char *condition, int most_rounds) {
-  const Step *step = &program->steps[value];
+static int end_of_loop(const Step *steps, int start) {
+  int end = start;
+  while (steps[end].kind != STEP_REPEAT || steps[end].c != start) end++;
+  return end;
+}
+
+static bool is_innermost(const Step *steps, int start) {
+  while (steps[++start].kind != STEP_REPEAT)
+    if (steps[start].kind == STEP_LOOP) return false;
+  return true;
+}
+
+// The first of the loop's final values from that step on, or NO_VALUE.
+static int next_final(const Site *site, int from) {
+  for (; from < site->program->count && site->program->steps[from].kind == STEP_FINAL; from++)
+    if (!site->steps || site->steps->has[from]) return from;
+  return NO_VALUE;
+}
+
+// An innermost loop has a constant number of rounds between two looks, so that a short one can be unrolled and spends
+// nothing on counting. The loops around it go by what it has used.
+static void write_loop_start(Text *out, const Site *site, int start) {
+  enum { UNROLLED_WEIGHT = 64 };
+  const Step *steps = site->program->steps;
+  int end = end_of_loop(steps, start), weight = 0;
+  for (int k = next_final(site, end + 1); k != NO_VALUE; k = next_final(site, k + 1))
+    text_printf(out, "  %s v%d = 0;\n", type_text(steps[k].type), k);
+  for (const Step *step = steps + start; step < steps + end; step++)
+    weight += step->kind == STEP_APPLY ? operator_table[step->slot].cost * operator_table[step->slot].cost : 1;
+  text_printf(out, "  u8 v%d = 1;\n  if (%s) do {\n", end, site->condition);
+  if (is_innermost(steps, start))
+    text_printf(out, "  _Pragma(\"unroll %d\") for (int round = 1; round <= %d; round++) {\n",
+                weight <= UNROLLED_WEIGHT ? 4 : 1, rounds_between_looks(site));
+  else
+    text_printf(out, "  while (rounds.left > 0) {\n");
+}
+
+static void write_loop_end(Text *out, const Site *site, int end) {
+  const Step *steps = site->program->steps, *repeat = &steps[end];
+  text_printf(out, "  if (!v%d) {\n    v%d = 0;\n", repeat->a, end);
+  for (int k = next_final(site, end + 1); k != NO_VALUE; k = next_final(site, k + 1))
+    text_printf(out, "    v%d = v%d;\n", k, steps[k].a);
+  if (is_innermost(steps, repeat->c)) text_printf(out, "    rounds.left -= round;\n");
+  text_printf(out, "    goto after%d;\n  }\n", end);
+  for (int k = repeat->b; k != repeat->c; k = steps[k].c) text_printf(out, "  v%d = v%d;\n", steps[k].b, k);
+  text_printf(out, "  }} while (may_go_on(&arguments->launch, &rounds, %d, %d, STOP));\nafter%d:;\n",
+              rounds_between_looks(site), repeat->slot, end);
+}
+
+// False for a step that is no more than an expression.
+static bool write_loop_step(Text *out, const Site *site, int value) {
+  const Step *step = &site->program->steps[value];
   switch (step->kind) {
   case STEP_CARRIED: text_printf(out, "  %s v%d = v%d;\n", type_text(step->type), value, step->a); return true;
-  case STEP_LOOP: text_printf(out, "loop%d:;\n", value); return true;
-  case STEP_REPEAT: write_repeat(out, program, value, condition, most_rounds); return true;
-  default: return false;
+  case STEP_LOOP: write_loop_start(out, site, value); return true;
+  case STEP_REPEAT: write_loop_end(out, site, value); return true;
+  default: return step->kind == STEP_FINAL;
   }
-}
-
-// A scan's operator may run millions of times on one thread, so it has to notice soon.
-enum { ROUNDS_OF_A_STAGE = 256, ROUNDS_OF_A_COMBINER = 32 };
-
-static void write_round_count(Text *out, const Program *program) {
-  if (program_loops(program)) text_printf(out, "  u32 rounds = 0;\n  (void)rounds;\n");
 }
 
 // ---- Combiners ----
@@ -156,7 +201,6 @@ static void write_combiner_step(Text *out, const Pass *pass, const Layout *layou
                 step->a, step->slot, step->c);
     return;
   }
-  if (write_loop_step(out, &combiner->program, value, "true", ROUNDS_OF_A_COMBINER)) return;
   write_declaration(out, &combiner->program, value);
   if (step->kind == STEP_ARGUMENT)
     text_printf(out, "%s.c%d", value < combiner->columns ? "earlier" : "later", value % combiner->columns);
@@ -176,8 +220,11 @@ void write_combiner(Text *out, const Pass *pass, const Layout *layout, const Com
   text_printf(out, "} %s;\n%s %s %s(const Arguments *arguments, %s earlier, %s later) {\n", state,
               code_weight(program, NULL) > MAX_INLINED_WEIGHT || program_loops(program) ? "APART" : "DEVICE", state,
               function, state, state);
-  write_round_count(out, program);
-  for (int k = 0; k < program->count; k++) write_combiner_step(out, pass, layout, combiner, k);
+  // It may run millions of times on one thread, so it has to notice soon that it must stop.
+  const Site site = {program, NULL, "true", .most_rounds = 32};
+  write_round_count(out, &site);
+  for (int k = 0; k < program->count; k++)
+    if (!write_loop_step(out, &site, k)) write_combiner_step(out, pass, layout, combiner, k);
   for (int k = 0; k < columns; k++) text_printf(out, "  later.c%d = v%d;\n", k, combiner->results[k]);
   text_printf(out, "  return later;\n}\n");
 }
@@ -215,7 +262,6 @@ static void write_load(const Writer *w, const Step *step) {
 static void write_value(const Writer *w, Stage stage, int value) {
   const Step *step = &w->pass->program.steps[value];
   Text *out = w->out;
-  if (write_loop_step(out, &w->pass->program, value, "is_live(arguments, spot)", ROUNDS_OF_A_STAGE)) return;
   write_declaration(out, &w->pass->program, value);
   if (is_given_head(w, stage, value)) {
     text_printf(out, "head");
@@ -241,10 +287,14 @@ static void write_value(const Writer *w, Stage stage, int value) {
 void write_steps(const Writer *w, Stage stage) {
   const char *noting = pass_loops(w->pass) ? "report_at_once(arguments->launch.control, arguments->launch.outcome"
                                            : "note_fault(&tally->fault";
-  write_round_count(w->out, &w->pass->program);
+  StepSet computed = *steps_of(w->layout, stage);
+  for (int k = 0; k < w->pass->program.count; k++)
+    if (is_given_head(w, stage, k) || is_given_held(w, stage, k)) computed.has[k] = false;
+  const Site site = {&w->pass->program, &computed, "is_live(arguments, spot)", .most_rounds = 256};
+  write_round_count(w->out, &site);
   for (int k = 0; k < w->pass->program.count; k++) {
     const Step *step = &w->pass->program.steps[k];
-    if (!steps_of(w->layout, stage)->has[k]) continue;
+    if (!steps_of(w->layout, stage)->has[k] || (computed.has[k] && write_loop_step(w->out, &site, k))) continue;
     if (step->kind != STEP_CHECK)
       write_value(w, stage, k);
     else

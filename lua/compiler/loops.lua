@@ -8,6 +8,7 @@ local values = require "compiler.values"
 ---@class Loop
 ---@field parent Loop?
 ---@field depth integer
+---@field entered Node in the round of its parent. The conditions within it leave that out
 ---@field faults Fault[] of a round. Each ends the loop, and is checked after it
 ---@field abandoned Node a loop within it was
 
@@ -111,7 +112,8 @@ end
 ---@return Round
 local function trace_round(t, body, entry, shapes, last_slot)
   local graph, frame, outer = t.graph, t.frame, t.loop
-  local loop = {parent = outer, depth = outer and outer.depth + 1 or 1, faults = {}, abandoned = graph:literal(false)}
+  local loop = {parent = outer, depth = outer and outer.depth + 1 or 1, faults = {}, abandoned = graph:literal(false),
+                entered = paths.predicate(graph, entry.path)}
   if loop.depth > native.MAX_LOOP_DEPTH then t:refuse("a loop more than " .. native.MAX_LOOP_DEPTH .. " deep") end
   local slots, exits = {}, {}
   for slot = 1, last_slot do
@@ -119,7 +121,7 @@ local function trace_round(t, body, entry, shapes, last_slot)
   end
   local waiting, ready, returned, pc = frame.waiting, frame.ready, frame.returned, frame.pc
   frame.waiting, frame.returned = {}, {}
-  t.loop, t.state = loop, {path = paths.root(graph, paths.predicate(graph, entry.path)), slots = slots}
+  t.loop, t.state = loop, {path = paths.root(graph), slots = slots}
   body.start()
   t:run(frame, body.first, body.last)
   local again, targets = frame.waiting[body.back], {}
@@ -163,12 +165,13 @@ end
 ---@param round Round
 ---@return Node
 local function goes_on(graph, round)
-  local condition, loop = round.again and paths.predicate(graph, round.again.path) or graph:literal(false), round.loop
-  while loop do
-    for _, fault in ipairs(loop.faults) do condition = graph:both(condition, graph:negate(fault.when)) end
-    loop = loop.parent
+  local function is_sound(loop)
+    local sound = loop.parent and graph:both(is_sound(loop.parent), loop.entered) or loop.entered
+    for _, fault in ipairs(loop.faults) do sound = graph:both(sound, graph:negate(fault.when)) end
+    return sound
   end
-  return graph:either(condition, round.loop.abandoned)
+  local again = round.again and paths.predicate(graph, round.again.path) or graph:literal(false)
+  return graph:either(graph:both(is_sound(round.loop), again), round.loop.abandoned)
 end
 
 --- The value as it is seen after the loop, which is that of the last round.
@@ -207,7 +210,8 @@ local function finish(t, round, path, last_slot)
   ending.loop = loop.parent
   if t.loop then t.loop.abandoned = graph:either(t.loop.abandoned, ending) end
   for _, fault in ipairs(loop.faults) do
-    t:record(fault.message, final(graph, ending, fault.when), final(graph, ending, fault.detail))
+    t:record(fault.message, graph:both(loop.entered, final(graph, ending, fault.when)),
+             final(graph, ending, fault.detail))
   end
   for n, exit in ipairs(round.exits) do
     local state = {path = path, slots = {}}

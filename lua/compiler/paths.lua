@@ -14,9 +14,8 @@ local paths = {}
 local LOOK_BACK = 32 -- conditions; each exit from an unrolled loop adds one, so there may be thousands
 
 ---@param graph Graph
----@param predicate Node? of the body of a loop, which has a tree of its own
 ---@return Path
-function paths.root(graph, predicate) return {depth = 0, children = 0, predicate = predicate or graph:literal(true)} end
+function paths.root(graph) return {depth = 0, children = 0, predicate = graph:literal(true)} end
 
 ---@param parent Path
 ---@param condition Node

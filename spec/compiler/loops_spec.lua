@@ -232,6 +232,30 @@ describe("a function with a loop", function()
     end))
   end)
 
+  it("gives one result to a scan and another to what follows it", function()
+    local function divided(v)
+      local twos = 0
+      while v % 2 == 0 do v, twos = v // 2, twos + 1 end
+      return v, twos
+    end
+    local total, odd, twos = 0, gpu.range(1, LENGTH):map(divided)
+    check.holds(odd:scan() * twos, "i64", listed(LENGTH, function(i)
+      total = total + divided(i)
+      return total * select(2, divided(i))
+    end))
+  end)
+
+  it("works along an axis and by key", function()
+    local rows = x:slice(1, 300):reshape {100, 3}
+    local columns = {0, 0, 0}
+    for i = 1, 300 do columns[(i - 1) % 3 + 1] = columns[(i - 1) % 3 + 1] + STEPS[i] end
+    check.holds(rows:map(collatz):sum {axis = 1}, "i64", columns)
+    check.holds((rows * 6):reduce(gcd, {axis = 1}), "i64", {6, 6, 18})
+    local counts = {0, 0}
+    for i = 1, 300 do counts[STEPS[i] % 2 + 1] = counts[STEPS[i] % 2 + 1] + i end
+    check.holds((x:slice(1, 300):sum {by = x:slice(1, 300):map(collatz) % 2}), "i64", counts)
+  end)
+
   it("is an operator", function()
     local multiples, divisor = x:map(function(v) return 720720 * (v % 5 + 1) // (v // 50 % 13 + 1) end), 0
     local list = multiples:totable()

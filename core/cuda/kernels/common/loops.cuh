@@ -12,16 +12,23 @@ APART void report_at_once(Control *control, u64 *outcome, int number, i64 index,
   if (fault.key < load_relaxed(&control->least_fault)) report_fault(control, outcome, fault);
 }
 
-// Whether a loop with that check may go round again. It looks up once in `interval` rounds, a power of two. The host's
-// memory is far slower than L2, so few of those looks go there, and the loop's own fault then tells all other threads.
-// Once the answer is no it stays so, which ends the loops around this one too.
-DEVICE bool may_repeat(const Launch *launch, u32 *rounds, u32 interval, int number, u32 least_order) {
+// Of all the loops for one element: the rounds until the next look at whether to go on, and the looks so far.
+typedef struct {
+  int left;
+  u32 looks;
+} Rounds;
+
+// Whether a loop with that check may have more rounds. The host's memory is far slower than L2, so few looks go there,
+// and the loop's own fault then tells all other threads. After a no, the loops around this one get the same.
+DEVICE bool may_go_on(const Launch *launch, Rounds *rounds, int more, int number, u32 least_order) {
   enum { LOOKS_FOR_EACH_AT_HOST = 64, WATCH_WORD = 15 };
-  if (++*rounds % interval) return true;
-  bool asks_host = (*rounds / interval + blockIdx.x + WARP) % LOOKS_FOR_EACH_AT_HOST == 0;
-  if (load_relaxed(&launch->control->least_fault) >> 48 > (u64)number &&
-      !(asks_host && *(const volatile u32 *)(launch->outcome + WATCH_WORD) >= least_order))
-    return true;
-  --*rounds;
-  return false;
+  bool asks_host = (rounds->looks + blockIdx.x + WARP) % LOOKS_FOR_EACH_AT_HOST == 0;
+  if (load_relaxed(&launch->control->least_fault) >> 48 <= (u64)number ||
+      (asks_host && *(const volatile u32 *)(launch->outcome + WATCH_WORD) >= least_order)) {
+    rounds->left = 0;
+    return false;
+  }
+  rounds->left = more;
+  rounds->looks++;
+  return true;
 }
