@@ -317,7 +317,7 @@ void write_kernel_source(Text *out, const Pass *pass, const Layout *layout) {
   if (pass->sink.kind == SINK_REDUCE) write_reduction(out, pass, layout);
   if (pass->sink.kind == SINK_SCATTER) write_update(out, pass->sink.op, pass->outputs[0].type);
   text_printf(out, "#include \"tally.cuh\"\n");
-  if (pass_looks_back(pass) || pass->sink.kind == SINK_DEAL) write_prefetcher(&w);
+  if (layout->tile.stages || pass->sink.kind == SINK_DEAL) write_prefetcher(&w);
   if (pass_scans(pass)) write_scan_stages(&w);
   if (layout->tile.abreast) write_walks(&w);
   write_finish(&w);

@@ -233,6 +233,8 @@ DEVICE void walk_tile(const Arguments *arguments, Tally *tally) {
   int stop = min(bounds.end, (WARP + 1) * STRETCH);
   ROLLED
   for (int batch = WARP * STRETCH; batch < stop; batch += BATCH * ROW) feed_batch(arguments, tally, bounds, batch);
+  // Memory would be idle while this block computes.
+  if (arguments->launch.ahead) prefetch_inputs(arguments, first + arguments->launch.ahead * (end - begin));
   __syncthreads();
   ROLLED
   for (u32 number = least + threadIdx.x; number < limit; number += THREADS) {
