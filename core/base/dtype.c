@@ -14,13 +14,13 @@ const DtypeInfo dtype_table[DTYPE_COUNT] = {
 };
 
 Dtype dtype_named(const char *name) {
-  for (Dtype type = DTYPE_BOOL; type < DTYPE_F16; type++)
+  for (Dtype type = DTYPE_BOOL; type < DTYPE_COUNT; type++)
     if (strcmp(name, dtype_name(type)) == 0) return type;
   return DTYPE_NONE;
 }
 
 Dtype dtype_of_category(Category category, int size) {
-  for (Dtype type = DTYPE_BOOL; type < DTYPE_F16; type++)
+  for (Dtype type = DTYPE_BOOL; type < DTYPE_COUNT; type++)
     if (dtype_category(type) == category && dtype_size(type) == size) return type;
   return DTYPE_NONE;
 }

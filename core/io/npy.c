@@ -44,7 +44,8 @@ static const char *kind_and_size(const char *name) {
   static const char *const aliases[][3] = {{"b1", "?", "bool"},    {"i1", "b", "int8"},    {"i2", "h", "int16"},
                                            {"i4", "i", "int32"},   {"i8", "q", "int64"},   {"u1", "B", "uint8"},
                                            {"u2", "H", "uint16"},  {"u4", "I", "uint32"},  {"u8", "Q", "uint64"},
-                                           {"f4", "f", "float32"}, {"f8", "d", "float64"}, {"f8", "double", "float"}};
+                                           {"f4", "f", "float32"}, {"f8", "d", "float64"}, {"f8", "double", "float"},
+                                           {"f2", "e", "float16"}};
   for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
     if (strcmp(name, aliases[i][1]) == 0 || strcmp(name, aliases[i][2]) == 0) return aliases[i][0];
   return name;
@@ -82,10 +83,10 @@ static Status parse_type(const char **at, NpyHeader *header) {
   header->dtype =
       letter && strlen(code) == 2 ? dtype_of_category((Category)(letter - kind_letters), code[1] - '0') : DTYPE_NONE;
   if (header->dtype) return STATUS_OK;
-  return FAIL(
-      STATUS_INVALID,
-      "its type '%s' is not supported; only bool, integers of a stated size, float32, float64 and datetime64 are",
-      name.text);
+  return FAIL(STATUS_INVALID,
+              "its type '%s' is not supported; only bool, integers of a stated size, float16, float32, float64 and "
+              "datetime64 are",
+              name.text);
 }
 
 static Status parse_order(const char **at, NpyHeader *header) {
@@ -353,6 +354,7 @@ void npy_close(NpyReader *reader) {
 
 Status npy_writer_open(const char *path, Interrupt interrupt, const NpyArray *first, NpyWriter *writer) {
   *writer = (NpyWriter){.array = {first->dtype, first->kind, first->shape, NULL}};
+  if (first->dtype == DTYPE_BF16) return FAIL(STATUS_INVALID, "NumPy has no bf16; x:cast \"f32\" keeps every value");
   TRY(output_open(path, interrupt, &writer->output));
   return npy_write_header(&writer->output, first);
 }

@@ -58,9 +58,11 @@ x:ceil() -> Array
   Rounds up, and keeps the type.
   > gpu.array {-1.5, 2.5}:ceil()    --> f64[2] {-1.0, 3.0}
 
-x:round() -> Array
-  Rounds to the nearest, halves to even, and keeps the type.
-  > gpu.array {1.5, 2.5}:round()    --> f64[2] {2.0, 2.0}
+x:round([digits: integer]) -> Array
+  Rounds to the nearest, ties to even, and keeps the type. `digits` are decimal places; -2 rounds to hundreds.
+  > gpu.array {1.5, 2.5}:round()       --> f64[2] {2.0, 2.0}
+  > gpu.array {math.pi}:round(2)       --> f64[1] {3.14}
+  > gpu.array {149, 250}:round(-2)     --> i64[2] {100, 200}
 
 x:sqrt() -> Array
   The square roots. Integers give `f64`.

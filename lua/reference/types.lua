@@ -7,7 +7,7 @@ return {
   {name = "Operand", definition = "List|Scalar", about = "an array or list, or one scalar for all positions"},
   {name = "Keys", definition = "List|List[]", about = "a column of keys, or a list of up to 8 such columns"},
   {name = "Shape", definition = "integer[]", about = "the lengths of up to 8 dimensions; `{}` is one value"},
-  {name = "Dtype", definition = '"bool"|"i8"|"i16"|"i32"|"i64"|"u8"|"u16"|"u32"|"u64"|"f32"|"f64"',
+  {name = "Dtype", definition = '"bool"|"i8"|"i16"|"i32"|"i64"|"u8"|"u16"|"u32"|"u64"|"f16"|"bf16"|"f32"|"f64"',
    about = "the type of the elements"},
   {name = "Operator", definition = '"add"|"mul"|"min"|"max"|"and"|"or"|"xor"|"first"|"last"|function',
    about = "a name, or an associative `function(earlier, later)`"},

@@ -10,7 +10,8 @@ static const char *const operator_events[OP_COUNT] = {
     [OP_ADD] = "__add",  [OP_SUB] = "__sub",  [OP_MUL] = "__mul", [OP_DIV] = "__div",  [OP_IDIV] = "__idiv",
     [OP_MOD] = "__mod",  [OP_POW] = "__pow",  [OP_NEG] = "__unm", [OP_AND] = "__band", [OP_OR] = "__bor",
     [OP_XOR] = "__bxor", [OP_NOT] = "__bnot", [OP_SHL] = "__shl", [OP_SHR] = "__shr"};
-static const bool operator_is_internal[OP_COUNT] = {[OP_FIRST] = true, [OP_LAST] = true, [OP_COPY] = true};
+static const bool operator_is_internal[OP_COUNT] = {
+    [OP_FIRST] = true, [OP_LAST] = true, [OP_COPY] = true, [OP_ROUND] = true};
 
 static int apply(lua_State *L) {
   Operator op = (Operator)function_variant(L);
@@ -29,6 +30,14 @@ static int apply(lua_State *L) {
       raise_error(&c, "an operand is a Lua boolean, not a mask; x == y tests identity, so use x:eq(y) or x:ne(y)");
   }
   PUSH_ARRAY(&c, array_apply(&c.call, op, operands, &c.result));
+  return 1;
+}
+
+static int round_to_digits(lua_State *L) {
+  Context c = enter(L, 2);
+  Array *x = check_array(&c, 1, "the operand");
+  int64_t digits = optional_integer(&c, 2, "the number of digits").integer;
+  PUSH_ARRAY(&c, array_round(&c.call, x, digits, &c.result));
   return 1;
 }
 
@@ -149,9 +158,15 @@ void open_elementwise(lua_State *L) {
   add_metamethod(L, "__lt", &(Function){"comparison", refuse_order, OP_LT});
   add_metamethod(L, "__le", &(Function){"comparison", refuse_order, OP_LE});
 
-  static const Function methods[] = {
-      {"clamp", clamp, 0},     {"cast", cast, 0},     {"bitcast", bitcast, 0},   {"date", date, 0},
-      {"relabel", relabel, 0}, {"equals", equals, 0}, {"allclose", allclose, 0}, {0}};
+  static const Function methods[] = {{"clamp", clamp, 0},
+                                     {"cast", cast, 0},
+                                     {"bitcast", bitcast, 0},
+                                     {"date", date, 0},
+                                     {"relabel", relabel, 0},
+                                     {"equals", equals, 0},
+                                     {"allclose", allclose, 0},
+                                     {"round", round_to_digits, 0},
+                                     {0}};
   static const Function functions[] = {{"where", where, 0}, {0}};
   add_methods(L, methods);
   add_functions(L, functions);
