@@ -58,7 +58,7 @@ x:ceil() -> Array
   Rounds up, and keeps the type.
   > gpu.array {-1.5, 2.5}:ceil()    --> f64[2] {-1.0, 3.0}
 
-x:round([digits: integer]) -> Array
+x:round(digits?: integer) -> Array
   Rounds to the nearest, ties to even, and keeps the type. `digits` are decimal places; -2 rounds to hundreds.
   > gpu.array {1.5, 2.5}:round()       --> f64[2] {2.0, 2.0}
   > gpu.array {math.pi}:round(2)       --> f64[1] {3.14}

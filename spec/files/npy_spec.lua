@@ -65,12 +65,12 @@ for code in "b1 i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split():
     numpy.run(folder, [[
 np.save("objects", np.array([{}, None]))
 np.save("records", np.zeros(2, [("a", "i4"), ("b", "f8")]))
-np.save("half", np.zeros(2, "f2"))
+np.save("long", np.zeros(2, "f16"))
 np.save("complex", np.zeros(2, "c8"))
 np.save("words", ["a", "bc"])
 np.savez("archive", x=[1])]])
     for name, reason in pairs {
-      ["objects.npy"] = "pickled", ["records.npy"] = "structured", ["half.npy"] = "'<f2'",
+      ["objects.npy"] = "pickled", ["records.npy"] = "structured", ["long.npy"] = "'<f16'",
       ["complex.npy"] = "'<c8'", ["words.npy"] = "'<U2'", ["archive.npz"] = ".npz",
     } do
       fails(function() gpu.load(folder .. "/" .. name) end, name, reason)

@@ -34,6 +34,12 @@ local function shift_right(a, count, dtype)
   return (a & types[dtype].mask) >> (dtype == "u64" and count < 0 and 64 or count)
 end
 
+local function popcount(a, _, dtype)
+  local count = 0
+  for bit = 0, types[dtype].bits - 1 do count = count + (a >> bit & 1) end
+  return count
+end
+
 local function on_floats(f)
   return function(a, _, dtype) return types[dtype].float and f(a) or a end
 end
@@ -71,7 +77,7 @@ local FORMULAS = {
     xor = function(a, b) return a ~ b end,
     ["not"] = function(a) return ~a end,
   },
-  shift = {shl = shift_left, shr = shift_right},
+  shift = {shl = shift_left, shr = shift_right, popcount = popcount},
   same = {
     minimum = function(a, b, dtype) return (b ~= b or before(b, a, dtype)) and b or a end,
     maximum = function(a, b, dtype) return (b ~= b or before(a, b, dtype)) and b or a end,
@@ -84,7 +90,9 @@ local FORMULAS = {
 }
 
 -- Functions of one float that a device may round otherwise than Lua does. Each is tested by being here.
-operators.transcendental = {exp = math.exp, log = math.log, sin = math.sin, cos = math.cos, tan = math.tan}
+operators.transcendental = {exp = math.exp, log = math.log, sin = math.sin, cos = math.cos, tan = math.tan,
+                            asin = math.asin, acos = math.acos, atan = math.atan,
+                            log2 = function(v) return math.log(v, 2) end}
 for name, f in pairs(operators.transcendental) do FORMULAS.real[name] = of_one(f) end
 
 local function equal(a, a_type, b, b_type)
@@ -100,6 +108,7 @@ operators.comparisons = {
   eq = equal,
   ne = function(a, s, b, t) return not equal(a, s, b, t) end,
   isnan = function(a) return a ~= a end,
+  isinf = function(a) return math.abs(a) == math.huge end,
 }
 
 local ALIASES = {min = "minimum", max = "maximum"}
