@@ -171,9 +171,8 @@ for _, dtype in ipairs(halves.names) do
       half(odd:gather(k)), half(odd:select(x:gt(0))), half(odd:shift(2)), half(gpu.concat(odd, x)), half(x:diff "max")
       half(odd:scatter(k, 20)), half(odd:scatter(k, 20, {op = "max"})), half(x:scatter(k, 20, {op = "first"}))
       x:scatter(k, 20, {op = "add"}), x:scatter(k, 20, {op = "mul"}), half(x:scatter(k, odd:copy()))
-      half(x:scatter(k, odd:copy(), {op = "add"})), half(gpu.scatter(0.1, k, x:copy(), {op = "add"}))
       half(x:scatter(k, x:copy(), {op = "min"})), half(x:scatter(k, x:copy(), {op = "mul"})), half(x:scan {out = x:copy()})
-      half(x:scatter(gpu.range(1, #x), odd:copy(), {op = "add"})), half(x:scatter(k, x:slice(1, 0), {op = "add", bounds = "skip"}))
+      half(x:scatter(k, x:slice(1, 0), {op = "add", bounds = "skip"}))
       odd:map(function(v) return v * 0.1 + 1 end), k:map(function(i) return x[i] * 2 end)
       half(x:map(function(v) return v / 3 end, {dtype = x.dtype})), half(x:scan(function(a, b) return math.max(a, b) end))
       x:slice(1, 9):scan {carry = carry}, x:scan {carry = carry}, x:sum {carry = other}, x:sum {carry = other}
@@ -197,6 +196,16 @@ for _, dtype in ipairs(halves.names) do
         end
       end)
     end
+
+    it("takes a scatter's exact sum, rounded once", function()
+      local values = gpu.array({2 ^ -t.precision, 2 ^ -24, inf, -inf, 1}, dtype)
+      -- A long target has its own method.
+      for _, length in ipairs {3, (1 << 20) + 1} do
+        local target = values:scatter({1, 1, 2, 2, 3}, gpu.full(length, 1, dtype), {op = "add"})
+        holds(target:slice(1, 3), dtype, function(i) return ({1 + 2 ^ (1 - t.precision), nan, 2.0})[i] end)
+      end
+      holds(gpu.scatter(1, gpu.full(5001, 1), gpu.zeros(1, dtype), {op = "add"}), dtype, function() return round(5001) end)
+    end)
 
     it("has means in f32, and lets a function accumulate in its own type", function()
       local x = gpu.full(600, 1000, dtype):eval()
