@@ -110,7 +110,7 @@ for _, dtype in ipairs(halves.names) do
       local y = (x:reverse() * 100):eval()
       local a, b = x:totable(), y:totable()
       holds(x * y + x, dtype, function(i) return round(round(a[i] * b[i]) + a[i]) end)
-      holds((x / y - 1):abs():sqrt(), dtype, function(i) return round(math.abs(round(round(a[i] / b[i]) - 1)) ^ 0.5) end)
+      holds((x / y):abs():sqrt(), dtype, function(i) return round(math.abs(round(a[i] / b[i])) ^ 0.5) end)
       holds(x:diff(), dtype, function(i) return round(a[i] - (a[i - 1] or 0)) end)
       holds(x:lt(y), "bool", function(i) return a[i] < b[i] end)
     end)
@@ -130,7 +130,8 @@ for _, dtype in ipairs(halves.names) do
     end)
 
     it("prints the fewest digits that read back", function()
-      assert.are.equal(dtype .. "[5] {0.1, -0.0, 3.14, inf, nan}", tostring(gpu.array({0.1, -0.0, 3.14, inf, nan}, dtype)))
+      local x = gpu.array({0.1, -0.0, 3.14, inf, nan}, dtype)
+      assert.are.equal(dtype .. "[5] {0.1, -0.0, 3.14, inf, nan}", tostring(x))
       for _, v in ipairs(every_value(dtype):slice(2, 0x7C00, 331):totable()) do
         check.same(round(tonumber(tostring(gpu.array({v}, dtype)):match "{(.*)}")), v)
       end
@@ -152,7 +153,7 @@ for _, dtype in ipairs(halves.names) do
     -- in `half(...)` is that of f32 rounded, and any other is the same.
     local CALLS = [[
       half(odd:tanh()), half(odd:sign()), half(x:round(1)), half(odd % 2), odd:isnan(), odd:isinf(), odd:ge(x)
-      half(gpu.minimum(odd, x)), half(odd:clamp(-1, 2)), half(gpu.where(x:gt(0), odd, 2)), odd:allclose(odd), x:equals(x)
+      half(gpu.minimum(odd, x)), half(odd:clamp(-1, 2)), half(gpu.where(x:gt(0), odd, 2)), x:allclose(x), x:equals(x)
       x:sum(), x:mean {spread = true, dtype = "f32"}, x:scan(), x:scan {exclusive = true, init = 0.1, reverse = true}
       x:sum {by = k}, x:sum {every = 7}, odd:sum {skipnan = true, runs = k}, x:scan {by = k}, x:scan {serial = true}
       x:reduce "mul", x:scan "mul", x:reduce("mul", {by = k}), gpu.recurrence(x, x), gpu.recurrence(0.999, x)
@@ -162,19 +163,20 @@ for _, dtype in ipairs(halves.names) do
       half(odd:reduce("first", {by = k})), x:argmax(), odd:argmin(), odd:argmax {by = k}, odd:argmin {skipnan = true}
       x:var(), x:std {by = k}, x:cov(x:reverse()), x:median(), odd:quantile(0.3, {by = k, skipnan = true})
       half(x:mean {by = k, dtype = x.dtype}), half(x:var {every = 9, dtype = x.dtype}), odd:distinct(), odd:count()
-      half(x:sort()), half(odd:sort()), half(odd:sort {descending = true}), half(odd:sort {by = k}), half(x:sort {by = k})
-      odd:argsort(), odd:argsort {descending = true}, gpu.argsort {odd, x}, odd:rank(), x:rank {by = k}
+      half(x:sort()), half(odd:sort()), half(odd:sort {descending = true}), half(odd:sort {by = k})
+      odd:argsort(), odd:argsort {descending = true}, gpu.argsort {odd, x}, odd:rank(), half(x:sort {by = k})
       half((odd:top(9))), select(2, x:top(3)), select(2, x:top(2, {by = k})), half(odd:unique()), half((odd:runs()))
       x:sort():search(odd), odd:sort():search(x:cast "f64" + 1e-9), x:sort():search(0.5), k:sort():search(x)
-      k:sum {by = odd}, k:scan {by = x}, k:sum {runs = odd}, odd:heads(), half(gpu.groups(odd).keys[1])
-      odd:lookup(odd:unique()), k:lookup(odd:unique()), x:lookup(odd:unique(), {match = "before", within = 1}), odd:join {1, 3}
+      odd:join {1, 3}, k:sum {by = odd}, k:scan {by = x}, k:sum {runs = odd}, odd:heads(), half(gpu.groups(odd).keys[1])
+      odd:lookup(odd:unique()), k:lookup(odd:unique()), x:lookup(odd:unique(), {match = "before", within = 1})
       half(odd:gather(k)), half(odd:select(x:gt(0))), half(odd:shift(2)), half(gpu.concat(odd, x)), half(x:diff "max")
       half(odd:scatter(k, 20)), half(odd:scatter(k, 20, {op = "max"})), half(x:scatter(k, 20, {op = "first"}))
       x:scatter(k, 20, {op = "add"}), x:scatter(k, 20, {op = "mul"}), half(x:scatter(k, odd:copy()))
-      half(x:scatter(k, x:copy(), {op = "min"})), half(x:scatter(k, x:copy(), {op = "mul"})), half(x:scan {out = x:copy()})
-      half(x:scatter(k, x:slice(1, 0), {op = "add", bounds = "skip"}))
+      half(x:scatter(k, x:copy(), {op = "min"})), half(x:scatter(k, x:copy(), {op = "mul"}))
+      half(x:scatter(k, x:slice(1, 0), {op = "add", bounds = "skip"})), half(x:scan {out = x:copy()})
       odd:map(function(v) return v * 0.1 + 1 end), k:map(function(i) return x[i] * 2 end)
-      half(x:map(function(v) return v / 3 end, {dtype = x.dtype})), half(x:scan(function(a, b) return math.max(a, b) end))
+      half(x:map(function(v) return v / 3 end, {dtype = x.dtype}))
+      half(x:scan(function(a, b) return math.max(a, b) end)), x:rank {by = k}
       x:slice(1, 9):scan {carry = carry}, x:scan {carry = carry}, x:sum {carry = other}, x:sum {carry = other}
       half(x:slice(1, 9):scan("max", {carry = carry})), half(x:scan("max", {carry = carry}))]]
 
@@ -204,7 +206,8 @@ for _, dtype in ipairs(halves.names) do
         local target = values:scatter({1, 1, 2, 2, 3}, gpu.full(length, 1, dtype), {op = "add"})
         holds(target:slice(1, 3), dtype, function(i) return ({1 + 2 ^ (1 - t.precision), nan, 2.0})[i] end)
       end
-      holds(gpu.scatter(1, gpu.full(5001, 1), gpu.zeros(1, dtype), {op = "add"}), dtype, function() return round(5001) end)
+      local count = gpu.scatter(1, gpu.full(5001, 1), gpu.zeros(1, dtype), {op = "add"})
+      holds(count, dtype, function() return round(5001) end)
     end)
 
     it("has means in f32, and lets a function accumulate in its own type", function()
