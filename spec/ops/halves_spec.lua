@@ -105,6 +105,13 @@ for _, dtype in ipairs(halves.names) do
       fails(function() gpu.array({1e39}, dtype) end, "does not fit " .. dtype)
     end)
 
+    it("does not lose a scalar that is beyond its range", function()
+      local x = gpu.array({1024}, dtype)
+      holds(x / (1 << 20), dtype, function() return 2 ^ -10 end)
+      holds(2 ^ -30 * x, dtype, function() return 2 ^ -20 end)
+      check.holds(gpu.array({inf, 1}, dtype):le(1e5), "bool", {false, true})
+    end)
+
     it("is rounded after each operation", function()
       local x = gpu.random(500, {normal = true, seed = 1, dtype = dtype}):eval()
       local y = (x:reverse() * 100):eval()
