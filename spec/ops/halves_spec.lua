@@ -20,6 +20,7 @@ end
 local function same(x, y, context)
   if type(x) ~= "userdata" then return check.same(x, y, context) end
   assert.are.equal(y.dtype, x.dtype, context)
+  assert.are.same(y.shape, x.shape, context)
   check.same(x:cast "f64", check.download(y:cast "f64"), context)
 end
 
@@ -184,6 +185,15 @@ for _, dtype in ipairs(halves.names) do
       odd:map(function(v) return v * 0.1 + 1 end), k:map(function(i) return x[i] * 2 end)
       half(x:map(function(v) return v / 3 end, {dtype = x.dtype}))
       half(x:scan(function(a, b) return math.max(a, b) end)), x:rank {by = k}
+      rows(x):sum {axis = 1}, rows(x):sum {axis = 2}, rows(x):scan {axis = 1}, rows(x):scan("mul", {axis = 2})
+      half(rows(odd):max {axis = 1}), half(rows(odd):scan("min", {axis = 2})), rows(odd):argmax {axis = 2}
+      half(rows(odd):sort {axis = 2}), half(rows(odd):sort {axis = 1}), rows(odd):argsort {axis = 2, descending = true}
+      half((rows(odd):top(2, {axis = 2}))), rows(x):sort {axis = 2}:search(rows(odd), {axis = 2})
+      half(rows(odd):transpose():copy())
+      half(rows(x) - rows(x):max {axis = 1}), half(rows(odd):gather({3, 1}, {axis = 2}))
+      half(rows(x):scatter(k:slice(1, 20), rows(x):copy(), {axis = 2, op = "max"})), half(rows(x):diff {axis = 1})
+      half(rows(x):scatter(k:slice(1, 20), 11, {axis = 2})), half(x:diff "div"), half(x:scan("max", {every = 20}))
+      x:map(function(v) while v < 9 do v = v + 1.5 end return v end), half(rows(x):transpose():scan("max", {axis = 2}))
       x:slice(1, 9):scan {carry = carry}, x:scan {carry = carry}, x:sum {carry = other}, x:sum {carry = other}
       half(x:slice(1, 9):scan("max", {carry = carry})), half(x:scan("max", {carry = carry}))]]
 
@@ -195,6 +205,7 @@ for _, dtype in ipairs(halves.names) do
           local odd = gpu.array({0.0, -0.0, inf, -inf, nan, 1, 1, -2.5, 6e-8, 6e4, 3}, dtype):gather(k:reverse()):eval()
           local function results(own, half)
             local names = {gpu = gpu, math = math, select = select, k = k, carry = {}, other = {}, half = half}
+            function names.rows(y) return y:slice(1, n // 20 * 20):reshape {-1, 20} end
             names.x, names.odd = x:cast(own):eval(), odd:cast(own):eval()
             return {assert(load("return " .. line, "=calls", "t", names))()}
           end
