@@ -82,13 +82,14 @@ end
 ---@class Graph
 ---@field nodes Node[] operands first
 ---@field known table<string, Node>
+---@field varying integer how many of the nodes are operators on what depends on an element
 local Graph = {}
 Graph.__index = Graph
 
 local COMPARISONS = {lt = true, le = true, eq = true}
 
 ---@return Graph
-function Graph.new() return setmetatable({nodes = {}, known = {}}, Graph) end
+function Graph.new() return setmetatable({nodes = {}, known = {}, varying = 0}, Graph) end
 
 ---@param node Node
 ---@param operand fun(node: Node): any gives an operand's value
@@ -113,6 +114,7 @@ function Graph:add(name, node)
   if not self.known[key] then
     node.id, node.kind = #self.nodes + 1, node.type == "bool" and "boolean" or "number"
     self.nodes[node.id], self.known[key] = node, node
+    if node.code == "apply" and not node.uniform then self.varying = self.varying + 1 end
   end
   return self.known[key]
 end

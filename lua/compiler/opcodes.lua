@@ -165,6 +165,7 @@ end
 
 -- Where a round of a 'for' loop goes on. Its first instruction may also be that of a loop around it.
 local NEXT_ROUND = 0
+local TELLING_ROUNDS = 16
 
 local function roll(t, i, pc, bounds)
   local prepared, starts = loops.prepare(t, table.unpack(bounds))
@@ -189,16 +190,28 @@ function opcodes.FORPREP(t, i, pc)
     unrolls = unrolls and bounds[n].uniform
   end
   if not unrolls then return roll(t, i, pc, bounds) end
-  local loop = {}
+  local loop = {place = place, done = 0, varying = t.graph.varying}
   for n, name in ipairs {"index", "limit", "step"} do loop[name] = Graph.evaluate(bounds[n], true) end
   if loop.step == 0 then t:fail "'for' step is zero" end
   t.frame.loops[i.a] = loop
-  t.unrolled[place] = math.max(t.unrolled[place] or 0, (loop.limit * 1.0 - loop.index) / loop.step)
+  loop.rounds = (loop.limit * 1.0 - loop.index) / loop.step
+  t.unrolled[place] = math.max(t.unrolled[place] or 0, loop.rounds)
   return iterate(t, i, 0) and pc + 1 or pc + i.bx + 2
 end
 
+--- Unrolling takes long to fail, so the first rounds say whether it is hopeless. Some of their nodes will not be needed.
+local function count_round(t, loop)
+  loop.done = loop.done + 1
+  if loop.done ~= TELLING_ROUNDS or t.rolled[loop.place] ~= nil then return end
+  local expected = (t.graph.varying - loop.varying) / loop.done * loop.rounds
+  if expected > 4 * t.MAX_OPERATIONS then t:refuse_length {[loop.place] = loop.rounds} end
+end
+
 function opcodes.FORLOOP(t, i, pc)
-  if t.frame.loops[i.a] then return iterate(t, i, 1) and pc + 1 - i.bx or pc + 1 end
+  if t.frame.loops[i.a] then
+    count_round(t, t.frame.loops[i.a])
+    return iterate(t, i, 1) and pc + 1 - i.bx or pc + 1
+  end
   local following, goes_on = loops.advance(t.graph, t:peek(i.a), t:peek(i.a + 1), t:peek(i.a + 2))
   local repeating, ending = t:branch(goes_on)
   if ending then t:send(ending, pc + 1) end

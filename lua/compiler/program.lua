@@ -261,16 +261,17 @@ end
 return function(fn, text)
   local signature = read_signature(text)
   local function compile() return assemble(uses[signature.use](fn, signature)) end
-  local unrolled, place, refusal = {}, nil, nil
+  local place, refusal
   while true do
     local compiled, outcome, present = pcall(compile)
     if compiled then return outcome, present end
     local thrown = outcome --[[@as any]]
-    if type(thrown) ~= "table" then error(thrown, 0) end
-    unrolled = thrown.unrolled or unrolled
-    if place and not thrown.unrolled then signature.rolled[place], refusal = false, refusal or thrown end
-    place = longest_loop(unrolled, signature.rolled)
-    if not place then error(refusal or thrown) end
-    signature.rolled[place] = true
+    if type(thrown) ~= "table" or not place and not thrown.unrolled then error(thrown, 0) end
+    if thrown.unrolled then
+      place = longest_loop(thrown.unrolled, signature.rolled) or error(refusal or thrown)
+      signature.rolled[place] = true
+    else
+      signature.rolled[place], place, refusal = false, nil, refusal or thrown
+    end
   end
 end

@@ -11,6 +11,10 @@ local values = require "compiler.values"
 --- One path, with the registers of all its frames. It has a `top` only while it holds "all" values of a call or `...`.
 ---@alias State {path: Path, slots: Value[], top: integer?, results: Value[]?}
 
+--- A 'for' loop that is being unrolled. `varying` is the graph's at its start.
+---@alias Unrolling {index: number, limit: number, step: number, place: string, rounds: number, done: integer,
+---  varying: integer}
+
 ---@class Frame
 ---@field callee Object?
 ---@field caller Frame of all but the outermost, which stands for the operation
@@ -22,7 +26,7 @@ local values = require "compiler.values"
 ---@field upvalues Upvalue[]
 ---@field open table<integer, Upvalue> by register, the locals that closures use
 ---@field varargs Value[]
----@field loops table<integer, {index: number, limit: number, step: number}|false> by register, if they are unrolled
+---@field loops table<integer, Unrolling|false> by register
 ---@field waiting table<integer, State[]> by instruction
 ---@field ready State[] to run the present instruction
 ---@field returned State[]
@@ -35,8 +39,9 @@ local values = require "compiler.values"
 ---@field steps integer
 ---@field failure Rejection? why the last path to fail did
 ---@field loop Loop? the innermost that is being traced
----@field rolled table<string, boolean> by their place in the source, the 'for' loops that are too long to unroll
----@field unrolled table<string, number> likewise the others, with their most rounds
+---@field rolled table<string, boolean> by their place in the source, the 'for' loops that are too long to unroll;
+---  false for those that have to be unrolled even so
+---@field unrolled table<string, number> likewise those that were unrolled, with their most rounds
 local Trace = {}
 Trace.__index = Trace
 
@@ -76,9 +81,10 @@ function Trace:refuse(construct, advice)
   self:reject(construct .. " cannot be compiled" .. (advice and "; " .. advice or ""))
 end
 
-function Trace:refuse_length()
+---@param culprits table<string, number>? by default, all loops that were unrolled
+function Trace:refuse_length(culprits)
   local construct = "a function of more than " .. Trace.MAX_OPERATIONS .. " operations, with its loops unrolled,"
-  error {reason = self:locate(construct .. " cannot be compiled"), unrolled = self.unrolled}
+  error {reason = self:locate(construct .. " cannot be compiled"), unrolled = culprits or self.unrolled}
 end
 
 ---@param message string

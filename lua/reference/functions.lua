@@ -2,7 +2,7 @@ return {title = "Lua functions and several columns", page = "functions.md", entr
 x:map(fn: function, options?) -> Array, ...
 gpu.map(fn: function, ...: any, options?) -> Array, ...
   Compiles a plain Lua function for the device, and applies it at each position. It is given an element of each operand,
-  and each of its results makes an array.
+  and each of its results makes an array. It may branch, loop and read captured arrays.
   * dtype: Dtype|Dtype[] -- casts the result; a list for several results
   * out: Array|Array[] -- the array to write and return; a list for several results
   > gpu.array {1, -2, 7}:map(function(v) return v > 5 and 5 or v end)    --> i64[3] {1, -2, 5}

@@ -163,6 +163,14 @@ describe("a loop", function()
     support.contains(gpu.explain(gpu.map(mixing(2000), {1})), "loop")
     agrees(mixing(2000), {1, 2, 3})
     agrees(mixing(3000), {1, 2, 3})
+    local many = listed(20, function(i) return i end)
+    agrees(function(v)
+      for i = 1, math.huge do
+        if not many[i] then break end
+        v = v * 3 + many[i]
+      end
+      return v
+    end, {1, 2, 3})
   end)
 
   it("ends at the fault that Lua meets first", function()
@@ -181,6 +189,10 @@ describe("a loop", function()
   it("is refused if it cannot work", function()
     local function refused(fn, message) support.fails(function() gpu.map(fn, {1}) end, "loops_spec.lua:", message) end
     refused(function(v) while true do v = v + 1 end end, "the loop has no way out")
+    refused(function(v)
+      for i = 1, LENGTH * 100 do v = v * 3 + (COUNTING[i] or 0) end
+      return v
+    end, "a key that varies")
     refused(function(v)
       local get = math.abs
       while get(v) > 0 do get = function() return 0 end end
@@ -287,6 +299,22 @@ describe("a function with a loop", function()
     x:slice(2, LENGTH):assign(x:slice(1, LENGTH - 1):map(collatz))
     check.holds(x, "i64", table.move(STEPS, 1, LENGTH - 1, 2, {1}))
   end)
+end)
+
+local on_cuda = support.cpu and pending or it
+on_cuda("a slow loop leaves the interpreter for its kernel", function()
+  local function squares(n)
+    local mixed = 7
+    for i = 1, n do mixed = mixed ~ i * i end
+    return mixed
+  end
+  local before = gpu.tier "auto"
+  finally(function() gpu.tier(before) end)
+  local rounds, interpreted = 20000000, gpu.stats().interpreted
+  local y = gpu.map(squares, {3, rounds})
+  assert.are.equal(2, support.measure(function() y:eval() end).passes)
+  assert.are.equal(interpreted + 1, gpu.stats().interpreted)
+  check.holds(y, "i64", {squares(3), squares(rounds)})
 end)
 
 describe("an endless loop", function()

@@ -84,15 +84,22 @@ function calls.spreading(p, empty)
   return (p:maybe(operands.segmented) or operands.grouped)(p, options)
 end
 
--- A Lua function that branches and reads a captured array; it gives the result and its model.
+-- A Lua function that branches or loops, and reads a captured array; it gives the result and its model.
 function calls.map_with_capture(p, captured, out)
   if not types[captured.dtype].signed then captured = p:call("cast", captured, "i32") end
   local x, n = p:call("cast", p:any(), "i64"), p.length
   local function chooser(list) return function(v) return v & 1 == 0 and list[v % n + 1] or v // 3 end end
-  local model, choose = p.values(x), chooser(p.values(captured))
-  p:note("v%d = map(%s, v & 1 == 0 and %s[v %% n + 1] or v // 3, {out = %s})", #p.lines + 1, x.label, captured.label,
-         out and out.label)
-  return x.array:map(chooser(captured.array), {out = out and out.array}),
+  local function follower(list)
+    return function(v)
+      for k = 1, v % 5 do v = list[v % n + 1] // 3 + k end
+      return v
+    end
+  end
+  local make = p:maybe(follower) or chooser
+  local model, choose = p.values(x), make(p.values(captured))
+  p:note("v%d = map(%s, %s(%s), {out = %s})", #p.lines + 1, x.label, make == chooser and "chooser" or "follower",
+         captured.label, out and out.label)
+  return x.array:map(make(captured.array), {out = out and out.array}),
          oracle.build("i64", n, function(i) return choose(model[i]) end)
 end
 
