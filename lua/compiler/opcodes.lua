@@ -199,7 +199,7 @@ function opcodes.FORPREP(t, i, pc)
   return iterate(t, i, 0) and pc + 1 or pc + i.bx + 2
 end
 
---- Unrolling takes long to fail, so the first rounds say whether it is hopeless. Some of their nodes will not be needed.
+--- Unrolling takes long to fail, so the first rounds say whether it is hopeless. Not all their nodes will be needed.
 local function count_round(t, loop)
   loop.done = loop.done + 1
   if loop.done ~= TELLING_ROUNDS or t.rolled[loop.place] ~= nil then return end
