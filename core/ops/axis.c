@@ -82,41 +82,32 @@ void along_check(Along *a, Operation *o, const Shape *map, bool is_written) {
   if (shape_length(&a->positions) > MAX_LENGTH || shape_length(&a->array) > MAX_LENGTH)
     REFUSE(o, "the result would be longer than 2^48");
   if (o->builder.status) a->array = a->map = a->positions = (Shape){.rank = a->array.rank};
+  axis_split(&a->positions, a->axis, &a->outer, &a->inner);
   a->moves_lines = a->moves_lines && shape_length(&a->positions) != shape_length(&a->map);
 }
 
 Expr *along_spread(const Along *a, Builder *b, Expr *x) { return build_repeated(b, x, &a->map, &a->positions, -1); }
 
-// Each position's element is its own index, moved on by whole lines. That takes one quotient for rows or for columns,
-// where spreading the places and finding the lines' first elements would take two.
-static Expr *locate_lines(const Along *a, Builder *b, int64_t width, Expr *places, Dtype type) {
-  int64_t outer, inner, count = places->length;
-  axis_split(&a->positions, a->axis, &outer, &inner);
-  Expr *index = build_index(b, shape_length(&a->positions));
-  Expr *line = build_cast(b, build_quotient(b, index, inner), type), *entry = line, *lines = NULL;
-  if (outer > 1) {
-    Expr *block = build_cast(b, build_quotient(b, index, count * inner), type);
-    entry = build_apply(b, OP_SUB, line, apply_integer(b, OP_MUL, block, count));
-    lines = apply_integer(b, OP_MUL, block, width);
-  }
-  if (places->costly) places = build_result(b, places, count);
-  places = build_cast(b, build_take(b, places, entry, NULL, NULL), type);
-  lines = lines ? build_apply(b, OP_ADD, lines, places) : places;
-  if (inner == 1) return lines;
-  return build_apply(b, OP_ADD, build_cast(b, index, type),
-                     apply_integer(b, OP_MUL, build_apply(b, OP_SUB, lines, line), inner));
+// Each position's element is its own index, moved on by a distance that is worked out once for each row.
+static Expr *locate_rows(const Along *a, Operation *o, Expr *places, Dtype type) {
+  Builder *b = &o->builder;
+  Expr *rows = build_apply(b, OP_SUB, build_cast(b, places, DTYPE_I64), build_index(b, places->length));
+  Expr *distances = operation_store(o, build_cast(b, apply_integer(b, OP_MUL, rows, a->inner), type));
+  return build_apply(b, OP_ADD, build_cast(b, build_index(b, shape_length(&a->positions)), type),
+                     along_spread(a, b, distances));
 }
 
-Expr *along_locate(const Along *a, Builder *b, const Shape *shape, Expr *places) {
+static Expr *locate(const Along *a, Operation *o, const Shape *shape, Expr *places) {
+  Builder *b = &o->builder;
   int64_t outer, inner, length = shape_length(shape), count = shape_length(&a->positions);
-  if (count == 0 || length == shape->extents[a->axis]) return build_cast(b, along_spread(a, b, places), DTYPE_I64);
+  if (count == 0 || length == shape->extents[a->axis]) return along_spread(a, b, places);
   Dtype type = length <= UINT32_MAX && count <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64;
-  if (a->moves_lines) return build_cast(b, locate_lines(a, b, shape->extents[a->axis], places, type), DTYPE_I64);
+  if (along_moves_rows(a)) return locate_rows(a, o, places, type);
   axis_split(shape, a->axis, &outer, &inner);
   places = build_cast(b, along_spread(a, b, places), type);
   if (inner != 1) places = apply_integer(b, OP_MUL, places, inner);
-  Expr *firsts = build_cast(b, build_repeated(b, build_index(b, length), shape, &a->positions, a->axis), type);
-  return build_cast(b, build_apply(b, OP_ADD, firsts, places), DTYPE_I64);
+  Expr *firsts = build_repeated(b, build_index(b, length), shape, &a->positions, a->axis);
+  return build_apply(b, OP_ADD, build_cast(b, firsts, type), places);
 }
 
 bool along_is_flat(const Along *a) {
@@ -136,5 +127,6 @@ Indices along_indices(const Along *a, Operation *o, const Shape *shape, const In
   Builder *b = &o->builder;
   Facts *facts = operation_new_facts(o);
   for (int size = 0; size < 4; size++) facts_note(facts, FACT_LOCALITY + size, MAP_ORDINARY);
-  return (Indices){along_locate(a, b, shape, indices->index), along_spread(a, b, indices->used), .facts = facts};
+  return (Indices){build_cast(b, locate(a, o, shape, indices->index), DTYPE_I64), along_spread(a, b, indices->used),
+                   .facts = facts};
 }

@@ -21,17 +21,18 @@ Expr *build_phase_below(Builder *b, int64_t length, int64_t first, int64_t perio
 typedef struct {
   Shape array, map, positions; // with as many axes
   int axis;
-  bool moves_lines; // it has no other axes, so that one index stands for many elements
+  int64_t outer, inner; // of the positions
+  bool moves_lines;     // it has no other axes, so that one index stands for many elements
 } Along;
+
+static inline bool along_moves_rows(const Along *a) { return a->moves_lines && a->outer == 1; }
 
 // Once the array's shape and the axis are set. The map is plain, or has as many axes. An array that is written cannot
 // be broadcast itself.
 void along_check(Along *a, Operation *o, const Shape *map, bool is_written);
 // What each position has of values for the map's entries. Takes NULL.
 Expr *along_spread(const Along *a, Builder *b, Expr *x);
-// Each position's element in an array of that shape, where the map's entries name those places.
-Expr *along_locate(const Along *a, Builder *b, const Shape *shape, Expr *places);
-// Whether that would be the places themselves.
+// Whether the map names the array's elements, as it would without an axis.
 bool along_is_flat(const Along *a);
 // Stores the indices, and so checks them, where many positions would otherwise each work them out.
 void along_store(const Along *a, Operation *o, Indices *indices);

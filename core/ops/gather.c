@@ -55,8 +55,8 @@ Indices indexing_resolve_along(const IndexingTerms *terms, Operation *o, const A
   Indices indices = indexing_resolve(terms, o, a->array.extents[a->axis]);
   // A wide map would halve the elements that a thread has in flight.
   const Expr *map = terms->map.expr;
-  bool is_ready =
-      !indices.used && (indices.line.known || (indices.facts && map->kind == EXPR_LOAD && dtype_size(map->type) < 8));
+  bool is_ready = !indices.used && (indices.line.known || (indices.facts && map->kind == EXPR_LOAD &&
+                                                           (dtype_size(map->type) < 8 || along_moves_rows(a))));
   if (!is_ready) along_store(a, o, &indices);
   if (indices.index->kind != EXPR_CHECKED && !terms->where.expr && terms->options->bounds != BOUNDS_SKIP)
     indices.used = NULL;

@@ -382,9 +382,9 @@ static Expr *sum_runs(ScatterCall *c, Expr *values, Expr *front, Expr *heads, Ex
 
 static Expr *scan_runs(ScatterCall *c, Expr *values, Expr *heads) {
   Builder *b = &c->o.builder;
-  int64_t outer = 1, inner = 1, width = heads->length;
+  int64_t width = heads->length;
   if (!c->scatter.of_lines) return fold_scan(&c->fold, (Row){{values}}, &(Scanning){width, .heads = heads}).at[0];
-  axis_split(&c->along.positions, c->along.axis, &outer, &inner);
+  int64_t outer = c->along.outer, inner = c->along.inner;
   Scanning scanning = {c->o.length, .heads = build_transposed(b, spread(c, heads), outer, width, inner)};
   Row scanned = fold_scan(&c->fold, (Row){{build_transposed(b, values, outer, width, inner)}}, &scanning);
   return build_transposed(b, scanned.at[0], outer, inner, width);
