@@ -384,7 +384,8 @@ static void prepare_sink(Job *job, const Pass *pass, PlacedStep **room) {
     for (int k = 0; k < sink->count; k++) job->outputs[k] = span_of(&pass->outputs[k]);
   if (sink->kind == SINK_TOTAL) table_prepare(&job->table, pass, job->workers);
   if (sink->kind != SINK_SCATTER) return;
-  job->scatter = scatter_loops[sink->op][pass->program.steps[sink->values[0]].type];
+  Dtype type = pass->program.steps[sink->values[0]].type;
+  job->scatter = scatter_loops[sink->op][sink->op == OP_LAST ? dtype_unsigned(type) : type];
   job->index = sink->index;
   job->guard = sink->guard;
 }

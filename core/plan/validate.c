@@ -73,6 +73,7 @@ static void assert_sink(const Pass *pass) {
   if (sink->kind == SINK_REDUCE) assert_combiner(pass, &sink->combiner, sink->values, program->count);
   if (sink->kind == SINK_SCATTER) {
     assert(type_of(program, sink->index, program->count) == DTYPE_I64);
+    assert(sink->op == OP_LAST || !dtype_is_half(type_of(program, sink->values[0], program->count)));
     assert(is_optional_flag(program, sink->guard, program->count));
   }
   if (sink->kind == SINK_COMPACT) assert(type_of(program, sink->guard, program->count) == DTYPE_BOOL);
