@@ -40,7 +40,7 @@ local RULES = {
   run = {3, 100, 5000, 70000},
   -- Finite, since one NaN would hide the order of all that follows.
   term = {"x", "x", "x", "(x * y + 0.1)", "x:sin()", "x:diff()", "(x / 3):cast('$float')", "x:gather(shuffle)",
-          "gpu.where(y:gt(0), x, x:shift(3))", "(x * (y * 9):exp())"},
+          "gpu.where(y:gt(0), x, x:shift(3))", "(x * (y * 9):exp())", "x:cast('f16'):eval()", "(x:cast 'bf16' * 3)"},
   -- Near 1, so that a long product keeps its digits.
   factor = {"(1 + y / 64):eval()", "(y / 32):exp()", "(y:sign() + x / 999)"},
   segments = {"", "", "", "runs = runs,", "heads = y:gt(0.999),", "every = $run,", "by = keys,"},
@@ -69,7 +69,7 @@ end, u, v)}
 table.move({gpu.map(function(a, b)
   return math.sqrt(a), math.exp(a), math.log(a), math.sin(a), math.cos(a), math.tan(a), a ^ b, math.fmod(a, b)
 end, u, v)}, 1, 8, 9, results)
-return u %% v + u // v, u / v * u + v, u:round() + u:floor() * u:ceil(),
+return u %% v + u // v, u / v * u + v, u:round() + u:floor() * u:ceil(), u:atan(), u:log1p(), u:expm1(), u:erf(),
        gpu.random(n, {normal = true, seed = $seed, dtype = dtype}), table.unpack(results)]]
 
 -- By subject, the ends of scripts.
