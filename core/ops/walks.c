@@ -1,5 +1,7 @@
 // Lines of one width, in passes that walk along them. A long line is cut into pieces. Their totals are lines again, to
 // be reduced, or scanned for what is in front of each piece.
+#include <assert.h>
+
 #include "ops/fold.h"
 
 Walks fold_choose_walks(const Fold *f, int64_t length, int64_t width, int64_t inner, bool for_totals) {
@@ -35,6 +37,7 @@ static Row store_totals(Fold *f, Row values, ScanManner manner, Walks walks, int
 }
 
 Row fold_walks(Fold *f, Row values, ScanManner manner, Walks walks, int64_t length) {
+  assert(walks.piece);
   int64_t pieces = walks_in_line(&walks, walks.width), count = walks_count(&walks, length);
   if (pieces == 1 && !walks.for_totals) return build_columns(f, values, NULL, manner, walks);
   Row totals = store_totals(f, values, manner, walks, length);

@@ -38,9 +38,8 @@ local function expect(got, expected, what, tolerance)
   local list = got:totable()
   assert(#list == #expected, ("%s has %d elements, not %d"):format(what, #list, #expected))
   for i, value in ipairs(expected) do
-    if not (math.abs(list[i] - value) <= (tolerance or 0) * math.abs(value)) then
-      error(("%s: element %d is %s, not %s"):format(what, i, list[i], value))
-    end
+    local is_close = math.abs(list[i] - value) <= (tolerance or 0) * math.abs(value)
+    if not is_close then error(("%s: element %d is %s, not %s"):format(what, i, list[i], value)) end
   end
 end
 
