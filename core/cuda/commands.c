@@ -1,5 +1,6 @@
 // Translating the programs of a pass into commands.
 // A routine is written from its end, so that a value gets a register at its last use and is left out if it has none.
+#include <assert.h>
 #include <stdlib.h>
 
 #include "cuda/interpreter.h"
@@ -101,6 +102,7 @@ static void emit_repeat(Translator *t, const Step *repeat, short to) {
 }
 
 static void emit_loop_start(Translator *t, short unused) {
+  assert(t->depth > 0);
   Command *jump = t->jumps[--t->depth];
   jump->c = (short)(t->translation->commands - jump - 1);
   t->spare[t->spare_count++] = unused;

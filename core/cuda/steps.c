@@ -40,9 +40,15 @@ static void write_operator_once(Text *out, Written written, Operator op, Dtype t
   written[op][type] = true;
 }
 
+// It is written with &&. As an operator, it would take a loop's condition out of the predicates and into registers.
+static bool is_loop_guard(const Program *program, const Step *step) {
+  return step->slot == OP_AND && step->type == DTYPE_BOOL && program->steps[step->a].kind == STEP_CARRIED;
+}
+
 static void write_operators_of(Text *out, Written written, const Program *program) {
   for (const Step *step = program->steps; step < program->steps + program->count; step++)
-    if (step->kind == STEP_APPLY) write_operator_once(out, written, (Operator)step->slot, program->steps[step->a].type);
+    if (step->kind == STEP_APPLY && !is_loop_guard(program, step))
+      write_operator_once(out, written, (Operator)step->slot, program->steps[step->a].type);
 }
 
 void write_operators(Text *out, const Pass *pass) {
@@ -91,8 +97,7 @@ static void write_pure_step(Text *out, const Pass *pass, const Program *program,
   case STEP_PARAMETER: text_printf(out, "%sarguments->parameters[%d])", from_bits(step->type), step->slot); break;
   case STEP_LITERAL: text_printf(out, "%s0x%" PRIx64 "ULL)", from_bits(step->type), pass->literals[step->slot]); break;
   case STEP_APPLY:
-    // A loop's guard would otherwise take the logic of its condition out of the predicates and into registers.
-    if (step->slot == OP_AND && operand == DTYPE_BOOL && program->steps[step->a].kind == STEP_CARRIED) {
+    if (is_loop_guard(program, step)) {
       text_printf(out, "v%d && v%d", step->a, step->b);
       break;
     }
@@ -124,7 +129,8 @@ static int rounds_between_looks(const Site *site) {
 }
 
 static void write_round_count(Text *out, const Site *site) {
-  if (program_loops(site->program)) text_printf(out, "  Rounds rounds = {%d, 0};\n", rounds_between_looks(site));
+  if (program_loops(site->program))
+    text_printf(out, "  MAYBE_UNUSED Rounds rounds = {%d, 0};\n", rounds_between_looks(site));
 }
 
 static int end_of_loop(const Step *steps, int start) {
@@ -156,7 +162,7 @@ static void write_loop_start(Text *out, const Site *site, int start) {
     text_printf(out, "  %s v%d = 0;\n", type_text(steps[k].type), k);
   for (const Step *step = steps + start; step < steps + end; step++)
     weight += step->kind == STEP_APPLY ? operator_table[step->slot].cost * operator_table[step->slot].cost : 1;
-  text_printf(out, "  u8 v%d = 1;\n  if (%s) do {\n", end, site->condition);
+  text_printf(out, "  MAYBE_UNUSED u8 v%d = 1;\n  if (%s) do {\n", end, site->condition);
   if (is_innermost(steps, start))
     text_printf(out, "  _Pragma(\"unroll %d\") for (int round = 1; round <= %d; round++) {\n",
                 weight <= UNROLLED_WEIGHT ? 4 : 1, rounds_between_looks(site));
@@ -180,7 +186,9 @@ static void write_loop_end(Text *out, const Site *site, int end) {
 static bool write_loop_step(Text *out, const Site *site, int value) {
   const Step *step = &site->program->steps[value];
   switch (step->kind) {
-  case STEP_CARRIED: text_printf(out, "  %s v%d = v%d;\n", type_text(step->type), value, step->a); return true;
+  case STEP_CARRIED:
+    text_printf(out, "  MAYBE_UNUSED %s v%d = v%d;\n", type_text(step->type), value, step->a);
+    return true;
   case STEP_LOOP: write_loop_start(out, site, value); return true;
   case STEP_REPEAT: write_loop_end(out, site, value); return true;
   default: return step->kind == STEP_FINAL;

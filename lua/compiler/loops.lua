@@ -55,12 +55,17 @@ local function widen(graph, shape, held, is_first)
 end
 
 --- Where the value is of the entry's class, and for a number or a boolean, what it is there.
+---@param graph Graph
+---@param shape Shape
+---@param entry Entry
+---@param held Value
 ---@return Node, Node?
 local function project(graph, shape, entry, held)
   local when, node = graph:literal(false), nil
   for _, option in ipairs(values.options(graph, held)) do
-    if entry_of(shape, option.value) == entry then
-      when, node = graph:either(when, option.when), entry.type and graph:cast(option.value, entry.type)
+    local value = option.value --[[@as Node]]
+    if entry_of(shape, value) == entry then
+      when, node = graph:either(when, option.when), entry.type and graph:cast(value, entry.type)
     end
   end
   return when, node
@@ -270,7 +275,7 @@ function loops.prepare(t, index, limit, step)
   t:check(graph:negate(graph:apply("eq", step, graph:cast(graph:literal(0), step.type))), "'for' step is zero")
   local rising, reaches = is_rising(graph, step), graph:literal(true)
   if dtype ~= "i64" then
-    dtype = numbers.common_type({type = dtype, wide = index.wide or step.wide}, limit)
+    dtype = numbers.common_type({type = dtype, wide = index.wide or step.wide} --[[@as any]], limit)
     index, limit, step = graph:cast(index, dtype), graph:cast(limit, dtype), graph:cast(step, dtype)
     return {index, limit, step}, graph:negate(in_order(graph, "lt", rising, limit, index))
   end

@@ -190,6 +190,7 @@ function opcodes.FORPREP(t, i, pc)
     unrolls = unrolls and bounds[n].uniform
   end
   if not unrolls then return roll(t, i, pc, bounds) end
+  ---@type table<string, any>
   local loop = {place = place, done = 0, varying = t.graph.varying}
   for n, name in ipairs {"index", "limit", "step"} do loop[name] = Graph.evaluate(bounds[n], true) end
   if loop.step == 0 then t:fail "'for' step is zero" end
@@ -212,7 +213,9 @@ function opcodes.FORLOOP(t, i, pc)
     count_round(t, t.frame.loops[i.a])
     return iterate(t, i, 1) and pc + 1 - i.bx or pc + 1
   end
-  local following, goes_on = loops.advance(t.graph, t:peek(i.a), t:peek(i.a + 1), t:peek(i.a + 2))
+  ---@type any[]
+  local bounds = {t:peek(i.a), t:peek(i.a + 1), t:peek(i.a + 2)}
+  local following, goes_on = loops.advance(t.graph, table.unpack(bounds))
   local repeating, ending = t:branch(goes_on)
   if ending then t:send(ending, pc + 1) end
   if not repeating then return false end

@@ -91,8 +91,11 @@ end
 ---@param when Node
 ---@param detail Node?
 function Trace:record(message, when, detail)
-  if self.loop then return table.insert(self.loop.faults, {message = message, when = when, detail = detail}) end
-  self.graph:add(message, {code = "check", what = message, when, detail})
+  if self.loop then
+    table.insert(self.loop.faults, {message = message, when = when, detail = detail})
+  else
+    self.graph:add(message, {code = "check", what = message, when, detail})
+  end
 end
 
 --- A fault for the elements that come this way and for which the condition does not hold.

@@ -303,12 +303,10 @@ end)
 
 local on_cuda = support.cpu and pending or it
 on_cuda("a slow loop leaves the interpreter for its kernel", function()
-  local function squares(n)
-    local mixed = 7
-    for i = 1, n do mixed = mixed ~ i * i end
-    return mixed
-  end
   local before = gpu.tier "auto"
+  -- No cache may have its kernel, whichever runs share that.
+  local fresh = os.time() * 16 + #before
+  local squares = load("local mixed = " .. fresh .. " for i = 1, ... do mixed = mixed ~ i * i end return mixed")
   finally(function() gpu.tier(before) end)
   local rounds, interpreted = 20000000, gpu.stats().interpreted
   local y = gpu.map(squares, {3, rounds})

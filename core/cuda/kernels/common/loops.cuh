@@ -3,6 +3,8 @@
 
 #include "faults.cuh"
 
+#define MAYBE_UNUSED __attribute__((unused))
+
 enum { STOP_IF_INTERPRETED = 1, STOP = 2 };
 
 // A fault is reported at once, as a loop elsewhere may be going round on what came of it. The index is -1
