@@ -4,7 +4,7 @@ local support = require "spec.support"
 local gpu, random, concat = support.gpu, math.random, table.concat
 local with_numpy = numpy.tests(it, pending)
 
-local DTYPES = {u8 = "uint8", i16 = "int16", f32 = "float32", i64 = "int64"}
+local DTYPES = {u8 = "uint8", i16 = "int16", f16 = "float16", f32 = "float32", i64 = "int64"}
 local CASES = support.emulator and 25 or 150
 
 local function any(list) return list[random(#list)] end
@@ -157,16 +157,15 @@ local function agree(seed, count, make_case, make_shape)
   math.randomseed(seed)
   local folder, programs, python = support.folder(), {}, {}
   for k = 1, count do
-    programs[k], python[k] = make_case(make_shape(), any {"u8", "i16", "f32", "i64"})
-    python[k] = python[k] .. ("\nnp.save('%d.npy', r.copy(order='C'))"):format(k)
+    programs[k], python[k] = make_case(make_shape(), any {"u8", "i16", "f16", "f32", "i64"})
+    python[k] = python[k] .. ("\nopen('%d', 'wb', 0).write(str(list(r.shape)).encode() + r.tobytes())"):format(k)
   end
   numpy.run(folder, ("exec(open(%q).read())"):format(support.file("cases.py", concat(python, "\n"))))
   for k, program in ipairs(programs) do
     local variables = {gpu = gpu, math = math}
     assert(load(program, program, "t", variables))()
-    local got, expected = variables.r, gpu.load(("%s/%d.npy"):format(folder, k))
-    assert.are.same({expected.dtype, expected.shape}, {got.dtype, got.shape}, program)
-    assert(got:tobytes() == expected:tobytes(), program)
+    local got = "[" .. concat(variables.r.shape or {#variables.r}, ", ") .. "]" .. variables.r:tobytes()
+    assert(got == support.read(folder .. "/" .. k), program)
   end
 end
 
