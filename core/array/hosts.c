@@ -6,24 +6,63 @@
 #include "device/device.h"
 #include "memory/buffer.h"
 
+// ---- What a host's elements take of its memory ----
+
+typedef struct {
+  int64_t stride, extent;
+} Axis;
+
+static int compare_strides(const void *a, const void *b) {
+  return (((const Axis *)a)->stride > ((const Axis *)b)->stride) -
+         (((const Axis *)a)->stride < ((const Axis *)b)->stride);
+}
+
+static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
+
+// The inner axes make a run, as a row of a pitched image or a field of a struct does. The split that leaves the most
+// memory to others is taken.
+static void enclose(Axis *axes, int count, int64_t span, Extent *extent) {
+  extent->step = extent->run = 1;
+  qsort(axes, (size_t)count, sizeof *axes, compare_strides);
+  for (int64_t inner = 0, run = 1; inner < count; run += axes[inner].stride * (axes[inner].extent - 1), inner++) {
+    int64_t step = 0;
+    for (int64_t outer = inner; outer < count; outer++) step = common_divisor(axes[outer].stride, step);
+    if ((double)run * (double)extent->step >= (double)extent->run * (double)step) continue;
+    extent->step = step;
+    extent->run = run;
+  }
+  extent->length = (span - extent->run) / extent->step + 1;
+}
+
 static Status measure(const Placement *p, Extent *extent) {
-  int64_t size = dtype_size(p->type), stride = p->length > 1 ? p->stride : 1;
+  int64_t size = dtype_size(p->type), span = 1;
   if (!p->data) return FAIL(STATUS_INVALID, "the address of the elements is NULL");
   if ((uintptr_t)p->data % (uintptr_t)size)
     return FAIL(STATUS_INVALID, "%p is not aligned to the %d bytes of %s", p->data, (int)size, dtype_name(p->type));
-  if (stride == 0) return FAIL(STATUS_INVALID, "the stride is 0, so the elements are not distinct");
-  if (stride < -MAX_LENGTH / p->length || stride > MAX_LENGTH / p->length)
-    return FAIL(STATUS_INVALID, "the elements span more than the limit of 2^48");
-  *extent = (Extent){p->device, p->type, p->data, llabs(stride), p->length};
-  if (stride < 0) extent->first -= (extent_span(extent) - 1) * size;
-  return host_check_memory(p->device, extent->first, (size_t)(extent_span(extent) * size));
+  *extent = (Extent){p->device, p->type, .first = p->data};
+  Axis axes[MAX_RANK];
+  int count = 0;
+  for (int k = 0; k < p->geometry.shape.rank; k++) {
+    int64_t stride = p->geometry.strides[k], steps = p->geometry.shape.extents[k] - 1;
+    if (steps == 0) continue;
+    if (stride < -(MAX_LENGTH - span) / steps || stride > (MAX_LENGTH - span) / steps)
+      return FAIL(STATUS_INVALID, "the elements span more than the limit of 2^48");
+    span += llabs(stride) * steps;
+    if (stride < 0) extent->first += stride * steps * size;
+    axes[count++] = (Axis){llabs(stride), steps + 1};
+  }
+  enclose(axes, count, span, extent);
+  return host_check_memory(p->device, extent->first, (size_t)(span * size));
 }
+
+// ---- Wrapping, and taking turns ----
 
 static Status view_in(Buffer *buffer, const Placement *p, Array **array) {
   Array *whole;
   TRY(array_of_exposed(p->device, buffer, p->type, &whole));
-  int64_t first = ((char *)p->data - (char *)buffer_data(buffer)) / dtype_size(p->type);
-  Status status = array_view(whole, first, p->stride, p->length, array);
+  Geometry geometry = p->geometry;
+  geometry.first = ((char *)p->data - (char *)buffer_data(buffer)) / dtype_size(p->type);
+  Status status = array_strided_view(whole, &geometry, array);
   array_release(whole);
   return status;
 }
@@ -42,12 +81,17 @@ static Status wrap_elements(Stream *host, const Placement *p, Array **array, boo
 }
 
 Status array_wrap(Stream *host, const Placement *placement, Lender lender, Array **array) {
+  for (int k = 0; k < placement->geometry.shape.rank; k++)
+    if (placement->geometry.shape.extents[k] < 0) return FAIL(STATUS_INVALID, "the shape has a negative length");
+  int64_t length = shape_length(&placement->geometry.shape);
+  if (length > MAX_LENGTH) return FAIL(STATUS_INVALID, "the shape has more elements than the limit of 2^48");
   bool is_new = false;
-  TRY(placement->length ? wrap_elements(host, placement, array, &is_new)
-                        : array_from_host(&(Call){0}, placement->device, &(HostArray){.type = placement->type}, array));
-  (*array)->read_only = placement->read_only;
+  HostArray empty = {.type = placement->type, .shape = &placement->geometry.shape};
+  TRY(length ? wrap_elements(host, placement, array, &is_new)
+             : array_from_host(&(Call){0}, placement->device, &empty, array));
+  (*array)->read_only |= placement->read_only;
   if (!lender.done) return STATUS_OK;
-  if (placement->length == 0 || (lender.drops_reference && !is_new)) {
+  if (length == 0 || (lender.drops_reference && !is_new)) {
     lender.done(lender.context);
     return STATUS_OK;
   }
@@ -76,6 +120,11 @@ Status array_for_host(Call *call, Array *array, Array **shown) {
 bool array_is_copy(const Array *array) { return array->is_copy; }
 bool array_is_read_only(const Array *array) { return array->read_only; }
 
+bool array_is_evenly_spaced(const Array *array, int64_t *stride) {
+  *stride = array->uneven ? 0 : array->step;
+  return !array->uneven;
+}
+
 // Under the storage's lock.
 static Status prepare(Evaluator *evaluator, Array *array, bool write) {
   Storage *storage = array->storage;
@@ -96,11 +145,14 @@ Status array_hand_over(Call *call, Stream *host, Array *array, bool write, Place
   pthread_mutex_lock(&storage->lock);
   Status status = prepare(&evaluator, array, write);
   if (!status) status = buffer_acquire(storage->buffer, host ? host : evaluator.stream, write);
-  Region region = array_region(array);
+  Region region = {storage->buffer, storage->type, .offset = array->first};
   pthread_mutex_unlock(&storage->lock);
   TRY(status);
-  *placement = (Placement){storage->device, storage->type, region_address(&region, 0),
-                           array->length,   array->step,   array->read_only};
+  placement->device = storage->device;
+  placement->type = storage->type;
+  placement->data = region_address(&region, 0);
+  placement->read_only = array->read_only;
+  array_geometry(array, &placement->geometry);
   return host ? STATUS_OK : stream_sync(evaluator.stream);
 }
 

@@ -4,13 +4,13 @@
 
 #include "array/array.h"
 
-// Element i lies at data + i * stride * size.
+// Element (i, j) lies at data + (i * strides[0] + j * strides[1]) * size.
 typedef struct {
   Device *device;
   Dtype type;
   void *data;
-  int64_t length, stride;
   bool read_only;
+  Geometry geometry; // whose `first` plays no part
 } Placement;
 
 typedef struct {
@@ -21,13 +21,16 @@ typedef struct {
   bool drops_reference;
 } Lender;
 
-// As gpulua_wrap, but for the checks of the type and the length.
+// As gpulua_wrap, but for the checks of the type and the rank.
 Status array_wrap(Stream *host, const Placement *placement, Lender lender, Array **array);
 // Stores the array, and gives it. Hosts see dates as seconds, so where the ticks are not those it gives a copy, which
 // is read-only since a write to it would be lost.
 Status array_for_host(Call *call, Array *array, Array **shown);
 bool array_is_copy(const Array *array);
 bool array_is_read_only(const Array *array);
+
+// The stride from each element to the next in row order, if there is just one; otherwise 0.
+bool array_is_evenly_spaced(const Array *array, int64_t *stride);
 
 // Stores the array and puts the host's work after ours. Before a write, recipes that read it are moved away.
 Status array_hand_over(Call *call, Stream *host, Array *array, bool write, Placement *placement);

@@ -58,11 +58,15 @@ typedef enum gpulua_type {
   GPULUA_U32 = 8,
   GPULUA_U64 = 9,
   GPULUA_F32 = 10,
-  GPULUA_F64 = 11
+  GPULUA_F64 = 11,
+  GPULUA_F16 = 12,
+  GPULUA_BF16 = 13
 } gpulua_type;
 
 // In place of a GPU's ordinal.
 #define GPULUA_CPU (-2)
+
+#define GPULUA_MAX_RANK 8
 
 // Start from GPULUA_MEMORY_DEFAULTS.
 typedef struct gpulua_memory {
@@ -74,10 +78,18 @@ typedef struct gpulua_memory {
   int device;    // a GPU's ordinal, GPULUA_CURRENT_DEVICE or GPULUA_CPU
   int read_only; // scripts cannot write to it
   int reserved;  // 0
+
+  // With `shaped`, these take the place of length and stride: element (i, j) is data[i * strides[0] + j * strides[1]].
+  int shaped;
+  int rank;
+  int64_t shape[GPULUA_MAX_RANK];
+  int64_t strides[GPULUA_MAX_RANK]; // in elements; where they give an element two places, the array is read-only
 } gpulua_memory;
 
-#define GPULUA_MEMORY_DEFAULTS \
-  { sizeof(gpulua_memory), NULL, 0, 1, GPULUA_F64, GPULUA_CPU, 0, 0 }
+#define GPULUA_MEMORY_DEFAULTS                                                        \
+  {                                                                                   \
+    sizeof(gpulua_memory), NULL, 0, 1, GPULUA_F64, GPULUA_CPU, 0, 0, 0, 0, {0}, { 0 } \
+  }
 
 // Makes an array of the host's memory, without a copy. Scripts see it as it is after the work queued on `stream`.
 //
@@ -103,7 +115,8 @@ typedef enum gpulua_access { GPULUA_READ = 1, GPULUA_READ_WRITE = 2 } gpulua_acc
 //
 // The first makes `stream` wait for the scripts' work; for the CPU's memory the calling thread waits. Before a write,
 // recipes that still read the old values are given a copy. `memory` may be NULL; otherwise the caller sets its size,
-// and it is filled in. The address never changes from then on, and is valid for as long as the array.
+// and it is filled in. Unless the caller also sets `shaped`, a view whose elements are not evenly spaced is refused.
+// The address never changes from then on, and is valid for as long as the array.
 GPULUA_API gpulua_status gpulua_acquire(gpulua_stream stream, gpulua_array *array, gpulua_access access,
                                         gpulua_memory *memory);
 // The second puts the scripts' later work, and any reuse of the memory, after all that is now queued on `stream`.
@@ -111,14 +124,13 @@ GPULUA_API gpulua_status gpulua_release(gpulua_stream stream, gpulua_array *arra
 
 // ---- DLPack ----
 
-// As gpulua_wrap, with the tensor's deleter as `done`; after a failure the tensor is still the caller's. The elements
-// must be evenly spaced in row order, and the array is flat. If an array has them already, it keeps them alive, and the
-// deleter runs at once.
+// As gpulua_wrap, with the tensor's deleter as `done`; after a failure the tensor is still the caller's. The array
+// has its shape and strides. If an array has the elements already, it keeps them alive, and the deleter runs at once.
 GPULUA_API gpulua_status gpulua_from_dlpack(gpulua_stream stream, struct DLManagedTensor *tensor, gpulua_array **array);
 GPULUA_API gpulua_status gpulua_from_dlpack_versioned(gpulua_stream stream, struct DLManagedTensorVersioned *tensor,
                                                       gpulua_array **array);
 
-// Acquires the array for `stream` and gives a tensor of one dimension, which has a reference of its own. The deleter
+// Acquires the array for `stream` and gives a tensor of its shape and strides, with a reference of its own. The deleter
 // releases it, after all that is then queued on the device. Only a versioned tensor can be read-only.
 GPULUA_API gpulua_status gpulua_to_dlpack(gpulua_stream stream, gpulua_array *array, struct DLManagedTensor **tensor);
 GPULUA_API gpulua_status gpulua_to_dlpack_versioned(gpulua_stream stream, gpulua_array *array,

@@ -4,7 +4,7 @@
 
 // Rises when something is added or changed. A program that follows the manual keeps working: a break is made only where
 // users gain from it, and has its upgrade step in docs/changelog.md.
-#define GPULUA_API_VERSION 1
+#define GPULUA_API_VERSION 2
 
 #define GPULUA_API __attribute__((visibility("default")))
 

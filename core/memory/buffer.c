@@ -190,14 +190,16 @@ static bool overlap(const Extent *a, const Extent *b) {
   if (ahead >= bytes_of(a) || ahead <= -bytes_of(b)) return false;
   if (pitch != pitch_of(b)) return true;
   int64_t phase = (ahead % pitch + pitch) % pitch;
-  return phase < size_of(a) || pitch - phase < size_of(b);
+  return phase < a->run * size_of(a) || pitch - phase < b->run * size_of(b);
 }
 
 static bool contains(const Extent *whole, const Extent *part) {
   int64_t ahead = distance(whole, part);
-  return whole->device == part->device && whole->type == part->type && ahead >= 0 &&
-         ahead + bytes_of(part) <= bytes_of(whole) && ahead % pitch_of(whole) == 0 &&
-         (part->length == 1 || part->step % whole->step == 0);
+  if (whole->device != part->device || whole->type != part->type || ahead < 0 ||
+      ahead + bytes_of(part) > bytes_of(whole))
+    return false;
+  return whole->run == whole->step || (ahead % pitch_of(whole) / size_of(whole) + part->run <= whole->run &&
+                                       (part->length == 1 || part->step % whole->step == 0));
 }
 
 // This and the next two are called with the lock.
@@ -247,7 +249,7 @@ static Status find(const Extent *extent, Buffer **buffer) {
 }
 
 Status exposure_find_or_borrow(const Extent *extent, Buffer **buffer, bool *is_new) {
-  assert(extent->length >= 1 && extent->step >= 1);
+  assert(extent->length >= 1 && extent->run >= 1 && extent->step >= extent->run);
   exposure_return_loans();
   pthread_mutex_lock(&lock);
   Status status = find(extent, buffer);
@@ -269,7 +271,7 @@ Status exposure_on_return(Buffer *buffer, void (*done)(void *context), void *con
 
 Status exposure_show(Buffer *buffer, Dtype type) {
   if (buffer->exposed || buffer->bytes == 0) return STATUS_OK;
-  Extent extent = {buffer->device, type, buffer_data(buffer), 1, (int64_t)buffer->bytes / dtype_size(type)};
+  Extent extent = {buffer->device, type, buffer_data(buffer), 1, (int64_t)buffer->bytes / dtype_size(type), 1};
   pthread_mutex_lock(&lock);
   Status status = list(buffer, &extent);
   pthread_mutex_unlock(&lock);

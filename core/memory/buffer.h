@@ -44,15 +44,15 @@ struct Expr **buffer_readers(Buffer *buffer);
 // ---- Buffers whose address a host knows: memory that it has lent, and the pool's that it has been shown. They are
 // listed, so that no element ever belongs to two buffers, each unaware of the other's readers and work ----
 
-// Evenly spaced elements, at least one. The step is positive, and in elements.
+// Evenly spaced runs of adjacent elements, at least one. The step is in elements, and no less than a run.
 typedef struct {
   Device *device;
   Dtype type;
   char *first;
-  int64_t step, length;
+  int64_t step, length, run;
 } Extent;
 
-static inline int64_t extent_span(const Extent *extent) { return (extent->length - 1) * extent->step + 1; }
+static inline int64_t extent_span(const Extent *extent) { return (extent->length - 1) * extent->step + extent->run; }
 
 // The buffer that has all these elements, or else a new one over them. Refuses any other overlap. A new reference.
 Status exposure_find_or_borrow(const Extent *extent, Buffer **buffer, bool *is_new);

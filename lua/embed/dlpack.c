@@ -9,7 +9,7 @@ static DLDataType data_type_of(Dtype type) {
                                                 [CATEGORY_SIGNED] = kDLInt,
                                                 [CATEGORY_UNSIGNED] = kDLUInt,
                                                 [CATEGORY_FLOAT] = kDLFloat};
-  return (DLDataType){codes[dtype_table[type].category], (uint8_t)(8 * dtype_size(type)), 1};
+  return (DLDataType){type == DTYPE_BF16 ? kDLBfloat : codes[dtype_category(type)], (uint8_t)(8 * dtype_size(type)), 1};
 }
 
 // ---- In ----
@@ -32,35 +32,25 @@ static Status read_device(gpulua_stream stream, DLDevice given, Device **device)
               (int)given.device_type, given.device_id);
 }
 
-static Status read_length(const DLTensor *tensor, int64_t *length) {
-  if (tensor->ndim < 0) return FAIL(STATUS_INVALID, "the tensor has %d dimensions", tensor->ndim);
+// Without strides, the elements are packed in row order.
+static Status read_shape(const DLTensor *tensor, Placement *placement) {
+  if (tensor->ndim < 0 || tensor->ndim > MAX_RANK)
+    return FAIL(STATUS_INVALID, "the tensor has %d dimensions, and may have 0 to %d", tensor->ndim, MAX_RANK);
   if (tensor->ndim > 0) TRY(check_given(tensor->shape, "the tensor's shape"));
-  *length = 1;
-  for (int axis = 0; axis < tensor->ndim; axis++) {
-    if (tensor->shape[axis] < 0) return FAIL(STATUS_INVALID, "the tensor's shape has a negative length");
-    if (__builtin_mul_overflow(*length, tensor->shape[axis], length)) *length = INT64_MAX;
-  }
-  return *length > MAX_LENGTH ? FAIL(STATUS_INVALID, "the tensor has more elements than the limit of 2^48") : STATUS_OK;
-}
-
-// The stride of an axis of one element means nothing.
-static Status read_stride(const DLTensor *tensor, int64_t *stride) {
-  int64_t inner = 1, expected;
-  for (int axis = tensor->ndim - 1; axis >= 0; inner *= tensor->shape[axis--]) {
-    if (tensor->shape[axis] == 1) continue;
-    if (inner == 1) *stride = tensor->strides[axis];
-    if (__builtin_mul_overflow(*stride, inner, &expected) || tensor->strides[axis] != expected)
-      return FAIL(STATUS_INVALID, "the tensor's elements are not evenly spaced in row order; make it contiguous");
+  placement->geometry.shape.rank = tensor->ndim;
+  uint64_t packed = 1;
+  for (int axis = tensor->ndim - 1; axis >= 0; packed *= (uint64_t)tensor->shape[axis--]) {
+    placement->geometry.shape.extents[axis] = tensor->shape[axis];
+    placement->geometry.strides[axis] = tensor->strides ? tensor->strides[axis] : (int64_t)packed;
   }
   return STATUS_OK;
 }
 
 static Status wrap_tensor(gpulua_stream stream, const DLTensor *tensor, bool read_only, void (*done)(void *managed),
                           void *managed, gpulua_array **array) {
-  Placement placement = {.stride = 1, .read_only = read_only};
+  Placement placement = {.read_only = read_only};
   TRY(read_type(tensor->dtype, &placement.type));
-  TRY(read_length(tensor, &placement.length));
-  if (tensor->strides && placement.length) TRY(read_stride(tensor, &placement.stride));
+  TRY(read_shape(tensor, &placement));
   TRY(read_device(stream, tensor->device, &placement.device));
   if (tensor->data) placement.data = (char *)tensor->data + tensor->byte_offset;
   return wrap_on(stream, &placement, (Lender){done, managed, true}, array);
@@ -97,7 +87,7 @@ typedef struct {
   DLManagedTensor plain;
   VersionedTensor versioned;
   gpulua_array *array;
-  int64_t length, stride;
+  Placement placement;
 } Export;
 
 // A consumer calls its deleter while its own work is still queued, and on any thread.
@@ -119,18 +109,17 @@ static Status export_array(gpulua_stream stream, gpulua_array *array, DLManagedT
   Export *made = malloc(sizeof *made);
   if (!made) return FAIL_HOST_MEMORY();
   int number = number_of_device(p.device);
-  DLTensor tensor = {.data = p.length ? p.data : NULL,
+  DLTensor tensor = {.data = shape_length(&p.geometry.shape) ? p.data : NULL,
                      .device = number == GPULUA_CPU ? (DLDevice){kDLCPU, 0} : (DLDevice){kDLCUDA, number},
-                     .ndim = 1,
+                     .ndim = p.geometry.shape.rank,
                      .dtype = data_type_of(p.type),
-                     .shape = &made->length,
-                     .strides = &made->stride};
+                     .shape = made->placement.geometry.shape.extents,
+                     .strides = made->placement.geometry.strides};
   uint64_t flags = p.read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
   *made = (Export){.plain = {tensor, made, end_plain},
                    .versioned = {{SPOKEN_MAJOR, SPOKEN_MINOR}, made, end_versioned, flags, tensor},
                    .array = (gpulua_array *)array_retain(array_of(array)),
-                   .length = p.length,
-                   .stride = p.stride};
+                   .placement = p};
   if (plain) *plain = &made->plain;
   if (versioned) *versioned = &made->versioned;
   return STATUS_OK;

@@ -1,11 +1,13 @@
 // gpulua.h: wrapping a host's memory, taking turns on an array's, and using a host's streams.
 #include <inttypes.h>
+#include <string.h>
 
 #include "embed/interface.h"
 #include "memory/buffer.h"
 
 #define SAME_NUMBER(id, ...) _Static_assert((int)GPULUA_##id == (int)DTYPE_##id, "the public types are the core's");
 DTYPES(SAME_NUMBER)
+HALF_DTYPES(SAME_NUMBER)
 
 gpulua_status finish_call(Status status) {
   exposure_return_loans();
@@ -34,18 +36,41 @@ Status wrap_on(gpulua_stream stream, const Placement *placement, Lender lender, 
   return status;
 }
 
+// A host that was built with the first version has only the fields before `shaped`.
+static Status read_memory(const gpulua_memory *given, gpulua_memory *memory) {
+  if (given->size != offsetof(gpulua_memory, shaped)) TRY(check_size(given->size, sizeof *given, "gpulua_memory"));
+  *memory = (gpulua_memory){0};
+  memcpy(memory, given, given->size);
+  return STATUS_OK;
+}
+
+static Status read_layout(const gpulua_memory *memory, Placement *placement) {
+  if (memory->shaped && (memory->rank < 0 || memory->rank > GPULUA_MAX_RANK))
+    return FAIL(STATUS_INVALID, "the rank is %d, and must be from 0 to %d", memory->rank, GPULUA_MAX_RANK);
+  if (!memory->shaped && (memory->length < 0 || memory->length > MAX_LENGTH))
+    return FAIL(STATUS_INVALID, "the length is %" PRId64 ", and must be from 0 to 2^48", memory->length);
+  if (!memory->shaped && memory->length > 1 && memory->stride == 0)
+    return FAIL(STATUS_INVALID, "the stride is 0, so the elements are not distinct");
+  placement->geometry.shape.rank = memory->shaped ? memory->rank : 1;
+  for (int axis = 0; axis < placement->geometry.shape.rank; axis++) {
+    placement->geometry.shape.extents[axis] = memory->shaped ? memory->shape[axis] : memory->length;
+    placement->geometry.strides[axis] = memory->shaped ? memory->strides[axis] : memory->stride;
+  }
+  return STATUS_OK;
+}
+
 gpulua_status gpulua_wrap(gpulua_stream stream, const gpulua_memory *memory, void (*done)(void *context), void *context,
                           gpulua_array **array) {
+  gpulua_memory whole;
   HOST_TRY(check_place_for_array(array));
   HOST_TRY(check_given(memory, "the description of the memory"));
-  HOST_TRY(check_size(memory->size, sizeof *memory, "gpulua_memory"));
-  HOST_TRY(check_reserved(memory->reserved));
-  if (memory->type < GPULUA_BOOL || memory->type > GPULUA_F64)
-    return HOST_REFUSE("%d is not a gpulua_type", (int)memory->type);
-  if (memory->length < 0 || memory->length > MAX_LENGTH)
-    return HOST_REFUSE("the length is %" PRId64 ", and must be from 0 to 2^48", memory->length);
-  Placement placement = {NULL, (Dtype)memory->type, memory->data, memory->length, memory->stride, memory->read_only};
-  HOST_TRY(device_numbered(memory->device, &placement.device));
+  HOST_TRY(read_memory(memory, &whole));
+  HOST_TRY(check_reserved(whole.reserved));
+  if (whole.type < GPULUA_BOOL || (int)whole.type >= DTYPE_COUNT)
+    return HOST_REFUSE("%d is not a gpulua_type", (int)whole.type);
+  Placement placement = {.type = (Dtype)whole.type, .data = whole.data, .read_only = whole.read_only};
+  HOST_TRY(read_layout(&whole, &placement));
+  HOST_TRY(device_numbered(whole.device, &placement.device));
   return finish_call(wrap_on(stream, &placement, (Lender){done, context, false}, array));
 }
 
@@ -58,22 +83,40 @@ Status acquire_on(gpulua_stream stream, gpulua_array *array, bool write, Placeme
   return status;
 }
 
+// Refuses an array that the host would misread.
+static Status describe_layout(const Array *array, gpulua_memory *memory) {
+  Geometry geometry;
+  array_geometry(array, &geometry);
+  int rank = geometry.shape.rank;
+  memory->length = array_length(array);
+  if (!array_is_evenly_spaced(array, &memory->stride) && !memory->shaped)
+    return FAIL(STATUS_INVALID, "the view's elements are not evenly spaced; set `shaped`, or take x:copy()");
+  if (!memory->shaped) return STATUS_OK;
+  if (rank > GPULUA_MAX_RANK)
+    return FAIL(STATUS_INVALID, "the array has %d dimensions, and `shaped` takes %d", rank, GPULUA_MAX_RANK);
+  memory->rank = rank;
+  memcpy(memory->shape, geometry.shape.extents, (size_t)rank * sizeof(int64_t));
+  memcpy(memory->strides, geometry.strides, (size_t)rank * sizeof(int64_t));
+  return STATUS_OK;
+}
+
 gpulua_status gpulua_acquire(gpulua_stream stream, gpulua_array *array, gpulua_access access, gpulua_memory *memory) {
+  gpulua_memory whole;
+  Placement placement;
   HOST_TRY(check_given(array, "the array"));
-  if (memory) HOST_TRY(check_size(memory->size, sizeof *memory, "gpulua_memory"));
+  if (memory) HOST_TRY(read_memory(memory, &whole));
   if (access != GPULUA_READ && access != GPULUA_READ_WRITE)
     return HOST_REFUSE("%d is not a gpulua_access", (int)access);
-  Placement placement;
+  if (memory) HOST_TRY(describe_layout(array_of(array), &whole));
   Status status = acquire_on(stream, array, access == GPULUA_READ_WRITE, &placement);
-  if (!status && memory)
-    *memory = (gpulua_memory){.size = sizeof *memory,
-                              .data = placement.data,
-                              .length = placement.length,
-                              .stride = placement.stride,
-                              .type = (gpulua_type)placement.type,
-                              .device = number_of_device(placement.device),
-                              .read_only = placement.read_only};
-  return finish_call(status);
+  if (status || !memory) return finish_call(status);
+  whole.data = placement.data;
+  whole.type = (gpulua_type)placement.type;
+  whole.device = number_of_device(placement.device);
+  whole.read_only = placement.read_only;
+  whole.reserved = 0;
+  memcpy(memory, &whole, whole.size);
+  return finish_call(STATUS_OK);
 }
 
 gpulua_status gpulua_release(gpulua_stream stream, gpulua_array *array) {

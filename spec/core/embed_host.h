@@ -130,7 +130,7 @@ static inline int32_t *counting(int64_t length) {
 }
 
 static inline gpulua_memory describe(void *data, int64_t length) {
-  return (gpulua_memory){sizeof(gpulua_memory), data, length, 1, GPULUA_I32, device, 0, 0};
+  return (gpulua_memory){sizeof(gpulua_memory), data, length, 1, GPULUA_I32, .device = device};
 }
 
 static inline void count_call(void *calls) { ++*(int *)calls; }

@@ -9,7 +9,8 @@ TEST(fields_stay_where_they_are) {
   AT(open_options, size, 0), AT(open_options, without_files, 8), AT(open_options, reserved, 12);
 
   AT(memory, size, 0), AT(memory, data, 8), AT(memory, length, 16), AT(memory, stride, 24), AT(memory, type, 32);
-  AT(memory, device, 36), AT(memory, read_only, 40), AT(memory, reserved, 44);
+  AT(memory, device, 36), AT(memory, read_only, 40), AT(memory, reserved, 44), AT(memory, shaped, 48);
+  AT(memory, rank, 52), AT(memory, shape, 56), AT(memory, strides, 120);
 
   AT(pool_options, size, 0), AT(pool_options, max_cached_bytes, 8), AT(pool_options, limit_bytes, 16);
   AT(pool_options, bin_growth, 24), AT(pool_options, min_bin, 28), AT(pool_options, max_bin, 32);
@@ -23,9 +24,9 @@ TEST(fields_stay_where_they_are) {
 TEST(constants_keep_their_values) {
   const int statuses[] = {GPULUA_OK, GPULUA_INVALID, GPULUA_OUT_OF_MEMORY, GPULUA_DEVICE_ERROR, GPULUA_SYSTEM_ERROR};
   for (int k = 0; k < 5; k++) assert_int_equal(statuses[k], k);
-  const int types[] = {GPULUA_BOOL, GPULUA_I8,  GPULUA_I16, GPULUA_I32, GPULUA_I64, GPULUA_U8,
-                       GPULUA_U16,  GPULUA_U32, GPULUA_U64, GPULUA_F32, GPULUA_F64};
-  for (int k = 0; k < 11; k++) assert_int_equal(types[k], k + 1);
+  const int types[] = {GPULUA_BOOL, GPULUA_I8,  GPULUA_I16, GPULUA_I32, GPULUA_I64, GPULUA_U8,  GPULUA_U16,
+                       GPULUA_U32,  GPULUA_U64, GPULUA_F32, GPULUA_F64, GPULUA_F16, GPULUA_BF16};
+  for (int k = 0; k < 13; k++) assert_int_equal(types[k], k + 1);
   assert_true(GPULUA_READ == 1 && GPULUA_READ_WRITE == 2);
   assert_int_equal(GPULUA_CURRENT_DEVICE, -1);
   assert_int_equal(GPULUA_CPU, -2);
@@ -36,12 +37,12 @@ TEST(constants_keep_their_values) {
 TEST(the_first_versions_sizes_are_taken) {
   int32_t value = 7;
   gpulua_array *array;
-  gpulua_memory memory = {48, &value, 1, 1, GPULUA_I32, GPULUA_CPU, 0, 0};
+  gpulua_memory memory = {48, &value, 1, 1, GPULUA_I32, GPULUA_CPU, .shaped = 1, .rank = -7};
   OK(gpulua_open(L, &(gpulua_open_options){.size = 16}));
   OK(gpulua_wrap(NULL, &memory, NULL, NULL, &array));
   OK(gpulua_acquire(NULL, array, GPULUA_READ, &memory));
   OK(gpulua_release(NULL, array));
-  assert_int_equal(memory.size, 48);
+  assert_true(memory.size == 48 && memory.length == 1 && memory.rank == -7);
   gpulua_drop(array);
 #if GPULUA_HAS_CUDA
   gpulua_pool *pool;

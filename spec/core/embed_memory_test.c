@@ -76,6 +76,43 @@ TEST(the_fields_of_structs_are_separate_arrays) {
   deallocate(memory);
 }
 
+static gpulua_memory describe_rows(int32_t *first, int64_t rows, int64_t width, int64_t pitch) {
+  return (gpulua_memory){sizeof(gpulua_memory), first,     .type = GPULUA_I32,     .device = device,
+                         .shaped = 1,           .rank = 2, .shape = {rows, width}, .strides = {pitch, 1}};
+}
+
+// As are a pitched image and its padding, or a vector in each struct and the field after it.
+TEST(rows_leave_the_memory_between_them_to_other_arrays) {
+  int32_t *memory = counting(12);
+  gpulua_array *array;
+  gpulua_memory padding = describe(memory + 3, 3), across = describe_rows(memory + 2, 2, 2, 4);
+  padding.stride = 4;
+  padding.type = GPULUA_U32;
+  lend("image", describe_rows(memory, 3, 3, 4), NULL, NULL);
+  lend("padding", padding, NULL, NULL);
+  lend("corner", describe_rows(memory + 5, 2, 2, 4), NULL, NULL);
+  REFUSED(gpulua_wrap(stream, &across, NULL, NULL, &array), "overlaps");
+  across.rank = GPULUA_MAX_RANK + 1;
+  REFUSED(gpulua_wrap(stream, &across, NULL, NULL, &array), "rank");
+  run("old = corner + 0; image:scan {axis = 1, out = image}; same(old, {6, 7, 10, 11}); same(corner, {8, 10, 18, 21})"
+      "image:assign(image:transpose()); padding:assign(padding + 1); turned = corner:transpose()");
+
+  array = get_global("turned");
+  gpulua_memory seen = GPULUA_MEMORY_DEFAULTS;
+  REFUSED(gpulua_acquire(stream, array, GPULUA_READ, &seen), "copy");
+  seen.shaped = 1;
+  OK(gpulua_acquire(stream, array, GPULUA_READ, &seen));
+  OK(gpulua_release(stream, array));
+  gpulua_drop(array);
+  assert_true(seen.data == memory + 5 && seen.rank == 2 && seen.shape[0] == 2 && seen.shape[1] == 2);
+  assert_true(seen.strides[0] == 1 && seen.strides[1] == 4 && seen.length == 4);
+  close_state();
+  int32_t all[12];
+  peek(all, memory, sizeof all);
+  assert_memory_equal(all, ((int32_t[]){1, 6, 15, 5, 2, 8, 18, 9, 3, 10, 21, 13}), sizeof all);
+  deallocate(memory);
+}
+
 TEST(a_second_wrapping_is_a_view_or_is_refused) {
   int32_t *memory = counting(6);
   int whole = 0, part = 0;
@@ -179,6 +216,7 @@ MAIN_ON_EACH_DEVICE(HOST_TEST(a_whole_overwrite_stays_in_the_hosts_memory), HOST
                     HOST_TEST(recipes_keep_their_values_when_the_host_writes),
                     HOST_TEST(copies_for_dead_recipes_do_not_pile_up),
                     HOST_TEST(the_fields_of_structs_are_separate_arrays),
+                    HOST_TEST(rows_leave_the_memory_between_them_to_other_arrays),
                     HOST_TEST(a_second_wrapping_is_a_view_or_is_refused),
                     HOST_TEST(read_only_memory_refuses_every_write), HOST_TEST(bytes_need_no_alignment),
                     HOST_TEST(words_need_only_their_own_alignment), HOST_TEST(bad_memory_gives_a_status_and_a_message))

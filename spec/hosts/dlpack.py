@@ -85,6 +85,24 @@ def refuses(tensor, kind, fragment):
     return False
 
 
+def exchange_views(dtype, kind):
+    def grid():
+        return library.asarray([k % 7 for k in range(120)], dtype=dtype, **place).reshape(4, 5, 6)
+
+    for view in [lambda x: x, lambda x: x.swapaxes(0, 2), lambda x: x[1:, ::2, 2:5], lambda x: x[:, 3].T]:
+        x, expected = grid(), grid()
+        turned = through("return x:transpose()", view(x), kind)
+        assert address(turned) == address(view(x)) and turned.dtype == dtype
+        assert turned.swapaxes(0, -1).tolist() == view(x).tolist()
+        # While an array has some of the elements, others of them cannot be wrapped.
+        del turned
+        assert through("return x:scan{axis = 2}", view(x), kind).tolist() == view(x).cumsum(1).tolist()
+        through("return x:assign(x + x:max{axis = 1, spread = true})", view(x), kind)
+        part = view(expected)
+        part += library.amax(part, 0)
+        assert x.tolist() == expected.tolist()
+
+
 def exchange(kind):
     length = 100003
     x = library.asarray([1] * length, dtype=library.int32, **place)
@@ -99,8 +117,9 @@ def exchange(kind):
         again = through("return x:assign(x + x)", doubled, kind)
         assert address(again) == address(doubled) and doubled.tolist() == list(range(8, 4 * length, 8))
 
-    assert refuses(library.asarray([1, 2], dtype=library.float16, **place), kind, "no type")
-    assert refuses(x[:6].reshape(2, 3).T, kind, "contiguous")
+    assert refuses(library.asarray([1, 2], dtype=library.complex64, **place), kind, "no type")
+    for name in ["int32", "float16"] + ["bfloat16"] * (library.__name__ == "torch"):
+        exchange_views(getattr(library, name), kind)
     print(library.__name__, "dltensor" + kind, "on", back.__dlpack_device__(), "came back at the same address")
 
 
