@@ -12,6 +12,7 @@ local variants = require "variants"
 ---@field dtype string
 ---@field count? integer how many values the formula is to choose from
 ---@field length? integer if not that of the case
+---@field share? integer it has an element for each so many of the case's
 ---@field on_host? boolean
 
 ---@alias bench.Method fun(case: bench.Case, options: bench.Options, peers?: table, libraries: string[]):
@@ -47,6 +48,7 @@ local variants = require "variants"
 ---@field rival? bench.Case gpulua's own work, to be timed in place of the peer
 ---@field target? number the least ratio of the peer's time to gpulua's
 ---@field max_seconds? number a target on a GPU, whatever the peers take
+---@field least_share? number another, of a copy's bandwidth
 ---@field measure? bench.Method in place of measure.warm
 ---@field lines? fun(options: bench.Options, show: function) in place of all that, for a case that has several lines
 ---@field races_lua? boolean a plain Lua loop of sums is timed in place of the peer
@@ -264,6 +266,7 @@ add {
 }
 
 for _, case in ipairs((require "keyed_cases")) do add(case) end
+for _, case in ipairs((require "shaped_cases")) do add(case) end
 
 local maps = { { "sorted", "sorted" }, { "nearby", "local" }, { "hot", "hot-slot" }, { "equal", "all-equal" } }
 for _, map in ipairs(maps) do

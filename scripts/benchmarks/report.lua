@@ -44,9 +44,13 @@ end
 
 ---@param case bench.Case
 ---@param measured bench.Measurement
+---@param share? number|false of a copy's bandwidth, in percent
 ---@return string # the target
 ---@return boolean? # whether it is met, if that is known
-local function judge(case, measured)
+local function judge(case, measured, share)
+  if case.least_share and share and gpu.device() ~= "cpu" then
+    return ("%.0f%%"):format(100 * case.least_share), share >= 100 * case.least_share
+  end
   if case.max_seconds and gpu.device() ~= "cpu" then
     return ("%g ms"):format(case.max_seconds * 1e3), measured.seconds < case.max_seconds
   end
@@ -67,9 +71,9 @@ function report.case(case, options, measured, copy_bandwidth)
     report.print(LINE, case.row or "", case.label, length, "", "", "", "", "", "", "FAILED")
     return "FAILED"
   end
-  local target, met = judge(case, measured)
-  local verdict = measured.failure and "FAILED" or met == nil and "checked" or met and "met" or "missed"
   local share = measured.bytes and copy_bandwidth and 100 * measured.bytes / measured.seconds / copy_bandwidth
+  local target, met = judge(case, measured, share)
+  local verdict = measured.failure and "FAILED" or met == nil and "checked" or met and "met" or "missed"
   for k = 1, math.max(1, #measured.peers) do
     local peer = measured.peers[k] or {}
     report.print(LINE, case.row or "", case.label, length, report.milliseconds(measured.seconds),

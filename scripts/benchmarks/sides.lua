@@ -52,12 +52,14 @@ end
 ---@return bench.Side
 function sides.gpulua(case, length, offset)
   local inputs = {}
+  local function length_of(input) return math.max(length // (input.share or 1), 1) end
   local function fill(k)
     local input = case.inputs[k]
-    inputs[k]:assign(formulas[input.formula](gpu.range(0, #inputs[k] - 1), length, input.count):cast(input.dtype))
+    local values = formulas[input.formula](gpu.range(0, #inputs[k] - 1), length_of(input), input.count)
+    inputs[k]:assign(values:cast(input.dtype))
   end
   for k, input in ipairs(case.inputs) do
-    local stored = gpu.zeros((input.length or length) + (offset and 1 or 0), input.dtype):eval()
+    local stored = gpu.zeros((input.length or length_of(input)) + (offset and 1 or 0), input.dtype):eval()
     inputs[k] = offset and stored:slice(2) or stored
     fill(k)
     if input.on_host then inputs[k] = stored:to("cpu"):eval():slice(offset and 2 or 1) end

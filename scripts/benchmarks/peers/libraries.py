@@ -167,6 +167,32 @@ class PyTorch(Library):
 
         return call
 
+    def rows(self, x, width=None):
+        width = min(width or math.isqrt(len(x)), len(x))
+        return x[: len(x) // width * width].view(-1, width)
+
+    def sum_rows(self, x):
+        return functools.partial(self.rows(x, 1000).sum, 1)
+
+    def sum_short_rows(self, x):
+        return functools.partial(self.rows(x, 8).sum, 1)
+
+    def scan_rows(self, x):
+        return functools.partial(self.rows(x, 1000).cumsum, 1)
+
+    def scan_columns(self, x):
+        return functools.partial(self.rows(x).cumsum, 0)
+
+    def transpose(self, x):
+        return self.rows(x).t().contiguous
+
+    def gather_rows(self, x, positions):
+        return functools.partial(self.rows(x, 128).index_select, 0, positions - 1)
+
+    def sort_rows(self, x):
+        rows = self.rows(x, 1000)
+        return lambda: rows.sort(stable=True).values
+
 
 class TorchCompile(PyTorch):
     def variation(self, x):
