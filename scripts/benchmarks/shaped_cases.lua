@@ -127,7 +127,7 @@ add(like(halves, {
 }))
 add(like(halves, {
   label = "sum f16", bytes = 2,
-  run = function(x) return x:sum { spread = true }:slice(1, 1) end,
+  run = function(x) return x:sum { out = gpu.zeros(1, "f32") } end,
   check = function(sum, x) return sum[1] == x:cast "i32":sum() end,
 }))
 
@@ -136,7 +136,7 @@ add(like(halves, {
 -- It is a cliff if a width takes three times as long as 1,000 does, which so comes first.
 for _, work in ipairs { { "sum", 2 }, { "sum", 1 }, { "scan", 2 }, { "scan", 1 }, { "sort", 2 } } do
   local usual
-  for _, width in ipairs { 1000, 2, 3, 10, 33, 100, 317, 3163, 10000, 31623, 100000, 316227, 1000000 } do
+  for _, width in ipairs { 1000, 2, 3, 10, 33, 128, 256, 317, 4096, 10000, 31623, 131072, 316227, 1000000 } do
     add(like(along(work[1], work[2], width), {
       row = "widths", least_length = width, peer = "width 1000", target = 1 / 3,
       measure = function(case, options)
