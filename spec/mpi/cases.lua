@@ -196,7 +196,7 @@ group("groups", function()
       by_groups(x, keys, call[1], {where = keys:gt(2) & cuttings.integers(N):lt(70), empty = x[1]})
     end)
   end
-  for _, dtype in ipairs {"f64", "f32", "f64", "f64"} do
+  for _, dtype in ipairs {"f64", "f32", "f64", "f64", "f16", "bf16"} do
     case(function()
       local x, keys = wild_floats(3 * N)
       x = x:cast(dtype)
@@ -210,6 +210,12 @@ group("groups", function()
            even_range(9), "an exact scatter")
     end)
   end
+  case(function()
+    local x, range = gpu.range(1, N, 1, "bf16") * 3, own_range(N)
+    same(mpi.scan(part(x, range)), x:scan(), range, "a running sum of halves")
+    same(mpi.scan(part(x, range), "max", {reverse = true}), x:scan("max", {reverse = true}), range, "their maximum")
+    by_groups(x, x % 7, "mean", {dtype = "f16"})
+  end)
   case(function()
     -- The total is a tie but for a bit that lies more than 96 below its first.
     local x = gpu.concat(gpu.full(4096, 1.0), {2 ^ -41, 2 ^ -95})
