@@ -42,7 +42,7 @@ local Array = {}
 ---@alias gpulua.Shape integer[]
 
 --- The type of the elements
----@alias gpulua.Dtype "bool"|"i8"|"i16"|"i32"|"i64"|"u8"|"u16"|"u32"|"u64"|"f32"|"f64"
+---@alias gpulua.Dtype "bool"|"i8"|"i16"|"i32"|"i64"|"u8"|"u16"|"u32"|"u64"|"f16"|"bf16"|"f32"|"f64"
 
 --- A name, or an associative `function(earlier, later)`
 ---@alias gpulua.Operator "add"|"mul"|"min"|"max"|"and"|"or"|"xor"|"first"|"last"|function
@@ -93,7 +93,7 @@ local Writer = {}
 gpu = {pool = {}}
 
 --- An array of a list's numbers, booleans or strings. Numbers give `i64`, or `f64` if any is a float. A value that does
---- not fit the type is an error.
+--- not fit the type is an error. A list of rows, nested up to 8 deep, gives an array with a [shape](arrays.md#shapes).
 --- ```lua
 --- gpu.array {3, 1, 4}           --> i64[3] {3, 1, 4}
 --- gpu.array({1, 2.5}, "f32")    --> f32[2] {1.0, 2.5}
@@ -217,7 +217,8 @@ function Array:tobytes() end
 ---@return string
 function gpu.tobytes(x) end
 
---- Whether the lengths and all elements are equal. NaN equals nothing. `x == y` only tells if they are one object.
+--- Whether the lengths, the shapes if both have one, and all elements are equal. NaN equals nothing. `x == y` only
+--- tells if they are one object.
 --- ```lua
 --- gpu.array {3, 1, 4}:equals {3, 1, 4}    --> true
 --- ```
@@ -225,7 +226,8 @@ function gpu.tobytes(x) end
 ---@return boolean
 function Array:equals(y) end
 
---- Whether the lengths and all elements are equal. NaN equals nothing. `x == y` only tells if they are one object.
+--- Whether the lengths, the shapes if both have one, and all elements are equal. NaN equals nothing. `x == y` only
+--- tells if they are one object.
 --- ```lua
 --- gpu.array {3, 1, 4}:equals {3, 1, 4}    --> true
 --- ```
@@ -238,7 +240,8 @@ function gpu.equals(x, y) end
 ---@field rtol? number # the relative tolerance; by default 1e-5
 ---@field atol? number # the absolute tolerance; by default 1e-8
 
---- Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`. One number serves for all.
+--- Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`. One number serves for all, and shapes
+--- [broadcast](arrays.md#broadcasting).
 --- ```lua
 --- x = gpu.array {1.0, 2.0}
 --- x:allclose {1.0, 2.001}                     --> false
@@ -249,7 +252,8 @@ function gpu.equals(x, y) end
 ---@return boolean
 function Array:allclose(y, options) end
 
---- Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`. One number serves for all.
+--- Whether each element is within `atol + rtol * abs(y[i])` of `y[i]`. One number serves for all, and shapes
+--- [broadcast](arrays.md#broadcasting).
 --- ```lua
 --- x = gpu.array {1.0, 2.0}
 --- x:allclose {1.0, 2.001}                     --> false
@@ -337,49 +341,91 @@ function Array:to(device) end
 ---@return gpulua.Array
 function gpu.to(x, device) end
 
+---@class gpulua.SliceOptions
+---@field axis? integer # the positions count along this axis, and the others are kept whole
+
 --- A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
---- negative step counts down from `i`.
+--- negative step counts down from `i`. The options may follow any of the numbers.
 --- ```lua
 --- x = gpu.array {1, 2, 3, 4, 5}
 --- x:slice(-2)         --> i64[2] {4, 5}
 --- x:slice(1, -1, 2)   --> i64[3] {1, 3, 5}
+--- gpu.array {{1, 2, 3}, {4, 5, 6}}:slice(2, 3, {axis = 2}):sum()    --> 16
 --- ```
 ---@param i integer
 ---@param j? integer
 ---@param step? integer
+---@param options? gpulua.SliceOptions
 ---@return gpulua.Array
-function Array:slice(i, j, step) end
+function Array:slice(i, j, step, options) end
 
 --- A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
---- negative step counts down from `i`.
+--- negative step counts down from `i`. The options may follow any of the numbers.
 --- ```lua
 --- x = gpu.array {1, 2, 3, 4, 5}
 --- x:slice(-2)         --> i64[2] {4, 5}
 --- x:slice(1, -1, 2)   --> i64[3] {1, 3, 5}
+--- gpu.array {{1, 2, 3}, {4, 5, 6}}:slice(2, 3, {axis = 2}):sum()    --> 16
+--- ```
+---@param i integer
+---@param j? integer
+---@param options gpulua.SliceOptions
+---@return gpulua.Array
+function Array:slice(i, j, options) end
+
+--- A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
+--- negative step counts down from `i`. The options may follow any of the numbers.
+--- ```lua
+--- x = gpu.array {1, 2, 3, 4, 5}
+--- x:slice(-2)         --> i64[2] {4, 5}
+--- x:slice(1, -1, 2)   --> i64[3] {1, 3, 5}
+--- gpu.array {{1, 2, 3}, {4, 5, 6}}:slice(2, 3, {axis = 2}):sum()    --> 16
 --- ```
 ---@param x gpulua.List
 ---@param i integer
 ---@param j? integer
 ---@param step? integer
+---@param options? gpulua.SliceOptions
 ---@return gpulua.Array
-function gpu.slice(x, i, j, step) end
+function gpu.slice(x, i, j, step, options) end
+
+--- A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
+--- negative step counts down from `i`. The options may follow any of the numbers.
+--- ```lua
+--- x = gpu.array {1, 2, 3, 4, 5}
+--- x:slice(-2)         --> i64[2] {4, 5}
+--- x:slice(1, -1, 2)   --> i64[3] {1, 3, 5}
+--- gpu.array {{1, 2, 3}, {4, 5, 6}}:slice(2, 3, {axis = 2}):sum()    --> 16
+--- ```
+---@param x gpulua.List
+---@param i integer
+---@param j? integer
+---@param options gpulua.SliceOptions
+---@return gpulua.Array
+function gpu.slice(x, i, j, options) end
+
+---@class gpulua.ReverseOptions
+---@field axis? integer # reverses only this axis, and keeps the shape
 
 --- A view with the last element first. It shares the memory of `x`, and can be written.
 --- ```lua
 --- gpu.array {3, 1, 4}:reverse()    --> i64[3] {4, 1, 3}
 --- ```
+---@param options? gpulua.ReverseOptions
 ---@return gpulua.Array
-function Array:reverse() end
+function Array:reverse(options) end
 
 --- A view with the last element first. It shares the memory of `x`, and can be written.
 --- ```lua
 --- gpu.array {3, 1, 4}:reverse()    --> i64[3] {4, 1, 3}
 --- ```
 ---@param x gpulua.List
+---@param options? gpulua.ReverseOptions
 ---@return gpulua.Array
-function gpu.reverse(x) end
+function gpu.reverse(x, options) end
 
---- A view with that shape, laid over the elements in row order. One length may be -1, for what is left.
+--- A view with that shape, laid over the elements in row order. It has up to 8 lengths, of which one may be -1, for
+--- what is left.
 --- ```lua
 --- table.unpack(gpu.range(1, 6):reshape {-1, 3}.shape)    --> 2, 3
 --- ```
@@ -387,7 +433,8 @@ function gpu.reverse(x) end
 ---@return gpulua.Array
 function Array:reshape(shape) end
 
---- A view with that shape, laid over the elements in row order. One length may be -1, for what is left.
+--- A view with that shape, laid over the elements in row order. It has up to 8 lengths, of which one may be -1, for
+--- what is left.
 --- ```lua
 --- table.unpack(gpu.range(1, 6):reshape {-1, 3}.shape)    --> 2, 3
 --- ```
@@ -396,7 +443,27 @@ function Array:reshape(shape) end
 ---@return gpulua.Array
 function gpu.reshape(x, shape) end
 
---- Writes an array of the same length, or a scalar, and returns `x`. The two may overlap in any way.
+--- A view with the axes reversed, or in that order: its axis `k` is axis `order[k]` of `x`.
+--- ```lua
+--- table.unpack(gpu.array {{1, 2, 3}, {4, 5, 6}}:transpose():totable())    --> 1, 4, 2, 5, 3, 6
+--- table.unpack(gpu.zeros {480, 640, 3}:transpose {3, 1, 2}.shape)         --> 3, 480, 640
+--- ```
+---@param order? integer[]
+---@return gpulua.Array
+function Array:transpose(order) end
+
+--- A view with the axes reversed, or in that order: its axis `k` is axis `order[k]` of `x`.
+--- ```lua
+--- table.unpack(gpu.array {{1, 2, 3}, {4, 5, 6}}:transpose():totable())    --> 1, 4, 2, 5, 3, 6
+--- table.unpack(gpu.zeros {480, 640, 3}:transpose {3, 1, 2}.shape)         --> 3, 480, 640
+--- ```
+---@param x gpulua.List
+---@param order? integer[]
+---@return gpulua.Array
+function gpu.transpose(x, order) end
+
+--- Writes a scalar, or an array that has the same length or [broadcasts](arrays.md#broadcasting) to the shape of `x`,
+--- and returns `x`. The two may overlap in any way.
 --- ```lua
 --- x = gpu.array {3, 1, 4}
 --- x:slice(2):assign(0)
@@ -406,7 +473,8 @@ function gpu.reshape(x, shape) end
 ---@return gpulua.Array
 function Array:assign(y) end
 
---- Writes an array of the same length, or a scalar, and returns `x`. The two may overlap in any way.
+--- Writes a scalar, or an array that has the same length or [broadcasts](arrays.md#broadcasting) to the shape of `x`,
+--- and returns `x`. The two may overlap in any way.
 --- ```lua
 --- x = gpu.array {3, 1, 4}
 --- x:slice(2):assign(0)
@@ -422,6 +490,7 @@ function gpu.assign(x, y) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -444,11 +513,13 @@ function Array:shift(k, options) end
 ---@return gpulua.Array
 function gpu.shift(x, k, options) end
 
---- The parts end to end. A list takes the arrays' type.
+--- The parts end to end. A list takes the arrays' type. With `{axis = k}` after them, they are joined along that axis,
+--- and their shapes must agree along the others.
 --- ```lua
 --- gpu.concat({0}, gpu.array {3, 1, 4})    --> i64[4] {0, 3, 1, 4}
+--- table.unpack(gpu.concat(gpu.zeros {2, 3}, gpu.zeros {2, 1}, {axis = 2}).shape)    --> 2, 4
 --- ```
----@param ... gpulua.List
+---@param ... gpulua.List|{axis:integer}
 ---@return gpulua.Array
 function gpu.concat(...) end
 
@@ -569,6 +640,36 @@ function Array:isnan() end
 ---@return gpulua.Array
 function gpu.isnan(x) end
 
+--- Where the element is infinite, as a mask.
+--- ```lua
+--- gpu.array {1, -1 / 0}:isinf()    --> bool[2] {false, true}
+--- ```
+---@return gpulua.Array
+function Array:isinf() end
+
+--- Where the element is infinite, as a mask.
+--- ```lua
+--- gpu.array {1, -1 / 0}:isinf()    --> bool[2] {false, true}
+--- ```
+---@param x gpulua.List
+---@return gpulua.Array
+function gpu.isinf(x) end
+
+--- How many bits of each integer are set, in the type of `x`.
+--- ```lua
+--- gpu.array({7, -1}, "i8"):popcount()    --> i8[2] {3, 8}
+--- ```
+---@return gpulua.Array
+function Array:popcount() end
+
+--- How many bits of each integer are set, in the type of `x`.
+--- ```lua
+--- gpu.array({7, -1}, "i8"):popcount()    --> i8[2] {3, 8}
+--- ```
+---@param x gpulua.List
+---@return gpulua.Array
+function gpu.popcount(x) end
+
 --- The absolute values.
 --- ```lua
 --- gpu.array {-3, 4}:abs()    --> i64[2] {3, 4}
@@ -629,20 +730,26 @@ function Array:ceil() end
 ---@return gpulua.Array
 function gpu.ceil(x) end
 
---- Rounds to the nearest, halves to even, and keeps the type.
+--- Rounds to the nearest, ties to even, and keeps the type. `digits` are decimal places; -2 rounds to hundreds.
 --- ```lua
---- gpu.array {1.5, 2.5}:round()    --> f64[2] {2.0, 2.0}
+--- gpu.array {1.5, 2.5}:round()       --> f64[2] {2.0, 2.0}
+--- gpu.array {math.pi}:round(2)       --> f64[1] {3.14}
+--- gpu.array {149, 250}:round(-2)     --> i64[2] {100, 200}
 --- ```
+---@param digits? integer
 ---@return gpulua.Array
-function Array:round() end
+function Array:round(digits) end
 
---- Rounds to the nearest, halves to even, and keeps the type.
+--- Rounds to the nearest, ties to even, and keeps the type. `digits` are decimal places; -2 rounds to hundreds.
 --- ```lua
---- gpu.array {1.5, 2.5}:round()    --> f64[2] {2.0, 2.0}
+--- gpu.array {1.5, 2.5}:round()       --> f64[2] {2.0, 2.0}
+--- gpu.array {math.pi}:round(2)       --> f64[1] {3.14}
+--- gpu.array {149, 250}:round(-2)     --> i64[2] {100, 200}
 --- ```
 ---@param x gpulua.List
+---@param digits? integer
 ---@return gpulua.Array
-function gpu.round(x) end
+function gpu.round(x, digits) end
 
 --- The square roots. Integers give `f64`.
 --- ```lua
@@ -689,6 +796,51 @@ function Array:log() end
 ---@return gpulua.Array
 function gpu.log(x) end
 
+--- The logarithms to base 2. Integers give `f64`.
+--- ```lua
+--- gpu.array {1, 8}:log2()    --> f64[2] {0.0, 3.0}
+--- ```
+---@return gpulua.Array
+function Array:log2() end
+
+--- The logarithms to base 2. Integers give `f64`.
+--- ```lua
+--- gpu.array {1, 8}:log2()    --> f64[2] {0.0, 3.0}
+--- ```
+---@param x gpulua.List
+---@return gpulua.Array
+function gpu.log2(x) end
+
+--- `x:exp() - 1`, which keeps its digits near 0. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 1e-20}:expm1()    --> f64[2] {0.0, 1e-20}
+--- ```
+---@return gpulua.Array
+function Array:expm1() end
+
+--- `x:exp() - 1`, which keeps its digits near 0. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 1e-20}:expm1()    --> f64[2] {0.0, 1e-20}
+--- ```
+---@param x gpulua.List
+---@return gpulua.Array
+function gpu.expm1(x) end
+
+--- `(x + 1):log()`, which keeps its digits near 0. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 1e-20}:log1p()    --> f64[2] {0.0, 1e-20}
+--- ```
+---@return gpulua.Array
+function Array:log1p() end
+
+--- `(x + 1):log()`, which keeps its digits near 0. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 1e-20}:log1p()    --> f64[2] {0.0, 1e-20}
+--- ```
+---@param x gpulua.List
+---@return gpulua.Array
+function gpu.log1p(x) end
+
 --- The sines of angles in radians. Integers give `f64`.
 --- ```lua
 --- gpu.array {0, math.pi / 2}:sin()    --> f64[2] {0.0, 1.0}
@@ -733,6 +885,81 @@ function Array:tan() end
 ---@param x gpulua.List
 ---@return gpulua.Array
 function gpu.tan(x) end
+
+--- The arcsines, in radians. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 1}:asin()    --> f64[2] {0.0, 1.5707963267949}
+--- ```
+---@return gpulua.Array
+function Array:asin() end
+
+--- The arcsines, in radians. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 1}:asin()    --> f64[2] {0.0, 1.5707963267949}
+--- ```
+---@param x gpulua.List
+---@return gpulua.Array
+function gpu.asin(x) end
+
+--- The arccosines, in radians. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 1}:acos()    --> f64[2] {1.5707963267949, 0.0}
+--- ```
+---@return gpulua.Array
+function Array:acos() end
+
+--- The arccosines, in radians. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 1}:acos()    --> f64[2] {1.5707963267949, 0.0}
+--- ```
+---@param x gpulua.List
+---@return gpulua.Array
+function gpu.acos(x) end
+
+--- The arctangents, in radians. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 1}:atan()    --> f64[2] {0.0, 0.78539816339745}
+--- ```
+---@return gpulua.Array
+function Array:atan() end
+
+--- The arctangents, in radians. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 1}:atan()    --> f64[2] {0.0, 0.78539816339745}
+--- ```
+---@param x gpulua.List
+---@return gpulua.Array
+function gpu.atan(x) end
+
+--- The hyperbolic tangents. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 100}:tanh()    --> f64[2] {0.0, 1.0}
+--- ```
+---@return gpulua.Array
+function Array:tanh() end
+
+--- The hyperbolic tangents. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, 100}:tanh()    --> f64[2] {0.0, 1.0}
+--- ```
+---@param x gpulua.List
+---@return gpulua.Array
+function gpu.tanh(x) end
+
+--- The error function. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, -100}:erf()    --> f64[2] {0.0, -1.0}
+--- ```
+---@return gpulua.Array
+function Array:erf() end
+
+--- The error function. Integers give `f64`.
+--- ```lua
+--- gpu.array {0, -100}:erf()    --> f64[2] {0.0, -1.0}
+--- ```
+---@param x gpulua.List
+---@return gpulua.Array
+function gpu.erf(x) end
 
 --- The smaller of the two at each position. It is NaN if either is.
 --- ```lua
@@ -784,19 +1011,20 @@ function gpu.where(mask, a, b) end
 
 ---@class gpulua.ScanOptions
 ---@field exclusive? boolean # each result leaves its own element out, starting from `init` or the operator's identity
----@field init? gpulua.Operand # goes in front of every segment, and must fit the type; an array of `#x` values is read at the first element met in each segment; not for `"mean"`, `"var"` or `"std"`
+---@field init? gpulua.Operand # goes in front of every segment, and must fit the type; an array of `#x` values is read at the first element met in each segment, and with `axis` is broadcast; not for `"mean"`, `"var"` or `"std"`
 ---@field reverse? boolean # each segment is scanned from its end; the earlier operand is the one met first
 ---@field window? integer # each result combines only that many last elements of its segment or, with `exclusive`, that many before it; `init` precedes every window
 ---@field ddof? integer # for `"var"` and `"std"`, as in `var`
 ---@field skipnan? boolean # NaN and gaps count as absent, and their positions show the result so far
----@field dtype? gpulua.Dtype # the type to accumulate in; by default `add` and `mul` widen `bool` and every integer but `u64` to `i64`, and all else keeps its type
+---@field dtype? gpulua.Dtype # the type to accumulate in; by default `add` and `mul` widen `bool` and every integer but `u64` to `i64` and halves to `f32`, and all else keeps its type
 ---@field out? gpulua.Array # the array to write and return; it may be `x` or the keys
----@field carry? table # empty at first, and updated by each call, so that chunks passed in order give what the whole array would; not with `reverse`, `by` or `offsets`
+---@field carry? table # empty at first, and updated by each call, so that chunks passed in order give what the whole array would; not with `reverse`, `by`, `axis` or `offsets`
 ---@field serial? boolean # goes from left to right within each segment, which gives a loop's bits, and a function need not be associative; not with `window`
 ---@field associative? boolean # vouches for a function, which is otherwise refused if it is plainly not associative
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -864,14 +1092,15 @@ function gpu.scan(x, options) end
 ---@field side? "left"|"right" # the neighbour is `x[i - lag]` with `"left"` (the default), or `x[i + lag]` with `"right"`
 ---@field lag? integer # the distance to the neighbour; by default 1
 ---@field edge? gpulua.Scalar # the result, instead of the copy, where there is no neighbour; `0/0` makes integer results `f64`
----@field outside? gpulua.Scalar # the value of neighbours beyond the array's end, where it wins over `edge`; not with `by`
----@field valid? integer # the array counts as that long, and the rest is copied
+---@field outside? gpulua.Scalar # the value of neighbours beyond the array's end, or with `axis` the line's, where it wins over `edge`; not with `by`
+---@field valid? integer # the array, or with `axis` each line, counts as that long, and the rest is copied
 ---@field dtype? gpulua.Dtype # the type to compute in; by default the type is kept, but unsigned values subtract in the next signed type, and `u64` and `bool` as `i64`
 ---@field out? gpulua.Array # the array to write and return, in whose type integers wrap; it may be `x` or the keys
 ---@field carry? table # as in `scan`; not with `side = "right"` or `valid`
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -882,8 +1111,9 @@ function gpu.scan(x, options) end
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
 --- x:diff {edge = 0}          --> i64[4] {0, -2, -1, 0}
 --- x:diff {side = "right"}    --> i64[4] {2, 1, 0, 1}
+--- x:diff "div"               --> f64[4] {4.0, 0.5, 0.5, 1.0}
 --- ```
----@param op? gpulua.Operator|"sub"
+---@param op? gpulua.Operator|"sub"|"div"
 ---@param options? gpulua.DiffOptions
 ---@return gpulua.Array
 function Array:diff(op, options) end
@@ -895,6 +1125,7 @@ function Array:diff(op, options) end
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
 --- x:diff {edge = 0}          --> i64[4] {0, -2, -1, 0}
 --- x:diff {side = "right"}    --> i64[4] {2, 1, 0, 1}
+--- x:diff "div"               --> f64[4] {4.0, 0.5, 0.5, 1.0}
 --- ```
 ---@param options gpulua.DiffOptions
 ---@return gpulua.Array
@@ -907,9 +1138,10 @@ function Array:diff(options) end
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
 --- x:diff {edge = 0}          --> i64[4] {0, -2, -1, 0}
 --- x:diff {side = "right"}    --> i64[4] {2, 1, 0, 1}
+--- x:diff "div"               --> f64[4] {4.0, 0.5, 0.5, 1.0}
 --- ```
 ---@param x gpulua.List
----@param op? gpulua.Operator|"sub"
+---@param op? gpulua.Operator|"sub"|"div"
 ---@param options? gpulua.DiffOptions
 ---@return gpulua.Array
 function gpu.diff(x, op, options) end
@@ -921,6 +1153,7 @@ function gpu.diff(x, op, options) end
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
 --- x:diff {edge = 0}          --> i64[4] {0, -2, -1, 0}
 --- x:diff {side = "right"}    --> i64[4] {2, 1, 0, 1}
+--- x:diff "div"               --> f64[4] {4.0, 0.5, 0.5, 1.0}
 --- ```
 ---@param x gpulua.List
 ---@param options gpulua.DiffOptions
@@ -931,18 +1164,20 @@ function gpu.diff(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
---- Each segment's first position, and its length. One option says what the segments are, and `every` needs the length.
---- Other calls take at most one of the same options, and then treat each segment as an array of its own.
+--- Each segment's first position, and its length. One option says what the segments are; `every` needs the length, and
+--- `axis` the shape. Other calls take at most one of the same options, and then treat each segment as an array of its
+--- own.
 --- ```lua
 --- firsts, lengths = gpu.segments {runs = {7, 7, 8, 7}}
 --- firsts     --> i64[3] {1, 3, 4}
 --- lengths    --> i64[3] {2, 1, 1}
 --- ```
 ---@param options gpulua.SegmentsOptions
----@param length? integer
+---@param length? integer|integer[]
 ---@return gpulua.Array
 ---@return gpulua.Array
 function gpu.segments(options, length) end
@@ -1001,6 +1236,7 @@ function gpu.offsets(counts) end
 ---@field bounds? "error"|"clamp"|"wrap"|"skip" # for an index outside the array: `"error"` (the default), `"clamp"`, `"wrap"` or `"skip"`
 ---@field where? gpulua.List # a mask; false positions are skipped, and their indices are not checked
 ---@field fill? gpulua.Scalar # what a skipped position gives; by default 0, `""` or a gap. `0/0` makes integers `f64`
+---@field axis? integer # the map counts along that axis: a plain one picks whole rows or columns, and one with as many axes as `x` picks one element each
 ---@field out? gpulua.Array # the array to write and return
 
 --- `x[map[i]]` at each position `i`. The map is any integer array.
@@ -1030,6 +1266,7 @@ function gpu.gather(x, map, options) end
 ---@field base? integer # 0 if the map counts from 0; by default 1
 ---@field bounds? "error"|"clamp"|"wrap"|"skip" # for an index outside the array: `"error"` (the default), `"clamp"`, `"wrap"` or `"skip"`
 ---@field where? gpulua.List # a mask; false positions are skipped, and their indices are not checked
+---@field axis? integer # as in `gather`, along the target's axis; the values are broadcast. A new target has their shape, with the given length along the axis
 ---@field op? gpulua.Operator # combines the slot's value with the new one; by default `"last"`
 ---@field fill? gpulua.Scalar # what a new target's slots start as; without it a slot starts from its first value, and one that gets none holds the identity of `op`, or 0, `""` or a gap. `0/0` makes integers `f64`
 ---@field dtype? gpulua.Dtype # the type of a new target; by default the type that a scan with `op` would have
@@ -1079,7 +1316,7 @@ function gpu.scatter(value, map, target, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1089,6 +1326,7 @@ function gpu.scatter(value, map, target, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1140,7 +1378,7 @@ function gpu.reduce(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1150,6 +1388,7 @@ function gpu.reduce(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1180,7 +1419,7 @@ function gpu.sum(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1190,6 +1429,7 @@ function gpu.sum(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1214,7 +1454,7 @@ function gpu.min(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1224,6 +1464,7 @@ function gpu.min(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1248,7 +1489,7 @@ function gpu.max(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1258,10 +1499,11 @@ function gpu.max(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
---- The average, as a float. That of nothing is NaN.
+--- The average, as `f64`, or for halves as `f32`. That of nothing is NaN.
 --- ```lua
 --- x = gpu.array {3, 9, 4, 9}
 --- x:mean {where = x:lt(5)}    --> 3.5
@@ -1270,7 +1512,7 @@ function gpu.max(x, options) end
 ---@return gpulua.Reduced
 function Array:mean(options) end
 
---- The average, as a float. That of nothing is NaN.
+--- The average, as `f64`, or for halves as `f32`. That of nothing is NaN.
 --- ```lua
 --- x = gpu.array {3, 9, 4, 9}
 --- x:mean {where = x:lt(5)}    --> 3.5
@@ -1284,7 +1526,7 @@ function gpu.mean(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1294,6 +1536,7 @@ function gpu.mean(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1322,7 +1565,7 @@ function gpu.count(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1332,6 +1575,7 @@ function gpu.count(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1357,7 +1601,7 @@ function gpu.distinct(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1367,6 +1611,7 @@ function gpu.distinct(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1394,7 +1639,7 @@ function gpu.var(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1404,6 +1649,7 @@ function gpu.var(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1429,7 +1675,7 @@ function gpu.std(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1439,6 +1685,7 @@ function gpu.std(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1466,7 +1713,7 @@ function gpu.cov(x, y, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1476,6 +1723,7 @@ function gpu.cov(x, y, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1502,7 +1750,7 @@ function gpu.corr(x, y, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1512,6 +1760,7 @@ function gpu.corr(x, y, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1536,7 +1785,7 @@ function gpu.median(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1546,6 +1795,7 @@ function gpu.median(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1578,7 +1828,7 @@ function gpu.quantile(x, q, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1588,6 +1838,7 @@ function gpu.quantile(x, q, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1612,7 +1863,7 @@ function gpu.argmin(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1622,6 +1873,7 @@ function gpu.argmin(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1646,7 +1898,7 @@ function gpu.argmax(x, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1656,6 +1908,7 @@ function gpu.argmax(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1680,7 +1933,7 @@ function gpu.any(mask, options) end
 ---@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
 ---@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field out? gpulua.Array # the array to write and return: of one element, one for each segment, or `#x` with `spread`
@@ -1690,6 +1943,7 @@ function gpu.any(mask, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1741,6 +1995,7 @@ function gpu.unique(x) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1771,10 +2026,12 @@ function gpu.sort(x, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
---- The positions of the elements, in the order of `sort`. In a list of keys, the first is the major one.
+--- The positions of the elements, in the order of `sort`. In a list of keys, the first is the major one. With `axis`
+--- they count along it.
 --- ```lua
 --- gpu.array {3, 1, 4}:argsort()         --> i64[3] {2, 1, 3}
 --- gpu.argsort {{2, 1, 2}, {9, 9, 3}}    --> i64[3] {2, 3, 1}
@@ -1783,7 +2040,8 @@ function gpu.sort(x, options) end
 ---@return gpulua.Array
 function Array:argsort(options) end
 
---- The positions of the elements, in the order of `sort`. In a list of keys, the first is the major one.
+--- The positions of the elements, in the order of `sort`. In a list of keys, the first is the major one. With `axis`
+--- they count along it.
 --- ```lua
 --- gpu.array {3, 1, 4}:argsort()         --> i64[3] {2, 1, 3}
 --- gpu.argsort {{2, 1, 2}, {9, 9, 3}}    --> i64[3] {2, 3, 1}
@@ -1793,7 +2051,8 @@ function Array:argsort(options) end
 ---@return gpulua.Array
 function gpu.argsort(x, options) end
 
---- The positions of the elements, in the order of `sort`. In a list of keys, the first is the major one.
+--- The positions of the elements, in the order of `sort`. In a list of keys, the first is the major one. With `axis`
+--- they count along it.
 --- ```lua
 --- gpu.array {3, 1, 4}:argsort()         --> i64[3] {2, 1, 3}
 --- gpu.argsort {{2, 1, 2}, {9, 9, 3}}    --> i64[3] {2, 3, 1}
@@ -1810,6 +2069,7 @@ function gpu.argsort(keys, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -1848,11 +2108,12 @@ function gpu.rank(keys, options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
 --- The `k` greatest elements in order, and their positions, as a stable sort would give them. With segments, up to `k`
---- of each, one segment after another.
+--- of each, one segment after another; `axis` shortens that axis.
 --- ```lua
 --- gpu.array {3, 9, 4, 9}:top(3)    --> i64[3] {9, 9, 4}, i64[3] {2, 4, 3}
 --- ```
@@ -1863,7 +2124,7 @@ function gpu.rank(keys, options) end
 function Array:top(k, options) end
 
 --- The `k` greatest elements in order, and their positions, as a stable sort would give them. With segments, up to `k`
---- of each, one segment after another.
+--- of each, one segment after another; `axis` shortens that axis.
 --- ```lua
 --- gpu.array {3, 9, 4, 9}:top(3)    --> i64[3] {9, 9, 4}, i64[3] {2, 4, 3}
 --- ```
@@ -1874,6 +2135,9 @@ function Array:top(k, options) end
 ---@return gpulua.Array
 function gpu.top(x, k, options) end
 
+---@class gpulua.SelectOptions
+---@field axis? integer # the mask is plain, and picks whole rows or columns along that axis; several arrays have one shape
+
 --- The elements where the mask is true, in order. A list of up to 8 columns takes one pass, and gives a result for
 --- each.
 --- ```lua
@@ -1882,8 +2146,9 @@ function gpu.top(x, k, options) end
 --- gpu.select({x, x * 2}, x:gt(5))    --> i64[1] {7}, i64[1] {14}
 --- ```
 ---@param mask gpulua.List
+---@param options? gpulua.SelectOptions
 ---@return gpulua.Array
-function Array:select(mask) end
+function Array:select(mask, options) end
 
 --- The elements where the mask is true, in order. A list of up to 8 columns takes one pass, and gives a result for
 --- each.
@@ -1894,8 +2159,9 @@ function Array:select(mask) end
 --- ```
 ---@param x gpulua.List
 ---@param mask gpulua.List
+---@param options? gpulua.SelectOptions
 ---@return gpulua.Array
-function gpu.select(x, mask) end
+function gpu.select(x, mask, options) end
 
 --- The elements where the mask is true, in order. A list of up to 8 columns takes one pass, and gives a result for
 --- each.
@@ -1906,9 +2172,10 @@ function gpu.select(x, mask) end
 --- ```
 ---@param columns gpulua.Keys
 ---@param mask gpulua.List
+---@param options? gpulua.SelectOptions
 ---@return gpulua.Array
 ---@return any ...
-function gpu.select(columns, mask) end
+function gpu.select(columns, mask, options) end
 
 --- The positions where the mask is true, in order.
 --- ```lua
@@ -1961,6 +2228,7 @@ function gpu.expand(x, counts) end
 
 ---@class gpulua.SearchOptions
 ---@field side? "left"|"right" # with `"right"` the test is `>`
+---@field axis? integer # seeks each line of the values in its own line of `sorted`, and always gives an array
 
 --- For each value, the first position whose element is `>=` it, or `#sorted + 1`. An array that is not in ascending
 --- order is an error. One number gives a Lua integer, and more give an array.
@@ -2063,7 +2331,7 @@ function gpu.join(left, right, options) end
 ---@field out? gpulua.Array|gpulua.Array[] # the array to write and return; a list for several results
 
 --- Compiles a plain Lua function for the device, and applies it at each position. It is given an element of each
---- operand, and each of its results makes an array.
+--- operand, and each of its results makes an array. It may branch, loop and read captured arrays.
 --- ```lua
 --- gpu.array {1, -2, 7}:map(function(v) return v > 5 and 5 or v end)    --> i64[3] {1, -2, 5}
 --- gpu.map(function(a, b) return a * b + 1 end, {1, 2}, {3, 4})         --> i64[2] {4, 9}
@@ -2075,7 +2343,7 @@ function gpu.join(left, right, options) end
 function Array:map(fn, options) end
 
 --- Compiles a plain Lua function for the device, and applies it at each position. It is given an element of each
---- operand, and each of its results makes an array.
+--- operand, and each of its results makes an array. It may branch, loop and read captured arrays.
 --- ```lua
 --- gpu.array {1, -2, 7}:map(function(v) return v > 5 and 5 or v end)    --> i64[3] {1, -2, 5}
 --- gpu.map(function(a, b) return a * b + 1 end, {1, 2}, {3, 4})         --> i64[2] {4, 9}
@@ -2088,7 +2356,7 @@ function Array:map(fn, options) end
 function gpu.map(x, fn, options) end
 
 --- Compiles a plain Lua function for the device, and applies it at each position. It is given an element of each
---- operand, and each of its results makes an array.
+--- operand, and each of its results makes an array. It may branch, loop and read captured arrays.
 --- ```lua
 --- gpu.array {1, -2, 7}:map(function(v) return v > 5 and 5 or v end)    --> i64[3] {1, -2, 5}
 --- gpu.map(function(a, b) return a * b + 1 end, {1, 2}, {3, 4})         --> i64[2] {4, 9}
@@ -2117,12 +2385,13 @@ function gpu.zip(...) end
 ---@field window? integer # each result combines only that many last elements of its segment or, with `exclusive`, that many before it; `init` precedes every window
 ---@field ddof? integer # for `"var"` and `"std"`, as in `var`
 ---@field skipnan? boolean # NaN and gaps count as absent, and their positions show the result so far
----@field carry? table # empty at first, and updated by each call, so that chunks passed in order give what the whole array would; not with `reverse`, `by` or `offsets`
+---@field carry? table # empty at first, and updated by each call, so that chunks passed in order give what the whole array would; not with `reverse`, `by`, `axis` or `offsets`
 ---@field serial? boolean # goes from left to right within each segment, which gives a loop's bits, and a function need not be associative; not with `window`
 ---@field associative? boolean # vouches for a function, which is otherwise refused if it is plainly not associative
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -2155,7 +2424,7 @@ function Zip:scan(options) end
 ---@field dtype? gpulua.Dtype[] # as in `reduce`, for each column
 ---@field out? gpulua.Array[] # as in `reduce`, for each column
 ---@field ddof? integer # for `"var"` and `"std"`, as in `var`
----@field where? gpulua.List # a mask; only the elements where it is true count
+---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
 ---@field spread? boolean # gives an array of `#x`, in which each element has its segment's result, or the whole's
 ---@field carry? table # as in `scan`, for the result of all chunks so far; not with segments
@@ -2164,6 +2433,7 @@ function Zip:scan(options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -2194,6 +2464,7 @@ function Zip:reduce(options) end
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
@@ -2315,7 +2586,7 @@ function gpu.load(path) end
 --- Writes a `.npy` file, with dates as `datetime64`. An old one is replaced whole or not at all.
 --- ```lua
 --- gpu.save("grid.npy", gpu.array {1, 2, 3, 4, 5, 6}, {shape = {2, 3}})
---- gpu.load "grid.npy"    --> i64[6] {1, 2, 3, 4, 5, 6}
+--- gpu.load "grid.npy"    --> i64[2, 3] {{1, 2, 3}, {4, 5, 6}}
 --- ```
 ---@param path string
 ---@param x gpulua.List

@@ -66,6 +66,12 @@ describe("examples/tour.lua", function()
   end)
 end)
 
+describe("an example that checks itself", function()
+  for name, conclusion in pairs {top_p = "16 draws", box_blur = "every pixel", mandelbrot = "432 of 1950 points"} do
+    it("passes: " .. name, function() support.contains(support.output {"examples/" .. name .. ".lua"}, conclusion) end)
+  end
+end)
+
 describe("examples/pipeline.lua", function()
   it("totals a series over several files, and leaves none behind", function()
     local folder = support.folder()
