@@ -129,7 +129,7 @@ static Expr *top_of_segments(Operation *o, KeyWord segments, Term *all, bool des
 
 enum {
   LEAST_PIECE = 8,
-  LEAST_LENGTH_PER_PROCESSOR = 1 << 13, // for the launches to be worth it
+  LEAST_LENGTH_PER_PROCESSOR = 1 << 14, // for the launches to be worth it
 };
 
 // The first `width` of each of some lines.

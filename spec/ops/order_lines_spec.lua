@@ -182,7 +182,7 @@ describe("order along an axis", function()
 
   it("leaves out of medians and distinct values what does not count", function()
     local x = gpu.array({{5, 0 / 0, 3}, {7, 4, 7}, {0 / 0, 2, 7}}, "f32")
-    holds(x:median {axis = 1, skipnan = true}, "f32", {6, 3, 7})
+    holds(x:median {axis = 1, skipnan = true}, "f64", {6, 3, 7})
     holds(x:median(ROWS):isnan(), "bool", {true, false, true})
     holds(x:distinct {axis = 1, where = x:gt(3)}, "i64", {2, 1, 1})
   end)
