@@ -8,14 +8,19 @@
 
 _Static_assert((int)TRANSPOSED_AXES == MAX_AXES, "a launch must have room for every axis");
 
-enum { THREADS = 512, ITEMS = 8, BANK_BITS = 5, BLOCKS = 2, NO_PADDING = 31 };
+enum { THREADS = 256, ITEMS = 8, BANK_BITS = 5, NO_PADDING = 31 };
+
+// For each multiprocessor: as many as leave a thread its registers.
+static int count_blocks(int size) { return size == 8 ? 3 : 4; }
 
 static FixedKernel transpose_kernel(const Device *device, int size) {
   FixedKernel kernel = {"transpose", THREADS, ITEMS, .payload_size = size};
-  int tile = kernel.threads * kernel.items;
-  kernel.shared_bytes = (tile + (tile >> BANK_BITS)) * size;
-  for (; (size_t)kernel.shared_bytes > device->shared_per_block; kernel.shared_bytes /= 2) kernel.threads /= 2;
-  fixed_kernel_define(&kernel, "BLOCKS", BLOCKS);
+  for (;; kernel.threads /= 2) {
+    int tile = kernel.threads * ITEMS;
+    kernel.shared_bytes = MOST_BLOCK_TILES * CORNER_BYTES + (tile + (tile >> BANK_BITS)) * size;
+    if ((size_t)kernel.shared_bytes <= device->shared_per_block) break;
+  }
+  fixed_kernel_define(&kernel, "BLOCKS", count_blocks(size));
   return kernel;
 }
 
@@ -54,7 +59,8 @@ Status cuda_transpose(Stream *stream, const Transpose *transpose) {
     place *= (unsigned)extent;
   }
   launch.padding_shift = choose_padding(&launch, kernel.threads);
-  int64_t blocks = (int64_t)BLOCKS * stream_device(stream)->processors;
+  int64_t wave = (int64_t)count_blocks(kernel.payload_size) * stream_device(stream)->processors;
+  int64_t blocks = count_pieces(t.count, wave * MOST_BLOCK_TILES) * wave;
   return fixed_kernel_run(stream, &kernel, blocks < t.count ? blocks : t.count, &launch, sizeof launch);
 }
 

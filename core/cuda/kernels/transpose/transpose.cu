@@ -3,18 +3,20 @@
 #include "transpose_arguments.h"
 #include "words.cuh"
 
-typedef struct {
-  i64 source, results;
-} Corner;
+// Of a block's k-th tile, less k elements. Offsets then have k added in the loop; without that the compiler would keep
+// each widened, in two registers.
+typedef struct __align__(16) {
+  const Payload *source;
+  Payload *results;
+}
+Corner;
 
-// The offset joins part of the corner in 32 bits. Otherwise the compiler would keep each widened, in two registers.
-DEVICE i64 element_at(i64 corner, int offset) { return (corner & ~255) + (int)(((u32)corner & 255) + (u32)offset); }
-
-DEVICE Corner find_corner(const TransposeLaunch *launch, u32 tile) {
-  Corner corner = {0, 0};
+DEVICE Corner find_corner(const TransposeLaunch *launch, u32 k) {
+  Corner corner = {(const Payload *)launch->source - k, (Payload *)launch->results - k};
+  u32 tile = blockIdx.x + k * gridDim.x;
   ROLLED
-  for (int k = 0; k < launch->rank; k++) {
-    TiledAxis axis = launch->axes[k];
+  for (int a = 0; a < launch->rank; a++) {
+    TiledAxis axis = launch->axes[a];
     u32 outer = tile / axis.tiles, number = tile - outer * axis.tiles;
     i64 start = number + 1 == axis.tiles ? axis.last_start : (i64)((u64)number * axis.extent);
     corner.source += start * axis.source_stride;
@@ -47,38 +49,40 @@ DEVICE void find_offsets(const TransposeLaunch *launch, bool writing, int *offse
 
 DEVICE u32 slot_of(const TransposeLaunch *launch, u32 place) { return place + (place >> launch->padding_shift); }
 
-DEVICE void read_tile(const TransposeLaunch *launch, i64 corner, const int *offsets, int left, Payload *values) {
+DEVICE void read_tile(const Corner *corners, u32 k, const int *offsets, Payload *values) {
+  const Payload *source = corners[k].source;
   UNROLL
-  for (int i = 0; i < ITEMS; i++)
-    if (i * THREADS < left) values[i] = __ldg((const Payload *)launch->source + element_at(corner, offsets[i]));
+  for (int i = 0; i < ITEMS; i++) values[i] = __ldg(source + (int)(k + offsets[i]));
 }
 
+// A block takes every gridDim.x-th tile.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const TransposeLaunch launch) {
-  Payload *staging = (Payload *)shared_memory(), values[ITEMS] = {0};
+  Corner *corners = (Corner *)shared_memory();
+  Payload *staging = (Payload *)(corners + MOST_BLOCK_TILES), values[ITEMS];
   int read[ITEMS], written[ITEMS], left = (int)launch.volume - (int)threadIdx.x;
-  u32 places[ITEMS];
+  u32 places[ITEMS], count = (launch.tiles - 1 - blockIdx.x) / gridDim.x + 1;
+  if (threadIdx.x < count) corners[threadIdx.x] = find_corner(&launch, threadIdx.x);
   find_offsets(&launch, false, read, places);
-  Corner corner = find_corner(&launch, blockIdx.x);
-  read_tile(&launch, corner.source, read, left, values);
-  find_offsets(&launch, true, written, places);
-  // Two to a register.
-  u32 slots[ITEMS / 2], own = slot_of(&launch, threadIdx.x), spacing = slot_of(&launch, THREADS);
   UNROLL
-  for (int i = 0; i < ITEMS; i += 2) slots[i / 2] = slot_of(&launch, places[i]) | slot_of(&launch, places[i + 1]) << 16;
+  for (int i = 0; i < ITEMS; i++) read[i] = i * THREADS < left ? read[i] : 0;
+  __syncthreads();
+  read_tile(corners, 0, read, values);
+  find_offsets(&launch, true, written, places);
+  UNROLL
+  for (int i = 0; i < ITEMS; i++) places[i] = slot_of(&launch, places[i]);
+  u32 own = slot_of(&launch, threadIdx.x), spacing = slot_of(&launch, THREADS);
   ROLLED
-  for (u32 next = blockIdx.x + gridDim.x;; next += gridDim.x) {
-    i64 results = corner.results;
-    if (next < launch.tiles) corner = find_corner(&launch, next);
+  for (u32 k = 0; k < count; k++) {
     UNROLL
     for (int i = 0; i < ITEMS; i++) staging[own + i * spacing] = values[i];
+    if (k + 1 < count) read_tile(corners, k + 1, read, values);
     __syncthreads();
-    if (next < launch.tiles) read_tile(&launch, corner.source, read, left, values);
+    Payload *results = corners[k].results, staged[ITEMS];
+    UNROLL
+    for (int i = 0; i < ITEMS; i++) staged[i] = staging[places[i]];
+    __syncthreads();
     UNROLL
     for (int i = 0; i < ITEMS; i++)
-      if (i * THREADS < left)
-        ((Payload *)launch.results)[element_at(results, written[i])] =
-            staging[i % 2 ? slots[i / 2] >> 16 : slots[i / 2] & 0xFFFF];
-    if (next >= launch.tiles) return;
-    __syncthreads();
+      if (i * THREADS < left) __stcs(results + (int)(k + written[i]), staged[i]);
   }
 }
