@@ -10,19 +10,24 @@ enum {
   STATIC_SHARED_BYTES = 1536,
 };
 
+// Side by side, a scan of few columns that are no whole vectors would write mostly parts of sectors.
+static bool wants_staging(const Walks *walks) {
+  return walks->inner < (walks->for_totals || walks->inner % 4 == 0 ? LEAST_SIDE_BY_SIDE : 4 * LEAST_SIDE_BY_SIDE);
+}
+
 // Totals of pieces of 64 add a few percent to the traffic. A scan in several pieces reads its input twice, so whole
 // lines are better while they are short enough to be accurate, and to keep the threads busy.
 int cuda_choose_piece(const Walks *walks, int64_t length, bool serial) {
-  enum { PIECE = 64, LONGEST_LINE = 256 };
-  enum { LONGEST_STAGED = 2000, MANY_LINES = 1 << 18 };
-  int64_t width = walks->width, pieces = (width - 1) / PIECE + 1;
-  bool is_staged = walks->inner < LEAST_SIDE_BY_SIDE;
-  bool may_be_whole = is_staged ? width * walks->inner <= LONGEST_STAGED : length / width >= MANY_LINES;
-  if (pieces == 1 || (may_be_whole && width <= LONGEST_LINE) || (serial && !is_staged)) return (int)width;
+  enum { PIECE = 64, LONGEST_LINE = 256, MANY_LINES = 1 << 18 };
+  enum { LONGEST_STAGED = 1900 }; // elements of a piece, so that two fit a tile
+  int64_t width = walks->width, most_staged = LONGEST_STAGED / walks->inner;
+  bool is_wide = walks->inner >= LEAST_SIDE_BY_SIDE;
+  bool suits_whole = width <= LONGEST_LINE && (is_wide ? length / width >= MANY_LINES : width <= most_staged);
+  if (width <= PIECE || suits_whole || (serial && is_wide)) return (int)width;
   if (serial || (walks->inner == 1 && !walks->for_totals)) return 0;
+  int64_t pieces = (width - 1) / (wants_staging(walks) && most_staged < PIECE ? most_staged : PIECE) + 1;
   // An odd length keeps staged walks in different banks.
-  int piece = (int)((width - 1) / pieces + 1);
-  return is_staged ? piece | 1 : piece;
+  return (int)((width - 1) / pieces + 1) | wants_staging(walks);
 }
 
 static int larger(int a, int b) { return a > b ? a : b; }
@@ -41,8 +46,7 @@ static int weight_of_step(const Pass *pass, const Layout *layout) {
 
 // False if no tile holds a piece.
 static bool choose_staged(const Pass *pass, const Device *device, const Traffic *traffic, Layout *layout) {
-  enum { MOST_ROWS = 16, WALK_STEPS = 8 };
-  enum { USUAL_BYTES = 32 << 10 };
+  enum { MOST_ROWS = 16, WALK_STEPS = 8, USUAL_BYTES = 32 << 10 };
   const Scan *scan = &pass->scan;
   Tile *tile = &layout->tile;
   int bytes = traffic->held + (scan->walks.for_totals ? 0 : 4 * column_words(&scan->combiner, scan->combiner.columns));
@@ -66,26 +70,30 @@ static bool moves_in_vectors(const Pass *pass, const Layout *layout, int vector)
 }
 
 // A thread keeps 64 bytes in flight, as in a map: of four walks if their states are small, so that short ones do too.
-static void choose_side_by_side(const Pass *pass, const Traffic *traffic, Layout *layout) {
+// Walks that are too few to fill the device take as long as their trips to memory, and so get a thread each.
+static void choose_side_by_side(const Pass *pass, const Device *device, const Traffic *traffic, Layout *layout) {
+  enum { FILLING_WALKS = 1024 }; // for each multiprocessor
   const Scan *scan = &pass->scan;
   Tile *tile = &layout->tile;
   int state_words = column_words(&scan->combiner, scan->combiner.columns) * (scan_has_fronts(scan) ? 2 : 1);
   int weight = weight_of_rows(pass, layout) + weight_of_step(pass, layout);
-  int walks = state_words > 8 || weight > 128 ? 1 : state_words > 4 ? 2 : 4;
+  bool are_few = walks_count(&scan->walks, pass->length) < (int64_t)FILLING_WALKS * device->processors;
+  int walks = are_few || state_words > 8 || weight > 128 ? 1 : state_words > 4 ? 2 : 4;
   *tile = (Tile){.threads = THREADS, .vector = walks, .batch = 1};
   for (const Step *step = pass->program.steps; step < pass->program.steps + pass->program.count; step++)
     if (step->kind == STEP_LOAD && (pass->inputs[step->slot].begin > 0 || pass->inputs[step->slot].end < pass->length))
       tile->ragged = true;
   int moved = larger(traffic->loaded + traffic->fetched, scan->walks.for_totals ? 0 : traffic->stored);
-  tile->rows = rows_at_once(tile, (walks * moved >= 16 ? 4 : 8), field_words(tile, moved), weight);
-  if (!moves_in_vectors(pass, layout, walks)) tile->vector = 1;
+  tile->rows = rows_at_once(tile, are_few ? 16 : walks * moved >= 16 ? 4 : 8, field_words(tile, moved), weight);
+  if (tile->vector * traffic->widest > 16 && !scan->walks.for_totals) tile->vector = 2;
+  if (!moves_in_vectors(pass, layout, tile->vector)) tile->vector = 1;
   tile->abreast = (int8_t)(walks / tile->vector);
   tile->blocks = 4;
 }
 
 void choose_walking_tile(const Pass *pass, const Device *device, const Traffic *traffic, Layout *layout) {
-  if (pass->scan.walks.inner >= LEAST_SIDE_BY_SIDE || !choose_staged(pass, device, traffic, layout))
-    choose_side_by_side(pass, traffic, layout);
+  if (!wants_staging(&pass->scan.walks) || !choose_staged(pass, device, traffic, layout))
+    choose_side_by_side(pass, device, traffic, layout);
   layout->tile.for_totals = (int8_t)pass->scan.walks.for_totals;
   layout->tile.has_fronts = (int8_t)scan_has_fronts(&pass->scan);
 }
@@ -100,6 +108,7 @@ Lines lay_out_lines(const Pass *pass, const Tile *tile) {
   const Walks *walks = &pass->scan.walks;
   int64_t in_tile =
       tile->stages ? pieces_in_tile(walks, tile) * walks->inner : (int64_t)tile->threads * tile->abreast * tile->vector;
+  int twos = __builtin_ctzll((uint64_t)(walks->piece * walks->inner));
   return (Lines){.span = walks->width * walks->inner,
                  .inner = divisor_of(walks->inner),
                  .pieces = divisor_of(walks_in_line(walks, walks->width)),
@@ -107,5 +116,5 @@ Lines lay_out_lines(const Pass *pass, const Tile *tile) {
                  .piece = (unsigned)walks->piece,
                  .walks = (unsigned)walks_count(walks, pass->length),
                  .in_tile = (unsigned)in_tile,
-                 .swizzle = walks->piece * walks->inner % 8 ? 0 : 0x70};
+                 .swizzle = twos < 3 ? 31 : (unsigned)larger(twos - 2, 3)};
 }

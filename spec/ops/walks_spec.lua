@@ -6,8 +6,11 @@ local gpu = support.gpu
 local SHAPES = support.scale {
   quick = {{3, 70, 1}, {2, 300, 3}, {2, 600, 68}},
   cpu = {{1, 1, 1}, {2100, 2, 1}, {700, 8, 1}, {150, 33, 1}, {40, 256, 1}, {9, 1000, 1}, {2, 9001, 1}, {900, 3, 3},
-         {1, 5000, 3}, {3, 257, 31}, {5, 65, 16}, {1, 3, 1100}, {40, 2, 33}, {2, 530, 68}, {1, 131, 67}, {1, 2, 4500}},
+         {1, 5000, 3}, {3, 257, 31}, {5, 65, 16}, {1, 3, 1100}, {40, 2, 33}, {2, 530, 68}, {1, 131, 67}, {1, 2, 4500},
+         {1, 65, 2051}, {1, 65, 2052}},
 }
+-- A thread takes several walks only if they fill the device.
+if support.real_gpu then table.move({{1, 3, 140001}, {1, 3, 140004}}, 1, 2, #SHAPES + 1, SHAPES) end
 
 local function numbers(n, seed, least, most)
   local list = {}

@@ -54,7 +54,7 @@ typedef struct {
   Divisor inner, pieces;
   unsigned width, piece;
   unsigned walks, in_tile;
-  unsigned swizzle; // the bits of an address in staging that those three places higher flip, against bank conflicts
+  unsigned swizzle; // a shift; see staged() in walk.cuh
 } Lines;
 
 // The parameter of the kernel that copies tile edges.

@@ -71,10 +71,34 @@ DEVICE void store_totals(const Arguments *arguments, Tally *tally, u32 number, c
 // A thread takes ABREAST vectors of walks, and ROWS elements of each at a time. Each stage is done for all of those
 // before the next, so that their loads are in flight together.
 
-enum { ITEMS = ROWS * ABREAST };
+enum { ITEMS = ROWS * ABREAST, OF_WARP = ABREAST * ROW };
+
+DEVICE u32 first_walk_of_warp(void) { return (blockIdx.x * WARPS + WARP) * OF_WARP; }
+DEVICE u32 number_of_vector(int vector) { return first_walk_of_warp() + vector * ROW + LANE * VECTOR; }
+
+// Whether the warp's walks are those of one piece, and so adjacent.
+DEVICE bool warp_is_straight(const Lines *lines) {
+  u32 number = first_walk_of_warp();
+  return number - quotient(number, lines->inner) * lines->inner.value + OF_WARP <= lines->inner.value;
+}
+
+// A write to part of a sector costs as much as several whole ones. So a straight warp passes its results round, until
+// all its stores but one are aligned.
+DEVICE void store_turned(const Place *place, i64 first, const u32 *results, int size, int direction) {
+  int turn = ((int)first + direction * (int)((u64)place->data / size) - (direction < 0)) & 31;
+  UNROLL
+  for (int v = 0; v < ABREAST; v++) {
+    u64 own = get_bits(results + v * RESULT_WORDS, 0, size);
+    u64 before = get_bits(results + (v + ABREAST - 1) % ABREAST * RESULT_WORDS, 0, size);
+    u64 sent = LANE + turn < 32 ? own : before, bits = __shfl_sync(ALL_LANES, (u32)sent, (LANE - turn) & 31);
+    if (size == 8) bits |= (u64)__shfl_sync(ALL_LANES, (u32)(sent >> 32), (LANE - turn) & 31) << 32;
+    i64 position = first + ((32 * v + LANE - turn) & (OF_WARP - 1));
+    write_element(place->data + position * stride_of(place, size, direction), size, bits);
+  }
+}
 
 DEVICE void walk_rows(const Arguments *arguments, Tally *tally, const Walk *walks, Walker *walkers, bool is_first) {
-  u32 windows[ITEMS][WINDOW_WORDS] = {}, held[ITEMS][HELD_WORDS + 1] = {}, results[ITEMS][RESULT_WORDS] = {};
+  u32 windows[ITEMS][WINDOW_WORDS] = {}, held[ITEMS][HELD_WORDS + 1] = {}, results[ITEMS * RESULT_WORDS] = {};
   i64 firsts[ITEMS];
   bool live[ITEMS];
   UNROLL
@@ -96,14 +120,26 @@ DEVICE void walk_rows(const Arguments *arguments, Tally *tally, const Walk *walk
     Columns scanned = lift(arguments, spot, held[item], false);
     if (live[item])
       scanned = advance(arguments, &walkers[at % (ABREAST * VECTOR)], is_first && item < ABREAST, scanned);
-    if (!FOR_TOTALS) finish(arguments, tally, spot, windows[item], results[item], false, scanned);
+    if (!FOR_TOTALS) finish(arguments, tally, spot, windows[item], results + item * RESULT_WORDS, false, scanned);
+  }
+  if (FOR_TOTALS) return;
+  if (STORES && VECTOR == 1 && ABREAST > 1 && warp_is_straight(&arguments->lines)) {
+    // In place, a lane overwrites what others have read.
+    __syncwarp();
+    UNROLL
+    for (int item = 0; item < ITEMS; item += ABREAST) {
+#define STORE_TURNED(place, word, size, direction)                                                             \
+  if (live[item])                                                                                              \
+    store_turned(&arguments->places[place], firsts[item] - LANE, results + item * RESULT_WORDS + (word), size, \
+                 direction);
+      OUTPUTS(STORE_TURNED)
+    }
+    return;
   }
   UNROLL
   for (int item = 0; item < ITEMS; item++)
-    if (!FOR_TOTALS && live[item]) store_results(arguments, firsts[item], 0, VECTOR, results[item]);
+    if (live[item]) store_results(arguments, firsts[item], 0, VECTOR, results + item * RESULT_WORDS);
 }
-
-DEVICE u32 number_of_vector(int vector) { return ((blockIdx.x * ABREAST + vector) * THREADS + threadIdx.x) * VECTOR; }
 
 DEVICE void walk_tile(const Arguments *arguments, Tally *tally) {
   Walk walks[ABREAST];
@@ -145,8 +181,9 @@ typedef union {
   u32 words[COLUMN_WORDS];
 } ColumnWords;
 
-DEVICE unsigned char *staged(const Arguments *arguments, int word, u32 byte) {
-  return shared_memory() + word * TILE + (byte ^ (byte >> 3 & arguments->lines.swizzle));
+// Whole vectors change places, so that walks whose distance is a multiple of 8 start in different banks.
+DEVICE unsigned char *staged(const Arguments *arguments, int word, int size, u32 offset) {
+  return shared_memory() + word * TILE + (offset ^ (offset >> arguments->lines.swizzle & 7 * VECTOR)) * size;
 }
 
 // Positions count from the tile's first, and its own are begin .. end - 1.
@@ -173,7 +210,7 @@ DEVICE void feed_batch(const Arguments *arguments, Tally *tally, Bounds bounds, 
 #define STAGE(word, size)                        \
   UNROLL                                         \
   for (int at = 0; at < VECTOR * size; at += 16) \
-    write_piece(staged(arguments, word, offset *size + at), held + word + at / 4, piece_bytes(VECTOR * size));
+    write_piece(staged(arguments, word, size, offset) + at, held + word + at / 4, piece_bytes(VECTOR * size));
     HELD(STAGE)
   }
 }
@@ -183,9 +220,8 @@ DEVICE u32 take_steps(const Arguments *arguments, Walker *walker, i64 of_tile, u
   u32 held[STEPS][HELD_WORDS + 1] = {}, inner = arguments->lines.inner.value;
   UNROLL
   for (int step = 0; step < steps; step++) {
-#define UNSTAGE(word, size)            \
-  put_bits(held[step] + word, 0, size, \
-           read_element(staged(arguments, word, offset * size + step * (inner * size)), size));
+#define UNSTAGE(word, size) \
+  put_bits(held[step] + word, 0, size, read_element(staged(arguments, word, size, offset + step * inner), size));
     HELD(UNSTAGE)
   }
   UNROLL
@@ -194,8 +230,7 @@ DEVICE u32 take_steps(const Arguments *arguments, Walker *walker, i64 of_tile, u
     ColumnWords scanned = {advance(arguments, walker, is_first, element)};
     UNROLL
     for (int k = 0; k < COLUMN_WORDS; k++)
-      if (!FOR_TOTALS)
-        *(u32 *)staged(arguments, HELD_WORDS + 4 * k, offset * 4 + step * (inner * 4)) = scanned.words[k];
+      if (!FOR_TOTALS) *(u32 *)staged(arguments, HELD_WORDS + 4 * k, 4, offset + step * inner) = scanned.words[k];
   }
   return offset + steps * inner;
 }
@@ -207,7 +242,7 @@ DEVICE void finish_batch(const Arguments *arguments, Tally *tally, Bounds bounds
   for (int row = 0; row < BATCH; row++) {
     u32 words[COLUMN_WORDS][VECTOR], offset = batch + row * ROW + LANE * VECTOR;
     UNROLL
-    for (int k = 0; k < COLUMN_WORDS; k++) read_piece(words[k], staged(arguments, HELD_WORDS + 4 * k, 4 * offset), 16);
+    for (int k = 0; k < COLUMN_WORDS; k++) read_piece(words[k], staged(arguments, HELD_WORDS + 4 * k, 4, offset), 16);
     UNROLL
     for (int index = 0; index < VECTOR; index++) {
       ColumnWords scanned;
