@@ -103,10 +103,12 @@ DEVICE void walk_rows(const Arguments *arguments, Tally *tally, const Walk *walk
   bool live[ITEMS];
   UNROLL
   for (int item = 0; item < ITEMS; item++) {
-    firsts[item] = walks[item % ABREAST].first + item / ABREAST * (i64)arguments->lines.inner.value;
-    live[item] = item / ABREAST < walks[item % ABREAST].count;
-    if (live[item]) load_for_feed(arguments, windows[item], 0, firsts[item]);
-    if (live[item]) load_for_finish(arguments, windows[item], 0, firsts[item]);
+    // Past its end a walk loads its last element again. With a condition, the compiler would make the loads take turns.
+    int row = item / ABREAST, count = walks[item % ABREAST].count;
+    firsts[item] = walks[item % ABREAST].first + (i64)min(row, count - 1) * (int)arguments->lines.inner.value;
+    live[item] = row < count;
+    load_for_feed(arguments, windows[item], 0, firsts[item]);
+    load_for_finish(arguments, windows[item], 0, firsts[item]);
   }
   UNROLL
   for (int at = 0; at < ITEMS * VECTOR; at++) {
@@ -118,7 +120,8 @@ DEVICE void walk_rows(const Arguments *arguments, Tally *tally, const Walk *walk
     int item = at / VECTOR;
     Spot spot = spot_at(firsts[item], at % VECTOR, !live[item]);
     Columns scanned = lift(arguments, spot, held[item], false);
-    if (live[item])
+    // Likewise it goes on, where that does no harm.
+    if (live[item] || !(FOR_TOTALS || OPERATOR_CHECKS))
       scanned = advance(arguments, &walkers[at % (ABREAST * VECTOR)], is_first && item < ABREAST, scanned);
     if (!FOR_TOTALS) finish(arguments, tally, spot, windows[item], results + item * RESULT_WORDS, false, scanned);
   }
@@ -148,6 +151,7 @@ DEVICE void walk_tile(const Arguments *arguments, Tally *tally) {
   UNROLL
   for (int v = 0; v < ABREAST; v++) {
     walks[v] = walk_of(&arguments->lines, arguments->launch.length, number_of_vector(v));
+    if (!walks[v].count) walks[v].first = arguments->lines.inner.value;
     left = max(left, walks[v].count);
     UNROLL
     for (int index = 0; index < VECTOR; index++)
