@@ -19,9 +19,12 @@ typedef struct Call {
   const atomic_bool *interrupt; // if given, ends a wait for the device once it is set
   const atomic_bool *cancelled; // if given, ends the loops of a pass once it is set
   Tier tier;                    // of its passes
-  bool collected;               // garbage was just collected, so STATUS_COLLECT_FIRST is pointless
-  unsigned char account;        // of its recipes (expr/readers.h)
-  size_t doubtful_bytes;        // if not 0, a copy for other recipes asks for a collection from this size on
+  // Or NULL. The frame that keeps the work, which does not run now: nothing may be waited for, nothing decided from
+  // the values, and a pass that faults is heard of only at a replay. Arrays then come with no facts.
+  struct Frame *recording;
+  bool collected;        // garbage was just collected, so STATUS_COLLECT_FIRST is pointless
+  unsigned char account; // of its recipes (expr/readers.h)
+  size_t doubtful_bytes; // if not 0, a copy for other recipes asks for a collection from this size on
 
   size_t spared_bytes;    // grows by the old values that writes kept for other recipes
   size_t allocated_bytes; // grows by the memory that was taken, scratch too
