@@ -189,7 +189,8 @@ static Status store_placed(Evaluator *evaluator, Builder *b, Array *const *targe
   bool scatters = false;
   int count = goal->count;
   for (int k = 0; k < count; k++) {
-    TRY(place(b, targets[k], goal->values[k], &placings[k]));
+    // A scan may not suit that order, and only a result can be stored first.
+    TRY(place(b, targets[k], build_result(b, goal->values[k], goal->length), &placings[k]));
     covers[k] = placings[k].cover;
     goal->values[k] = placings[k].values;
     scatters = scatters || placings[k].index;

@@ -180,6 +180,16 @@ describe("a write to a strided view", function()
     same(5, gpu.scan({1}, {carry = carry})[1])
   end)
 
+  it("takes a scan that runs against the order in which it lies", function()
+    local m, other = gpu.zeros({2, 3}, "i64"), gpu.zeros({2, 2}, "i64")
+    local x, view = gpu.array {{1, 2}, {4, 8}}, columns(m, 2, 3)
+    gpu.zip(x, -x):scan {reverse = true, out = {view, other}}
+    shows(m, {2, 3}, {0, 15, 14, 0, 12, 8})
+    shows(other, {2, 2}, {-15, -14, -12, -8})
+    x:diff {side = "right", lag = 2, heads = {true, false, false, true}, out = view}
+    shows(m, {2, 3}, {0, -3, 2, 0, 4, 8})
+  end)
+
   it("takes no copy where each element is read just where it is written", function()
     local m = square(300)
     for _, view in ipairs {m:transpose(), columns(m, 2, -2), columns(m, 2, -2):transpose():reverse {axis = 1}} do
