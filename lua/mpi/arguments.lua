@@ -32,6 +32,15 @@ function arguments.without(options, ...)
   return copy
 end
 
+--- A copy of a script's options. The whole is flat, so an axis would not be that of a part's shape.
+---@param given any
+---@return table
+function arguments.options(given)
+  local options = arguments.without(given)
+  if options.axis ~= nil then ranks.fail "'axis' cannot be used across ranks" end
+  return options
+end
+
 --- A list becomes an array; all else stays.
 ---@param value any
 ---@return any

@@ -48,7 +48,7 @@ end
 ---@return gpulua.Array
 function indexing.gather(x, map, given)
   arguments.take_device(x, map)
-  local options, out = without(given), given and given.out ~= nil and {given.out} or nil
+  local options, out = arguments.options(given), given and given.out ~= nil and {given.out} or nil
   local call = {arguments.array(x, "the input"), arguments.array(map, "the map"), options}
   options.where = arguments.operand(options.where)
   local layouts = arguments.agree(call)
@@ -78,7 +78,7 @@ end
 ---@return gpulua.Array
 function indexing.scatter(values, map, target, given)
   arguments.take_device(values, map, target)
-  local is_new, options = not arguments.is_array(target), without(given)
+  local is_new, options = not arguments.is_array(target), arguments.options(given)
   if is_new and not (type(target) == "number" and math.tointeger(target) and target >= 0) then
     ranks.fail("the target must be an array or a length, not %s", target)
   end

@@ -122,7 +122,7 @@ return function(x, op, given)
   if type(op) == "table" and given == nil then op, given = nil, op end
   local is_zip = getmetatable(x) == "gpulua.zip"
   arguments.take_device(table.unpack(is_zip and x or {x}))
-  local columns, options = is_zip and columns_of(x) or {arguments.array(x, "the input")}, without(given)
+  local columns, options = is_zip and columns_of(x) or {arguments.array(x, "the input")}, arguments.options(given)
   for _, name in ipairs(PER_COLUMN) do
     local value = options[name]
     if value ~= nil and type(value) ~= "table" and #columns > 1 then

@@ -518,6 +518,12 @@ group("errors on one rank", function()
   fails(function() mpi.scan(x, {exclusiv = true}) end, "'exclusive'")
   fails(function() mpi.scan(gpu.zip(x, x), {dtype = "f32"}) end, "dtype must be a list")
   fails(function() mpi.scan(gpu.zip(x, x), {out = {x, x, x}}) end, "out has an entry 3")
+  local rows = gpu.array {{1, 2}, {2, 1}}
+  for _, call in ipairs {mpi.scan, mpi.diff, mpi.reduce} do
+    fails(function() call(rows, {axis = 1}) end, "'axis' cannot be used across ranks")
+  end
+  fails(function() mpi.gather(rows, {1}, {axis = 1}) end, "'axis' cannot be used across ranks")
+  fails(function() mpi.scatter(rows, rows, 2, {axis = 1}) end, "'axis' cannot be used across ranks")
   fails(function() mpi.scan(x, {by = x}) end, "'by' cannot be used across ranks")
   fails(function() mpi.reduce(x, {by = gpu.groups(x)}) end, "'by' cannot be used across ranks")
   local by = mpi.groups(x)
