@@ -13,8 +13,8 @@ x.kind -> "number"|"text"|"date"
   > gpu.array {"Oslo"}.kind    --> text
 
 x.dtype -> Dtype
-  The type of the elements: one of `bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64`. That of text is `i32`, and that of
-  dates is `i64`, or `f64` if they may have fractions of a second or gaps.
+  The type of the elements: one of `bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64`. That of text is `i32`, and
+  that of dates is `i64`, or `f64` if they may have fractions of a second or gaps.
   > gpu.array {1.5}.dtype    --> f64
 
 x.device -> string
