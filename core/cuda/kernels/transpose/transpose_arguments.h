@@ -1,7 +1,7 @@
 // What the host hands to transpose.cu. Compiled on both sides, so it uses only built-in types.
 #pragma once
 
-enum { TRANSPOSED_AXES = 8, RECIPROCAL_BITS = 24, MOST_BLOCK_TILES = 32, CORNER_BYTES = 16 };
+enum { TRANSPOSED_AXES = 8, RECIPROCAL_BITS = 24, MOST_BLOCK_TILES = 8, CORNER_BYTES = 16 };
 
 // Of a tile, as its elements are counted on one side.
 typedef struct {
