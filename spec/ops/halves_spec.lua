@@ -170,7 +170,7 @@ for _, dtype in ipairs(halves.names) do
       half(odd:scan "min"), half(odd:scan("max", {skipnan = true})), half(odd:scan("last", {skipnan = true}))
       half(odd:reduce("first", {by = k})), x:argmax(), odd:argmin(), odd:argmax {by = k}, odd:argmin {skipnan = true}
       x:var(), x:std {by = k}, x:cov(x:reverse()), x:median(), odd:quantile(0.3, {by = k, skipnan = true})
-      half(x:mean {by = k, dtype = x.dtype}), half(x:var {every = 9, dtype = x.dtype}), odd:distinct(), odd:count()
+      half(x:mean {by = k, dtype = x.dtype}), half(x:var {every = 9, dtype = final}), odd:distinct(), odd:count()
       half(x:sort()), half(odd:sort()), half(odd:sort {descending = true}), half(odd:sort {by = k})
       odd:argsort(), odd:argsort {descending = true}, gpu.argsort {odd, x}, odd:rank(), half(x:sort {by = k})
       half((odd:top(9))), select(2, x:top(3)), select(2, x:top(2, {by = k})), half(odd:unique()), half((odd:runs()))
@@ -206,6 +206,8 @@ for _, dtype in ipairs(halves.names) do
           local function results(own, half)
             local names = {gpu = gpu, math = math, select = select, k = k, carry = {}, other = {}, half = half}
             function names.rows(y) return y:slice(1, n // 20 * 20):reshape {-1, 20} end
+            -- A variance is an f64, which would be rounded twice on its way through f32.
+            names.final = own == dtype and dtype or "f64"
             names.x, names.odd = x:cast(own):eval(), odd:cast(own):eval()
             return {assert(load("return " .. line, "=calls", "t", names))()}
           end
