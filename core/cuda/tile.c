@@ -13,6 +13,7 @@ enum {
   REDUCING_ROWS = 8, // with no stores, loads alone must fill it
   // From this length a reduction's blocks are twice as large, which leaves fewer totals to merge.
   LONG_REDUCTION = 1 << 24,
+  LONG_SCATTER = 1 << 22, // a shorter one gains more from wide loads
   // What the driver and the kernel's own variables take of a block's shared memory.
   STATIC_SHARED_BYTES = 1536,
   // Bounds on a batch: its registers, and its unrolled code, which is what compile time follows.
@@ -103,6 +104,11 @@ static void choose_for_map(const Pass *pass, const Traffic *traffic, Tile *tile)
   int weight = code_weight(&pass->program, NULL), rows = reduces ? REDUCING_ROWS : MAP_ROWS;
   *tile = (Tile){.threads = reduces && pass->length >= LONG_REDUCTION ? 2 * THREADS : THREADS,
                  .vector = rounds ? 4 : vector_for(traffic->widest, 2, weight)};
+  // Neighbouring lanes then write neighbouring slots wherever the indices run on, as they do along a view's rows.
+  if (pass->sink.kind == SINK_SCATTER && pass->sink.op == OP_LAST && pass->length >= LONG_SCATTER) {
+    rows *= tile->vector < 4 ? tile->vector : 4;
+    tile->vector = 1;
+  }
   int words = field_words(tile, larger(traffic->loaded + traffic->fetched, traffic->stored));
   tile->batch = rows_at_once(tile, rows, words, weight);
   tile->rows = rounds ? rows : tile->batch;
