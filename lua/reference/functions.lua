@@ -10,7 +10,7 @@ gpu.map(fn: function, ...: any, options?) -> Array, ...
 
 gpu.zip(...: Operand) -> Zip
   Joins 1 to 8 columns of one length, for `zip:scan` and `zip:reduce`, which is all that a zip offers. All but one
-  column may be scalars.
+  column may be scalars. With `axis`, shapes [broadcast](arrays.md#broadcasting).
   > gpu.zip({1, 2}, {3, 4}):reduce()    --> 3, 7
 
 zip:scan(op?: Operator, options?) -> Array, ...

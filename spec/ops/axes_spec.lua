@@ -114,6 +114,16 @@ describe("an axis", function()
     fails(function() grid():diff {axis = 1, valid = 3} end, "valid must be at most 2")
   end)
 
+  it("broadcasts the columns of a zip", function()
+    local zip = gpu.zip({1, 2, 3}, grid(), gpu.array {{10}, {20}})
+    local a, b, c = zip:reduce {axis = 1}
+    holds(a, "{3}", {2, 4, 6})
+    holds(b, "{3}", {4, 6, 13})
+    holds(c, "{3}", {30, 30, 30})
+    holds(select(3, zip:scan {axis = 2}), "{2, 3}", {10, 20, 30, 20, 40, 60})
+    fails(function() gpu.zip(grid(), {1, 2, 3}):scan() end, "lengths differ: 6 and 3")
+  end)
+
   it("shows both shapes where one does not fit", function()
     local turned = grid():reshape {3, 2}
     fails(function() grid():sum {axis = 1, where = turned:gt(0)} end, "{2, 3} and {3, 2}")

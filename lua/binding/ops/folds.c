@@ -24,9 +24,10 @@ static int zip(lua_State *L) {
     const Array *column = check_operand(&c, k, "a column").array;
     Shape shape = {0};
     if (column) array_shape(column, &shape);
-    if (shape.rank && length >= 0 && array_length(column) != length)
+    // Whether those with several axes broadcast is up to the call.
+    if (shape.rank == 1 && length >= 0 && array_length(column) != length)
       raise_error(&c, "the columns' lengths differ: %" PRId64 " and %" PRId64, length, array_length(column));
-    if (shape.rank) length = array_length(column);
+    if (shape.rank == 1) length = array_length(column);
     has_array = has_array || column;
     lua_pushvalue(L, k);
     lua_rawseti(L, -2, k);
