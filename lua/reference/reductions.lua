@@ -87,12 +87,12 @@ x:quantile(q: number|number[], options?) -> Reduced, ...
   > gpu.array {30, 10, 20}:quantile {0.25, 1}    --> 15.0, 30.0
 
 x:argmin(options?) -> Reduced
-  The first position of the least element, or of a NaN. It counts in the whole array.
+  The first position of the least element, or of a NaN. It counts along an `axis`, else in the whole array.
   + sum
   > gpu.array {3, 9, 3}:argmin()    --> 1
 
 x:argmax(options?) -> Reduced
-  The first position of the greatest element, or of a NaN. It counts in the whole array.
+  The first position of the greatest element, or of a NaN. It counts along an `axis`, else in the whole array.
   + sum
   > gpu.array {3, 9, 9}:argmax()    --> 2
 
