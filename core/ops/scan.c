@@ -303,8 +303,6 @@ static Status run_scan(ScanCall *s, Array **results) {
     if (f->flagged && dtype_is_float(result->type))
       result = build_select(b, row.at[f->columns], result, build_scalar(b, result->type, scalar_float(NAN)));
     columns[k] = options->reverse ? build_reverse(b, result) : result;
-    // Walks cannot feed the scatter that writes such a target, and only a result can be stored first.
-    if (!arranges && o->targets[k] && o->targets[k]->uneven) columns[k] = build_result(b, columns[k], o->length);
   }
   if (arranges) segments_restore_last(&s->segments, before, columns, o->columns);
   for (int k = 0; k < o->columns; k++) terms[k].expr = columns[k];
