@@ -57,7 +57,7 @@ void *thread_memory(ThreadMemory use, size_t bytes) {
   if (!keys_exist) return NULL;
   void *memory = pthread_getspecific(keys[use]);
   if (memory) return memory;
-  memory = malloc(bytes);
+  memory = calloc(1, bytes);
   if (!pthread_setspecific(keys[use], memory)) return memory;
   free(memory);
   return NULL;

@@ -36,7 +36,7 @@ static void append_combiner(Key *key, const Combiner *combiner) {
   APPEND(key, combiner->program.steps, combiner->columns ? combiner->program.count : 0);
 }
 
-static void key_of_pass(const Pass *pass, const Layout *layout, Key *key) {
+static void key_of_shape(const Pass *pass, Key *key) {
   const Scan *scan = &pass->scan;
   const Sink *sink = &pass->sink;
   int facts[] = {pass->parameter_count, pass->check_count > 0, scan->head,  (int)sink->kind,
@@ -44,10 +44,6 @@ static void key_of_pass(const Pass *pass, const Layout *layout, Key *key) {
   key->length = 0;
   APPEND(key, facts, sizeof facts / sizeof *facts);
   APPEND(key, &scan->manner, pass_scans(pass));
-  APPEND(key, &layout->tile, 1);
-  APPEND(key, layout->windows, layout->window_count);
-  APPEND(key, layout->taps, pass->input_count);
-  APPEND(key, layout->output_directions, sink->count);
   APPEND(key, pass->literals, pass->literal_count);
   APPEND(key, pass->program.steps, pass->program.count);
   APPEND(key, scan->inputs, scan->combiner.columns);
@@ -58,6 +54,13 @@ static void key_of_pass(const Pass *pass, const Layout *layout, Key *key) {
   if (sink->kind == SINK_DEAL) APPEND(key, &pass->outputs[sink->count].type, 1);
   append_combiner(key, &scan->combiner);
   append_combiner(key, &sink->combiner);
+}
+
+static void append_layout(Key *key, const Pass *pass, const Layout *layout) {
+  APPEND(key, &layout->tile, 1);
+  APPEND(key, layout->windows, layout->window_count);
+  APPEND(key, layout->taps, pass->input_count);
+  APPEND(key, layout->output_directions, pass->sink.count);
 }
 
 // ---- Workspaces ----
@@ -152,6 +155,7 @@ typedef struct {
   Stream *stream;
   Device *device;
   const Pass *pass;
+  Key *key;
   Layout layout;
   unsigned blocks;
   size_t shared_bytes;
@@ -170,15 +174,17 @@ _Static_assert(sizeof((Job *)0)->arguments <= 4096, "a kernel's parameters may t
 
 static void write_job_source(const void *context, Text *source) {
   const Job *job = context;
-  write_kernel_source(source, job->pass, &job->layout);
+  Layout whole;
+  if (layout_pass(job->pass, job->device, &whole))
+    source->failed = true;
+  else
+    write_kernel_source(source, job->pass, &whole);
 }
 
 // The pass's own kernel. Unless that is needed, there may be none yet.
 static Status find_kernel(Job *job, bool needed, double loss, Kernel **kernel) {
   const Tile *tile = &job->layout.tile;
-  Key *key = thread_memory(THREAD_KERNEL_KEY, sizeof *key);
-  if (!key) return FAIL_HOST_MEMORY();
-  key_of_pass(job->pass, &job->layout, key);
+  const Key *key = job->key;
   job->shared_bytes =
       (size_t)tile->threads * (size_t)tile->staging_bytes * (size_t)tile->stages + (size_t)tile->table_bytes;
   KernelRequest request = {key->bytes, key->length, write_job_source, job, job->shared_bytes, true};
@@ -426,7 +432,11 @@ static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, Ti
   job.device = stream_device(stream);
   job.pass = pass;
   job.translation = NULL;
-  TRY(layout_pass(pass, job.device, &job.layout));
+  job.key = thread_memory(THREAD_KERNEL_KEY, sizeof *job.key);
+  if (!job.key) return FAIL_HOST_MEMORY();
+  key_of_shape(pass, job.key);
+  TRY(layout_recall(pass, job.device, job.key->bytes, job.key->length, &job.layout));
+  append_layout(job.key, pass, &job.layout);
   double loss = interpreting_loss(pass, job.device);
   if (tier != TIER_INTERPRETED)
     TRY(find_kernel(&job, tier == TIER_COMPILED || loss > compiling_seconds(pass), loss, &kernel));

@@ -1,5 +1,5 @@
 // How a pass is laid on the GPU: which loads share registers, what a scan holds, and the size of a tile.
-// It is worked out at every launch, so it must be quick. With the pass's shape, it decides the kernel's source.
+// It is worked out at most launches, so it must be quick. With the pass's shape, it decides the kernel's source.
 #pragma once
 
 #include "cuda/kernels/pass/arguments.h"
@@ -42,17 +42,19 @@ typedef struct {
   int64_t origin; // see Launch
   int window_count;
   Window windows[MAX_INPUTS];
-  Region regions[MAX_INPUTS]; // of the windows
   Tap taps[MAX_INPUTS];
   int8_t output_directions[MAX_COLUMNS];
+  bool finishes_in_rows, stores_in_rows;
+  bool keeps_heads;           // for segments, or to keep an operator that checks from the padding
+  Region regions[MAX_INPUTS]; // of the windows
 
   // Of a scan; see kernels/pass/scan.cuh. A value that is held is computed by feed() and given to the other stages.
   StepSet held, feed, lift, finish;
-  bool finishes_in_rows, stores_in_rows;
-  bool keeps_heads; // for segments, or to keep an operator that checks from the padding
 } Layout;
 
 Status layout_pass(const Pass *pass, const Device *device, Layout *layout);
+// In recent.c: the same but for the sets of steps, which only the source needs. `shape` is a key of the pass's shape.
+Status layout_recall(const Pass *pass, const Device *device, const void *shape, size_t shape_bytes, Layout *layout);
 
 static inline bool pass_scans(const Pass *pass) { return pass->scan.combiner.columns > 0; }
 static inline bool pass_compacts(const Pass *pass) { return pass->sink.kind == SINK_COMPACT; }
