@@ -68,6 +68,9 @@ inline unsigned emulator_lane_at(unsigned offset) {
 #define __threadfence_system __threadfence
 inline void __nanosleep(unsigned) { emulator_poll(); }
 
+extern "C" long clock() noexcept;
+inline long long clock64() { return 2000LL * clock(); }
+
 // ---- Accesses with hints for the caches ----
 
 template <class T> static T __ldg(const T *from) { return *from; }
