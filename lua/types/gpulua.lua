@@ -4,7 +4,7 @@
 --- Elements of one kind and one type, on one device
 ---@class gpulua.Array
 ---@field kind "number"|"text"|"date" # What the elements are: `"number"` (masks too), `"text"` or `"date"`.
----@field dtype gpulua.Dtype # The type of the elements: one of `bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64`. That of text is `i32`, and that of dates is `i64`, or `f64` if they may have fractions of a second or gaps.
+---@field dtype gpulua.Dtype # The type of the elements: one of `bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64`. That of text is `i32`, and that of dates is `i64`, or `f64` if they may have fractions of a second or gaps.
 ---@field device string # The name of the device that the array lives on.
 ---@field shape integer[]? # The lengths of the dimensions, as a new list. It is nil for a plain array, which has one dimension.
 ---@field labels gpulua.Array? # The different strings of a text array, whose elements are `i32` codes from 1 into these. They are text that cannot be written. It is nil for other arrays.
@@ -1842,7 +1842,7 @@ function gpu.quantile(x, q, options) end
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
---- The first position of the least element, or of a NaN. It counts in the whole array.
+--- The first position of the least element, or of a NaN. It counts along an `axis`, else in the whole array.
 --- ```lua
 --- gpu.array {3, 9, 3}:argmin()    --> 1
 --- ```
@@ -1850,7 +1850,7 @@ function gpu.quantile(x, q, options) end
 ---@return gpulua.Reduced
 function Array:argmin(options) end
 
---- The first position of the least element, or of a NaN. It counts in the whole array.
+--- The first position of the least element, or of a NaN. It counts along an `axis`, else in the whole array.
 --- ```lua
 --- gpu.array {3, 9, 3}:argmin()    --> 1
 --- ```
@@ -1877,7 +1877,7 @@ function gpu.argmin(x, options) end
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
---- The first position of the greatest element, or of a NaN. It counts in the whole array.
+--- The first position of the greatest element, or of a NaN. It counts along an `axis`, else in the whole array.
 --- ```lua
 --- gpu.array {3, 9, 9}:argmax()    --> 2
 --- ```
@@ -1885,7 +1885,7 @@ function gpu.argmin(x, options) end
 ---@return gpulua.Reduced
 function Array:argmax(options) end
 
---- The first position of the greatest element, or of a NaN. It counts in the whole array.
+--- The first position of the greatest element, or of a NaN. It counts along an `axis`, else in the whole array.
 --- ```lua
 --- gpu.array {3, 9, 9}:argmax()    --> 2
 --- ```
@@ -2368,7 +2368,7 @@ function gpu.map(x, fn, options) end
 function gpu.map(fn, ...) end
 
 --- Joins 1 to 8 columns of one length, for `zip:scan` and `zip:reduce`, which is all that a zip offers. All but one
---- column may be scalars.
+--- column may be scalars. With `axis`, shapes [broadcast](arrays.md#broadcasting).
 --- ```lua
 --- gpu.zip({1, 2}, {3, 4}):reduce()    --> 3, 7
 --- ```
