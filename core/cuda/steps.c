@@ -130,7 +130,7 @@ static int rounds_between_looks(const Site *site) {
 
 static void write_round_count(Text *out, const Site *site) {
   if (program_loops(site->program))
-    text_printf(out, "  MAYBE_UNUSED Rounds rounds = {%d, 0};\n", rounds_between_looks(site));
+    text_printf(out, "  MAYBE_UNUSED Rounds rounds = start_rounds(%d);\n", rounds_between_looks(site));
 }
 
 static int end_of_loop(const Step *steps, int start) {

@@ -14,23 +14,32 @@ APART void report_at_once(Control *control, u64 *outcome, int number, i64 index,
   if (fault.key < load_relaxed(&control->least_fault)) report_fault(control, outcome, fault);
 }
 
-// Of all the loops for one element: the rounds until the next look at whether to go on, and the looks so far.
+// Reads of the host's memory take a microsecond each, one after the other for the whole device. So a warp makes one in
+// a period of about 70 ms, however many elements it takes in that time, and each warp's periods start at another
+// moment.
+DEVICE u32 present_period(void) { return ((u32)clock64() + (blockIdx.x * 32 + WARP) * 0x9E3779B9U) >> 27; }
+
+// Of all the loops for one element.
 typedef struct {
-  int left;
-  u32 looks;
+  int left;   // until the next look at whether to go on
+  u32 period; // of the last look
+  bool are_stopped;
 } Rounds;
 
-// Whether a loop with that check may have more rounds. The host's memory is far slower than L2, so few looks go there,
-// and the loop's own fault then tells all other threads. After a no, the loops around this one get the same.
+DEVICE Rounds start_rounds(int count) {
+  const Rounds rounds = {count, present_period(), false};
+  return rounds;
+}
+
+// Whether a loop with that check may have more rounds. Once one thread has heard from the host, the loop's own fault
+// tells all others. After a no, the loops around this one get the same.
 DEVICE bool may_go_on(const Launch *launch, Rounds *rounds, int more, int number, u32 least_order) {
-  enum { LOOKS_FOR_EACH_AT_HOST = 64, WATCH_WORD = 15 };
-  bool asks_host = (rounds->looks + blockIdx.x + WARP) % LOOKS_FOR_EACH_AT_HOST == 0;
-  if (load_relaxed(&launch->control->least_fault) >> 48 <= (u64)number ||
-      (asks_host && *(const volatile u32 *)(launch->outcome + WATCH_WORD) >= least_order)) {
-    rounds->left = 0;
-    return false;
-  }
-  rounds->left = more;
-  rounds->looks++;
-  return true;
+  enum { WATCH_WORD = 15 };
+  u32 period = present_period();
+  rounds->are_stopped =
+      rounds->are_stopped || load_relaxed(&launch->control->least_fault) >> 48 <= (u64)number ||
+      (period != rounds->period && *(const volatile u32 *)(launch->outcome + WATCH_WORD) >= least_order);
+  rounds->period = period;
+  rounds->left = rounds->are_stopped ? 0 : more;
+  return !rounds->are_stopped;
 }

@@ -230,7 +230,7 @@ DEVICE Command read_command(const Command *from) {
 // A routine reads all of the states that it is given before it writes the result, which so may be one of them.
 APART void execute(Routine routine, Registers earlier, Registers later, Registers result) {
   enum { ROUNDS_BETWEEN_LOOKS = 8 };
-  Rounds rounds = {ROUNDS_BETWEEN_LOOKS, 0};
+  Rounds rounds = {};
   Registers registers = registers_of(threadIdx.x);
   const Command *commands = (const Command *)GIVEN.places;
   i64 position = (i64)*register_at(registers, POSITION_REGISTER);
@@ -258,6 +258,7 @@ APART void execute(Routine routine, Registers earlier, Registers later, Register
         report_at_once(GIVEN.launch.control, GIVEN.launch.outcome, command.slot, (i64)b, operand(registers, command.c));
       continue;
     case DO_LEAVE:
+      if (!rounds.left && !rounds.are_stopped) rounds = start_rounds(ROUNDS_BETWEEN_LOOKS);
       if (value && --rounds.left <= 0)
         value = may_go_on(&GIVEN.launch, &rounds, ROUNDS_BETWEEN_LOOKS, command.slot, STOP_IF_INTERPRETED);
       if (!value) at += command.c;
