@@ -1,6 +1,6 @@
 // A pass: one sweep over positions 0 .. length - 1, and all that a back end does besides partitions and binning.
 //
-// At each position it runs a straight-line program, and hands some of the values to a sink. One scan may stand in
+// At each position it runs a program, and hands some of the values to a sink. One scan may stand in
 // the program: earlier instructions feed it, and STEP_SCANNED reads it. A pass's shape says what to compute, and may
 // be compiled; its arguments (lengths, addresses, scalars) never are.
 #pragma once
