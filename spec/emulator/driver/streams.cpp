@@ -15,6 +15,14 @@
 
 #include "driver/driver.h"
 
+// A graph is what a capturing stream was given, in order. Its executable form shares that.
+struct CUgraph_st {
+  std::vector<std::function<void()>> nodes;
+};
+struct CUgraphExec_st {
+  std::shared_ptr<const CUgraph_st> graph;
+};
+
 namespace {
 
 struct Queue {
@@ -22,7 +30,8 @@ struct Queue {
   unsigned long long id;
   std::deque<std::function<void()>> waiting;
   unsigned long long submitted = 0, finished = 0;
-  bool destroyed = false, capturing = false;
+  bool destroyed = false;
+  std::unique_ptr<CUgraph_st> capturing;
   std::condition_variable has_work, has_finished;
 };
 
@@ -148,6 +157,7 @@ void enqueue(CUstream handle, std::function<void()> work) {
   std::lock_guard guard(lock);
   Stream stream;
   if (find(handle, &stream)) die("a stream was destroyed during a call that uses it");
+  if (stream->capturing) return stream->capturing->nodes.push_back(std::move(work));
   stream->waiting.push_back(std::move(work));
   stream->submitted++;
   stream->has_work.notify_one();
@@ -188,17 +198,42 @@ CUresult cuStreamGetCtx(CUstream handle, CUcontext *context) {
   return CUDA_SUCCESS;
 }
 
-// A capture only sets a flag: it makes no graph, and work still runs.
 CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode) {
   FIND(handle);
-  stream->capturing = true;
+  if (stream->capturing) return CUDA_ERROR_ILLEGAL_STATE;
+  stream->capturing = std::make_unique<CUgraph_st>();
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
   FIND(handle);
-  stream->capturing = false;
-  *graph = nullptr;
+  *graph = stream->capturing.release();
+  return *graph ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  delete graph;
+  return graph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long) {
+  *executable = new CUgraphExec_st{std::make_shared<const CUgraph_st>(*graph)};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  delete executable;
+  return executable ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
+  CUstreamCaptureStatus capture;
+  CHECK(check_stream(handle));
+  CHECK(cuStreamIsCapturing(handle, &capture));
+  if (capture) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  enqueue(handle, [graph = executable->graph] {
+    for (const auto &node : graph->nodes) node();
+  });
   return CUDA_SUCCESS;
 }
 
@@ -210,11 +245,13 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
 
 CUresult cuStreamQuery(CUstream handle) {
   FIND(handle);
+  if (stream->capturing) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   return end_of(stream).reached() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
   FIND(handle);
+  if (stream->capturing) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   end_of(stream).await(held);
   return CUDA_SUCCESS;
 }
@@ -252,6 +289,7 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream handle) {
   FIND(handle);
+  if (stream->capturing) die("an event is recorded within a capture, and so could never be waited for");
   if (event->context != stream->context) return CUDA_ERROR_INVALID_HANDLE;
   event->recorded = {end_of(stream)};
   return CUDA_SUCCESS;
