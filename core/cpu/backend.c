@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/measures.h"
 #include "cpu/collective.h"
+#include "cpu/job.h"
 #include "cpu/table.h"
 
 typedef struct {
@@ -278,7 +278,8 @@ static void work(void *data, int number) {
 }
 
 // The scratch needs no event: it is released only when nothing will touch it again.
-static void destroy(Job *job) {
+static void destroy(void *data) {
+  Job *job = data;
   buffer_release(job->scratch);
   sequencer_destroy(&job->scan.sequencer);
   sequencer_destroy(&job->sequencer);
@@ -288,7 +289,7 @@ static void destroy(Job *job) {
   free(job);
 }
 
-static void run_and_destroy(void *data) {
+static void run(void *data) {
   Job *job = data;
   for (int k = 0; k < job->input_count; k++) span_save_edges(&job->inputs[k], job->chunks, job->chunk_length);
   if (job->sink == SINK_REDUCE) reduction_start(&job->reduction);
@@ -299,7 +300,6 @@ static void run_and_destroy(void *data) {
   if (job->sink == SINK_REDUCE) reducer_finish(&crew.first.reducer, job->outcome->reduced);
   if (job->sink == SINK_TOTAL && job->outcome) table_report(&job->table, job->outcome->reduced);
   if (job->sink == SINK_COMPACT) job->outcome->reduced[0] = (Bits)job->compactor.kept;
-  destroy(job);
 }
 
 // ---- Making a job, allocating all that it will need, and queueing it ----
@@ -465,15 +465,13 @@ static Status launch(Stream *stream, const Pass *pass, Outcome *outcome, Tier ti
   assert(pass_is_valid(pass, outcome) && pass->sink.kind != SINK_DEAL);
   (void)tier;
   TRY(pass_clear_table(pass, stream));
-  Job *job = malloc(sizeof *job + count_steps(pass) * sizeof(PlacedStep));
+  size_t bytes = sizeof(Job) + count_steps(pass) * sizeof(PlacedStep);
+  Job *job = malloc(bytes);
   if (!job) return FAIL_HOST_MEMORY();
   prepare(job, pass, outcome, stream_device(stream)->processors);
   Status status = allocate(job, stream);
-  if (!status) status = cpu_queue(stream, run_and_destroy, job, threads_worth_waking(pass) == 0);
-  if (status)
-    destroy(job);
-  else
-    counter_bump(COUNTER_LAUNCHES);
+  if (!status) return cpu_submit(stream, (CpuJob){run, destroy, job, bytes, threads_worth_waking(pass) == 0});
+  destroy(job);
   return status;
 }
 

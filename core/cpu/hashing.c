@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/measures.h"
+#include "cpu/job.h"
 
 enum {
   STRIPE_LENGTH = 1 << 15,
@@ -124,10 +124,7 @@ static void work(void *data, int worker) {
     take_stripes(shared, 4);
 }
 
-static void run_and_destroy(void *data) {
-  cpu_share(((SharedJob *)data)->job.workers, work, data);
-  free(data);
-}
+static void run(void *data) { cpu_share(((SharedJob *)data)->job.workers, work, data); }
 
 Status cpu_hash(Stream *stream, const HashSweep *sweep) {
   SharedJob *shared = malloc(sizeof *shared);
@@ -145,10 +142,5 @@ Status cpu_hash(Stream *stream, const HashSweep *sweep) {
                                 .sieve_bits = sweep->sieve_bits,
                                 .workers = (int)(stripes < processors ? stripes : processors),
                                 .inserts = sweep->inserts}};
-  Status status = cpu_queue(stream, run_and_destroy, shared, stripes == 1);
-  if (status)
-    free(shared);
-  else
-    counter_bump(COUNTER_LAUNCHES);
-  return status;
+  return cpu_submit(stream, (CpuJob){run, free, shared, sizeof *shared, stripes == 1});
 }

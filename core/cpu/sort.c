@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/measures.h"
+#include "cpu/job.h"
 
 enum {
   BINS = DIGIT_VALUES,
@@ -403,7 +403,7 @@ static void work(void *data, int worker) {
   }
 }
 
-static void run_and_destroy(void *data) {
+static void run(void *data) {
   Job *job = data;
   if (job->stage == COUNTING) {
     if (job->cells.table) choose_buckets(job);
@@ -413,7 +413,6 @@ static void run_and_destroy(void *data) {
     atomic_store(&job->next_piece, 0);
   }
   cpu_share(job->workers, work, job);
-  free(job);
 }
 
 static int64_t stripe_length(const Device *device, int64_t length) {
@@ -490,12 +489,7 @@ static Status queue_job(Stream *stream, const Sort *sort, int64_t row, bool take
   if (is_last && job->to.keys) job->writing = sort->order;
   if (!takes_all && takes_buckets(sort)) job->cells.table = (uint8_t *)(job->tallies + job->stripes);
   job->workers = count_workers(device, job->stripes);
-  Status status = cpu_queue(stream, run_and_destroy, job, job->stripes == 1);
-  if (status)
-    free(job);
-  else
-    counter_bump(COUNTER_LAUNCHES);
-  return status;
+  return cpu_submit(stream, (CpuJob){run, free, job, sizeof *job, job->stripes == 1});
 }
 
 static Status take_step(Stream *stream, const Sort *sort) {

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/measures.h"
+#include "cpu/job.h"
 #include "device/device.h"
 
 enum { TILE = 4096, STRIPE_TILES = 16 };
@@ -59,10 +59,7 @@ static void work(void *data, int worker) {
     for (int64_t tile = first; tile < first + STRIPE_TILES && tile < job->tiling.count; tile++) copy_tile(job, tile);
 }
 
-static void run_and_destroy(void *data) {
-  cpu_share(((Job *)data)->workers, work, data);
-  free(data);
-}
+static void run(void *data) { cpu_share(((Job *)data)->workers, work, data); }
 
 Status cpu_transpose(Stream *stream, const Transpose *transpose) {
   Job *job = malloc(sizeof *job);
@@ -72,10 +69,5 @@ Status cpu_transpose(Stream *stream, const Transpose *transpose) {
   tiling_choose(&job->tiling, &job->strides, TILE);
   int64_t stripes = (job->tiling.count - 1) / STRIPE_TILES + 1, processors = stream_device(stream)->processors;
   job->workers = (int)(stripes < processors ? stripes : processors);
-  Status status = cpu_queue(stream, run_and_destroy, job, stripes == 1);
-  if (status)
-    free(job);
-  else
-    counter_bump(COUNTER_LAUNCHES);
-  return status;
+  return cpu_submit(stream, (CpuJob){run, free, job, sizeof *job, stripes == 1});
 }

@@ -187,7 +187,7 @@ void cpu_share(int wanted, void (*work)(void *data, int worker), void *data) {
 enum { MAX_DEPTH = 64 };
 
 typedef struct Job {
-  void (*run)(void *data);
+  void (*run)(void *data), (*then)(void *data);
   void *data;
   STAILQ_ENTRY(Job) link;
 } Job;
@@ -222,6 +222,7 @@ static void let_go(Queue *queue) {
 static void run_job(Queue *queue, Job job) {
   pthread_mutex_unlock(&queue->lock);
   job.run(job.data);
+  if (job.then) job.then(job.data);
   pthread_mutex_lock(&queue->lock);
   queue->finished++;
   pthread_cond_broadcast(&queue->progress);
@@ -277,15 +278,20 @@ static void wait_for_count(Queue *queue, uint64_t count) {
 }
 
 Status cpu_queue(Stream *stream, void (*job)(void *data), void *data, bool light) {
+  return cpu_queue_then(stream, job, NULL, data, light);
+}
+
+Status cpu_queue_then(Stream *stream, void (*job)(void *data), void (*then)(void *data), void *data, bool light) {
+  assert(!stream->tape);
   TRY(device_refuse_fork());
   Queue *queue = queue_of(stream);
   Status status = STATUS_OK;
   pthread_mutex_lock(&queue->lock);
   while (queue->submitted - queue->finished >= MAX_DEPTH) pthread_cond_wait(&queue->progress, &queue->lock);
   if (light && queue->submitted == queue->finished)
-    run_inline(queue, (Job){.run = job, .data = data});
+    run_inline(queue, (Job){.run = job, .then = then, .data = data});
   else
-    status = append(queue, (Job){.run = job, .data = data});
+    status = append(queue, (Job){.run = job, .then = then, .data = data});
   pthread_mutex_unlock(&queue->lock);
   return status;
 }
@@ -366,7 +372,6 @@ static Status cpu_await(Stream *stream, Event *event) {
 // ---- Copies. Long ones are shared between the workers ----
 
 enum {
-  LIGHT_BYTES = 128 << 10, // copied in less time than a thread takes to wake
   STAGED_BYTES = 1 << 20,  // a longer upload waits for its turn rather than be held twice
   PIECE_BYTES = 512 << 10, // so that each half of a GPU's stage has work for 32 threads
 };
@@ -400,17 +405,12 @@ void cpu_copy_now(void *to, const void *from, size_t bytes) {
   run_copy(&(Copy){.to = to, .from = from, .bytes = bytes});
 }
 
-static void run_and_free_copy(void *copy) {
-  run_copy(copy);
-  free(copy);
-}
-
 static Status queue_copy(Stream *stream, void *to, const void *from, size_t bytes, bool stage) {
   Copy *copy = malloc(sizeof *copy + (stage ? bytes : 0));
   if (!copy) return FAIL_HOST_MEMORY();
   *copy = (Copy){.to = to, .from = from, .bytes = bytes};
   if (stage) copy->from = memcpy(copy->staged, from, bytes);
-  Status status = cpu_queue(stream, run_and_free_copy, copy, bytes <= LIGHT_BYTES);
+  Status status = cpu_queue_then(stream, run_copy, free, copy, bytes <= CPU_LIGHT_BYTES);
   if (status) free(copy);
   return status;
 }

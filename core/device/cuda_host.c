@@ -87,6 +87,13 @@ Status cuda_check_borrowed(Stream *stream) {
   return CUDA_WITHIN(stream->device, refuse_capture(cuda_stream_handle(stream)));
 }
 
+bool cuda_host_is_capturing(Stream *stream) {
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  return !CUDA_CALL(stream->device, cuda.cuStreamIsCapturing(cuda_stream_handle(stream), &capture),
+                    "examine a stream") &&
+         capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+}
+
 // ---- Where a host's pointer leads ----
 
 // The driver leaves `type` zero for memory that it does not know.

@@ -71,6 +71,8 @@ void stream_release(Stream *stream);
 Device *stream_device(const Stream *stream);
 // Never zero, and never shared with another queue of the process, past or future.
 uint64_t stream_identity(const Stream *stream);
+// See memory/tape.h.
+bool stream_is_tape(const Stream *stream);
 // Comes before any use of a stream that may be a host's. Refuses one that is not attached to this thread, or captures.
 Status stream_check(Stream *stream);
 Status stream_sync(Stream *stream);
@@ -146,6 +148,8 @@ Status host_borrow_stream(Device *device, struct CUstream_st *handle, Stream **s
 // Makes such a Stream the calling thread's, and puts the thread's own back.
 Status host_attach_stream(Device *device, struct CUstream_st *handle);
 Status host_detach_stream(Device *device);
+// The one that is attached to this thread if it is capturing a graph, else NULL. Borrowed.
+Stream *host_capturing_stream(Device *device);
 
 // After all that anyone has queued on the device. For the CPU it is NULL.
 Status host_event_everything(Device *device, Event **event);
@@ -170,12 +174,16 @@ Status cuda_host_event(Device *device, uint64_t identity, Event **event);
 void cuda_host_find_stream(struct CUstream_st *handle, int *ordinal);
 Status cuda_host_borrow(Device *device, struct CUstream_st *handle, Stream **stream);
 Status cuda_host_check_memory(Device *device, const void *byte);
+bool cuda_host_is_capturing(Stream *stream);
 
 // ---- The CPU's own ways to run work: jobs on its streams, and the threads that share a job ----
 
 // Runs job(data) after the stream's earlier work, on another thread. On failure the job never runs.
 // `light` work may instead run before this returns, if the stream is idle: waking a thread would cost more than it.
 Status cpu_queue(Stream *stream, void (*job)(void *data), void *data, bool light);
+// Likewise, and `then`, unless it is NULL, follows the job.
+Status cpu_queue_then(Stream *stream, void (*job)(void *data), void (*then)(void *data), void *data, bool light);
+enum { CPU_LIGHT_BYTES = 128 << 10 }; // are copied in less time than a thread takes to wake
 
 // From a job: runs work(data, worker) on the caller and on up to `wanted` - 1 free threads of the shared set, and
 // returns when all have. Workers are numbered from 0 (the caller), below `wanted`. The caller may be the only one, so

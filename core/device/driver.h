@@ -9,7 +9,8 @@
 struct Stream {
   Device *device;
   uint64_t identity;
-  bool borrowed; // from the host
+  bool borrowed;                   // from the host
+  const struct DeviceDriver *tape; // if it is one, this stands in for the device's driver
   atomic_size_t references;
   void *_Atomic attachment;
   void (*destroy_attachment)(Device *, void *);
@@ -46,8 +47,14 @@ typedef struct DeviceDriver {
   bool (*reached)(Event *event);
   Status (*sync_event)(Event *event);
   void (*discard_event)(Event *event);
+
+  // Only for a GPU. A graph holds what `play` queues on the stream that it is given.
+  Status (*make_graph)(Device *device, Status (*play)(void *data, Stream *stream), void *data, void **graph);
+  Status (*launch_graph)(Stream *stream, void *graph);
+  void (*drop_graph)(Device *device, void *graph);
 } DeviceDriver;
 
+uint64_t stream_new_identity(void);
 // Destroys the attachment, if there is one.
 void stream_detach(Stream *stream);
 

@@ -6,11 +6,20 @@
 
 // Calls the device's driver, except in the child of a fork.
 #define DRIVE(device, call) (device_forked() ? device_refuse_fork() : (device)->driver->call)
+#define DRIVE_STREAM(stream, call) (device_forked() ? device_refuse_fork() : driver_of(stream)->call)
+
+static const DeviceDriver *driver_of(const Stream *stream) {
+  return stream->tape ? stream->tape : stream->device->driver;
+}
+
+uint64_t stream_new_identity(void) {
+  static _Atomic uint64_t streams_made;
+  return ++streams_made;
+}
 
 Status stream_create(Device *device, Stream **stream) {
-  static _Atomic uint64_t streams_made;
   TRY(DRIVE(device, open(device, stream)));
-  **stream = (Stream){.device = device, .identity = ++streams_made, .references = 1};
+  **stream = (Stream){.device = device, .identity = stream_new_identity(), .references = 1};
   return STATUS_OK;
 }
 
@@ -20,11 +29,12 @@ Stream *stream_retain(Stream *stream) {
 }
 
 void stream_release(Stream *stream) {
-  if (stream && !device_forked() && --stream->references == 0) stream->device->driver->close(stream);
+  if (stream && !device_forked() && --stream->references == 0) driver_of(stream)->close(stream);
 }
 
 Device *stream_device(const Stream *stream) { return stream->device; }
 uint64_t stream_identity(const Stream *stream) { return stream->identity; }
+bool stream_is_tape(const Stream *stream) { return stream->tape; }
 
 // Making and freeing a stream's attachment waits for the device, so a thread keeps the last few of the host's.
 enum { KEPT_STREAMS = 8 };
@@ -81,25 +91,25 @@ Status stream_check(Stream *stream) {
   return stream->device->driver->check(stream);
 }
 
-Status stream_sync(Stream *stream) { return DRIVE(stream->device, sync(stream)); }
+Status stream_sync(Stream *stream) { return DRIVE_STREAM(stream, sync(stream)); }
 
-Status stream_idle(Stream *stream, bool *idle) { return DRIVE(stream->device, idle(stream, idle)); }
+Status stream_idle(Stream *stream, bool *idle) { return DRIVE_STREAM(stream, idle(stream, idle)); }
 
 Status stream_upload(Stream *stream, void *to, const void *from, size_t bytes) {
-  return bytes ? DRIVE(stream->device, upload(stream, to, from, bytes)) : device_refuse_fork();
+  return bytes ? DRIVE_STREAM(stream, upload(stream, to, from, bytes)) : device_refuse_fork();
 }
 
 Status stream_download(Stream *stream, void *to, const void *from, size_t bytes) {
-  return bytes ? DRIVE(stream->device, download(stream, to, from, bytes)) : device_refuse_fork();
+  return bytes ? DRIVE_STREAM(stream, download(stream, to, from, bytes)) : device_refuse_fork();
 }
 
 Status stream_copy(Stream *stream, void *to, const void *from, size_t bytes) {
   assert((uintptr_t)to + bytes <= (uintptr_t)from || (uintptr_t)from + bytes <= (uintptr_t)to);
-  return bytes ? DRIVE(stream->device, copy(stream, to, from, bytes)) : device_refuse_fork();
+  return bytes ? DRIVE_STREAM(stream, copy(stream, to, from, bytes)) : device_refuse_fork();
 }
 
 Status stream_zero(Stream *stream, void *memory, size_t bytes) {
-  return bytes ? DRIVE(stream->device, copy(stream, memory, NULL, bytes)) : device_refuse_fork();
+  return bytes ? DRIVE_STREAM(stream, copy(stream, memory, NULL, bytes)) : device_refuse_fork();
 }
 
 Status stream_attachment(Stream *stream, Status (*make)(Stream *, void **), void (*destroy)(Device *, void *),
@@ -129,7 +139,7 @@ void stream_detach(Stream *stream) {
 
 // ---- Events ----
 
-Status stream_event(Stream *stream, Event **event) { return DRIVE(stream->device, event(stream, event)); }
+Status stream_event(Stream *stream, Event **event) { return DRIVE_STREAM(stream, event(stream, event)); }
 
 Status stream_event_or_sync(Stream *stream, Event **event) {
   if (stream_event(stream, event) == STATUS_OK) return STATUS_OK;
@@ -175,6 +185,7 @@ Status event_sync(Event *event) { return DRIVE(event->device, sync_event(event))
 #define cuda_host_find_stream(handle, ordinal) ((void)(handle))
 #define cuda_host_check_memory(device, byte) ((void)(device), (void)(byte), STATUS_OK)
 #define cuda_host_borrow(device, handle, stream) ((void)(device), (void)(stream), STATUS_DEVICE)
+#define cuda_host_is_capturing(stream) false
 #define cuda_host_event(device, identity, event) STATUS_DEVICE
 #endif
 
@@ -236,6 +247,11 @@ Status host_attach_stream(Device *device, struct CUstream_st *handle) {
   streams.displaced[device->slot] = *current;
   *current = stream_retain(keep(stream));
   return STATUS_OK;
+}
+
+Stream *host_capturing_stream(Device *device) {
+  Stream *stream = streams.current[device->slot];
+  return stream && stream->borrowed && cuda_host_is_capturing(stream) ? stream : NULL;
 }
 
 Status host_detach_stream(Device *device) {

@@ -8,6 +8,7 @@
 
 #include "base/threads.h"
 #include "memory/block.h"
+#include "memory/tape.h"
 
 struct Buffer {
   Device *device;
@@ -34,6 +35,12 @@ static void buffer_free(Buffer *buffer) {
 }
 
 Status buffer_create(Stream *stream, size_t bytes, Buffer **buffer) {
+  return stream_is_tape(stream) ? tape_create_buffer(stream, bytes, buffer) : buffer_take(stream, bytes, buffer);
+}
+
+bool buffer_is_shared(const Buffer *buffer) { return buffer->references > 1; }
+
+Status buffer_take(Stream *stream, size_t bytes, Buffer **buffer) {
   Buffer *made;
   TRY(buffer_start(stream_device(stream), bytes, &made));
   Status status = pool_take(pool_of(made->device), stream_identity(stream), bytes, &made->block);
@@ -76,6 +83,7 @@ Status buffer_acquire(Buffer *buffer, Stream *stream, bool write) {
   if (stream_device(stream) != buffer->device)
     return FAIL(STATUS_INVALID, "a stream on %s cannot use memory on %s", stream_device(stream)->name,
                 buffer->device->name);
+  if (stream_is_tape(stream)) return tape_use_buffer(stream, buffer, write);
   pthread_mutex_lock(&buffer->lock);
   Status status = usage_order(&buffer->block->usage, stream, write);
   pthread_mutex_unlock(&buffer->lock);

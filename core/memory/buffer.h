@@ -10,6 +10,10 @@ typedef struct Buffer Buffer;
 // Uninitialised. Work on `stream` may use it at once, and work on others after buffer_acquire. When the device is
 // full, the pool empties its cache and tries again before this fails with STATUS_OUT_OF_MEMORY. `bytes` may be 0.
 Status buffer_create(Stream *stream, size_t bytes, Buffer **buffer);
+// Likewise, but from the pool even for a tape.
+Status buffer_take(Stream *stream, size_t bytes, Buffer **buffer);
+// Whether there is another reference than the caller's.
+bool buffer_is_shared(const Buffer *buffer);
 Buffer *buffer_retain(Buffer *buffer);
 // On any thread; never waits for the buffer's work. Takes NULL.
 void buffer_release(Buffer *buffer);

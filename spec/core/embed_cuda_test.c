@@ -171,12 +171,14 @@ TEST(a_capturing_stream_is_refused_and_its_capture_survives) {
   REFUSED(gpulua_to_dlpack(stream, x, &(struct DLManagedTensor *){0}), "capturing");
   REFUSED(gpulua_stream_identity(stream, device, &(uint64_t){0}), "capturing");
   OK(cuStreamEndCapture(stream, &graph));
+  OK(cuGraphDestroy(graph));
 
   OK(gpulua_attach_stream(stream, device));
   OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
   run_failing("x:assign(0)", "capturing");
   run_failing("gpu.sync()", "capturing");
   OK(cuStreamEndCapture(stream, &graph));
+  OK(cuGraphDestroy(graph));
   run("same(x, {1, 2})");
   OK(gpulua_detach_stream(device));
   gpulua_drop(x);

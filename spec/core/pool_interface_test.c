@@ -96,6 +96,7 @@ TEST(a_capturing_stream_is_refused_even_if_it_has_a_cached_block) {
   OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
   assert_refused(gpulua_pool_allocate(pool, 0, KIB, stream, &memory), GPULUA_INVALID, "capturing");
   OK(cuStreamEndCapture(stream, &graph));
+  OK(cuGraphDestroy(graph));
 }
 
 TEST(bad_arguments_are_refused) {

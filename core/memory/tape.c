@@ -1,0 +1,254 @@
+#include "memory/tape.h"
+
+#include <stdlib.h>
+
+#include "base/list.h"
+#include "base/measures.h"
+#include "device/driver.h"
+
+enum { NO_STEP = -1 };
+
+typedef struct {
+  Buffer *buffer;
+  bool is_scratch, used, written;
+  int filling; // the step that would fill it, until some work needs that
+} Held;
+
+typedef struct {
+  TapeStep step;
+  bool needed;
+} Entry;
+
+typedef struct {
+  Stream stream;
+  Stream *home; // while it records
+  LIST(Entry) entries;
+  LIST(Held) held;
+  bool spoiled, heavy;
+  void *graph;
+} Tape;
+
+static Tape *tape_of(const Stream *stream) { return (Tape *)stream; }
+
+Stream *tape_home(const Stream *tape) { return tape_of(tape)->home; }
+
+Status tape_refuse_wait(void) {
+  return FAIL(STATUS_INVALID, "this cannot be recorded, since it needs values at once, and a frame has none until it "
+                              "is replayed");
+}
+
+// ---- Steps ----
+
+static void drop(TapeStep step) {
+  if (step.drop) step.drop(step.data);
+}
+
+static Status spoil(Tape *tape) {
+  tape->spoiled = true;
+  return FAIL_HOST_MEMORY();
+}
+
+Status tape_add(Stream *stream, TapeStep step) {
+  Tape *tape = tape_of(stream);
+  if (!LIST_MAKE_ROOM(&tape->entries)) {
+    drop(step);
+    return spoil(tape);
+  }
+  tape->entries.items[tape->entries.count++] = (Entry){step, true};
+  return STATUS_OK;
+}
+
+typedef struct {
+  void *to;
+  const void *from; // NULL for zeros
+  size_t bytes;
+} Copy;
+
+static Status play_copy(void *data, Stream *stream) {
+  const Copy *copy = data;
+  if (stream) return stream->device->driver->copy(stream, copy->to, copy->from, copy->bytes);
+  cpu_copy_now(copy->to, copy->from, copy->bytes);
+  return STATUS_OK;
+}
+
+static Status record_copy(Stream *stream, void *to, const void *from, size_t bytes) {
+  Copy *copy = malloc(sizeof *copy);
+  if (!copy) return spoil(tape_of(stream));
+  *copy = (Copy){to, from, bytes};
+  return tape_add(stream, (TapeStep){play_copy, free, copy, bytes > CPU_LIGHT_BYTES});
+}
+
+// ---- Buffers ----
+
+static Held *find(const Tape *tape, const Buffer *buffer) {
+  for (int k = tape->held.count; k--;)
+    if (tape->held.items[k].buffer == buffer) return &tape->held.items[k];
+  return NULL;
+}
+
+static Status hold(Tape *tape, Buffer *buffer, Held **held) {
+  if ((*held = find(tape, buffer))) return STATUS_OK;
+  if (!LIST_MAKE_ROOM(&tape->held)) return FAIL_HOST_MEMORY();
+  *held = &tape->held.items[tape->held.count++];
+  **held = (Held){buffer_retain(buffer), .filling = NO_STEP};
+  return STATUS_OK;
+}
+
+// The work runs in order, so scratch that nobody holds any more serves again.
+static Status find_scratch(Tape *tape, size_t bytes, Held **held) {
+  for (int k = tape->held.count; k--;) {
+    *held = &tape->held.items[k];
+    if ((*held)->is_scratch && buffer_bytes((*held)->buffer) == bytes && !buffer_is_shared((*held)->buffer))
+      return STATUS_OK;
+  }
+  Buffer *buffer;
+  TRY(buffer_take(&tape->stream, bytes, &buffer));
+  Status status = hold(tape, buffer, held);
+  if (!status) (*held)->is_scratch = true;
+  buffer_release(buffer);
+  return status;
+}
+
+Status tape_create_buffer(Stream *tape, size_t bytes, Buffer **buffer) {
+  Held *held;
+  TRY(find_scratch(tape_of(tape), bytes, &held));
+  held->used = true;
+  held->filling = NO_STEP;
+  *buffer = buffer_retain(held->buffer);
+  return STATUS_OK;
+}
+
+// What another stream still has to write, such as the order of some groups, is there once `home` has been waited for.
+Status tape_use_buffer(Stream *stream, Buffer *buffer, bool write) {
+  Tape *tape = tape_of(stream);
+  Held *held;
+  TRY(buffer_acquire(buffer, tape->home, false));
+  TRY(hold(tape, buffer, &held));
+  held->used = true;
+  held->written = held->written || write;
+  if (held->filling != NO_STEP) tape->entries.items[held->filling].needed = true;
+  return STATUS_OK;
+}
+
+Status tape_copy_if_needed(Stream *stream, Buffer *from, size_t offset, size_t bytes, Buffer **copy) {
+  Tape *tape = tape_of(stream);
+  Held *held;
+  TRY(tape_use_buffer(stream, from, false));
+  TRY(find_scratch(tape, bytes, &held));
+  TRY(record_copy(stream, buffer_data(held->buffer), (char *)buffer_data(from) + offset, bytes));
+  held->filling = tape->entries.count - 1;
+  tape->entries.items[held->filling].needed = false;
+  *copy = buffer_retain(held->buffer);
+  return STATUS_OK;
+}
+
+bool tape_writes(const Stream *tape, const Buffer *buffer) {
+  const Held *held = find(tape_of(tape), buffer);
+  return held && held->written;
+}
+
+// ---- Playing ----
+
+static Status play(void *data, Stream *stream) {
+  const Tape *tape = data;
+  for (int k = 0; k < tape->entries.count; k++) {
+    const Entry *entry = &tape->entries.items[k];
+    if (entry->needed) TRY(entry->step.play(entry->step.data, stream));
+  }
+  return STATUS_OK;
+}
+
+Status tape_play(Stream *tape, Stream *stream) { return play(tape, stream); }
+
+Status tape_finish(Stream *stream) {
+  Tape *tape = tape_of(stream);
+  if (tape->spoiled) return FAIL_HOST_MEMORY();
+  int kept = 0;
+  for (int k = 0; k < tape->held.count; k++) {
+    if (tape->held.items[k].used)
+      tape->held.items[kept++] = tape->held.items[k];
+    else
+      buffer_release(tape->held.items[k].buffer);
+  }
+  tape->held.count = kept;
+  for (int k = 0; k < tape->entries.count; k++)
+    tape->heavy = tape->heavy || (tape->entries.items[k].needed && tape->entries.items[k].step.heavy);
+  TRY(stream_sync(tape->home));
+  const DeviceDriver *driver = stream->device->driver;
+  if (driver->make_graph && tape->entries.count) TRY(driver->make_graph(stream->device, play, tape, &tape->graph));
+  stream_release(tape->home);
+  tape->home = NULL;
+  return STATUS_OK;
+}
+
+static void play_on_cpu(void *tape) { (void)play(tape, NULL); }
+
+Status tape_launch(Stream *stream, Stream *on) {
+  Tape *tape = tape_of(stream);
+  if (!tape->entries.count) return STATUS_OK;
+  TRY(tape->graph ? on->device->driver->launch_graph(on, tape->graph) : cpu_queue(on, play_on_cpu, tape, !tape->heavy));
+  counter_bump(COUNTER_LAUNCHES);
+  return STATUS_OK;
+}
+
+// ---- The tape as a stream ----
+
+static Status record_upload(Stream *stream, void *to, const void *from, size_t bytes) {
+  Tape *tape = tape_of(stream);
+  Buffer *constant;
+  TRY(buffer_create(tape->home, bytes, &constant));
+  Status status = buffer_upload(constant, 0, from, bytes, tape->home);
+  if (!status) status = tape_use_buffer(stream, constant, false);
+  if (!status) status = record_copy(stream, to, buffer_data(constant), bytes);
+  buffer_release(constant);
+  return status;
+}
+
+static Status refuse_sync(Stream *stream) {
+  (void)stream;
+  return tape_refuse_wait();
+}
+
+static Status refuse_idle(Stream *stream, bool *idle) {
+  *idle = false;
+  return refuse_sync(stream);
+}
+
+static Status refuse_download(Stream *stream, void *to, const void *from, size_t bytes) {
+  (void)to, (void)from, (void)bytes;
+  return refuse_sync(stream);
+}
+
+static Status give_no_event(Stream *stream, Event **event) {
+  (void)stream;
+  *event = NULL;
+  return STATUS_OK;
+}
+
+static void close_tape(Stream *stream) {
+  Tape *tape = tape_of(stream);
+  if (tape->graph) stream->device->driver->drop_graph(stream->device, tape->graph);
+  for (int k = 0; k < tape->entries.count; k++) drop(tape->entries.items[k].step);
+  for (int k = 0; k < tape->held.count; k++) buffer_release(tape->held.items[k].buffer);
+  stream_detach(stream);
+  stream_release(tape->home);
+  free(tape->entries.items);
+  free(tape->held.items);
+  free(tape);
+}
+
+Status tape_create(Stream *home, Stream **tape) {
+  static const DeviceDriver driver = {.close = close_tape,
+                                      .sync = refuse_sync,
+                                      .idle = refuse_idle,
+                                      .upload = record_upload,
+                                      .download = refuse_download,
+                                      .copy = record_copy,
+                                      .event = give_no_event};
+  Tape *made = malloc(sizeof *made);
+  if (!made) return FAIL_HOST_MEMORY();
+  *made = (Tape){{.device = home->device, .identity = stream_new_identity(), .tape = &driver, .references = 1},
+                 .home = stream_retain(home)};
+  *tape = &made->stream;
+  return STATUS_OK;
+}
