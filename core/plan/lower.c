@@ -235,6 +235,15 @@ static Value lower_column(Lowering *l, const Expr *column, const Mapping *at) {
   return emit_leaf(&l->emitter, STEP_SCANNED, column->type, column->column);
 }
 
+// Whether the pass plainly needs each of so many elements.
+static bool takes_all(const Detour *detour, const Mapping *at, int64_t length) {
+  const Strides *s = &detour->strides;
+  int64_t different = 1;
+  for (int k = 0; k < s->rank; k++) different *= s->strides[k] ? s->extents[k] : 1;
+  return at->guard == NO_VALUE && at->step != 0 && at->end - at->begin == at->extent && different == length &&
+         detour->from.base == NO_VALUE && detour->from.end - detour->from.begin == s->length;
+}
+
 static Value lower_result(Lowering *l, Expr *result, const Mapping *at) {
   if (policy_assumes_stored(l->policy, result)) {
     // The pass will not run, so the address need only differ from all others.
@@ -243,8 +252,10 @@ static Value lower_result(Lowering *l, Expr *result, const Mapping *at) {
   }
   enum { LEAST_REPEATS = 4, LEAST_LENGTH = 1 << 16, CHEAP = 6 };
   if (at->detour && l->goal->length >= LEAST_LENGTH && result->length <= l->goal->length / LEAST_REPEATS &&
-      !l->plan->repeated && (result->costly || result->weight >= CHEAP))
+      !l->plan->repeated && (result->costly || result->weight >= CHEAP)) {
     l->plan->repeated = result;
+    l->plan->repeats_all = takes_all(&l->detours[at->detour - 1], at, result->length);
+  }
   Expr *outer = l->result;
   l->result = result;
   Value value = lower(l, result->operands[0], at);

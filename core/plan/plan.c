@@ -184,7 +184,7 @@ static Status choose(const Goal *goal, const Policy *policy, Plan *plan) {
   } else if ((heavy || plan->repeated) && !plan->store_first && !policy->frugal) {
     plan->store_first = plan->repeated ? plan->repeated : heaviest_operand(goal, policy, WORTH_STORING);
     plan->by_choice = true;
-    plan->unasked = !plan->repeated;
+    plan->unasked = !plan->repeated || !plan->repeats_all;
   }
   return STATUS_OK;
 }

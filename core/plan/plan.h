@@ -66,7 +66,8 @@ typedef struct {
   bool distinct; // as its goal
   bool has_routes;
   Route routes[MAX_INPUTS];
-  Expr *repeated; // a result that is broadcast, and had better be computed once
+  Expr *repeated;   // a result that is broadcast, and had better be computed once
+  bool repeats_all; // every element of that is needed
 } Plan;
 
 // A thread has one plan, which it releases before it asks for the next.

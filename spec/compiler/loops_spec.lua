@@ -214,6 +214,14 @@ describe("a loop does not spin", function()
     for _ = 1, 3 do assert.are.equal(119, steps:sum {where = x:gt(0)}) end
   end)
 
+  it("in a column that a long pass leaves out of a broadcast", function()
+    local x, rows, total = gpu.range(0, 7), 1 << 13, 0
+    for v = 1, 7 do total = total + rows * collatz(v) end
+    local function grid() return x:map(collatz) + gpu.zeros({rows, 8}, "i64") end
+    assert.are.equal(total, grid():sum {axis = 2, where = x:gt(0)}:sum())
+    assert.are.equal(total, grid():slice(2, {axis = 2}):sum())
+  end)
+
   it("on what a fault has left", function()
     local spoilt = gpu.range(1, LENGTH) // gpu.range(1, LENGTH):ne(2):cast "i64"
     support.fails(function() spoilt:map(collatz):eval() end, "division by zero at position 2")
