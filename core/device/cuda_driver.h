@@ -45,9 +45,16 @@
   X(cuEventRecord)               \
   X(cuEventQuery)                \
   X(cuEventSynchronize)          \
+  X(cuStreamBeginCapture)        \
+  X(cuStreamEndCapture)          \
+  X(cuGraphInstantiateWithFlags) \
+  X(cuGraphDestroy)              \
+  X(cuGraphLaunch)               \
+  X(cuGraphExecDestroy)          \
   X(cuModuleLoadData)            \
   X(cuModuleUnload)              \
   X(cuModuleGetFunction)         \
+  X(cuFuncGetAttribute)          \
   X(cuFuncSetAttribute)          \
   X(cuLaunchKernelEx)
 
@@ -97,6 +104,8 @@ CUstream cuda_stream_handle(const Stream *stream);
   X(nvrtcGetNumSupportedArchs) \
   X(nvrtcGetSupportedArchs)    \
   X(nvrtcCreateProgram)        \
+  X(nvrtcAddNameExpression)    \
+  X(nvrtcGetLoweredName)       \
   X(nvrtcCompileProgram)       \
   X(nvrtcGetProgramLogSize)    \
   X(nvrtcGetProgramLog)        \

@@ -57,7 +57,8 @@ static int forward(const char *name, Function function, WORDS) {
   }
   // NVRTC is only asked what it is, once.
   if (has(name, "nvrtc")) return function(a, b, c, d, e, f);
-  bool makes = has(name, "Alloc") || has(name, "Create") || has(name, "Load");
+  bool makes = has(name, "Alloc") || has(name, "Create") || has(name, "Load") || has(name, "Instantiate") ||
+               has(name, "EndCapture");
   bool ends = has(name, "Free") || has(name, "Destroy") || has(name, "Unload");
   if (makes && must_fail(DEVICE, name)) return CUDA_ERROR_OUT_OF_MEMORY;
   bool fails = must_fail(DRIVER, name);
