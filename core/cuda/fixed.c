@@ -11,6 +11,7 @@ static void define_unsigned(Text *source, const char *name, int size) {
 
 static void write_source(const void *context, Text *source) {
   const FixedKernel *fixed = context;
+  text_printf(source, OWN_SOURCE "%s\n", fixed->name);
   text_printf(source, "#define THREADS %d\n#define ITEMS %d\n#define BIN_BITS %d\n#define HAS_PAYLOADS %d\n",
               fixed->threads, fixed->items, fixed->bin_bits, fixed->payload_size > 0);
   text_printf(source, "#define ONE_TILE %d\n%s", fixed->one_tile, fixed->defines);

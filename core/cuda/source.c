@@ -1,6 +1,8 @@
 // Writing the source of a pass's kernel.
 #include "cuda/steps.h"
 
+#include "cuda/jit/image.h"
+
 // ---- Reductions and scatters ----
 
 static void write_reduction(Text *out, const Pass *pass, const Layout *layout) {
@@ -301,16 +303,84 @@ static void write_finish(const Writer *w) {
   text_printf(w->out, "}\n");
 }
 
-static const char *kernel_name(const Pass *pass, const Layout *layout) {
+static const char *kernel_file(const Pass *pass, const Layout *layout) {
   if (layout->tile.slides) return "sliding";
   if (layout->tile.abreast) return "walk";
   if (sink_has_table(&pass->sink)) return pass->sink.kind == SINK_DEAL ? "deal" : "table";
   return pass_scans(pass) ? "scan" : pass_compacts(pass) ? "compact" : "map";
 }
 
+// ---- Its name, such as scan_add_f32 or map_mul_add_f64. It depends only on what the key holds ----
+
+static void write_fold_name(Text *out, const char *what, const Combiner *combiner, const char *otherwise) {
+  const Step *steps = combiner->program.steps;
+  bool is_named = combiner->program.count == 3 && steps[2].kind == STEP_APPLY;
+  text_printf(out, "%s_%s_%s", what, is_named ? operator_table[steps[2].slot].name : otherwise,
+              dtype_name(steps[0].type));
+}
+
+static void write_scan_name(Text *out, const Pass *pass, const Layout *layout) {
+  const Scan *scan = &pass->scan;
+  const Tile *tile = &layout->tile;
+  const char *what = tile->slides             ? "window"
+                     : tile->abreast          ? (tile->for_totals ? "reduce_lines" : "scan_lines")
+                     : scan->head != NO_VALUE ? "scan_segments"
+                                              : "scan";
+  write_fold_name(out, what, &scan->combiner,
+                  scan->manner.affine      ? "recurrence"
+                  : scan_factor(scan) == 0 ? "mul"
+                                           : "function");
+}
+
+// By its last few operators, which are the outermost of the formula.
+static void write_map_name(Text *out, const Program *program) {
+  enum { MOST_NAMED = 3 };
+  const char *names[MOST_NAMED];
+  int count = 0;
+  bool gathers = false;
+  for (int k = program->count; k--;) {
+    const Step *step = &program->steps[k];
+    gathers |= step->kind == STEP_FETCH;
+    if (step->kind == STEP_APPLY && count < MOST_NAMED) names[count++] = operator_table[step->slot].name;
+  }
+  text_printf(out, "%s", gathers ? "gather" : count ? "map" : "copy");
+  while (!gathers && count--) text_printf(out, "_%s", names[count]);
+}
+
+static void write_sink_name(Text *out, const Pass *pass) {
+  static const char *const names[] = {[SINK_NONE] = "check",
+                                      [SINK_SCATTER] = "scatter",
+                                      [SINK_COMPACT] = "select",
+                                      [SINK_TOTAL] = "total_by_key",
+                                      [SINK_DEAL] = "deal_by_key"};
+  const Sink *sink = &pass->sink;
+  if (sink->kind == SINK_REDUCE) {
+    write_fold_name(out, "reduce", &sink->combiner, "function");
+    return;
+  }
+  if (sink->kind == SINK_STORE)
+    write_map_name(out, &pass->program);
+  else
+    text_printf(out, "%s", names[sink->kind]);
+  if (sink->kind == SINK_SCATTER && sink->op != OP_LAST) text_printf(out, "_%s", operator_table[sink->op].name);
+  if (sink->count && !sink_has_table(sink))
+    text_printf(out, "_%s", dtype_name(pass->program.steps[sink->values[0]].type));
+}
+
+static void write_name(Text *out, const Pass *pass, const Layout *layout) {
+  text_printf(out, OWN_SOURCE);
+  if (pass_scans(pass)) write_scan_name(out, pass, layout);
+  if (!pass_scans(pass) || pass->sink.kind != SINK_STORE) {
+    if (pass_scans(pass)) text_printf(out, "_then_");
+    write_sink_name(out, pass);
+  }
+  text_printf(out, "\n");
+}
+
 void write_kernel_source(Text *out, const Pass *pass, const Layout *layout) {
   Writer w = {.out = out, .pass = pass, .layout = layout};
   allot_words(&w);
+  write_name(out, pass, layout);
   write_shape(&w);
   text_printf(out, "#include \"pass.cuh\"\n");
   write_operators(out, pass);
@@ -321,5 +391,5 @@ void write_kernel_source(Text *out, const Pass *pass, const Layout *layout) {
   if (pass_scans(pass)) write_scan_stages(&w);
   if (layout->tile.abreast) write_walks(&w);
   write_finish(&w);
-  text_printf(out, "#include \"%s.cuh\"\n", kernel_name(pass, layout));
+  text_printf(out, "#include \"%s.cuh\"\n", kernel_file(pass, layout));
 }

@@ -39,6 +39,8 @@ int luaopen_gpulua(lua_State *L) {
   open_tasks(L);
   open_channels(L);
   if (!find_state(L)->without_files) open_files(L);
+  // A kernel's source can include any file.
+  if (!find_state(L)->without_files) open_kernels(L);
   open_plots(L);
   preload_embedded(L, "gpulua.check", open_checks);
   share_with_embedded(L);

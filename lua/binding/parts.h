@@ -20,6 +20,7 @@ void open_streams(lua_State *L);
 void open_tasks(lua_State *L);
 void open_channels(lua_State *L);
 void open_files(lua_State *L);
+void open_kernels(lua_State *L);
 void open_plots(lua_State *L);
 
 // Pushes an empty table of columns, with room for so many. Fill it with raw sets.

@@ -14,7 +14,7 @@ local find, gmatch, gsub, match = string.find, string.gmatch, string.gsub, strin
 
 local TOPICS = {
   "making", "reading", "views", "elementwise", "scans", "indexing", "reductions", "groups", "sorting", "joins",
-  "functions", "text", "dates", "files", "chunks", "plots", "laziness", "memory", "streams", "tasks",
+  "functions", "kernels", "text", "dates", "files", "chunks", "plots", "laziness", "memory", "streams", "tasks",
 }
 
 -- A receiver of any other name is an array.

@@ -17,6 +17,7 @@ extern "C" const EmbeddedFile prelude_files[];
 
 struct _nvrtcProgram : Program {
   std::string log, image;
+  std::string expression, symbol; // of a user's kernel
 };
 
 namespace {
@@ -94,6 +95,19 @@ bool build_with_store(const fs::path &folder, const fs::path &store) {
   return true;
 }
 
+// `extern __shared__ T name[];` has no counterpart, and becomes a pointer.
+std::string with_dynamic_shared(std::string source) {
+  const std::string start = "extern __shared__ ";
+  for (size_t at, end;
+       (at = source.find(start)) != std::string::npos && (end = source.find("[]", at)) != std::string::npos;) {
+    size_t name = source.rfind(' ', end) + 1;
+    std::string type = source.substr(at + start.size(), name - at - start.size());
+    source.replace(end, 2, " = (" + type + "*)emulator_dynamic_shared");
+    source.replace(at, name - at, type + "*");
+  }
+  return source;
+}
+
 nvrtcResult compile(_nvrtcProgram &program) {
   int capability = 0;
   for (const std::string &option : program.options)
@@ -102,9 +116,12 @@ nvrtcResult compile(_nvrtcProgram &program) {
 
   Program host = program;
   for (const EmbeddedFile *file = prelude_files; file->name; file++) host.headers[file->name] = file->text;
+  bool for_user = !program.expression.empty();
+  std::string entry =
+      for_user ? "EMULATOR_USER_ENTRY(\"" + program.symbol + "\", " + program.expression + ")" : "EMULATOR_ENTRY(run)";
   host.source = "#define __CUDA_ARCH__ " + std::to_string(capability * 10) + "\n#include \"builtins.cuh\"\n#line 1\n" +
-                program.source +
-                "\nEMULATOR_ENTRY(run)\nEMULATOR_EXPORT const int emulator_capability = __CUDA_ARCH__ / 10;\n";
+                with_dynamic_shared(program.source) + "\n" + entry +
+                "\nEMULATOR_EXPORT const int emulator_capability = __CUDA_ARCH__ / 10;\n";
   const char *named = getenv("EMULATOR_OBJECT_DIR");
   std::optional<TemporaryFolder> own;
   fs::path store = named && *named ? fs::absolute(named) : own.emplace(fs::temp_directory_path()).path;
@@ -112,7 +129,7 @@ nvrtcResult compile(_nvrtcProgram &program) {
   TemporaryFolder folder(store);
   host.save(folder.path);
   // Only the whole program's errors have the right files and lines.
-  bool compiled = (!own && build_with_store(folder.path, store)) || build_whole(folder.path);
+  bool compiled = (!own && !for_user && build_with_store(folder.path, store)) || build_whole(folder.path);
   program.log = read_file(folder.path / "log");
   program.image = read_file(folder.path / "image");
   // A program that fails may be meant to; its caller has the log.
@@ -164,6 +181,17 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
   (*program)->source = source;
   for (int i = 0; i < header_count; i++) (*program)->headers[names[i]] = headers[i];
   return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcAddNameExpression(nvrtcProgram program, const char *const expression) {
+  program->expression = expression;
+  program->symbol = "_Z" + digest(expression);
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetLoweredName(nvrtcProgram program, const char *const expression, const char **symbol) {
+  *symbol = program->symbol.c_str();
+  return program->expression == expression ? NVRTC_SUCCESS : NVRTC_ERROR_NAME_EXPRESSION_NOT_VALID;
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const char *const *options) {

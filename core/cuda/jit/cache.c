@@ -13,12 +13,13 @@
 #include "base/measures.h"
 #include "cuda/jit/compiler.h"
 #include "device/cuda_driver.h"
+#include "memory/tape.h"
 
 // Until it is loaded, a kernel is wanted.
 struct Kernel {
   LIST_ENTRY(Kernel) link;
   uint64_t hash, last_use;
-  // Rises only under the lock, so a kernel seen unused there stays unused.
+  // Rises from zero only under the lock, so a kernel seen unused there stays unused.
   atomic_int users;
   bool loaded;
   Device *device;
@@ -26,6 +27,7 @@ struct Kernel {
   bool chained;
   CUmodule module;
   CUfunction function;
+  KernelLimits limits; // zero unless it is a user's
 
   TAILQ_ENTRY(Kernel) among_wanted;
   uint64_t first_use;
@@ -44,12 +46,34 @@ struct Kernel {
 
 enum { LEAST_TILE_BYTES = 16 * 1024, LEAST_CHAINING_CAPABILITY = 90 };
 
-static Status prepare_function(Kernel *kernel) {
-  TRY(cuda_status(cuda.cuModuleGetFunction(&kernel->function, kernel->module, "run"), "find a kernel"));
+static Status find_function(Kernel *kernel, const char *symbol) {
+  return cuda_status(cuda.cuModuleGetFunction(&kernel->function, kernel->module, symbol), "find a kernel");
+}
+
+static Status read_attribute(Kernel *kernel, CUfunction_attribute which, int *value) {
+  return cuda_status(cuda.cuFuncGetAttribute(value, which, kernel->function), "describe a kernel");
+}
+
+static Status allow_shared(Kernel *kernel, int bytes) {
+  return cuda_status(cuda.cuFuncSetAttribute(kernel->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes),
+                     "give a kernel its shared memory");
+}
+
+static Status prepare_user_function(Kernel *kernel, KernelImage image) {
+  int declared;
+  TRY(find_function(kernel, (const char *)memrchr(image.data, '\0', image.bytes - 1) + 1));
+  TRY(read_attribute(kernel, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &kernel->limits.threads));
+  TRY(read_attribute(kernel, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &declared));
+  kernel->limits.shared_bytes = (int)kernel->device->shared_per_block - declared;
+  return allow_shared(kernel, kernel->limits.shared_bytes);
+}
+
+static Status prepare_function(Kernel *kernel, KernelImage image) {
+  char name[KERNEL_NAME_BYTES];
+  if (source_names(kernel->source.data, USER_SOURCE, name)) return prepare_user_function(kernel, image);
+  TRY(find_function(kernel, source_names(kernel->source.data, OWN_SOURCE, name) ? name : "run"));
   if (!kernel->shared_bytes) return STATUS_OK;
-  TRY(cuda_status(cuda.cuFuncSetAttribute(kernel->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                          (int)kernel->shared_bytes),
-                  "give a kernel its shared memory"));
+  TRY(allow_shared(kernel, (int)kernel->shared_bytes));
   // A kernel that keeps its tile in shared memory gains more from another resident block than from L1.
   if (kernel->shared_bytes < LEAST_TILE_BYTES) return STATUS_OK;
   return cuda_status(cuda.cuFuncSetAttribute(kernel->function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
@@ -61,7 +85,7 @@ static Status load_module(Kernel *kernel, KernelImage image) {
   CUmodule module;
   TRY(cuda_status(cuda.cuModuleLoadData(&module, image.data), "load a kernel"));
   kernel->module = module;
-  Status status = prepare_function(kernel);
+  Status status = prepare_function(kernel, image);
   if (!status) return STATUS_OK;
   cuda.cuModuleUnload(module);
   kernel->module = NULL;
@@ -301,22 +325,67 @@ Status kernel_await_all(const atomic_bool *interrupt) {
 
 void kernel_release(Kernel *kernel) { atomic_fetch_sub_explicit(&kernel->users, 1, memory_order_release); }
 
-Status kernel_launch(Kernel *kernel, Stream *stream, unsigned blocks, unsigned threads, size_t shared_bytes,
-                     const void *arguments, size_t argument_bytes) {
-  void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &argument_bytes,
-                   CU_LAUNCH_PARAM_END};
+KernelLimits kernel_limits(const Kernel *kernel) { return kernel->limits; }
+
+// ---- Launches ----
+
+static Status launch_now(Kernel *kernel, Stream *stream, const KernelShape *shape, void *arguments, size_t bytes) {
+  void *parameters[MAX_KERNEL_PARAMETERS],
+      *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+  bool for_user = kernel->limits.threads;
+  for (size_t k = 0; for_user && k < bytes / sizeof(uint64_t); k++) parameters[k] = (uint64_t *)arguments + k;
   CUlaunchAttribute chain = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                              .value.programmaticStreamSerializationAllowed = 1};
   bool chained = kernel->chained && kernel->device->capability >= LEAST_CHAINING_CAPABILITY;
-  CUlaunchConfig config = {blocks, 1,      1, threads, 1, 1, (unsigned)shared_bytes, cuda_stream_handle(stream),
-                           &chain, chained};
-  TRY(CUDA_CALL(kernel->device, cuda.cuLaunchKernelEx(&config, kernel->function, NULL, extra), "launch a kernel"));
+  const unsigned *grid = shape->grid, *block = shape->block;
+  CUlaunchConfig config = {
+      grid[0], grid[1], grid[2], block[0], block[1], block[2], shape->shared_bytes, cuda_stream_handle(stream),
+      &chain,  chained};
+  TRY(CUDA_CALL(kernel->device,
+                cuda.cuLaunchKernelEx(&config, kernel->function, for_user ? parameters : NULL, for_user ? NULL : extra),
+                "launch a kernel"));
   counter_bump(COUNTER_LAUNCHES);
   return STATUS_OK;
 }
 
+// On a tape. It keeps the kernel loaded.
+typedef struct {
+  Kernel *kernel;
+  KernelShape shape;
+  size_t bytes;
+  uint64_t arguments[];
+} KeptLaunch;
+
+static Status play_launch(void *data, Stream *stream) {
+  KeptLaunch *kept = data;
+  return launch_now(kept->kernel, stream, &kept->shape, kept->arguments, kept->bytes);
+}
+
+static void drop_launch(void *data) {
+  kernel_release(((KeptLaunch *)data)->kernel);
+  free(data);
+}
+
+Status kernel_launch_shaped(Kernel *kernel, Stream *stream, const KernelShape *shape, const void *arguments,
+                            size_t bytes) {
+  if (!stream_is_tape(stream)) return launch_now(kernel, stream, shape, (void *)arguments, bytes);
+  KeptLaunch *kept = malloc(sizeof *kept + bytes);
+  if (!kept) return FAIL_HOST_MEMORY();
+  *kept = (KeptLaunch){kernel, *shape, bytes};
+  memcpy(kept->arguments, arguments, bytes);
+  atomic_fetch_add_explicit(&kernel->users, 1, memory_order_relaxed);
+  return tape_add(stream, (TapeStep){play_launch, drop_launch, .data = kept});
+}
+
+Status kernel_launch(Kernel *kernel, Stream *stream, unsigned blocks, unsigned threads, size_t shared_bytes,
+                     const void *arguments, size_t argument_bytes) {
+  KernelShape shape = {{blocks, 1, 1}, {threads, 1, 1}, (unsigned)shared_bytes};
+  return kernel_launch_shaped(kernel, stream, &shape, arguments, argument_bytes);
+}
+
 void kernel_source_of_file(const void *name, Text *source) {
-  text_printf(source, "#include \"%s\"\n", (const char *)name);
+  const char *file = name;
+  text_printf(source, OWN_SOURCE "%.*s\n#include \"%s\"\n", (int)strcspn(file, "."), file, file);
 }
 
 const char *kernel_cache_folder(void) { return kernel_disk_default()->folder; }

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/text.h"
+#include "cuda/jit/image.h"
 #include "device/device.h"
 
 typedef struct Kernel Kernel;
@@ -12,8 +13,8 @@ typedef struct {
   // Equal keys mean equal source. A warm call costs one hash and one comparison of the key.
   const void *key;
   size_t key_bytes;
-  // Called on a miss in memory, with no lock held. The source defines `extern "C" __global__ void run(Arguments)`, and
-  // may include any file of kernels/, and scalar_math.h, by its bare name.
+  // Called on a miss in memory, with no lock held. image.h says how a source starts. One of ours may include
+  // any file of kernels/, and scalar_math.h, by its bare name.
   void (*write_source)(const void *context, Text *source);
   const void *context;
   size_t shared_bytes; // the most dynamic shared memory of a launch; the same for equal keys
@@ -35,6 +36,21 @@ void kernel_release(Kernel *kernel);
 // `arguments` is the kernel's one parameter, a struct.
 Status kernel_launch(Kernel *kernel, Stream *stream, unsigned blocks, unsigned threads, size_t shared_bytes,
                      const void *arguments, size_t argument_bytes);
+
+typedef struct {
+  unsigned grid[3], block[3], shared_bytes;
+} KernelShape;
+// Likewise, in three dimensions. A user's kernel has a uint64_t among the arguments for each parameter.
+Status kernel_launch_shaped(Kernel *kernel, Stream *stream, const KernelShape *shape, const void *arguments,
+                            size_t bytes);
+
+enum { MAX_KERNEL_PARAMETERS = 48 };
+
+// The most that a block of a user's kernel may have.
+typedef struct {
+  int threads, shared_bytes;
+} KernelLimits;
+KernelLimits kernel_limits(const Kernel *kernel);
 
 // Where kernels are kept on disk, or NULL if nowhere.
 const char *kernel_cache_folder(void);

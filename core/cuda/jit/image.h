@@ -4,9 +4,31 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "base/status.h"
 #include "base/text.h"
+
+// ---- Sources. The first line is one of these and a name, without which the kernel is called `run` ----
+
+// Of ours, which define `extern "C" __global__ void run(Arguments)`. The name is what a profiler shows.
+#define OWN_SOURCE "#define run "
+// Of a user's, which sees none of our files. The name is C++, such as `saxpy<float>`, so the image is followed by the
+// kernel's symbol, between two zeros.
+#define USER_SOURCE "// The kernel is "
+
+enum { KERNEL_NAME_BYTES = 256 };
+
+// False unless the source starts so.
+static inline bool source_names(const char *source, const char *start, char name[KERNEL_NAME_BYTES]) {
+  if (strncmp(source, start, strlen(start)) != 0) return false;
+  source += strlen(start);
+  (void)snprintf(name, KERNEL_NAME_BYTES, "%.*s", (int)strcspn(source, "\n"), source);
+  return true;
+}
+
+// ---- Images ----
 
 // A cubin, or PTX with its final zero. `data` is from malloc.
 typedef struct {

@@ -41,7 +41,20 @@ static Status add_architecture(KernelProgram *program, Text *text, int capabilit
   return STATUS_OK;
 }
 
-static void add_options(KernelProgram *program, Text *text) {
+// A digest covers no header on disk, so only those that come with NVRTC are looked for.
+static void add_user_options(KernelProgram *program, Text *text) {
+  const char *slash = strrchr(nvrtc.path, '/');
+  for (int k = 0; slash && k < 2; k++) {
+    text_printf(text, "--include-path=%.*s/../include", (int)(slash - nvrtc.path), nvrtc.path);
+    add_option(program, text, k ? "/cccl" : "");
+  }
+  add_option(program, text, "--no-source-include");
+  add_option(program, text, "--device-as-default-execution-space");
+  // They would crowd the errors out of a message.
+  add_option(program, text, "--disable-warnings");
+}
+
+static void add_options(KernelProgram *program, Text *text, bool for_user) {
   // IEEE arithmetic, so that results match the CPU's.
   add_option(program, text, "--fmad=false");
   add_option(program, text, "--ftz=false");
@@ -49,8 +62,9 @@ static void add_options(KernelProgram *program, Text *text) {
   add_option(program, text, "--prec-sqrt=true");
   // NVRTC's own disk cache would only repeat ours.
   if (version_at_least(12, 9)) add_option(program, text, "--no-cache");
+  if (for_user) add_user_options(program, text);
   // Leaves out declarations that no kernel uses, and a tenth of the time.
-  if (version_at_least(12, 6)) add_option(program, text, "--minimal");
+  if (!for_user && version_at_least(12, 6)) add_option(program, text, "--minimal");
 }
 
 enum { MAX_FILES = 256 };
@@ -83,9 +97,10 @@ static Status write_program(int capability, const char *source, KernelProgram *p
   TRY(nvrtc_load());
   TRY(add_architecture(program, text, capability));
   size_t first = text->length;
-  add_options(program, text);
+  bool for_user = source_names(source, USER_SOURCE, (char[KERNEL_NAME_BYTES]){0});
+  add_options(program, text, for_user);
   add_string(text, source);
-  add_files(program, text, source, (bool[MAX_FILES]){false});
+  if (!for_user) add_files(program, text, source, (bool[MAX_FILES]){false});
   if (text->failed) return FAIL_HOST_MEMORY();
   uint64_t release = (uint64_t)nvrtc.version[0] << 32 | (uint64_t)nvrtc.version[1];
   program->portable = digest_of(text->data + first, text->length - first, release);

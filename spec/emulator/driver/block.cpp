@@ -13,6 +13,7 @@
 #include "kernel/runtime.h"
 
 EMULATOR_THREAD_LOCAL EmulatorIndex threadIdx, blockIdx, blockDim, gridDim;
+EMULATOR_THREAD_LOCAL unsigned emulator_thread;
 EMULATOR_THREAD_LOCAL unsigned char *emulator_dynamic_shared;
 
 // From the ELF ABI: the calling thread's copy of a module's thread-local storage.
@@ -73,7 +74,17 @@ Block *take_block() {
   return spare;
 }
 
-Thread &self() { return block->threads[threadIdx.x]; }
+Thread &self() { return block->threads[emulator_thread]; }
+
+EmulatorIndex index_within(unsigned number, const EmulatorIndex &extents) {
+  if (number < extents.x) return {number, 0, 0};
+  return {number % extents.x, number / extents.x % extents.y, number / extents.x / extents.y};
+}
+
+void become(unsigned thread) {
+  emulator_thread = thread;
+  threadIdx = index_within(thread, blockDim);
+}
 
 void park(State state) {
   self().state = state;
@@ -92,7 +103,7 @@ const Thread *meeting(const Thread *threads, unsigned count, const char *group) 
     if (thread->state == RETURNED) continue;
     if (!first) first = thread;
     if (thread->site == first->site && thread->kind == first->kind) continue;
-    threadIdx.x = thread - block->threads;
+    become(thread - block->threads);
     die("the %s diverged: this thread waits at %s, another at %s", group, thread->site, first->site);
   }
   return first;
@@ -102,7 +113,7 @@ void finish_warp_collective(Thread *lanes, unsigned count, const Thread &first) 
   unsigned votes = 0;
   for (unsigned lane = 0; lane < count; lane++) {
     if (lanes[lane].state == RETURNED && first.kind != EMULATOR_WARP_BARRIER) {
-      threadIdx.x = lanes + lane - block->threads;
+      become(lanes + lane - block->threads);
       die("the warp diverged: this thread has returned, and another waits for it at %s", first.site);
     }
     votes |= unsigned(lanes[lane].word != 0) << lane;
@@ -118,13 +129,13 @@ void finish_warp_collective(Thread *lanes, unsigned count, const Thread &first) 
 // True once the warp has reached a block barrier or its end; false if it gives way because a lane is spinning.
 bool run_warp(unsigned first_thread) {
   Thread *lanes = block->threads + first_thread;
-  unsigned count = std::min(LANES, blockDim.x - first_thread);
+  unsigned count = std::min(LANES, block->launch->threads - first_thread);
   for (;;) {
     bool spinning = false;
     for (unsigned turn = 0; turn < count; turn++) {
       unsigned lane = block->lanes_downwards ? count - 1 - turn : turn;
       if (lanes[lane].state != READY) continue;
-      threadIdx.x = first_thread + lane;
+      become(first_thread + lane);
       fibre_switch(&block->scheduler, &lanes[lane].fibre);
       spinning |= lanes[lane].state == READY;
     }
@@ -136,7 +147,7 @@ bool run_warp(unsigned first_thread) {
 }
 
 void run_to_barrier(const std::function<void()> &stalled) {
-  unsigned warps = (blockDim.x + LANES - 1) / LANES;
+  unsigned warps = (block->launch->threads + LANES - 1) / LANES;
   for (;;) {
     bool arrived = true;
     for (unsigned turn = 0; turn < warps; turn++)
@@ -149,8 +160,8 @@ void run_to_barrier(const std::function<void()> &stalled) {
 
 // False if every thread has returned.
 bool pass_barrier() {
-  Thread *threads = block->threads, *end = threads + blockDim.x;
-  if (!meeting(threads, blockDim.x, "block")) return false;
+  Thread *threads = block->threads, *end = threads + block->launch->threads;
+  if (!meeting(threads, block->launch->threads, "block")) return false;
   bool any = std::any_of(threads, end, [](const Thread &thread) { return thread.state == WAITING && thread.word; });
   for (Thread *thread = threads; thread < end; thread++) {
     thread->result = any;
@@ -178,9 +189,9 @@ void run_block(const Launch &launch, unsigned index, unsigned variant, const std
   block->warps_downwards = variant & 1;
   block->lanes_downwards = variant & 2;
   block->publishes_late = launch.blocks > 1 && variant % 5 == 0;
-  blockIdx.x = index;
-  blockDim.x = launch.threads;
-  gridDim.x = launch.blocks;
+  blockDim = {launch.block[0], launch.block[1], launch.block[2]};
+  gridDim = {launch.grid[0], launch.grid[1], launch.grid[2]};
+  blockIdx = index_within(index, gridDim);
   prepare_shared_memory(launch);
   for (unsigned i = 0; i < launch.threads; i++) {
     Thread &thread = block->threads[i];

@@ -51,6 +51,7 @@ struct Launch {
   unsigned blocks, threads;
   size_t dynamic_shared_bytes, static_shared_bytes;
   size_t tls_module; // whose thread-local storage is the static shared memory
+  unsigned grid[3], block[3];
 };
 
 void run_grid(const Launch &launch);

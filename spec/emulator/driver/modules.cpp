@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstring>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct CUfunc_st {
   void (*entry)(void *arguments);
   size_t argument_bytes, static_shared_bytes, max_dynamic_shared_bytes, tls_module;
   unsigned max_threads;
+  const size_t *sizes; // of the parameters, if it is a user's
   std::atomic<int> unfinished_launches;
 };
 
@@ -59,6 +61,7 @@ CUresult describe(CUfunc_st &function, void *library) {
   CUcontext context = function.context;
   if (constant(library, "emulator_capability", 0) != context->capability) return CUDA_ERROR_NO_BINARY_FOR_GPU;
   function.entry = (void (*)(void *))dlsym(library, "emulator_entry");
+  if (void *sizes = dlsym(library, "emulator_sizes")) function.sizes = ((const size_t *(*)())sizes)();
   function.argument_bytes = constant<size_t>(library, "emulator_argument_bytes", 0);
   function.max_threads = std::min(constant(library, "emulator_bound", MAX_THREADS), MAX_THREADS);
   if (function.static_shared_bytes > context->shared_by_default || function.argument_bytes > MAX_ARGUMENT_BYTES)
@@ -68,16 +71,25 @@ CUresult describe(CUfunc_st &function, void *library) {
   return CUDA_SUCCESS;
 }
 
-CUresult find_arguments(CUfunction function, void **parameters, void **extra, const void **arguments) {
-  if (!parameters == !extra) return CUDA_ERROR_INVALID_VALUE;
-  *arguments = parameters ? parameters[0] : nullptr;
+CUresult find_arguments(CUfunction function, void **parameters, void **extra, std::vector<char> &copied) {
+  if (!parameters == !extra || (function->sizes && !parameters)) return CUDA_ERROR_INVALID_VALUE;
+  if (function->sizes) {
+    for (size_t k = 0; function->sizes[k]; k++) {
+      copied.resize(8 * k + 8);
+      memcpy(&copied[8 * k], parameters[k], function->sizes[k]);
+    }
+    return CUDA_SUCCESS;
+  }
+  auto *arguments = (const char *)(parameters ? parameters[0] : nullptr);
   for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
     if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
-      *arguments = extra[1];
+      arguments = (const char *)extra[1];
     else if (*(size_t *)extra[1] != function->argument_bytes)
       return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
   }
-  return *arguments ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  if (!arguments) return CUDA_ERROR_INVALID_VALUE;
+  copied.assign(arguments, arguments + function->argument_bytes);
+  return CUDA_SUCCESS;
 }
 
 } // namespace
@@ -111,7 +123,16 @@ CUresult cuModuleUnload(CUmodule module) {
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
   *function = &module->function;
-  return strcmp(name, "run") == 0 ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+  return strcmp(name, (const char *)dlsym(module->library, "emulator_symbol")) == 0 ? CUDA_SUCCESS
+                                                                                    : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+  switch (attribute) {
+  case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = (int)function->max_threads; return CUDA_SUCCESS;
+  case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: *value = (int)function->static_shared_bytes; return CUDA_SUCCESS;
+  default: return CUDA_ERROR_INVALID_VALUE;
+  }
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
@@ -129,25 +150,34 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 
 // Attributes only allow an earlier start, which is never taken.
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra) {
-  unsigned blocks = config->gridDimX, threads = config->blockDimX, shared_bytes = config->sharedMemBytes;
+  CUlaunchConfig shape = *config;
+  uint64_t blocks = (uint64_t)shape.gridDimX * shape.gridDimY * shape.gridDimZ;
+  unsigned threads = shape.blockDimX * shape.blockDimY * shape.blockDimZ, shared_bytes = shape.sharedMemBytes;
   CUstream stream = config->hStream;
   CUcontext context;
   CHECK(current_context(&context));
   CHECK(check_stream(stream));
   if (function->context != context) return CUDA_ERROR_INVALID_HANDLE;
-  if (config->gridDimY != 1 || config->gridDimZ != 1 || config->blockDimY != 1 || config->blockDimZ != 1)
-    return CUDA_ERROR_NOT_SUPPORTED;
+  if (shape.gridDimY > UINT16_MAX || shape.gridDimZ > UINT16_MAX || shape.blockDimZ > 64)
+    return CUDA_ERROR_INVALID_VALUE;
   if (!blocks || blocks > INT32_MAX || !threads || threads > function->max_threads ||
       shared_bytes > function->max_dynamic_shared_bytes)
     return CUDA_ERROR_INVALID_VALUE;
-  const void *arguments;
-  CHECK(find_arguments(function, parameters, extra, &arguments));
-  std::vector<char> copied((const char *)arguments, (const char *)arguments + function->argument_bytes);
+  std::vector<char> copied;
+  CHECK(find_arguments(function, parameters, extra, copied));
   function->unfinished_launches++;
-  enqueue(stream, [=, copied = std::move(copied)]() mutable {
-    run_grid({function->entry, copied.data(), blocks, threads, shared_bytes, function->static_shared_bytes,
-              function->tls_module});
-    function->unfinished_launches--;
+  // A graph may run the work for as long as it has it.
+  std::shared_ptr<void> queued(nullptr, [=](void *) { function->unfinished_launches--; });
+  enqueue(stream, [=, queued = std::move(queued), copied = std::move(copied)]() mutable {
+    run_grid({function->entry,
+              copied.data(),
+              (unsigned)blocks,
+              threads,
+              shared_bytes,
+              function->static_shared_bytes,
+              function->tls_module,
+              {shape.gridDimX, shape.gridDimY, shape.gridDimZ},
+              {shape.blockDimX, shape.blockDimY, shape.blockDimZ}});
   });
   return CUDA_SUCCESS;
 }

@@ -24,10 +24,27 @@
 // Follows the program's source.
 template <class Arguments> Arguments emulator_parameter(void (*)(Arguments));
 #define EMULATOR_ENTRY(kernel)                                                               \
+  EMULATOR_EXPORT const char emulator_symbol[] = EMULATOR_QUOTE(kernel);                     \
   EMULATOR_EXPORT const size_t emulator_argument_bytes = sizeof(emulator_parameter(kernel)); \
   EMULATOR_EXPORT void emulator_entry(void *arguments) { kernel(*(decltype(emulator_parameter(kernel)) *)arguments); }
 
 typedef __SIZE_TYPE__ size_t;
+
+// A user's kernel has any number of parameters, each in 8 bytes. Their sizes end with a zero.
+template <class... P> static const size_t *emulator_sizes_of(void (*)(P...)) {
+  static const size_t sizes[] = {sizeof(P)..., 0};
+  return sizes;
+}
+template <class... P> static void emulator_call(void (*kernel)(P...), long long *next) {
+  struct InOrder {
+    InOrder(void (*called)(P...), P... parameters) { called(parameters...); }
+  } call{kernel, *(P *)next++...};
+}
+#define EMULATOR_USER_ENTRY(symbol, ...)                                                    \
+  EMULATOR_EXPORT const char emulator_symbol[] = symbol;                                    \
+  EMULATOR_EXPORT const size_t *emulator_sizes() { return emulator_sizes_of(__VA_ARGS__); } \
+  EMULATOR_EXPORT void emulator_entry(void *arguments) { emulator_call(__VA_ARGS__, (long long *)arguments); }
+
 #define memcpy __builtin_memcpy
 
 struct __align__(8) uint2 {
@@ -52,13 +69,13 @@ template <class T> static T emulator_shuffle(unsigned mask, T word, unsigned lan
 }
 // Past either end of the warp, a lane reads itself.
 inline unsigned emulator_lane_at(unsigned offset) {
-  return (threadIdx.x % 32 + offset < 32 ? threadIdx.x + offset : threadIdx.x);
+  return (emulator_thread % 32 + offset < 32 ? emulator_thread + offset : emulator_thread);
 }
 
 #define __shfl_sync(mask, word, lane) emulator_shuffle(mask, +(word), lane, EMULATOR_SITE)
 #define __shfl_up_sync(mask, word, delta) __shfl_sync(mask, word, emulator_lane_at(-(unsigned)(delta)))
 #define __shfl_down_sync(mask, word, delta) __shfl_sync(mask, word, emulator_lane_at(delta))
-#define __shfl_xor_sync(mask, word, bits) __shfl_sync(mask, word, threadIdx.x ^ (bits))
+#define __shfl_xor_sync(mask, word, bits) __shfl_sync(mask, word, emulator_thread ^ (bits))
 #define __ballot_sync(mask, vote) emulator_collective(EMULATOR_BALLOT, mask, (int)(vote), 0, EMULATOR_SITE)
 #define __syncwarp(...) ((void)emulator_collective(EMULATOR_WARP_BARRIER, ~0U, 0, 0, EMULATOR_SITE))
 #define __syncthreads_or(vote) ((int)emulator_collective(EMULATOR_BLOCK_BARRIER, ~0U, (int)(vote), 0, EMULATOR_SITE))
@@ -131,9 +148,11 @@ inline double __longlong_as_double(long long x) { return __builtin_bit_cast(doub
 
 #define EMULATOR_UNARY(name)                                    \
   inline float name(float x) { return __builtin_##name##f(x); } \
+  inline float name##f(float x) { return name(x); }             \
   inline double name(double x) { return __builtin_##name(x); }
 #define EMULATOR_BINARY(name, builtin)                                         \
   inline float name(float x, float y) { return __builtin_##builtin##f(x, y); } \
+  inline float builtin##f(float x, float y) { return name(x, y); }             \
   inline double name(double x, double y) { return __builtin_##builtin(x, y); }
 // More than operators.def uses, so that a new formula needs nothing here.
 EMULATOR_UNARY(floor)

@@ -2,7 +2,7 @@
 #pragma once
 
 struct EmulatorIndex {
-  unsigned x;
+  unsigned x, y, z;
 };
 
 enum EmulatorCollective { EMULATOR_SHUFFLE, EMULATOR_BALLOT, EMULATOR_WARP_BARRIER, EMULATOR_BLOCK_BARRIER };
@@ -11,6 +11,7 @@ enum EmulatorCollective { EMULATOR_SHUFFLE, EMULATOR_BALLOT, EMULATOR_WARP_BARRI
 extern "C" {
 #define EMULATOR_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 extern EMULATOR_THREAD_LOCAL EmulatorIndex threadIdx, blockIdx, blockDim, gridDim;
+extern EMULATOR_THREAD_LOCAL unsigned emulator_thread; // its number in the block
 extern EMULATOR_THREAD_LOCAL unsigned char *emulator_dynamic_shared;
 
 // Waits for the other threads. A shuffle gives the word of `lane`, a ballot a bit for each word that is not zero, and

@@ -95,6 +95,17 @@ static const char *take_string(const char **text) {
   return string;
 }
 
+static KernelImage append_symbol(KernelImage image, nvrtcProgram program, const char *name) {
+  const char *symbol;
+  check(library.nvrtcGetLoweredName(program, name, &symbol));
+  size_t bytes = strlen(symbol) + 1;
+  char *data = memcpy(allocate(image.bytes + 1 + bytes), image.data, image.bytes);
+  free(image.data);
+  data[image.bytes] = '\0';
+  memcpy(data + image.bytes + 1, symbol, bytes);
+  return (KernelImage){data, image.bytes + 1 + bytes};
+}
+
 static KernelImage compile(const char *text) {
   int count = head.program.option_count, files = head.program.file_count;
   const char *options[count + 1], *names[files + 1], *texts[files + 1];
@@ -106,9 +117,12 @@ static KernelImage compile(const char *text) {
   }
   nvrtcProgram program;
   check(library.nvrtcCreateProgram(&program, source, "kernel.cu", files, texts, names));
+  char name[KERNEL_NAME_BYTES];
+  bool for_user = source_names(source, USER_SOURCE, name);
+  if (for_user) check(library.nvrtcAddNameExpression(program, name));
   nvrtcResult result = library.nvrtcCompileProgram(program, count, options);
   // Fully optimising, ptxas 13.0 runs out of predicate registers on about one kernel in ten thousand.
-  if (result == NVRTC_ERROR_COMPILATION && !head.program.as_ptx) {
+  if (result == NVRTC_ERROR_COMPILATION && !head.program.as_ptx && !for_user) {
     options[count] = "--ptxas-options=-O1";
     result = library.nvrtcCompileProgram(program, count + 1, options);
   }
@@ -116,8 +130,9 @@ static KernelImage compile(const char *text) {
     fail(STATUS_DEVICE, "a kernel failed to compile (%s):\n%s", library.nvrtcGetErrorString(result),
          fetch(program, library.nvrtcGetProgramLogSize, library.nvrtcGetProgramLog).data);
   check(result);
-  return head.program.as_ptx ? fetch(program, library.nvrtcGetPTXSize, library.nvrtcGetPTX)
-                             : fetch(program, library.nvrtcGetCUBINSize, library.nvrtcGetCUBIN);
+  KernelImage image = head.program.as_ptx ? fetch(program, library.nvrtcGetPTXSize, library.nvrtcGetPTX)
+                                          : fetch(program, library.nvrtcGetCUBINSize, library.nvrtcGetCUBIN);
+  return for_user ? append_symbol(image, program, name) : image;
 }
 
 static _Noreturn void work(void) {

@@ -1,0 +1,137 @@
+#include "cuda/user_kernel.h"
+
+#include <inttypes.h>
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+// ---- The source ----
+// The compiler checks the parameters, since the driver knows at most their sizes.
+
+static const char traits[] =
+    "namespace gpulua {\n"
+    "enum { OTHER, INTEGER, FLOAT, POINTER };\n"
+    "template <class T> struct Is { enum { kind = OTHER, size = sizeof(T) }; };\n"
+    "template <> struct Is<void> { enum { kind = OTHER, size = 0 }; };\n"
+    "template <class T> struct Is<T *> { enum { kind = POINTER, size = sizeof(T *) }; };\n"
+    "template <class T> struct Is<const T> : Is<T> {};\n"
+    "template <class T> struct Is<volatile T> : Is<T> {};\n"
+    "template <class T> struct Is<const volatile T> : Is<T> {};\n"
+    "#define GPULUA_IS(T, KIND) template <> struct Is<T> { enum { kind = KIND, size = sizeof(T) }; };\n"
+    "#define GPULUA_INTEGER(T) GPULUA_IS(signed T, INTEGER) GPULUA_IS(unsigned T, INTEGER)\n"
+    "GPULUA_INTEGER(char) GPULUA_INTEGER(short) GPULUA_INTEGER(int) GPULUA_INTEGER(long) GPULUA_INTEGER(long long)\n"
+    "GPULUA_IS(bool, INTEGER) GPULUA_IS(char, INTEGER) GPULUA_IS(float, FLOAT) GPULUA_IS(double, FLOAT)\n"
+    "template <class T> constexpr bool holds(int kind, int size) {\n"
+    "  return (int)Is<T>::size == size && ((int)Is<T>::kind == kind || (int)Is<T>::kind == OTHER);\n"
+    "}\n"
+    // A pointer to void or to a struct, such as float4, may stand for any array.
+    "template <class T> struct Parameter {\n"
+    "  static constexpr bool scalar(int kind, int size) { return holds<T>(kind, size); }\n"
+    "  static constexpr bool array(int, int) { return false; }\n"
+    "  enum { is_const = true };\n"
+    "};\n"
+    "template <class T> struct Parameter<T *> {\n"
+    "  static constexpr bool scalar(int, int) { return false; }\n"
+    "  static constexpr bool array(int kind, int size) { return (int)Is<T>::kind == OTHER || holds<T>(kind, size); }\n"
+    "  enum { is_const = false };\n"
+    "};\n"
+    "template <class T> struct Parameter<const T *> : Parameter<T *> { enum { is_const = true }; };\n"
+    "template <int k, class... P> struct At : Parameter<void> {};\n"
+    "template <int k, class T, class... P> struct At<k, T, P...> : At<k - 1, P...> {};\n"
+    "template <class T, class... P> struct At<1, T, P...> : Parameter<T> {};\n"
+    "template <class F> struct Of;\n"
+    "template <class... P> struct Of<void (*)(P...)> {\n"
+    "  enum { count = sizeof...(P) };\n"
+    "  template <int k> using at = At<k, P...>;\n"
+    "};\n"
+    "}\n";
+
+#define COMPLAINT "'args' "
+
+static void write_checks(Text *out, const KernelParameter *parameter, int number) {
+  const char *type = dtype_name(parameter->type);
+  bool is_scalar = parameter->use == PARAMETER_SCALAR, is_float = dtype_is_float(parameter->type);
+  text_printf(out, "static_assert(gpulua_kernel::at<%d>::%s(gpulua::%s, %d), ", number, is_scalar ? "scalar" : "array",
+              is_float && !dtype_is_half(parameter->type) ? "FLOAT" : "INTEGER", dtype_size(parameter->type));
+  text_printf(out, "\"" COMPLAINT "has %s%s for parameter %d, which has another type in the source\");\n", type,
+              is_scalar ? "" : "[]", number);
+  // A write that nobody expects would leave recipes, facts and other streams wrong.
+  if (parameter->use == PARAMETER_READ)
+    text_printf(out,
+                "static_assert(gpulua_kernel::at<%d>::is_const, \"" COMPLAINT "has %s[] for parameter %d, which the "
+                "source may write; make it a pointer to const there, or 'out %s[]' here\");\n",
+                number, type, number, type);
+}
+
+static void write_source(const void *context, Text *out) {
+  const UserKernel *user = context;
+  text_printf(out, USER_SOURCE "%s\n#line 1 \"args\"\n%s#line 1 \"source\"\n%s\n\n", user->name, traits, user->source);
+  text_printf(out, "#line 1 \"name\"\ntypedef gpulua::Of<decltype(&%s)> gpulua_kernel;\n#line 1 \"args\"\n",
+              user->name);
+  text_printf(out,
+              "static_assert(gpulua_kernel::count == %d, \"" COMPLAINT
+              "has a length of %d, and the source has another number of parameters\");\n",
+              user->count, user->count);
+  for (int k = 0; k < user->count; k++) write_checks(out, &user->parameters[k], k + 1);
+}
+
+void user_kernel_digest(UserKernel *user) {
+  uint64_t seed = XXH3_64bits(user->parameters, (size_t)user->count * sizeof *user->parameters);
+  seed = XXH3_64bits_withSeed(user->name, strlen(user->name), seed);
+  XXH128_hash_t hash = XXH3_128bits_withSeed(user->source, strlen(user->source), seed);
+  user->digest = (KernelDigest){hash.high64, hash.low64};
+}
+
+// If the log's first error comes from the lines that we added, it is put plainly.
+static Status explain_failure(const UserKernel *user, Status status) {
+  const char *message = status_message(), *error = strstr(message, ": error");
+  if (status != STATUS_DEVICE || !error) return status;
+  const char *line = error, *complaint = memmem(error, strcspn(error, "\n"), COMPLAINT, strlen(COMPLAINT));
+  while (line > message && line[-1] != '\n') line--;
+  if (complaint) return FAIL(STATUS_INVALID, "%.*s", (int)strcspn(complaint, "\"\n"), complaint);
+  if (strncmp(line, "name", 4) == 0)
+    return FAIL(STATUS_INVALID, "'%s' does not name one __global__ function of the source%.*s", user->name,
+                (int)strcspn(error, "\n"), error);
+  const char *ours = strstr(error, "\nname");
+  return FAIL(STATUS_INVALID, "%s does not compile:\n%.*s", user->name,
+              (int)(ours ? (size_t)(ours - line) : strlen(line)), line);
+}
+
+Status user_kernel_find(Device *device, const UserKernel *user, Kernel **kernel) {
+  KernelRequest request = {&user->digest, sizeof user->digest, write_source, .context = user};
+  Status status = kernel_find(device, &request, kernel);
+  return status ? explain_failure(user, status) : STATUS_OK;
+}
+
+// ---- Launching ----
+
+static Status check_extents(const char *name, const int64_t extents[3], int64_t least, const int64_t most[3]) {
+  for (int k = 0; k < 3; k++)
+    if (extents[k] < least || extents[k] > most[k])
+      return FAIL(STATUS_INVALID, "'%s' has %" PRId64 " along %c, which is outside %" PRId64 "..%" PRId64, name,
+                  extents[k], "xyz"[k], least, most[k]);
+  return STATUS_OK;
+}
+
+Status user_kernel_check_grid(const Kernel *kernel, const KernelGrid *grid) {
+  KernelLimits limits = kernel_limits(kernel);
+  TRY(check_extents("grid", grid->grid, 0, (const int64_t[]){INT32_MAX, UINT16_MAX, UINT16_MAX}));
+  TRY(check_extents("block", grid->block, 1, (const int64_t[]){1024, 1024, 64}));
+  int64_t threads = grid->block[0] * grid->block[1] * grid->block[2];
+  if (threads > limits.threads)
+    return FAIL(STATUS_INVALID, "'block' has %" PRId64 " threads, but this kernel can have at most %d", threads,
+                limits.threads);
+  if (grid->shared_bytes > limits.shared_bytes)
+    return FAIL(STATUS_INVALID, "'shared' is %" PRId64 " bytes, but this kernel can have at most %d",
+                grid->shared_bytes, limits.shared_bytes);
+  return STATUS_OK;
+}
+
+Status user_kernel_launch(Kernel *kernel, Stream *stream, const KernelGrid *grid, const Bits *values, int count) {
+  KernelShape shape = {.shared_bytes = (unsigned)grid->shared_bytes};
+  for (int k = 0; k < 3; k++) {
+    shape.grid[k] = (unsigned)grid->grid[k];
+    shape.block[k] = (unsigned)grid->block[k];
+  }
+  return kernel_launch_shaped(kernel, stream, &shape, values, (size_t)count * sizeof *values);
+}
