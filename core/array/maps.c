@@ -120,7 +120,7 @@ static Status compute_pairs(Evaluator sampler, const Indices *indices, Packed *p
 Status map_locality(Evaluator *evaluator, const Indices *indices, int element_size, Locality *locality) {
   int fact = FACT_LOCALITY + __builtin_ctz((unsigned)element_size), base;
   int64_t known = MAP_ORDINARY;
-  bool is_known = facts_recall(indices->facts, fact, &known);
+  bool is_known = evaluator->call->recording || facts_recall(indices->facts, fact, &known);
   *locality = (Locality)known;
   if (is_known || indices->index->length < 2 * (int64_t)SAMPLES) return STATUS_OK;
   MapSample sample = lay_out_sample(evaluator, indices->index->length);

@@ -27,7 +27,8 @@ bool takes_one_pass(const Evaluator *evaluator, const Goal *goal);
 // A map with a scan in it has no sample.
 bool map_has_sample(const Evaluator *evaluator, const Indices *indices);
 // For back ends with binned methods, and indices below UINT32_MAX into elements of that size. The sample is computed
-// without the rest of the map. Raises no fault, and waits unless the facts tell.
+// without the rest of the map. Raises no fault, and waits unless the facts tell. To a recording, every map is
+// ordinary.
 Status map_locality(Evaluator *evaluator, const Indices *indices, int element_size, Locality *locality);
 
 // If the value is a gather that the back end's binned method suits, gives a new buffer of its values. Otherwise, and if

@@ -93,6 +93,7 @@ void carry_open(Resumption *r, Carry *carry, Segmentation *s, const Closure *clo
   *r = (Resumption){carry, s, carry->before, .after.code = function_code(closure)};
   text_free(&carry->after);
   describe(r->after.operation, sizeof r->after.operation, own, s->given);
+  if (s->o->call->recording) REFUSE(s->o, "'carry' cannot be recorded, since it is kept by the host");
   if (s->given->kind >= SEGMENTS_AXIS)
     REFUSE(s->o, "'carry' cannot be used with '%s'",
            s->offsets                      ? "offsets"

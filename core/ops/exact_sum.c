@@ -4,6 +4,8 @@
 
 #include <tgmath.h>
 
+#include "ops/looks.h"
+
 #define SCALAR_FUNCTION static inline
 #include "base/scalar_math.h"
 
@@ -13,7 +15,9 @@ static Expr *build_measure(Builder *b, Operator op, Expr *x) {
   return build_cast(b, build_apply(b, op, build_bits(b, x), NULL), DTYPE_U32);
 }
 
-static bool is_long(const ExactSum *sum) { return sum->slots->index->length >= table_long_length(sum->o); }
+static bool is_long(const ExactSum *sum) {
+  return sum->slots->index->length >= table_long_length(sum->o) && !is_recording(sum->o);
+}
 
 // ---- One scale for all ----
 

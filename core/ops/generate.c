@@ -156,6 +156,8 @@ Status array_random(Call *call, const Shape *shape, const RandomOptions *options
   bool bounded = options->min.kind || options->max.kind;
   bool whole = bounded && options->min.kind != SCALAR_FLOAT && options->max.kind != SCALAR_FLOAT;
   Dtype type = options->dtype ? options->dtype : whole ? DTYPE_I64 : DTYPE_F64;
+  if (options->draw && call->recording)
+    return FAIL(STATUS_INVALID, "it cannot be recorded without a seed, since each replay would repeat its numbers");
   if (options->normal && bounded) return FAIL(STATUS_INVALID, "normal excludes min and max");
   if (options->normal && !dtype_is_float(type))
     return FAIL(STATUS_INVALID, "normal needs a float dtype, not %s", dtype_name(type));

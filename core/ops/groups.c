@@ -18,10 +18,10 @@ struct Groups {
   Term keys[MAX_KEYS];
 };
 
-// Two threads may have worked it out at once.
+// Two threads may have worked it out at once. What a recording makes has no values yet.
 static void keep(Operation *o, _Atomic(Expr *) *place, Expr *x) {
   Expr *none = NULL;
-  if (o->builder.status || !x) return;
+  if (o->builder.status || !x || is_recording(o)) return;
   x->unclaimed = false;
   if (!atomic_compare_exchange_strong(place, &none, expr_retain(x))) expr_release(x);
 }

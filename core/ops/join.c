@@ -102,7 +102,7 @@ static Expr *find_nearest(Operation *o, Term (*pairs)[2], int exact, Term given,
   Builder *b = &o->builder;
   Term *last = pairs[exact], ordered[2] = {last[LEFT], last[RIGHT]};
   put_gaps_last(b, ordered);
-  Matching m = exact ? match_rows(o, (const Term(*)[2])pairs, exact) : (Matching){0};
+  Matching m = exact ? match_rows(o, (const Term(*)[2])pairs, exact, may_look(o)) : (Matching){0};
   // Text now has its ranks among the labels of both sides.
   if (last[RIGHT].kind.name == KIND_TEXT) last[RIGHT].facts = NULL;
   // A finer unit may have no room for some dates, and so make them equal.
@@ -156,7 +156,7 @@ Status array_lookup(Call *call, const KeyColumns *columns, MatchRule rule, Scala
   if (has_work(&o, columns) && rule) {
     rows = find_nearest(&o, pairs, last, given, rule == MATCH_BEFORE, within);
   } else if (has_work(&o, columns)) {
-    Matching m = match_rows(&o, (const Term(*)[2])pairs, columns->count);
+    Matching m = match_rows(&o, (const Term(*)[2])pairs, columns->count, may_look(&o));
     rows = build_cast(&o.builder, first_matches(&o, &m), DTYPE_I64);
   }
   return operation_deliver(&o, &(Term){.expr = rows}, result);
@@ -214,7 +214,7 @@ Status array_join(Call *call, const KeyColumns *columns, bool keeps_left, Array 
   operation_expect_room(&o, o.length, keeps_left ? 2 * sizeof(int64_t) : 1);
   Expr *maps[2] = {apply_integer(b, OP_ADD, build_index(b, o.length), 1), build_integer(b, DTYPE_I64, 0)};
   if (has_work(&o, columns)) {
-    Matching m = match_rows(&o, (const Term(*)[2])pairs, columns->count);
+    Matching m = match_rows(&o, (const Term(*)[2])pairs, columns->count, true);
     Expr *counts = count_right(&o, &m);
     Bits most = 0;
     operation_reduce(&o, (Operator[]){OP_MAX}, &counts, 1, &most);

@@ -7,7 +7,8 @@
 // ---- Results whose length depends on the values ----
 
 // Each column's elements where the mask is true, or without columns their positions. The others are not computed.
-Status array_select(Call *call, Array *const *columns, int count, Array *mask, Array **results);
+// `out` is NULL, or has a target with room for all for each result, and then one for their number.
+Status array_select(Call *call, Array *const *columns, int count, Array *mask, Array *const *out, Array **results);
 // The values and the counts.
 Status array_runs(Call *call, Array *x, Array *results[2]);
 Status array_expand(Call *call, Array *x, Operand counts, Array **result);

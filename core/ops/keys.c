@@ -68,6 +68,11 @@ KeyCode key_code_of_type(Operation *o, Term *values, bool descending) {
   return (KeyCode){type, dtype_unsigned(type), descending, lowered, .greatest = all, all, all, dtype_is_float(type)};
 }
 
+bool key_code_is_known(const Term *values, bool descending) {
+  int64_t last;
+  return facts_recall(values->facts, FACT_KEY_SURVEY + (descending + 1) * KEY_SURVEY_WORDS - 1, &last);
+}
+
 KeyCode key_code(Operation *o, Term *values, bool descending, bool tight) {
   enum { LEAST, GREATEST, IN_ALL, IN_ANY, LOST };
   static const Operator operators[KEY_SURVEY_WORDS] = {OP_MIN, OP_MAX, OP_AND, OP_OR, OP_OR};

@@ -20,6 +20,7 @@ typedef struct {
 // Text gets codes in its order. The least key is 0 if `tight`, and otherwise whatever makes the fewest digits.
 // Takes a pass over the values and waits for it, unless the facts tell.
 KeyCode key_code(Operation *o, Term *values, bool descending, bool tight);
+bool key_code_is_known(const Term *values, bool descending);
 // Likewise, but for any values of the type, and so with no pass. The keys are their ordered bits.
 KeyCode key_code_of_type(Operation *o, Term *values, bool descending);
 // What makes ordered bits of a value that has been lowered.

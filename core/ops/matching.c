@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
   Operation *o;
   Expr *valid; // the studied rows that can match, or NULL for all
+  bool looks;  // at the range of the keys, and at how a hash table fills
   Bits dense;  // below this span, a slot for every code costs less than hashing
 } Matcher;
 
@@ -35,6 +36,11 @@ static void find_range(Matcher *m, Codes *codes) {
   Builder *b = &m->o->builder;
   Expr *x = codes->sides[STUDIED];
   Dtype wide = dtype_category(x->type) == CATEGORY_SIGNED ? DTYPE_I64 : DTYPE_U64;
+  if (!m->looks) {
+    codes->span = dtype_highest(dtype_unsigned(x->type));
+    codes->least = wide == DTYPE_I64 ? ~(codes->span >> 1) : 0;
+    return;
+  }
   x = build_cast(b, x, wide);
   Expr *columns[2] = {build_select(b, m->valid, x, build_constant(b, wide, dtype_highest(wide))),
                       build_select(b, m->valid, x, build_constant(b, wide, dtype_lowest(wide)))};
@@ -100,6 +106,7 @@ static Codes make_dense(const Matcher *m, Codes codes) {
   if (codes.span < m->dense) return close_range(&o->builder, codes);
   for (int side = 0; codes.is_closed && codes.span <= UINT32_MAX && side < 2; side++)
     codes.sides[side] = build_cast(&o->builder, codes.sides[side], DTYPE_U32);
+  if (!m->looks) return rank_by_search(o, codes);
   int64_t none;
   const Expr *before = o->builder.last;
   HashedKeys hashed = hash_slots(o, codes.sides[STUDIED], INT64_MAX);
@@ -134,12 +141,12 @@ static Codes pack(const Matcher *m, Codes pair[2]) {
   return low;
 }
 
-Matching match_rows(Operation *o, const Term (*pairs)[2], int count) {
+Matching match_rows(Operation *o, const Term (*pairs)[2], int count, bool looks) {
   enum { CACHED_SLOTS = 1 << 22 };
   Builder *b = &o->builder;
   int studied = pairs[0][RIGHT].expr->length <= pairs[0][LEFT].expr->length ? RIGHT : LEFT;
   int64_t shorter = pairs[0][studied].expr->length, longer = pairs[0][!studied].expr->length;
-  Matcher m = {o, .dense = (Bits)(4 * shorter + (longer < CACHED_SLOTS ? longer : CACHED_SLOTS))};
+  Matcher m = {o, .looks = looks, .dense = (Bits)(4 * shorter + (longer < CACHED_SLOTS ? longer : CACHED_SLOTS))};
   Codes codes = encode_column(&m, pairs[0][studied], pairs[0][!studied]);
   for (int k = 1; k < count; k++)
     codes = pack(&m, (Codes[]){codes, encode_column(&m, pairs[k][studied], pairs[k][!studied])});

@@ -12,5 +12,5 @@ typedef struct {
   int64_t none; // the one exception: a slot for rows of both sides that match nothing
 } Matching;
 
-// Of at least one pair of columns, which have been unified. Neither side is empty. Waits.
-Matching match_rows(Operation *o, const Term (*pairs)[2], int count);
+// Of at least one pair of columns, which have been unified. Neither side is empty. Waits only if it `looks`.
+Matching match_rows(Operation *o, const Term (*pairs)[2], int count, bool looks);

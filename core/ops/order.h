@@ -35,7 +35,7 @@ typedef struct {
 Expr *sort_order(Operation *o, const Term *keys, int count, bool descending, Expr **heads);
 // Likewise, with a direction for each key, and one part of the scope after another. The heads of lines are not marked.
 Expr *sort_rows(Operation *o, SortScope scope, const Term *keys, const bool *descending, int count, Expr **heads);
-// Likewise, for keys that are packed. It may wait only if they have more than 40 bits.
+// Likewise, for keys that are packed. It may look only if they have more than 40 bits.
 Expr *sort_words(Operation *o, const KeyWord *words, int count, int64_t length, Expr **heads);
 // Likewise for one key, but from 1 in each line, and in memory. NULL unless there are several lines, and short ones.
 Expr *sort_positions(Operation *o, int64_t width, Term key, bool descending);
@@ -58,7 +58,7 @@ Facts *sorted_facts(Operation *o);
 void sort_values(Operation *o, SortScope scope, Term *values, bool descending);
 // Likewise in ascending order, as segments_bounds has them. They have been checked, and this finds them if it must.
 void sort_segments(Segmentation *s, Term *values);
-// Each element's segment as a key, whose greatest is 0 if there is nothing to tell apart. It may wait.
+// Each element's segment as a key, whose greatest is 0 if there is nothing to tell apart. It may look.
 KeyWord segments_word(Segmentation *s);
 // That, or for lines their width; those keys are then arranged.
 SortScope segments_scope(Segmentation *s, Term *keys, int count);

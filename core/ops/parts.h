@@ -6,6 +6,7 @@
 #include "array/kinds.h"
 #include "array/maps.h"
 #include "ops/axis.h"
+#include "ops/looks.h"
 #include "ops/ops.h"
 
 // ---- Recipes ----
@@ -52,10 +53,16 @@ Indices indexing_resolve_along(const IndexingTerms *terms, Operation *o, const A
 // nothing then waits. Several columns that hold a scan of floats must be that scan's own, or its order of combining
 // could not be kept.
 int64_t select_columns(Operation *o, Expr *mask, Expr **columns, int count, int64_t most, bool is_exact);
+// Likewise with no wait: the columns have `most` elements, of which only the first are set. Gives their number, as an
+// i64 for each of the `most`.
+Expr *select_uncounted(Operation *o, Expr *mask, Expr **columns, int count, int64_t most);
 
 // New memory of `extent` elements that start as `start`, after a scatter in any order. Without that, every slot must be
 // named.
 Expr *scatter_to_new(Operation *o, Operator op, Expr *values, const Indices *indices, Expr *start, int64_t extent);
+
+// Stores the target, and gives those who still read it a copy. *written is then its region.
+Status make_way(Evaluator *evaluator, Array *target, Region *written);
 
 // Of a u64, without the division, which would take a scan longer than all its other work.
 Expr *build_is_multiple(Builder *b, Expr *x, uint64_t divisor);

@@ -43,6 +43,7 @@ static Expr *count_groups(Reduction *r, Expr *x, Expr *mask) {
   Operation *o = &r->o;
   Builder *b = &o->builder;
   bool by_key = r->options->segments.kind == SEGMENTS_BY;
+  if (!reduction_may_look(r)) return NULL;
   if (by_key ? !segments_slots(&r->segments) : r->options->segments.kind || !r->length) return NULL;
   Segments keys = {SEGMENTS_BY, .count = 1 + by_key};
   Segmentation pairs;

@@ -9,8 +9,6 @@ static bool is_extreme(const Reduction *r) {
   return r->options->reduction == REDUCE_ARGMIN || r->options->reduction == REDUCE_ARGMAX;
 }
 
-static bool needs_order(const FoldOptions *options) { return options->reduction >= REDUCE_DISTINCT; }
-
 // ---- The rows ----
 
 static void choose_types(Reduction *r, int first) {

@@ -2,6 +2,7 @@
 // and quantiles.c and selection.c have the results that need the values in order.
 #pragma once
 
+#include "ops/looks.h"
 #include "ops/statistics.h"
 
 typedef struct {
@@ -20,6 +21,14 @@ typedef struct {
   bool holds_init; // the totals have taken it already
 } Reduction;
 
+// One that gives a Lua value, or finds groups, waits in any case.
+static inline bool reduction_may_look(const Reduction *r) {
+  const Segments *segments = &r->options->segments;
+  return may_look(&r->o) || !reduction_gives_arrays(r->options) || (segments->kind == SEGMENTS_BY && !segments->groups);
+}
+
+static inline bool needs_order(const FoldOptions *options) { return options->reduction >= REDUCE_DISTINCT; }
+
 // Whether the identity is the result for nothing. That of a minimum or a maximum is no value of the array's.
 static inline bool nothing_has_result(const Fold *f) { return fold_has_identity(f) && !operator_chooses(f->op); }
 
@@ -28,7 +37,7 @@ static inline bool nothing_has_result(const Fold *f) { return fold_has_identity(
 static inline bool has_front(const Fold *f) { return f->serial || fold_count_products(f); }
 
 // Of the rows where the mask holds, or all for NULL. They have a flag, whether or not the pass needed one. Sets the
-// operation's length to their number.
+// operation's length to their number. Those that are to be spread may have more after them, which are never used.
 Row reduction_totals(Reduction *r, Row row, Expr *mask);
 // Replaces the rows by a total for each group of `by`, unless they need a scan.
 bool reduce_by_key(Reduction *r, Row *rows, Expr *mask);

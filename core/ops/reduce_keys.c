@@ -46,7 +46,7 @@ static Expr *build_pivot(Reduction *r, int v, Expr *sum, Expr *count) {
 static bool is_small(Reduction *r, int v, Expr *mask) {
   Builder *b = &r->o.builder;
   Term x = r->values[v];
-  if (dtype_is_float(x.expr->type)) return false;
+  if (dtype_is_float(x.expr->type) || !reduction_may_look(r)) return false;
   if (mask) x = term_of(build_select(b, mask, build_guarded(b, x.expr, mask), build_constant(b, x.expr->type, 0)));
   KeyCode code = key_code(&r->o, &x, false, true);
   for (int k = 0; k < 2; k++) {

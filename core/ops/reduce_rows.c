@@ -71,6 +71,24 @@ static Row reduce_whole(Reduction *r, Row row, Expr *mask) {
   return fold_last(f, scan_rows(r, row, NULL), r->length);
 }
 
+// Offsets say how many totals there are, and a result that is spread does not show it.
+static bool stays_uncounted(const Reduction *r) {
+  const Segmentation *s = &r->segments;
+  bool is_unknown = s->given->kind == SEGMENTS_RUNS || s->given->kind == SEGMENTS_HEADS;
+  return (s->offsets || (is_unknown && r->options->spread)) && r->length > 0 && !may_look(&r->o);
+}
+
+// After the last segment come copies of it, which fault only if it does; or, where they are counts for a sort, zeros.
+static void keep_uncounted(Reduction *r, Row *row, Expr *ends, int64_t most) {
+  Builder *b = &r->o.builder;
+  Expr *count = select_uncounted(&r->o, ends, row->at, fold_width(&r->fold), most), *index = build_index(b, most);
+  Expr *places = build_apply(b, OP_MIN, index, apply_integer(b, OP_SUB, count, 1));
+  for (int k = 0; k < fold_width(&r->fold); k++)
+    row->at[k] = needs_order(r->options) ? build_select(b, build_apply(b, OP_LT, index, count), row->at[k],
+                                                        build_constant(b, row->at[k]->type, 0))
+                                         : build_take(b, row->at[k], places, NULL, NULL);
+}
+
 // A scan, of which only the last row of each segment is kept. Gives their number.
 static int64_t keep_last_rows(Reduction *r, Row *row) {
   Builder *b = &r->o.builder;
@@ -83,8 +101,10 @@ static int64_t keep_last_rows(Reduction *r, Row *row) {
     operation_reduce(&r->o, (Operator[]){OP_ADD}, (Expr *[]){build_cast(b, heads, DTYPE_I64)}, 1, (Bits *)&s->count);
   bool is_exact = s->count != ANY_LENGTH && !s->offsets;
   int64_t most = s->count != ANY_LENGTH && s->count < r->length ? s->count : r->length;
-  return select_columns(&r->o, build_reverse(b, segments_heads(s, true)), row->at, fold_width(&r->fold), most,
-                        is_exact);
+  Expr *ends = build_reverse(b, segments_heads(s, true));
+  if (!stays_uncounted(r)) return select_columns(&r->o, ends, row->at, fold_width(&r->fold), most, is_exact);
+  keep_uncounted(r, row, ends, most);
+  return most;
 }
 
 // Gives their number.
@@ -92,7 +112,7 @@ static int64_t reduce_segments(Reduction *r, Row *row, Expr *mask) {
   Fold *f = &r->fold;
   Segmentation *s = &r->segments;
   segments_find(s);
-  if (!mask && r->statistic.name == REDUCE_COUNT && !s->offsets) {
+  if (!mask && r->statistic.name == REDUCE_COUNT && !s->offsets && !stays_uncounted(r)) {
     segments_bounds(s, &row->at[0]);
     return s->count;
   }
@@ -132,7 +152,7 @@ Row reduction_totals(Reduction *r, Row row, Expr *mask) {
   }
   if (!f->flagged) row.at[f->columns] = build_constant(&r->o.builder, DTYPE_BOOL, r->length > 0 || !is_whole);
   f->flagged = true;
-  if (!r->segments.offsets || options->spread || r->o.length == r->segments.count) return row;
+  if (!r->segments.offsets || options->spread || (r->o.length == r->segments.count && !stays_uncounted(r))) return row;
   r->o.length = r->segments.count;
   return insert_empty_segments(r, row);
 }

@@ -14,6 +14,7 @@ typedef struct {
   bool uses_all;  // if the map passes its checks
   bool in_order;  // the last duplicate must win
   bool is_stored; // the map is, and so is likely to come again
+  bool is_strict; // an index out of range is an error
   Array *target;  // or NULL for new memory, which nobody has seen, so that a fault may spoil it
   Region region;  // its type and length, and that memory
   Facts *facts;   // of the values, or NULL
@@ -41,7 +42,7 @@ static size_t binned_scratch_bytes(const Scatter *s) {
   return methods ? methods->scatter_scratch_bytes(s->o->device, &binned) : 0;
 }
 
-static Status make_way(Evaluator *evaluator, Array *target, Region *written) {
+Status make_way(Evaluator *evaluator, Array *target, Region *written) {
   Storage *storage = target->storage;
   int64_t least, greatest;
   TRY(storage_materialise(storage, evaluator));
@@ -89,11 +90,6 @@ static bool scatter_binned(const Scatter *s) {
 // Claims take a word for each slot of the target, which a short map into a long target should not pay.
 static bool is_sparse(int64_t length, int64_t extent) { return extent > (1 << 20) && extent / 16 > length; }
 
-static void goal_check(Goal *goal, const Indices *indices) {
-  goal_start(goal, SINK_NONE, indices->index->length, indices->index);
-  goal->checks = CHECKS_ONLY;
-}
-
 static Locality judge_map(const Scatter *s) {
   Operation *o = s->o;
   Builder *b = &o->builder;
@@ -102,7 +98,8 @@ static Locality judge_map(const Scatter *s) {
   Locality locality = MAP_ORDINARY;
   Indices indices = s->indices;
   if (s->uses_all) indices.used = NULL;
-  goal_check(&check, &indices);
+  goal_start(&check, SINK_NONE, indices.index->length, indices.index);
+  check.checks = CHECKS_ONLY;
   b->status = evaluate_prerequisites(&o->evaluator, &check, &prospect);
   if (!b->status) b->status = map_locality(&o->evaluator, &indices, dtype_size(s->region.type), &locality);
   return locality;
@@ -115,19 +112,29 @@ static bool bin_if_quicker(const Scatter *s) {
   // A scan or a gather stays fused with the scatter that ends it, and so takes no memory.
   if (s->values->costly || is_sparse(s->indices.index->length, extent) || !binned_scratch_bytes(s)) return false;
   if (judge_map(s) != MAP_SCATTERED) return false;
-  Goal check;
-  goal_check(&check, &s->indices);
-  operation_run(s->o, &check, NULL);
+  run_checks(s->o, s->indices.index);
   return scatter_binned(s);
 }
 
 // ---- Duplicates ----
 
-// Checks the map, and finds all that it does from one position to the next, unless the facts tell.
-static int64_t survey_moves(Operation *o, const Indices *indices, int64_t extent) {
+// The check of a map waits in any case. That of a stored one also finds out whether it repeats, once.
+static bool may_look_at_map(const Scatter *s) {
+  bool is_checked = s->is_strict && (s->indices.index->kind == EXPR_CHECKED || (s->is_stored && s->indices.facts));
+  return (is_checked && !is_recording(s->o)) || may_look(s->o);
+}
+
+// Checks the map, and gives all that it may do from one position to the next.
+static int64_t survey_moves(const Scatter *s) {
+  Operation *o = s->o;
   Builder *b = &o->builder;
-  int64_t length = indices->index->length, known;
+  const Indices *indices = &s->indices;
+  int64_t length = indices->index->length, extent = s->region.end, known;
   if (indices->index->kind != EXPR_CHECKED && facts_recall(indices->facts, FACT_MOVES, &known)) return known;
+  if (!may_look_at_map(s)) {
+    run_checks(o, build_slots(b, indices, -1));
+    return MOVES_UP | MOVES_DOWN | MOVES_NOWHERE;
+  }
   // Narrow slots compare faster, and each index needs only one check.
   Dtype type = extent <= INT32_MAX ? DTYPE_I32 : DTYPE_I64;
   Indices unchecked = *indices;
@@ -166,14 +173,17 @@ static void keep_ends_of_runs(Builder *b, Indices *indices) {
 }
 
 // Sorts the indices by slot, stably, and gives their order. That costs nothing for the slots that they do not name.
+// Those that are not used come first, so that a map which never falls stays as it is, and folds to the same bits.
 static Expr *sort_by_slot(Operation *o, Indices *indices, int64_t extent) {
   Builder *b = &o->builder;
   const Expr *before = b->last;
-  Expr *slots = operation_store(o, build_cast(b, build_slots(b, indices, extent), index_type(extent)));
+  Expr *slots = apply_integer(b, OP_ADD, build_slots(b, indices, -1), 1);
+  slots = operation_store(o, build_cast(b, slots, index_type(extent)));
   Expr *order = sort_order(o, &(Term){.expr = slots}, 1, false, NULL);
   slots = operation_store(o, build_take(b, slots, order, NULL, NULL));
   builder_trim(b, before, (Expr *[]){slots, order}, 2);
-  *indices = (Indices){build_cast(b, slots, DTYPE_I64), .used = apply_integer(b, OP_NE, slots, extent)};
+  *indices = (Indices){apply_integer(b, OP_SUB, build_cast(b, slots, DTYPE_I64), 1),
+                       .used = apply_integer(b, OP_NE, slots, 0)};
   return order;
 }
 
@@ -195,7 +205,7 @@ static void keep_last_claims(Scatter *s) {
   goal.without_scan = true;
   operation_run(o, &goal, NULL);
   Expr *wins = build_apply(b, OP_EQ, build_take(b, claims, indices->index, indices->used, NULL), positions);
-  if (s->is_stored && indices->facts && !facts_recall(indices->facts, FACT_REPEATS, &repeats)) {
+  if (s->is_stored && indices->facts && !facts_recall(indices->facts, FACT_REPEATS, &repeats) && may_look_at_map(s)) {
     Bits all_win;
     operation_reduce(o, (Operator[]){OP_AND}, &wins, 1, &all_win);
     if (!b->status) facts_note(indices->facts, FACT_REPEATS, !all_win);
@@ -206,7 +216,7 @@ static void keep_last_claims(Scatter *s) {
 // Checks the map. Then either scatters and returns true, or leaves only one position in use for each slot.
 static bool resolve_duplicates(Scatter *s) {
   Builder *b = &s->o->builder;
-  int64_t moves = survey_moves(s->o, &s->indices, s->region.end);
+  int64_t moves = survey_moves(s);
   if (is_monotone(moves)) {
     if (moves & MOVES_NOWHERE) keep_ends_of_runs(b, &s->indices);
   } else if (is_sparse(s->indices.index->length, s->region.end)) {
@@ -402,15 +412,15 @@ static void fold_duplicates(ScatterCall *c) {
   Facts *facts = indices->facts;
   operation_expect_room(o, o->length + (c->scatter.target ? 0 : extent), dtype_size(c->fold.types[0]));
   // Positions that are not used count as slot -1, so these may fall.
-  if (!is_distinct && survey_moves(o, indices, extent) & MOVES_DOWN) {
+  if (!is_distinct && survey_moves(&c->scatter) & MOVES_DOWN) {
     Expr *order = sort_by_slot(o, indices, extent);
     if (terms[0].expr)
       terms[0].expr = operation_store(o, take_located(c, terms[0].expr, &c->along.positions, order, indices->used));
     builder_trim(b, since, (Expr *[]){terms[0].expr, indices->index, indices->used}, 3);
   }
   // For lines, another look at the map may spare far more than it costs.
-  if (!is_distinct && c->scatter.of_lines) {
-    is_distinct = !(survey_moves(o, indices, extent) & MOVES_NOWHERE);
+  if (!is_distinct && c->scatter.of_lines && may_look(o)) {
+    is_distinct = !(survey_moves(&c->scatter) & MOVES_NOWHERE);
     if (!b->status) facts_note(facts, FACT_REPEATS, !is_distinct);
   }
   // This load must be gone by the write, which would otherwise copy the whole target for it.
@@ -608,6 +618,7 @@ Status array_scatter(Call *call, Operand values, const Indexing *indexing, const
                  c.fold.op,
                  .uses_all = !indexing->where && indexing->bounds != BOUNDS_SKIP,
                  .is_stored = terms.map.expr->kind == EXPR_LOAD,
+                 .is_strict = indexing->bounds == BOUNDS_ERROR,
                  .target = target,
                  .facts = c.values.facts,
                  .region = {.stride = 1, .end = target ? target->length : options->length}};

@@ -178,6 +178,10 @@ static void expect_sorted(const Segmentation *s, Term x) {
   Expr *missing = kinds_missing(b, later);
   if (missing) falls = build_both(b, falls, build_not(b, missing));
   if (has_lines) falls = build_both(b, falls, build_not(b, build_view(b, segments_heads(s, false), 1, 1, length - 1)));
+  if (is_recording(o)) {
+    run_checks(o, operation_check(o, falls, falls, "the array must be sorted, but is out of order after position {}"));
+    return;
+  }
   Expr *first_bad = build_select(b, falls, build_index(b, length - 1), build_integer(b, DTYPE_I64, INT64_MAX));
   Bits found = INT64_MAX;
   operation_reduce(o, (Operator[]){OP_MIN}, &first_bad, 1, &found);

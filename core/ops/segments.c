@@ -79,6 +79,8 @@ void segments_check(Segmentation *s, int64_t length) {
   } else if (given->groups) {
     groups_check(given->groups, s);
   } else {
+    if (given->kind == SEGMENTS_BY && is_recording(o))
+      REFUSE(o, "finding groups cannot be recorded; make them with gpu.groups beforehand, or use scatter");
     for (int k = 0; k < given->count; k++)
       check_key(o, given->kind == SEGMENTS_BY ? "by" : "runs", s->terms[k], length);
   }
@@ -107,7 +109,26 @@ static int64_t check_offsets(Operation *o, Expr *offsets, Facts *facts) {
   return (int64_t)found[1];
 }
 
+// A recording cannot read the culprit.
+static void record_offsets_check(Operation *o, Expr *offsets, int64_t last) {
+  Builder *b = &o->builder;
+  int64_t length = offsets->length;
+  Expr *falls = build_apply(b, OP_LT, offsets, build_view(b, offsets, -1, 1, length));
+  Expr *bad = build_select(b, build_below(b, length, 1), apply_integer(b, OP_NE, offsets, 0), falls);
+  if (last >= 0)
+    bad = build_either(
+        b, bad,
+        build_both(b, build_not(b, build_below(b, length, length - 1)), apply_integer(b, OP_NE, offsets, last)));
+  run_checks(o,
+             operation_check(o, offsets, bad,
+                             "offsets must go from 0 to the array's length and never fall, but not so at position {}"));
+}
+
 static void expect_offsets(Segmentation *s) {
+  if (is_recording(s->o)) {
+    record_offsets_check(s->o, s->offsets, s->length);
+    return;
+  }
   int64_t last = s->o->builder.status ? 0 : check_offsets(s->o, s->offsets, s->terms[0].facts);
   if (s->length >= 0 && last != s->length)
     REFUSE(s->o, "offsets must end with the array's length, %" PRId64 ", not %" PRId64, s->length, last);

@@ -41,7 +41,8 @@ static Status compact(Evaluator *evaluator, Goal *goal, int64_t *kept) {
   return status;
 }
 
-static int64_t keep_where(Operation *o, Expr *mask, Expr **columns, int count, int64_t most, bool is_exact,
+// With `counted`, nothing waits: the columns have `most` elements, and it gets the number that were kept, as a u64.
+static int64_t keep_where(Operation *o, Expr *mask, Expr **columns, int count, int64_t most, Expr **counted,
                           bool without_scan) {
   Builder *b = &o->builder;
   Goal goal;
@@ -53,11 +54,12 @@ static int64_t keep_where(Operation *o, Expr *mask, Expr **columns, int count, i
     goal.values[k] = build_guarded(b, columns[k], mask);
     goal.outputs[k].buffer = NULL;
   }
+  if (counted) *counted = operation_outcome(o, &goal);
   // Where there is no room for all, a pass that counts goes first.
-  Expr *ones = is_exact ? operation_outcome(o, &goal) : build_cast(b, mask, DTYPE_I64);
+  Expr *ones = counted ? NULL : build_cast(b, mask, DTYPE_I64);
   if (b->status) return 0;
   b->status = compact(&o->evaluator, &goal, &most);
-  if (b->status == STATUS_OUT_OF_MEMORY && !is_exact && mask->length > 0) {
+  if (b->status == STATUS_OUT_OF_MEMORY && !counted && mask->length > 0) {
     b->status = STATUS_OK;
     operation_reduce(o, (Operator[]){OP_ADD}, &ones, 1, (Bits *)&most);
     if (!b->status) b->status = compact(&o->evaluator, &goal, &most);
@@ -67,30 +69,91 @@ static int64_t keep_where(Operation *o, Expr *mask, Expr **columns, int count, i
 }
 
 int64_t select_columns(Operation *o, Expr *mask, Expr **columns, int count, int64_t most, bool is_exact) {
-  return keep_where(o, mask, columns, count, most, is_exact, false);
+  Expr *counted;
+  return keep_where(o, mask, columns, count, most, is_exact ? &counted : NULL, false);
 }
 
-Status array_select(Call *call, Array *const *columns, int count, Array *mask, Array **results) {
+static Expr *build_count(Builder *b, Expr *counted, int64_t length) {
+  return build_cast(b, build_view(b, counted, 0, 0, length), DTYPE_I64);
+}
+
+Expr *select_uncounted(Operation *o, Expr *mask, Expr **columns, int count, int64_t most) {
+  Expr *counted;
+  keep_where(o, mask, columns, count, most, &counted, false);
+  return build_count(&o->builder, counted, most);
+}
+
+// ---- Into arrays that have room for all. The last target takes the count. ----
+
+static void check_room(Operation *o, const Term *values, int width, int64_t length) {
+  const Array *count = o->targets[width];
+  for (int k = 0; k < width; k++) {
+    const Array *target = o->targets[k];
+    if (target->rank != 1) REFUSE(o, "out must be a plain array");
+    if (target->length < length)
+      REFUSE(o, "out has length %" PRId64 ", but needs room for all %" PRId64, target->length, length);
+    if (length > 0 && !o->builder.status)
+      operation_expect_target(o, k, values[k].kind.name, values[k].expr->type, ANY_LENGTH);
+  }
+  if (count->length != 1 || array_kind(count) || !dtype_is_integer(array_dtype(count)))
+    REFUSE(o, "out_count must be an array of one integer");
+  else if (dtype_highest(array_dtype(count)) < (Bits)length)
+    REFUSE(o, "out_count is %s, which cannot hold %" PRId64, dtype_name(array_dtype(count)), length);
+}
+
+// All that may fault or take memory comes before the first write.
+static void select_into(Operation *o, Expr *mask, const Term *values, int width) {
+  Builder *b = &o->builder;
+  int64_t length = mask->length;
+  Expr *kept[MAX_RESULTS], *counted = build_integer(b, DTYPE_U64, 0);
+  check_room(o, values, width, length);
+  for (int k = 0; k < width && length > 0 && !b->status; k++) kept[k] = kinds_admit(o, k, values[k], false);
+  if (length > 0 && !b->status) keep_where(o, mask, kept, width, length, &counted, width > 1);
+  Goal goal;
+  for (int k = 0; k <= width && !b->status; k++) b->status = make_way(&o->evaluator, o->targets[k], goal.outputs);
+  for (int k = 0; k < width && length > 0 && !b->status; k++) {
+    goal_start(&goal, SINK_SCATTER, length,
+               dtype_is_half(kept[k]->type) ? build_bitcast(b, kept[k], DTYPE_U16) : kept[k]);
+    goal.op = OP_LAST;
+    goal.index = build_index(b, length);
+    goal.guard = build_apply(b, OP_LT, goal.index, build_count(b, counted, length));
+    if (!b->status) b->status = write_goal(&o->evaluator, b, &o->targets[k], &goal);
+  }
+  if (b->status) return;
+  goal_start(&goal, SINK_STORE, 1, build_cast(b, build_count(b, counted, 1), array_dtype(o->targets[width])));
+  if (!b->status) b->status = write_goal(&o->evaluator, b, &o->targets[width], &goal);
+}
+
+// ---- The calls ----
+
+Status array_select(Call *call, Array *const *columns, int count, Array *mask, Array *const *out, Array **results) {
   Operation o;
   Term values[MAX_RESULTS], flags;
   Expr *kept[MAX_RESULTS];
   int width = count > 0 ? count : 1;
-  operation_start_columns(&o, call, NULL, width);
+  operation_start_columns(&o, call, out, width + (out != NULL));
   for (int k = 0; k < width; k++) operation_reads(&o, count ? columns[k] : NULL, &values[k]);
   operation_reads(&o, mask, &flags);
   TRY(operation_open(&o));
   int64_t length = array_length(count ? columns[0] : mask);
   for (int k = 1; k < count; k++) operation_expect_length(&o, "a column", values[k], length);
   operation_expect_mask(&o, "the mask", flags, length);
+  if (!count) values[0].expr = apply_integer(&o.builder, OP_ADD, build_index(&o.builder, length), 1);
+  if (out) {
+    select_into(&o, flags.expr, values, width);
+    Status status = operation_close(&o);
+    for (int k = 0; k < width && !status; k++) results[k] = array_retain(out[k]);
+    return status;
+  }
+  if (is_recording(&o)) REFUSE(&o, "a result of unknown length cannot be recorded; give it out and out_count");
   if (!count) {
-    values[0].expr = apply_integer(&o.builder, OP_ADD, build_index(&o.builder, length), 1);
     o.facts = sort_order_facts(&o, length, 1);
     facts_note(o.facts, FACT_MOVES, MOVES_UP);
     facts_note(o.facts, FACT_SORTED, true);
   }
   for (int k = 0; k < width; k++) kept[k] = values[k].expr;
   // Beside other columns, a scan would get other tiles, and its floats other bits.
-  o.length = keep_where(&o, flags.expr, kept, width, length, false, count > 1);
+  o.length = keep_where(&o, flags.expr, kept, width, length, NULL, count > 1);
   for (int k = 0; k < width; k++) values[k].expr = kept[k];
   return operation_deliver(&o, values, results);
 }
@@ -142,12 +205,26 @@ Status array_runs(Call *call, Array *x, Array *results[2]) {
 
 // ---- Counts ----
 
+static Expr *expect_counts(Operation *o, Term term) {
+  Expr *counts = kinds_numbers(o, term, "the array of counts").expr;
+  if (counts->length > 0 && dtype_is_float(counts->type))
+    REFUSE(o, "the counts must be integers, not %s", dtype_name(counts->type));
+  return counts;
+}
+
+// Without reading their total. The first sum that wraps is negative.
+static void record_counts_check(Operation *o, Term *term) {
+  Builder *b = &o->builder;
+  term->expr = build_cast(b, expect_counts(o, *term), DTYPE_I64);
+  Expr *either = build_apply(b, OP_OR, term->expr, build_running(b, OP_ADD, term->expr, NULL));
+  run_checks(o, operation_check(o, either, apply_integer(b, OP_LT, either, 0),
+                                "a count is negative, or their sum is more than i64 holds, at position {}"));
+}
+
 // Checks them and adds them up, in one pass. The sum is a float, which cannot wrap, and is exact up to 2^53.
 static double total_of(Operation *o, Term *term) {
   Builder *b = &o->builder;
-  Expr *counts = kinds_numbers(o, *term, "the array of counts").expr;
-  if (counts->length > 0 && dtype_is_float(counts->type))
-    REFUSE(o, "the counts must be integers, not %s", dtype_name(counts->type));
+  Expr *counts = expect_counts(o, *term);
   Expr *real = build_cast(b, counts, DTYPE_F64), *negative = apply_integer(b, OP_LT, real, 0);
   Expr *first_bad = build_select(b, negative, build_index(b, counts->length), build_integer(b, DTYPE_I64, INT64_MAX));
   Bits found[2];
@@ -167,7 +244,10 @@ Status array_offsets(Call *call, Array *counts, Array **result) {
   operation_start(&o, call, NULL);
   operation_reads(&o, counts, &term);
   TRY(operation_open(&o));
-  if (total_of(&o, &term) >= 0x1p63) REFUSE(&o, "the counts add up to more than i64 holds");
+  if (is_recording(&o))
+    record_counts_check(&o, &term);
+  else if (total_of(&o, &term) >= 0x1p63)
+    REFUSE(&o, "the counts add up to more than i64 holds");
   o.length = counts->length + 1;
   Expr *steps = build_concat(b, build_sized(b, build_integer(b, DTYPE_I64, 0), 1), term.expr);
   return operation_deliver(&o, &(Term){.expr = build_running(b, OP_ADD, steps, NULL)}, result);

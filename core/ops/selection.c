@@ -93,7 +93,7 @@ static Expr *find_ids(Segmentation *s) {
 }
 
 bool selection_suits(const Reduction *r) {
-  if (r->length < LEAST_LENGTH || r->o.builder.status) return false;
+  if (r->length < LEAST_LENGTH || r->o.builder.status || !reduction_may_look(r)) return false;
   // A GPU sorts short lines sooner, and with no wait.
   if (r->o.device->kind == DEVICE_CUDA && segments_are_lines(&r->segments) &&
       sort_is_short(&r->o, r->length, r->segments.width))

@@ -102,8 +102,9 @@ static bool is_worth_survey(const Operation *o, const Expr *values, int64_t widt
 }
 
 static KeyCode choose_code(Operation *o, Term *values, int64_t width, bool descending, KeyUse use) {
-  return is_worth_survey(o, values->expr, width, use) ? key_code(o, values, descending, use == KEY_AMONG_OTHERS)
-                                                      : key_code_of_type(o, values, descending);
+  bool surveys = is_worth_survey(o, values->expr, width, use) &&
+                 (values->expr->length == 0 || may_look(o) || key_code_is_known(values, descending));
+  return surveys ? key_code(o, values, descending, use == KEY_AMONG_OTHERS) : key_code_of_type(o, values, descending);
 }
 
 // Values are sorted as they lie, unless their keys are narrower or have fewer digits.
@@ -242,7 +243,7 @@ static Expr *order_by_keys(Operation *o, KeyWord major, const Radix *keys, int c
   for (int k = 0; k < count; k++) digits += count_digits(keys[k].varying);
   Expr *order = NULL, *flags = NULL;
   if (digits >= LEAST_DIGITS && length / o->device->processors >= LEAST_ROWS_PER_PROCESSOR && length <= UINT32_MAX &&
-      row_width(length, width) == length) {
+      row_width(length, width) == length && may_look(o)) {
     const Expr *before = b->last;
     Expr *leading = build_cast(b, shift > 0 ? apply_integer(b, OP_SHR, major.expr, shift) : major.expr, DTYPE_U32);
     if (seems_rarely_tied(o, leading)) order = order_by_leading_bits(o, leading, keys, count, heads ? &flags : NULL);
@@ -388,7 +389,7 @@ KeyWord segments_word(Segmentation *s) {
   }
   Bits greatest = (Bits)s->length - 1;
   ids = operation_store(o, ids);
-  if (!sort_is_short(o, s->length, 0)) operation_reduce(o, (Operator[]){OP_MAX}, &ids, 1, &greatest);
+  if (!sort_is_short(o, s->length, 0) && may_look(o)) operation_reduce(o, (Operator[]){OP_MAX}, &ids, 1, &greatest);
   return ids_as_word(&o->builder, ids, o->builder.status ? 0 : (int64_t)greatest + 1);
 }
 

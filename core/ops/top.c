@@ -102,9 +102,10 @@ static Expr *find_candidates(Operation *o, KeyWord segments, Term *values, bool 
   return select_columns(o, mask, &rows, 1, length, false) >= k ? rows : NULL;
 }
 
-static Expr *top_of_segments(Operation *o, KeyWord segments, Term *all, bool descending, int64_t k) {
+// `results` is their number, or ANY_LENGTH, which means a wait in any case.
+static Expr *top_of_segments(Operation *o, KeyWord segments, Term *all, bool descending, int64_t k, int64_t results) {
   Builder *b = &o->builder;
-  Expr *rows = find_candidates(o, segments, all, descending, k);
+  Expr *rows = results == ANY_LENGTH || may_look(o) ? find_candidates(o, segments, all, descending, k) : NULL;
   Term values = *all;
   if (rows) values = (Term){build_take(b, values.expr, rows, NULL, NULL), .kind = values.kind};
   if (rows && segments.greatest) {
@@ -117,7 +118,7 @@ static Expr *top_of_segments(Operation *o, KeyWord segments, Term *all, bool des
     Expr *ids = operation_store(o, build_take(b, segments.expr, order, NULL, NULL));
     Expr *early =
         build_either(b, build_below(b, length, k), build_apply(b, OP_NE, ids, build_view(b, ids, -k, 1, length)));
-    select_columns(o, early, &order, 1, length, false);
+    select_columns(o, early, &order, 1, results == ANY_LENGTH ? length : results, results != ANY_LENGTH);
   } else {
     order = build_view(b, order, 0, 1, k);
   }
@@ -185,7 +186,11 @@ Expr *find_top(Operation *o, SortScope scope, Term *values, bool descending, int
   Builder *b = &o->builder;
   int64_t length = values->expr->length, width = scope.width;
   if (b->status || k == 0 || length == 0) return build_index(b, 0);
-  if (width && length % width == 0) return top_of_lines(o, width, values, descending, k < width ? k : width);
-  if (width) scope.ids = ids_as_word(b, build_quotient(b, build_index(b, length), width), length / width + 1);
-  return top_of_segments(o, scope.ids, values, descending, k);
+  if (!width && !scope.ids.greatest && !may_look(o)) width = length;
+  if (!width) return top_of_segments(o, scope.ids, values, descending, k, ANY_LENGTH);
+  int64_t lines = length / width, rest = length % width;
+  k = k < width ? k : width;
+  if (!rest) return top_of_lines(o, width, values, descending, k);
+  KeyWord ids = ids_as_word(b, build_quotient(b, build_index(b, length), width), lines + 1);
+  return top_of_segments(o, ids, values, descending, k, lines * k + (rest < k ? rest : k));
 }

@@ -26,22 +26,37 @@ static void check_columns(Context *c, int index, Columns columns, const char *wh
     arrays[k] = check_array(c, columns.first + k, columns.first == index ? what : "a column");
 }
 
-// select(x, mask [, options]), or find(mask).
+// For that many results. The target of the count follows theirs.
+static void read_room(Context *c, Entries out, int out_count, int count, Array *targets[MAX_RESULTS]) {
+  if (!out.count || !given(c, out_count)) raise_error(c, "out and out_count must be given together");
+  if (count == MAX_RESULTS) raise_error(c, "with out, the input may have at most %d columns", MAX_RESULTS - 1);
+  expect_entries(c, out, count);
+  read_targets(c, out, targets);
+  for (int k = 0; k < count; k++)
+    if (!targets[k]) raise_error(c, "out has no entry for column %d", k + 1);
+  targets[count] = optional_target(c, out_count, "out_count");
+}
+
+// select(x, mask [, options]), or find(mask [, options]).
 static int select_elements(lua_State *L) {
   _Static_assert((int)MAX_KEYS <= (int)MAX_RESULTS, "each column has a result");
   bool has_input = function_variant(L);
-  Context c = enter(L, has_input ? 3 : 1);
-  Scalar axis = {0};
-  if (has_input && given(&c, 3))
-    axis = optional_integer(&c, read_options(&c, 3, (const char *[]){"axis", NULL}), "axis");
+  enum { OUT, OUT_COUNT, AXIS };
+  Context c = enter(L, 2 + has_input);
+  int at = read_options(&c, 2 + has_input, (const char *[]){"out", "out_count", has_input ? "axis" : NULL, NULL});
+  Scalar axis = has_input ? optional_integer(&c, at + AXIS, "axis") : (Scalar){0};
   Columns columns = has_input ? push_columns(&c, 1, "the input") : (Columns){0};
-  Array *arrays[MAX_KEYS], *results[MAX_RESULTS] = {0};
+  Array *arrays[MAX_KEYS], *targets[MAX_RESULTS] = {0}, *results[MAX_RESULTS] = {0};
   check_columns(&c, 1, columns, "the input", arrays);
   Array *mask = check_mask(&c, 1 + has_input, "the mask");
   int count = has_input ? columns.count : 1;
-  PUSH_RESULTS(&c, (Entries){0}, count, results,
+  Entries out = push_entries(&c, at + OUT, "out", true);
+  bool writes = out.count || given(&c, at + OUT_COUNT);
+  if (writes && axis.kind) raise_error(&c, "out cannot be used with axis");
+  if (writes) read_room(&c, out, at + OUT_COUNT, count, targets);
+  PUSH_RESULTS(&c, out, count, results,
                axis.kind ? array_select_along(&c.call, arrays, count, mask, axis.integer, results)
-                         : array_select(&c.call, arrays, columns.count, mask, results));
+                         : array_select(&c.call, arrays, columns.count, mask, writes ? targets : NULL, results));
   return count;
 }
 
