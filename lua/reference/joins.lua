@@ -3,12 +3,16 @@ x:select(mask: List, options?) -> Array
 gpu.select(columns: Keys, mask: List, options?) -> Array, ...
   The elements where the mask is true, in order. A list of up to 8 columns takes one pass, and gives a result for each.
   * axis: integer -- the mask is plain, and picks whole rows or columns along that axis; several arrays have one shape
+  * out: Array|Array[] -- has room for all, takes the result at its start, and is returned; nothing then waits
+  * out_count: Array -- with out: one integer, which takes the result's length
   > x = gpu.array {5, 0, 7, 0}
   > x:select(x:ne(0))                  --> i64[2] {5, 7}
   > gpu.select({x, x * 2}, x:gt(5))    --> i64[1] {7}, i64[1] {14}
 
-mask:find() -> Array
+mask:find(options?) -> Array
   The positions where the mask is true, in order.
+  * out: Array -- has room for all, takes the result at its start, and is returned; nothing then waits
+  * out_count: Array -- with out: one integer, which takes the result's length
   > gpu.array {5, 0, 7, 0}:eq(0):find()    --> i64[2] {2, 4}
 
 x:runs() -> Array, Array

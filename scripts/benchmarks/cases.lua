@@ -3,6 +3,7 @@ local gpu = require "gpulua"
 local csv = require "csv"
 local first_runs = require "first_runs"
 local loops = require "loops"
+local short_calls = require "short_calls"
 local startup = require "startup"
 local streaming = require "streaming"
 local variants = require "variants"
@@ -237,6 +238,7 @@ add(like(variation, {
 }))
 
 add { row = "first", label = "first runs", needs = "GPU", lines = first_runs.run }
+add { row = "short", label = "short calls", needs = "GPU", least_length = 10000, lines = short_calls.run }
 
 local transfer = like(copy, { row = 20, min_passes = 0, bytes = false, peer = "cudaMemcpy", needs = "GPU" })
 add(like(transfer, {

@@ -25,6 +25,57 @@ end
 
 local function passes(work) return support.measure(work).passes end
 
+describe("select with out", function()
+  local function count() return gpu.full(1, -1, "i32") end
+
+  for _, layout in ipairs {"plain", "reversed"} do
+    it("fills the start of a " .. layout .. " array, and leaves the rest", function()
+      local x, mask, old = data.random("i16", n), patchy(n), data.random("i32", n + 5)
+      local out, total, positions = upload(old, layout ~= "plain" and layout or nil), count(), positions_of(mask)
+      assert.is_true(rawequal(out, upload(x):select(upload(mask), {out = out, out_count = total})))
+      same(out, oracle.build("i32", #old, function(k) return k <= #positions and x[positions[k]] or old[k] end))
+      assert.are.equal(#positions, total[1])
+    end)
+  end
+
+  it("works in place, on several columns of any kind, and spares those who read them", function()
+    local x, words, halves = gpu.array {5, 0, 7, 0}, gpu.array {"a", "b", "c", "d"}, gpu.array({1, 2, 3, 4}, "f16")
+    local names, total, doubled = gpu.array {"z", "z", "z", "z"}, count(), x * 2
+    gpu.select({x, words, halves}, x:ne(0), {out = {x, names, halves}, out_count = total})
+    assert.are.same({{5, 7, 7, 0}, {"a", "c", "z", "z"}, {1, 3, 3, 4}, {2}, {10, 0, 14, 0}},
+                    {x:totable(), names:totable(), halves:totable(), total:totable(), doubled:totable()})
+  end)
+
+  it("finds positions, or none", function()
+    local x, out, total = gpu.array {5, 0, 7, 0}, gpu.zeros(4, "u8"), count()
+    assert.are.same({{2, 4, 0, 0}, 2}, {x:eq(0):find {out = out, out_count = total}:totable(), total[1]})
+    assert.are.same({{2, 4, 0, 0}, 0}, {x:eq(1):find {out = out, out_count = total}:totable(), total[1]})
+    total[1] = 9
+    gpu.zeros(0, "bool"):find {out = out, out_count = total}
+    assert.are.equal(0, total[1])
+  end)
+
+  it("writes nothing after a fault or bad options", function()
+    local x, out, total = gpu.array {5, 0, 7}, gpu.full(3, 1), count()
+    local function refused(words, values, options)
+      assert.error_matches(function() gpu.select(values, x:ge(0), options) end, words, 1, true)
+    end
+    refused("division by zero at position 2", 35 // x, {out = out, out_count = total})
+    refused("must be given together", x, {out = out})
+    refused("must be given together", x, {out_count = total})
+    refused("needs room for all 3", x, {out = out:slice(2), out_count = total})
+    refused("one integer", x, {out = out, out_count = gpu.zeros(1)})
+    refused("overlap", x, {out = out, out_count = out:slice(3)})
+    refused("no entry for column 2", {x, x}, {out = {out}, out_count = total})
+    refused("with axis", x, {out = out, out_count = total, axis = 1})
+    refused("text values cannot be written", gpu.array {"a", "b", "c"}, {out = out, out_count = total})
+    assert.error_matches(function()
+      gpu.zeros(256, "bool"):find {out = gpu.zeros(256), out_count = gpu.zeros(1, "u8")}
+    end, "cannot hold 256")
+    assert.are.same({1, 1, 1, -1}, gpu.concat(out, total):totable())
+  end)
+end)
+
 describe("select", function()
   for _, dtype in ipairs {"u8", "i16", "i32", "f64"} do
     it("keeps dense and sparse stretches of " .. dtype .. " in order", function()

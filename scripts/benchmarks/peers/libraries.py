@@ -193,6 +193,24 @@ class PyTorch(Library):
         rows = self.rows(x, 1000)
         return lambda: rows.sort(stable=True).values
 
+    def short_step(self, x, v, _, z):
+        return lambda: self.torch.add(x, v * 0.001, out=z)
+
+    def short_gather(self, x, _, order, z):
+        return functools.partial(self.torch.index_select, x, 0, order - 1, out=z)
+
+    def short_scatter(self, x, _, order, z):
+        return functools.partial(z.scatter_, 0, order.long() - 1, x)
+
+    def short_shares(self, x, _, __, z):
+        return lambda: self.torch.div(x, x.sum(), out=z)
+
+    def short_sort(self, x, *_):
+        return lambda: x.sort().values
+
+    def short_sum_by(self, x, _, order, __):
+        return lambda: x.new_zeros(64).index_add_(0, order % 64, x)
+
 
 class TorchCompile(PyTorch):
     def variation(self, x):
