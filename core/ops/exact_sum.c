@@ -21,6 +21,23 @@ static bool is_long(const ExactSum *sum) {
 
 // ---- One scale for all ----
 
+enum { LEAST, GREATEST, CLASSES };
+enum { LEAST_SHARED = WIDE_SCALE - 1023 }; // the factor must be a float, and at least 1
+
+void exact_sum_measure(Builder *b, Expr *x, Operator ops[SCALE_MEASURES], Expr *columns[SCALE_MEASURES]) {
+  static const Operator measures[][2] = {{OP_LEAST_SCALE, OP_MAX}, {OP_GREATEST_SCALE, OP_MIN}, {OP_CLASS, OP_OR}};
+  for (int k = 0; k < SCALE_MEASURES; k++) {
+    columns[k] = build_measure(b, measures[k][0], x);
+    ops[k] = measures[k][1];
+  }
+}
+
+void exact_sum_note_scale(Facts *facts, const Bits found[SCALE_MEASURES]) {
+  Bits scale = found[LEAST] > LEAST_SHARED ? found[LEAST] : LEAST_SHARED;
+  if (scale <= found[GREATEST] && scale <= WIDE_SCALE)
+    facts_note(facts, FACT_SCALE, (int64_t)(scale << LOSS_FLAGS | (found[CLASSES] == MET_ORDINARY ? 0 : LOST_CLASS)));
+}
+
 // The start is seen whole, so only values can prove the choice wrong.
 static Expr *build_sample(const ExactSum *sum) {
   enum { SAMPLE_LENGTH = 1 << 13 };
@@ -34,22 +51,20 @@ static Expr *build_sample(const ExactSum *sum) {
 
 // Beyond a sample's range, values reach further towards zero than away from it.
 static void guess_scale(ExactSum *sum) {
-  enum { LEAST, GREATEST, CLASSES, MEASURES };
-  enum { LEAST_SHARED = WIDE_SCALE - 1023, USUAL_SCALE = 1023 + 32 }; // the factor must be a float, and at least 1
-  enum { LEAST_HEADROOM = 4, SAFE_ROOM = 24 };
-  static const Operator measures[] = {OP_LEAST_SCALE, OP_GREATEST_SCALE, OP_CLASS}, ops[] = {OP_MAX, OP_MIN, OP_OR};
+  enum { USUAL_SCALE = 1023 + 32, LEAST_HEADROOM = 4, SAFE_ROOM = 24 };
+  Operator ops[SCALE_MEASURES];
   Builder *b = &sum->o->builder;
   Expr *sample = build_sample(sum);
   Goal goal;
   goal_start(&goal, SINK_REDUCE, sample->length, NULL);
-  goal.count = MEASURES;
+  goal.count = SCALE_MEASURES;
   goal.checks = CHECKS_DONE;
-  for (int k = 0; k < MEASURES; k++) {
-    goal.values[k] = build_measure(b, measures[k], sample);
-    goal.combined[k] = build_combination(b, ops[k], DTYPE_U32, k, MEASURES);
+  exact_sum_measure(b, sample, ops, goal.values);
+  for (int k = 0; k < SCALE_MEASURES; k++) {
+    goal.combined[k] = build_combination(b, ops[k], DTYPE_U32, k, SCALE_MEASURES);
     operator_identity(ops[k], DTYPE_U32, &goal.identities[k]);
   }
-  Bits found[MEASURES] = {0};
+  Bits found[SCALE_MEASURES] = {0};
   operation_run(sum->o, &goal, found);
   bool is_blank = found[GREATEST] > NO_FIELD + WIDE_SCALE;
   int64_t least = is_blank ? USUAL_SCALE : (int64_t)found[LEAST],

@@ -23,6 +23,12 @@ typedef struct {
   Column wide;
 } ExactSum;
 
+// Reductions of floats that tell which scales suit them.
+enum { SCALE_MEASURES = 3 };
+void exact_sum_measure(Builder *b, Expr *x, Operator ops[SCALE_MEASURES], Expr *columns[SCALE_MEASURES]);
+// Given those of all the values: notes a scale that serves every slot, if there is one.
+void exact_sum_note_scale(Facts *facts, const Bits found[SCALE_MEASURES]);
+
 ExactSum exact_sum_start(Operation *o, const Total *total, const Indices *slots);
 // Returns the number of columns.
 int exact_sum_ask(const ExactSum *sum, Column *columns);

@@ -2,6 +2,7 @@
 #include "ops/grouping.h"
 
 #include "memory/pool.h"
+#include "ops/exact_sum.h"
 #include "ops/hashing.h"
 #include "ops/order.h"
 #include "ops/parts.h"
@@ -18,6 +19,27 @@ enum {
   ROOM_PER_SLOT = 64, // without which a sort takes less memory
 };
 
+// A short call's time is that of its launches and waits. So the pass that finds the range of its one key also counts
+// the groups, if that range has no more values than a word has bits, and finds the scale of a sum.
+static KeyWord survey_short(Segmentation *s) {
+  Operation *o = s->o;
+  Builder *b = &o->builder;
+  Term *key = &s->terms[0], *summed = s->slots.summed;
+  int64_t known;
+  bool measures = summed && !summed->expr->costly && !facts_recall(summed->facts, FACT_SCALE, &known);
+  Expr *bit = apply_integer(b, OP_AND, build_cast(b, key->expr, DTYPE_U64), 63);
+  Riders riders = {1 + (measures ? SCALE_MEASURES : 0),
+                   {OP_OR},
+                   .columns = {build_apply(b, OP_SHL, build_integer(b, DTYPE_U64, 1), bit)}};
+  if (measures) exact_sum_measure(b, summed->expr, riders.ops + 1, riders.columns + 1);
+  if (!key->facts) key->facts = operation_new_facts(o);
+  KeyCode code = key_code_with(o, key, &riders);
+  if (!b->status && code.greatest << code.shift < 64)
+    facts_note(key->facts, FACT_DISTINCT, __builtin_popcountll(riders.found[0]));
+  if (!b->status && measures) exact_sum_note_scale(summed->facts, riders.found + 1);
+  return (KeyWord){key_encode(b, &code, key->expr), code.greatest, code.varying};
+}
+
 // The range of bytes and of text is known without a look, but the codes of text are in no order.
 static KeyWord slots_of_key(Segmentation *s, Term key) {
   Builder *b = &s->o->builder;
@@ -30,7 +52,9 @@ static KeyWord slots_of_key(Segmentation *s, Term key) {
   }
   if (s->given->count == 1 && (key.expr->type == DTYPE_BOOL || key.expr->type == DTYPE_U8))
     return (KeyWord){build_cast(b, key.expr, DTYPE_U8), .greatest = dtype_highest(key.expr->type)};
-  return key_word(s->o, key, false, true);
+  bool is_short = s->given->count == 1 && s->length < table_long_length(s->o) && !key.kind.name &&
+                  dtype_is_integer(key.expr->type) && !key_code_is_known(&key, false);
+  return is_short ? survey_short(s) : key_word(s->o, key, false, true);
 }
 
 static bool recall_count(const Segmentation *s, int64_t *count) {

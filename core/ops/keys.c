@@ -73,28 +73,47 @@ bool key_code_is_known(const Term *values, bool descending) {
   return facts_recall(values->facts, FACT_KEY_SURVEY + (descending + 1) * KEY_SURVEY_WORDS - 1, &last);
 }
 
-KeyCode key_code(Operation *o, Term *values, bool descending, bool tight) {
+static KeyCode survey_keys(Operation *o, Term *values, bool descending, bool tight, Riders *riders) {
   enum { LEAST, GREATEST, IN_ALL, IN_ANY, LOST };
-  static const Operator operators[KEY_SURVEY_WORDS] = {OP_MIN, OP_MAX, OP_AND, OP_OR, OP_OR};
   Builder *b = &o->builder;
   Facts *facts = values->facts;
   Bits lowered = key_code_of_type(o, values, descending).lowered;
   Expr *x = adjust(b, OP_SUB, values->expr, lowered);
   KeyCode code = {x->type, DTYPE_U8, descending, .lowered = lowered};
-  Bits found[KEY_SURVEY_WORDS] = {0};
+  Bits found[MAX_COLUMNS] = {0};
   int first = FACT_KEY_SURVEY + descending * KEY_SURVEY_WORDS, known = 0;
-  while (known < KEY_SURVEY_WORDS && facts_recall(facts, first + known, (int64_t *)&found[known])) known++;
+  // Riders need the pass, even if another thread has just learnt the rest.
+  while (!riders->count && known < KEY_SURVEY_WORDS && facts_recall(facts, first + known, (int64_t *)&found[known]))
+    known++;
   if (known < KEY_SURVEY_WORDS) {
     Expr *ordered = order_bits(b, &code, x);
     Expr *lost = build_apply(b, OP_XOR, restore_bits(b, &code, ordered), build_bitcast(b, x, ordered->type));
-    operation_reduce(o, operators, (Expr *[]){ordered, ordered, ordered, ordered, lost}, LOST + dtype_is_float(x->type),
-                     found);
+    Operator ops[MAX_COLUMNS] = {OP_MIN, OP_MAX, OP_AND, OP_OR, OP_OR};
+    Expr *columns[MAX_COLUMNS] = {ordered, ordered, ordered, ordered, lost};
+    int own = LOST + dtype_is_float(x->type);
+    for (int k = 0; k < riders->count; k++) {
+      ops[own + k] = riders->ops[k];
+      columns[own + k] = riders->columns[k];
+    }
+    operation_reduce(o, ops, columns, own + riders->count, found);
+    for (int k = 0; k < riders->count; k++) {
+      riders->found[k] = found[own + k];
+      found[own + k] = 0;
+    }
   }
   if (b->status || x->length == 0) return code;
   for (; known < KEY_SURVEY_WORDS; known++) facts_note(facts, first + known, (int64_t)found[known]);
   code.lossy = found[LOST] != 0;
   choose_base(&code, found[LEAST], found[GREATEST], found[IN_ALL], found[IN_ANY], tight);
   return code;
+}
+
+KeyCode key_code(Operation *o, Term *values, bool descending, bool tight) {
+  return survey_keys(o, values, descending, tight, &(Riders){0});
+}
+
+KeyCode key_code_with(Operation *o, Term *values, Riders *riders) {
+  return survey_keys(o, values, false, true, riders);
 }
 
 Expr *key_encode(Builder *b, const KeyCode *code, Expr *values) {

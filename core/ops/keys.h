@@ -17,9 +17,19 @@ typedef struct {
   bool lossy;             // there may be a -0 or a NaN that its key does not bring back
 } KeyCode;
 
+// Further reductions for the pass that surveys some keys, which spares them a launch and a wait of their own.
+typedef struct {
+  int count;
+  Operator ops[MAX_COLUMNS - KEY_SURVEY_WORDS + 1];
+  Expr *columns[MAX_COLUMNS - KEY_SURVEY_WORDS + 1];
+  Bits found[MAX_COLUMNS - KEY_SURVEY_WORDS + 1];
+} Riders;
+
 // Text gets codes in its order. The least key is 0 if `tight`, and otherwise whatever makes the fewest digits.
 // Takes a pass over the values and waits for it, unless the facts tell.
 KeyCode key_code(Operation *o, Term *values, bool descending, bool tight);
+// Likewise upwards and tight, for integers, and always with a pass.
+KeyCode key_code_with(Operation *o, Term *values, Riders *riders);
 bool key_code_is_known(const Term *values, bool descending);
 // Likewise, but for any values of the type, and so with no pass. The keys are their ordered bits.
 KeyCode key_code_of_type(Operation *o, Term *values, bool descending);

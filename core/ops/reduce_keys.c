@@ -155,6 +155,12 @@ bool reduce_by_key(Reduction *r, Row *rows, Expr *mask) {
   Row row = *rows;
   if (f->serial || r->length == 0) return false;
   for (int k = 0; k < f->columns; k++) row.at[k] = build_guarded(&r->o.builder, row.at[k], mask);
+  Term *x = &r->values[r->first];
+  if (!mask && f->method == FOLD_OPERATOR && x->expr && is_float_sum(f->op, x->expr->type) &&
+      x->expr->length == r->length) {
+    if (!x->facts) x->facts = operation_new_facts(&r->o);
+    r->segments.slots.summed = x;
+  }
   if (f->method == FOLD_MOMENTS) {
     row = find_moments(r, row, mask);
   } else if (r->statistic.name == REDUCE_MEAN && f->types[0] == DTYPE_F64 && !r->statistic.dates.name) {

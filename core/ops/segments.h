@@ -9,6 +9,7 @@
 typedef struct {
   bool tried;
   bool for_sorting;  // where a range of any size serves as well
+  Term *summed;      // floats, all of which are about to be added by slot; or NULL
   Expr *of_elements; // NULL if they have none
   int64_t extent;
   bool rise;       // with the keys

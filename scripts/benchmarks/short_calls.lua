@@ -1,4 +1,5 @@
--- The row on short calls, whose time is that of the host, its launches and its waits. Results are checked against the CPU's.
+-- The row on short calls, whose time is that of the host, its launches and its waits.
+-- Results are checked against the CPU's.
 local gpu = require "gpulua"
 local python = require "python"
 local shell = require "shell"

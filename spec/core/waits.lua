@@ -24,7 +24,9 @@ local function expect_no_wait(call, remember)
   local work = queued.compile(call, inputs)
   work()
   collectgarbage()
-  for _, name in ipairs(remember and {} or { "x", "k", "few", "wide", "runs" }) do inputs[name]:assign(inputs[name] + 0) end
+  for _, name in ipairs(remember and {} or { "x", "k", "few", "wide", "runs" }) do
+    inputs[name]:assign(inputs[name] + 0)
+  end
   local got = { behind_gate(work, PATIENCE) }
   if got[1] then wrong[#wrong + 1] = call .. " waits" end
   gpu.device "cpu"

@@ -90,11 +90,12 @@ describe("sort and argsort", function()
     end
   end)
 
-  it("take a pass only for the digits that differ", function()
+  it("take a pass only for the digits that differ, if long enough to look", function()
     local function passes(formula)
       local x = oracle.build("i64", LONG, function() return formula(math.random(0, 200), math.random(0, 200)) end)
       sorts(x, false)
-      local array = check.upload(x)
+      local copies = support.scale {cpu = 1, emulator = (1 << 16) // LONG + 1, gpu = (1 << 22) // LONG}
+      local array = check.upload(x):expand(copies):eval()
       return support.measure(function() array:argsort() end).passes
     end
     -- One pass looks at the values, and one makes the keys unless those would be as wide.
@@ -147,7 +148,7 @@ describe("sort and argsort", function()
   end)
 
   it("need room for two copies of the keys and of 32-bit positions", function()
-    local n = support.scale {cpu = 1 << 20, emulator = 1 << 15}
+    local n = support.scale {cpu = 1 << 20, emulator = 1 << 16, gpu = 1 << 22}
     local x = (gpu.range(1, n) % 60013):eval()
     assert.is_true(support.measure(function() x:argsort() end).bytes <= 2 * (2 + 4) * n)
   end)

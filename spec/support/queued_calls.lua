@@ -5,9 +5,9 @@ local queued = {}
 
 -- These never wait, but on long arrays.
 queued.CALLS = {
-  "y:assign(x + x * 0.001)", "x:scan {out = y}", "x:scan {runs = runs}", "x:scan {by = g}", "x:scan('std', {window = 5})",
+  "y:assign(x + x * 0.001)", "x:scan {out = y}", "x:scan {runs = runs}", "x:scan {by = g}",
   "x:diff {by = g}", "x:shift(1, {every = 7})", "gpu.concat(x, x:reverse())", "x:expand(2)", "runs:heads()",
-  "gpu.random(#x, {seed = 1})", "m:transpose():copy()",
+  "gpu.random(#x, {seed = 1})", "m:transpose():copy()", "x:scan('std', {window = 5})",
 
   "x:sort()", "k:sort {descending = true}", "wide:argsort()", "gpu.argsort {few, x}", "x:sort {every = 9000}",
   "x:sort {runs = runs}", "x:sort {by = g}", "k:rank {ties = 'min'}", "x:rank {by = g}", "m:argsort {axis = 1}",
@@ -49,7 +49,8 @@ function queued.inputs(length)
   local x, wide = (integers(-4000, 4000, 1) / 8):eval(), integers(-(1 << 62), 1 << 62, 2, "i64")
   local few = integers(1, 64, 3)
   return {
-    gpu = gpu, x = x, wide = wide, few = few, k = integers(-5, length + 5, 4), m = x:copy():reshape { length // 10, 10 },
+    gpu = gpu, x = x, wide = wide, few = few, k = integers(-5, length + 5, 4),
+    m = x:copy():reshape { length // 10, 10 },
     runs = (gpu.range(1, length, "i32") // 37):eval(), order = wide:argsort():cast "i32":eval(),
     words = gpu.array { "c", "a", "b" }:gather(few % 3 + 1):eval(), g = gpu.groups(few), apart = gpu.groups(wide),
     offsets = gpu.array { 0, 0, 3, 3, length // 2, length, length }:eval(),

@@ -13,6 +13,15 @@ function scenarios.joins(gpu)
   }
 end
 
+function scenarios.selections_into(gpu)
+  local x, out, count = gpu.array {5, 0, 7, 0}, gpu.zeros(4, "i64"), gpu.zeros(1, "i64")
+  return {
+    kept = {x, count},
+    function() return x:select(x:ne(0), {out = out, out_count = count}):totable() end,
+    function() return x:eq(7):find {out = out, out_count = count}[1] + count[1] end,
+  }
+end
+
 -- Enough keys to outgrow the first table, and enough values for an index on the emulator.
 function scenarios.searches(gpu)
   local keys, values = (gpu.range(1, 2000) << 32):eval(), (gpu.range(1, 20000) << 30):eval()

@@ -43,4 +43,15 @@ return {
       check.same(kept, model)
     end
   end,
+  function(p)
+    local source, mask = p:any(), operands.mask(p)
+    local x, flags = p.values(source), p.values(mask)
+    local out, count = p:issue("copy", source), p:issue("full", 1, -1)
+    local model, kept = oracle.build(x.dtype, #x, function(i) return x[i] end), 0
+    for i = 1, #x do
+      if flags[i] == 1 then kept, model[kept + 1] = kept + 1, x[i] end
+    end
+    check.same(p:issue("select", source, mask, {out = out, out_count = count}), model)
+    check.same(count, oracle.build("i64", 1, function() return kept end))
+  end,
 }
