@@ -64,11 +64,10 @@ static Term as_real(Builder *b, Term term, Term other) {
   return term_of(typed_cast(b, term, DTYPE_F64));
 }
 
-// A scalar that would become infinite or 0 is left as f32, or else x / 100000 would be 0 in f16.
-static bool is_lost_in(Dtype half, Term term) {
-  if (term.expr) return false;
+bool is_lost_in(Dtype type, Term term) {
+  if (!dtype_is_half(type) || term.expr) return false;
   double value = scalar_real(term.scalar);
-  return dtype_overflows(half, value) || (value != 0 && dtype_round(half, value) == 0);
+  return dtype_overflows(type, value) || (value != 0 && dtype_round(type, value) == 0);
 }
 
 bool typed_apply_can_fault(Operator op, Term left, Term right) {
@@ -93,7 +92,7 @@ Expr *typed_apply(Builder *b, Operator op, Term left, Term right, const Fault *f
   }
   Dtype type = binary ? common_type(b, left, right) : term_type(left);
   if (!b->status) b->status = operator_operand_type(op, type, &type);
-  if (dtype_is_half(type) && binary && (is_lost_in(type, left) || is_lost_in(type, right))) {
+  if (binary && (is_lost_in(type, left) || is_lost_in(type, right))) {
     Expr *wide = build_apply(b, op, typed_cast(b, left, DTYPE_F32), typed_cast(b, right, DTYPE_F32));
     return build_cast(b, wide, operator_result_type(op, type));
   }

@@ -23,6 +23,8 @@ Expr *typed_apply(Builder *b, Operator op, Term left, Term right, const Fault *f
 Expr *typed_select(Builder *b, Expr *mask, Term if_true, Term if_false);
 // A scalar must fit the type, and a recipe is cast.
 Expr *typed_cast(Builder *b, Term term, Dtype type);
+// Of a scalar that a half would make infinite or 0. It takes part as f32, or else x / 100000 would be 0 in f16.
+bool is_lost_in(Dtype type, Term term);
 void typed_expect_convertible(Builder *b, Dtype from, Dtype to);
 // As for writing into an array of that type: integers wrap, a scalar must fit, and floats never become integers.
 Expr *typed_convert(Builder *b, Term value, Dtype type);

@@ -241,6 +241,7 @@ Status array_search(Call *call, Array *sorted, Operand values, bool right, const
   put_gaps_last(b, pair);
   Dtype type = pair[0].expr->type, own = term_type(pair[1]);
   bool adapts = !values.array && (dtype_computed(type) == DTYPE_F32 || (type == DTYPE_U64 && own == DTYPE_I64));
+  if (is_lost_in(type, pair[1])) type = DTYPE_F32;
   Expr *sought = build_sized(b, typed_cast(b, pair[1], adapts ? type : own), 1);
   if (!b->status) expect_sorted(&s, given);
   if (lines->kind && sought->length != o.length) sought = build_view(b, sought, 0, 0, o.length);

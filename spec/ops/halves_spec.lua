@@ -111,6 +111,8 @@ for _, dtype in ipairs(halves.names) do
       holds(x / (1 << 20), dtype, function() return 2 ^ -10 end)
       holds(2 ^ -30 * x, dtype, function() return 2 ^ -20 end)
       check.holds(gpu.array({inf, 1}, dtype):le(1e5), "bool", {false, true})
+      local edges = gpu.array({0, 1, inf}, dtype)
+      assert.are.same({2, 3}, {edges:search(1e-10), edges:search(1e6, {side = "right"})})
     end)
 
     it("is rounded after each operation", function()
