@@ -17,8 +17,10 @@ function scenarios.selections_into(gpu)
   local x, out, count = gpu.array {5, 0, 7, 0}, gpu.zeros(4, "i64"), gpu.zeros(1, "i64")
   return {
     kept = {x, count},
-    function() return x:select(x:ne(0), {out = out, out_count = count}):totable() end,
-    function() return x:eq(7):find {out = out, out_count = count}[1] + count[1] end,
+    function() x:select(x:ne(0), {out = out, out_count = count}) end,
+    function() return out:totable() end,
+    function() x:eq(7):find {out = out, out_count = count} end,
+    function() return out:totable() end,
   }
 end
 
