@@ -12,6 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "gpulua_arrow.h"
 #include "gpulua_common.h"
 
 #ifdef __cplusplus

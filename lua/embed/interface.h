@@ -20,3 +20,10 @@ int number_of_device(const Device *device);
 Status check_place_for_array(gpulua_array **array);
 Status wrap_on(gpulua_stream stream, const Placement *placement, Lender lender, gpulua_array **array);
 Status acquire_on(gpulua_stream stream, gpulua_array *array, bool write, Placement *placement);
+
+// Calls the function as one of the module's, protected, with the value at the absolute index (0 for nil) as its second
+// argument. Success leaves its one result on the stack.
+Status call_in_state(struct lua_State *L, const char *name, int (*function)(struct lua_State *L), void *work,
+                     int index);
+// Inside that function. It keeps the core's status in **status before it raises.
+void *requested_work(struct lua_State *L, Status **status);

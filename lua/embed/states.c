@@ -7,6 +7,7 @@ typedef struct {
   Function function; // gets the request and a value, and returns one value
   bool without_files;
   Array *array;
+  void *work;
   Status status; // the core's, which an error would otherwise turn into mere text
 } Request;
 
@@ -95,4 +96,14 @@ gpulua_status gpulua_get(lua_State *L, int index, gpulua_array **array) {
     *array = (gpulua_array *)request.array;
   }
   return finish_call(status);
+}
+
+Status call_in_state(lua_State *L, const char *name, lua_CFunction function, void *work, int index) {
+  return call_protected(L, &(Request){{name, function, 0}, .work = work}, index);
+}
+
+void *requested_work(lua_State *L, Status **status) {
+  Request *request = lua_touserdata(L, 1);
+  *status = &request->status;
+  return request->work;
 }
