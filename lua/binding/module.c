@@ -3,6 +3,7 @@
 
 #include "binding/parts.h"
 #include "binding/runtime/embedded_lua.h"
+#include "binding/runtime/ranges.h"
 #include "binding/runtime/spelling.h"
 
 void forbid_files(lua_State *L) {
@@ -16,6 +17,7 @@ void forbid_files(lua_State *L) {
 
 int luaopen_gpulua(lua_State *L) {
   luaL_checkversion(L);
+  ranges_prepare();
   create_state(L);
   // A state has one module, however often it is required, so that all of its arrays go together.
   find_state_value(L, STATE_MODULE);

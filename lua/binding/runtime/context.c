@@ -7,6 +7,7 @@
 
 #include "binding/runtime/embedded_lua.h"
 #include "binding/runtime/handle.h"
+#include "binding/runtime/ranges.h"
 #include "binding/runtime/waiting.h"
 #include "expr/readers.h"
 #include "memory/buffer.h"
@@ -229,15 +230,25 @@ static void check_arguments_alive(Context *c) {
   }
 }
 
+// A range holds only the core's work, which no error can jump out of.
+static void open_range(Context *c) {
+  char place[PLACE_BYTES];
+  describe_place(c->L, place, sizeof place);
+  range_open(push_operation_name(c->L), place);
+  lua_pop(c->L, 1);
+}
+
 void begin_run(Context *c) {
   check_not_cancelled(c);
   c->call.collected = others_spared_much(c) || collection_is_due(c->state);
   if (c->call.collected) collect_garbage(c);
   check_arguments_alive(c);
   c->returned = buffer_bytes_returned();
+  if (ranges_are_on) open_range(c);
 }
 
 bool must_repeat(Context *c, Status status) {
+  if (ranges_are_on) range_close();
   exposure_return_loans();
   // Scratch has been given back by now.
   size_t returned = buffer_bytes_returned() - c->returned;
@@ -250,6 +261,7 @@ bool must_repeat(Context *c, Status status) {
     c->call.collected = true;
     check_arguments_alive(c);
     c->returned = buffer_bytes_returned();
+    if (ranges_are_on) open_range(c);
     return true;
   }
   check_status(c, status);
