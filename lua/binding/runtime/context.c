@@ -110,6 +110,7 @@ static _Noreturn void refuse_arguments(Context *c, int most, int count) {
 Context enter(lua_State *L, int arguments) {
   Context c = enter_finalizer(L);
   if (device_forked()) check_status(&c, device_refuse_fork());
+  c.call.recording = c.state->recording;
   if (c.state->open_scopes) c.call.stream = scoped_stream(L);
   if (arguments == ANY_ARGUMENTS) return c;
   int count = lua_gettop(L);

@@ -28,6 +28,8 @@ typedef struct {
   struct Waiter *waiter;        // NULL once the root of a team has closed its tasks
   const atomic_bool *interrupt; // for its calls
 
+  struct Frame *recording; // while gpu.record runs its function
+
   int temporary_scopes; // see embedded_lua.h
 
   bool without_files; // its scripts may not touch any
