@@ -20,7 +20,7 @@ typedef struct Call {
   const atomic_bool *cancelled; // if given, ends the loops of a pass once it is set
   Tier tier;                    // of its passes
   // Or NULL. The frame that keeps the work, which does not run now: nothing may be waited for, nothing decided from
-  // the values, and a pass that faults is heard of only at a replay. Arrays then come with no facts.
+  // the values, and a pass that faults is heard of only at a replay. See frame.h.
   struct Frame *recording;
   bool collected;        // garbage was just collected, so STATUS_COLLECT_FIRST is pointless
   unsigned char account; // of its recipes (expr/readers.h)
@@ -37,8 +37,8 @@ static inline bool call_lacks_memory(const Call *call, Status status) {
 }
 
 Status call_stream(const Call *call, Device *device, Stream **stream);
-// Comes before a wait for the stream, which it makes short if the call can be interrupted. Fails only if it is, and
-// the work then goes on.
+// Comes before a wait for the stream, which it makes short if the call can be interrupted. Fails if it is, and the work
+// then goes on; for a fault in a replay on the stream; and while recording.
 Status call_wait_ahead(const Call *call, Stream *stream);
 // Compiles the kernels of all passes that were interpreted, and waits for them or for the interrupt, if given.
 Status await_kernels(const atomic_bool *interrupt);

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/frame.h"
 #include "array/kinds.h"
+#include "memory/tape.h"
 
 enum { PAGE_BYTES = 32 << 10, MAX_PAGES = 1024, HINTS = 1021 };
 
@@ -24,11 +26,17 @@ typedef struct Pages {
 
 static int64_t page_length(const Storage *storage) { return PAGE_BYTES / dtype_size(storage->type); }
 
+static int64_t length_of_page(const Storage *storage, int64_t first) {
+  return storage->length - first < page_length(storage) ? storage->length - first : page_length(storage);
+}
+
 static Status flush_page(Storage *storage, Evaluator *evaluator, Page *page) {
   if (!page || page->dirty_begin == page->dirty_end) return STATUS_OK;
   size_t size = (size_t)dtype_size(storage->type), begin = (size_t)page->dirty_begin * size;
+  // These writes came before any recording.
+  Stream *stream = stream_is_tape(evaluator->stream) ? tape_home(evaluator->stream) : evaluator->stream;
   TRY(buffer_upload(storage->buffer, (size_t)page->first * size + begin, page->bytes + begin,
-                    (size_t)page->dirty_end * size - begin, evaluator->stream));
+                    (size_t)page->dirty_end * size - begin, stream));
   page->dirty_begin = page->dirty_end = 0;
   storage->pages->dirty_count--;
   return STATUS_OK;
@@ -50,7 +58,7 @@ static Status load_page(Storage *storage, Call *call, int64_t first, Page **slot
   Evaluator evaluator;
   TRY(evaluator_start(&evaluator, call, storage->device));
   TRY(flush_page(storage, &evaluator, *slot));
-  int64_t length = storage->length - first < page_length(storage) ? storage->length - first : page_length(storage);
+  int64_t length = length_of_page(storage, first);
   size_t bytes = (size_t)length * (size_t)dtype_size(storage->type);
   Page *page = malloc(sizeof *page + bytes);
   if (!page) return FAIL_HOST_MEMORY();
@@ -119,6 +127,8 @@ static Status read_element(Storage *storage, Call *call, int64_t element, Bits *
     return STATUS_OK;
   }
   Page *page;
+  if (call->recording) return tape_refuse_wait();
+  if (storage->maker) return storage_expect_values(storage);
   TRY(find_page(storage, call, element, &page));
   memcpy(bits, page->bytes + (size_t)(element - page->first) * size, size);
   return STATUS_OK;
@@ -160,20 +170,43 @@ static Status set_element(Storage *storage, Call *call, int64_t element, Bits bi
 // The host may look at any time after the last array is gone, and may own the elements between the array's.
 static Status write_through(Storage *storage, Call *call, int64_t element, Bits bits) {
   Evaluator evaluator;
-  Page *page;
+  Page *page = NULL;
   size_t size = (size_t)dtype_size(storage->type);
+  int64_t first = element - element % page_length(storage);
   TRY(evaluator_start(&evaluator, call, storage->device));
-  TRY(find_page(storage, call, element, &page));
-  TRY(write_make_way(&evaluator, (Region){storage->buffer, storage->type, page->first, 1, 0, page->length}));
+  TRY(storage_materialise(storage, &evaluator));
+  if (storage->pages) TRY(find_page(storage, call, element, &page));
+  TRY(write_make_way(&evaluator,
+                     (Region){storage->buffer, storage->type, first, 1, 0, length_of_page(storage, first)}));
   TRY(buffer_upload(storage->buffer, (size_t)element * size, &bits, size, evaluator.stream));
-  memcpy(page->bytes + (size_t)(element - page->first) * size, &bits, size);
+  if (page) memcpy(page->bytes + (size_t)(element - first) * size, &bits, size);
   return STATUS_OK;
 }
 
 static Status write_element(Array *array, Call *call, int64_t index, Bits bits) {
   Storage *storage = array->storage;
+  if (storage->maker) return storage_expect_values(storage);
   storage_forget_facts(storage);
-  return (storage->exposed ? write_through : set_element)(storage, call, array_element(array, index), bits);
+  // Fetching a page would be a wait between two replays.
+  bool is_parameter = storage->frames && !storage->pages && storage->length <= page_length(storage);
+  return (storage->exposed || is_parameter ? write_through : set_element)(storage, call, array_element(array, index),
+                                                                          bits);
+}
+
+static Status set_by_pass(Call *call, Array *array, int64_t index, Scalar value) {
+  Operation o;
+  Array *element;
+  TRY(array_check_writable(array));
+  TRY(storage_view(array->storage, array_element(array, index), 1, 1, NULL, NULL, &element));
+  operation_start(&o, call, element);
+  o.length = 1;
+  Status status = operation_open(&o);
+  if (!status) {
+    operation_write(&o, &(Term){.scalar = value});
+    status = operation_close(&o);
+  }
+  array_release(element);
+  return status;
 }
 
 // Its kind may have to change first. Unlike an operation, this leaves earlier writes in their pages.
@@ -191,6 +224,7 @@ static Status set_date_or_text(Call *call, Array *array, int64_t index, Scalar v
 Status array_set(Call *call, Array *array, int64_t index, Scalar value) {
   Storage *storage = array->storage;
   Bits bits;
+  if (call->recording) return set_by_pass(call, array, index, value);
   if (array_kind(array) != KIND_NUMBER) return set_date_or_text(call, array, index, value);
   TRY(array_check_writable(array));
   TRY(scalar_to_bits(value, storage->type, &bits));

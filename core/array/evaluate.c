@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <string.h>
 
+#include "array/frame.h"
 #include "array/maps.h"
 #include "base/measures.h"
 #include "cpu/backend.h"
@@ -10,6 +11,7 @@
 #include "cuda/backend.h"
 #include "cuda/jit/cache.h"
 #include "device/device.h"
+#include "memory/tape.h"
 #include "plan/loops.h"
 
 Status call_stream(const Call *call, Device *device, Stream **stream) {
@@ -28,17 +30,25 @@ static void pause_after(double waited) {
     nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
 }
 
+static bool is_interrupted(const Call *call) {
+  return (call->interrupt && *call->interrupt) || (call->cancelled && *call->cancelled);
+}
+
 Status call_wait_ahead(const Call *call, Stream *stream) {
-  if (!call->interrupt) return STATUS_OK;
+  if (call->recording) return tape_refuse_wait();
+  bool watched = frames_are_watched(stream);
+  if (!call->interrupt && !watched) return STATUS_OK;
   Event *event;
   if (stream_event(stream, &event)) return STATUS_OK;
   // An event is never reached on a device that has failed.
   bool idle = false, interrupted = false;
   double start = clock_seconds();
-  while (!event_reached(event) && !stream_idle(stream, &idle) && !idle && !(interrupted = *call->interrupt))
+  while (!event_reached(event) && !stream_idle(stream, &idle) && !idle && !(interrupted = is_interrupted(call)))
     pause_after(clock_seconds() - start);
   event_release(event);
-  return interrupted ? FAIL(STATUS_SYSTEM, "interrupted!") : STATUS_OK;
+  if (interrupted && watched) frames_stop(stream);
+  if (interrupted) return FAIL(STATUS_SYSTEM, "interrupted!");
+  return watched ? frames_report(stream) : STATUS_OK;
 }
 
 Status await_kernels(const atomic_bool *interrupt) {
@@ -71,7 +81,7 @@ static uint64_t new_call_number(void) {
 
 Status evaluator_start(Evaluator *evaluator, Call *call, Device *device) {
   *evaluator = (Evaluator){.call = call, .policy = {.call = new_call_number()}};
-  return call_stream(call, device, &evaluator->stream);
+  return (call->recording ? frame_tape : call_stream)(call, device, &evaluator->stream);
 }
 
 const Backend *evaluator_backend(const Evaluator *evaluator) {
@@ -84,6 +94,7 @@ const Backend *evaluator_backend(const Evaluator *evaluator) {
 
 Status evaluator_allocate(Evaluator *evaluator, Dtype type, int64_t length, Buffer **buffer) {
   size_t bytes = (size_t)length * (size_t)dtype_size(type);
+  if (evaluator->call->recording) frame_sweep(evaluator->call->recording);
   TRY(buffer_create(evaluator->stream, bytes, buffer));
   evaluator->call->allocated_bytes += bytes;
   return STATUS_OK;
@@ -116,6 +127,7 @@ static Status launch(Evaluator *evaluator, const Pass *pass, Outcome *mailbox, B
   TRY(order_work(evaluator->stream, read, written));
   Outcome *place = mailbox || !outcome ? mailbox : buffer_data(outcome);
   Tier tier = evaluator->compiles_loops && pass_loops(pass) ? TIER_COMPILED : evaluator->call->tier;
+  if (evaluator->call->recording && tier == TIER_AUTO) tier = TIER_COMPILED;
   TRY(evaluator_backend(evaluator)->launch(evaluator->stream, pass, place, tier));
   if (!evaluator->sampling) counter_bump(COUNTER_PASSES);
   return note_work(evaluator->stream, read, written, event);
@@ -139,11 +151,14 @@ Status work_end(Evaluator *evaluator, Touched read, Touched written, Status stat
   Event *event;
   Status noted = note_work(evaluator->stream, read, written, &event);
   event_release(event);
-  if (thread_meter && !status && written.count) meter_pass(evaluator->stream, bytes_of(read) + bytes_of(written));
+  if (thread_meter && !status && written.count && !evaluator->call->recording)
+    meter_pass(evaluator->stream, bytes_of(read) + bytes_of(written));
   return status ? status : noted;
 }
 
 Status evaluate_binned_scatter(Evaluator *evaluator, const BinnedScatter *scatter) {
+  if (frame_may_have_faulted(evaluator->call->recording))
+    return FAIL(STATUS_INVALID, "the binned method cannot be recorded after work that can fault");
   Touched read = {(Region[]){scatter->map, scatter->values}, 2};
   Touched written = {(Region[]){scatter->target, scatter->scratch}, 2};
   TRY(work_begin(evaluator, read, written));
@@ -211,7 +226,25 @@ static Status judge_fault(Evaluator *evaluator, const Plan *plan, const Outcome 
 
 // ---- Goals ----
 
+// No later pass of a replay runs after a fault, so for those the checks have passed.
+static Status record(Evaluator *evaluator, const Goal *goal, const Plan *plan) {
+  struct Frame *frame = evaluator->call->recording;
+  const Pass *pass = &plan->pass;
+  Loops loops = loops_of(evaluator, goal, pass);
+  if (loops == LOOPS_SAMPLED || (sink_has_outcome(&pass->sink) && !goal->outcome)) return tape_refuse_wait();
+  Event *none;
+  if (!pass->check_count) return launch(evaluator, pass, NULL, goal->outcome, &none);
+  Outcome *mailbox;
+  TRY(frame_begin_checks(frame, plan, loops == LOOPS_WATCHED, &mailbox));
+  TRY(launch(evaluator, pass, mailbox, goal->outcome, &none));
+  TRY(frame_end_checks(frame));
+  plan_note_passed(plan);
+  return goal->outcome ? stream_copy(evaluator->stream, buffer_data(goal->outcome), mailbox, sizeof *mailbox)
+                       : STATUS_OK;
+}
+
 static Status run(Evaluator *evaluator, const Goal *goal, Plan *plan, Bits *reduced, bool *again) {
+  if (evaluator->call->recording) return record(evaluator, goal, plan);
   const Pass *pass = &plan->pass;
   Buffer *on_device = goal->outcome;
   Loops loops = loops_of(evaluator, goal, pass);
@@ -258,6 +291,8 @@ static Status allocate_outputs(Evaluator *evaluator, Goal *goal, Pass *pass) {
 static Status carry_out(Evaluator *evaluator, Goal *goal, Plan *plan, Bits *reduced, bool *again) {
   if (plan->pass.sink.kind == SINK_NONE && !plan->pass.check_count) return STATUS_OK;
   if (evaluator->unasked && pass_loops(&plan->pass)) return FAIL(STATUS_FAULT, "a loop might not end");
+  if (evaluator->unasked && plan->pass.check_count && evaluator->call->recording)
+    return FAIL(STATUS_FAULT, "a replay might fault");
   TRY(allocate_outputs(evaluator, goal, &plan->pass));
   bool done = false;
   if (plan->has_routes) TRY(fetch_by_tiles(evaluator, plan, &done));
@@ -333,7 +368,20 @@ Status evaluate_to_buffer(Evaluator *evaluator, Expr *expr, Buffer **buffer) {
   return fill_new_buffer(evaluator, expr, false, buffer);
 }
 
+// A recipe from before a recording keeps its values, which others may want before any replay.
+static Status store_unrecorded(const Evaluator *recorder, Expr *result) {
+  Call *call = recorder->call;
+  struct Frame *frame = call->recording;
+  Evaluator evaluator = *recorder;
+  evaluator.stream = tape_home(recorder->stream);
+  call->recording = NULL;
+  Status status = evaluate_store(&evaluator, result);
+  call->recording = frame;
+  return status;
+}
+
 Status evaluate_store(Evaluator *evaluator, Expr *result) {
+  if (evaluator->call->recording && !result->mark) return store_unrecorded(evaluator, result);
   Buffer *buffer = expr_stored_buffer(result);
   if (!buffer) {
     TRY(gather_binned(evaluator, result, &buffer));
@@ -408,7 +456,8 @@ Status evaluate_excess(Evaluator *evaluator, Expr *result) {
     bool by_choice;
     TRY(plan_find_excess(result, &excess, &by_choice));
     if (!excess) break;
-    Status status = evaluate_store(evaluator, excess);
+    Status status =
+        (by_choice && evaluator->call->recording ? evaluate_store_unasked : evaluate_store)(evaluator, excess);
     expr_release(excess);
     // While one pass can still hold the recipe, its users may yet need neither that memory nor the elements that fault.
     if (by_choice && (status == STATUS_FAULT || call_lacks_memory(evaluator->call, status))) break;

@@ -83,9 +83,18 @@ static void undo_if_failed(void *pointer) {
   free(undo);
 }
 
+// Whether this is recorded, and every replay will find the storage as the last one left it.
+static bool is_pinned_now(const Operation *o, const Storage *storage) { return o->call->recording && !storage->maker; }
+
+static void refuse_new_kind(Operation *o, const Storage *storage) {
+  REFUSE(o, "this cannot be recorded, since it gives the array %s; write such a value to it first",
+         storage->kind.name == KIND_TEXT ? "new labels" : "finer dates, or its first gaps");
+}
+
 // Gives the storage the same values in another form, in new memory. Recipes that read the old form keep that.
 static void restate(Operation *o, Storage *storage, Term values) {
   Builder *b = &o->builder;
+  if (is_pinned_now(o, storage)) refuse_new_kind(o, storage);
   Undo *undo = b->status ? NULL : malloc(sizeof *undo);
   Buffer *buffer;
   if (!b->status) b->status = undo ? evaluate_to_buffer(&o->evaluator, values.expr, &buffer) : FAIL_HOST_MEMORY();
@@ -114,13 +123,14 @@ static Expr *admit_dates(Operation *o, Storage *storage, Kind *kind, Term value,
 }
 
 static Expr *admit_text(Operation *o, Storage *storage, Kind *kind, Term value, bool whole) {
-  if (whole && value.expr) {
+  if (whole && value.expr && !is_pinned_now(o, storage)) {
     *kind = value.kind;
     return value.expr;
   }
   bool may_add = value.expr ? value.kind.labels.dictionary != kind->labels.dictionary
                             : !labels_find(kind->labels, scalar_text(value.scalar));
-  if (may_add && text_is_sparse(*kind, storage->length)) restate(o, storage, text_compact(o, read_storage(o, storage)));
+  if (may_add && !o->call->recording && text_is_sparse(*kind, storage->length))
+    restate(o, storage, text_compact(o, read_storage(o, storage)));
   Labels *labels = text_hold(o, labels_retain(storage->kind.labels));
   Expr *codes = text_translate(o, value, labels, true);
   if (labels) kind->labels = *labels;
@@ -136,5 +146,7 @@ Expr *kinds_admit(Operation *o, int column, Term value, bool whole) {
   if (!is_untyped) operation_expect_target(o, column, term_kind(value), DTYPE_NONE, ANY_LENGTH);
   if (b->status || (is_untyped && value.expr)) return build_constant(b, storage->type, 0);
   if (kind->name == KIND_NUMBER) return typed_convert(b, value, storage->type);
-  return (kind->name == KIND_DATE ? admit_dates : admit_text)(o, storage, kind, value, whole);
+  Expr *admitted = (kind->name == KIND_DATE ? admit_dates : admit_text)(o, storage, kind, value, whole);
+  if (is_pinned_now(o, storage) && !kinds_are_same(*kind, storage->kind)) refuse_new_kind(o, storage);
+  return admitted;
 }

@@ -52,7 +52,7 @@ Labels *text_hold(Operation *o, Labels labels);
 // Whether it has far more labels than elements. Work on such text goes by the elements, so that it never takes much
 // longer than the array is long.
 static inline bool text_is_sparse(Kind kind, int64_t length) { return kind.labels.count > 2 * length + 256; }
-// With only the labels that occur. Waits.
+// With only the labels that occur. Waits; a recording leaves it as it is.
 Term text_compact(Operation *o, Term text);
 // table[code] for each element, from a table on the host that starts with an entry for code 0.
 Expr *text_look_up(Operation *o, Term text, Dtype type, const void *table);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "array/frame.h"
 #include "array/kinds.h"
 #include "expr/readers.h"
 #include "memory/pool.h"
@@ -12,7 +13,7 @@
 
 void operation_start_columns(Operation *o, Call *call, Array *const *targets, int columns) {
   o->call = call;
-  o->builder = (Builder){.account = call->account};
+  o->builder = (Builder){.account = call->account, .mark = call->recording ? frame_mark(call->recording) : 0};
   o->device = call->device;
   o->columns = columns;
   o->length = ANY_LENGTH;
@@ -213,7 +214,9 @@ static void take_values(Operation *o, Reading *reading) {
   term->expr = reading->taken = broadcasts ? read_broadcast(o, array) : array_read(array, b);
   term->kind = array->storage->kind;
   if (term->kind.name == KIND_TEXT) text_hold(o, labels_retain(term->kind.labels));
-  if (reading->how == READ_WITH_FACTS) term->facts = builder_hold(b, facts_retain(array_facts(array)), release_facts);
+  // A replay finds other values, but what holds for a result by its making still does.
+  if (reading->how == READ_WITH_FACTS && array->storage->maker == b->mark)
+    term->facts = builder_hold(b, facts_retain(array_facts(array)), release_facts);
 }
 
 Status operation_open(Operation *o) {
@@ -228,6 +231,7 @@ Status operation_open(Operation *o) {
   for (int k = 0; k < o->reading_count; k++)
     if (is_first_of_storage(o, k)) pthread_mutex_lock(&o->readings[k].array->storage->lock);
   for (int k = 0; k < o->reading_count; k++) {
+    if (!b->status) b->status = storage_enter(o->readings[k].array->storage, &o->evaluator);
     if (!b->status && !o->keeps_pages) b->status = pages_flush(o->readings[k].array->storage, &o->evaluator);
     if (o->readings[k].term) take_values(o, &o->readings[k]);
   }
@@ -448,7 +452,7 @@ static Status make_array(Operation *o, Term value, Array **result) {
   }
   Expr *recipe = build_result(b, value.expr, o->length);
   TRY(b->status);
-  if (reaches_beyond(recipe, o->length * SAMPLE_RATIO)) part_from_sources(o, recipe);
+  if (!b->mark && reaches_beyond(recipe, o->length * SAMPLE_RATIO)) part_from_sources(o, recipe);
   TRY(evaluate_excess(&o->evaluator, recipe));
   return array_create(o->device, &form, recipe, NULL, result);
 }
@@ -463,6 +467,7 @@ Status operation_finish(Operation *o, const Term *values, Array **results) {
       b->status = make_array(o, values[count], &results[count]);
     if (!b->status && o->facts) array_adopt_facts(results[count], o->facts);
     count += !b->status;
+    if (b->mark && !b->status && !o->writes) b->status = frame_adopt(o->call->recording, results[count - 1]->storage);
   }
   Status status = operation_close(o);
   while (status && count--) {

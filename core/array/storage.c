@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/frame.h"
 #include "base/threads.h"
 #include "expr/readers.h"
 #include "memory/buffer.h"
@@ -63,7 +64,7 @@ void array_shape(const Array *array, Shape *shape) {
     shape->extents[axis] = array->rank > 1 ? array->extents[axis] : array->length;
 }
 
-static void release_storage(Storage *storage, Call *call) {
+void storage_release(Storage *storage, Call *call) {
   if (!drop_findable_reference(&storage->references, &storage->exposed)) return;
   if (storage->exposed) {
     pthread_mutex_lock(&owners_lock);
@@ -97,11 +98,12 @@ Status array_of_exposed(Device *device, Buffer *buffer, Dtype type, Array **arra
                         : array_create(device, &(HostArray){type, .length = length}, NULL, buffer, array);
   if (!found && !status) become_owner((*array)->storage);
   pthread_mutex_unlock(&owners_lock);
-  if (found) release_storage(owner, NULL);
+  if (found) storage_release(owner, NULL);
   return status;
 }
 
 Status storage_expose(Storage *storage) {
+  TRY(storage_expect_values(storage));
   if (storage->exposed || storage->length == 0) return STATUS_OK;
   pthread_mutex_lock(&owners_lock);
   Status status = exposure_show(storage->buffer, storage->type);
@@ -130,7 +132,7 @@ void array_give_up(Call *call, Array *array) {
   if (!array || device_forked() || !drop_reference(&array->references)) return;
   Storage *storage = array->storage;
   free(array);
-  release_storage(storage, call);
+  storage_release(storage, call);
 }
 
 int64_t array_length(const Array *array) { return array->length; }
@@ -161,6 +163,7 @@ void storage_adopt_buffer(Storage *storage) {
 }
 
 Status storage_materialise(Storage *storage, Evaluator *evaluator) {
+  if (storage->maker && storage->maker != frame_mark(evaluator->call->recording)) return storage_expect_values(storage);
   if (storage->recipe) TRY(evaluate_store(evaluator, storage->recipe));
   storage_adopt_buffer(storage);
   return STATUS_OK;

@@ -13,10 +13,12 @@ typedef struct {
   int64_t length;
   _Atomic Dtype shown; // kind_dtype, for those who hold no lock
   atomic_bool exposed; // a host knows the address, so the buffer stays, and no write waits in a page
+  atomic_int frames;   // that have pinned it, for which the buffer stays too
 
   // Guards the rest. A read holds it only to take the recipe; a write holds it until its work is queued, which is
   // what makes each call atomic. Several are taken in the order of their addresses.
   pthread_mutex_t lock;
+  Mark maker;   // not 0 while it has no values, since a recording made it
   Kind kind;    // whose name never changes, and needs no lock
   Expr *recipe; // a result made for this storage alone, or NULL
   Buffer *buffer;
@@ -52,6 +54,8 @@ Status array_lay_shape(const Shape *shape, Array **array);
 // The whole of an exposed buffer, in the storage that it has, or else in a new one.
 Status array_of_exposed(Device *device, Buffer *buffer, Dtype type, Array **array);
 Status array_check_writable(const Array *array);
+// With a call, as array_give_up does.
+void storage_release(Storage *storage, Call *call);
 
 // A recipe that is this many times shorter than memory which it reads is stored, rather than keep that memory alive or
 // have it copied. Less memory than this is not worth a pass.

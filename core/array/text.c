@@ -37,6 +37,7 @@ static int32_t *new_table(Operation *o, Kind kind) {
 
 Term text_compact(Operation *o, Term text) {
   Builder *b = &o->builder;
+  if (o->call->recording) return text;
   int32_t *codes = operation_download(o, text.expr);
   Labels *own = text_hold(o, (Labels){0});
   // A position that a guard rules out may hold anything.

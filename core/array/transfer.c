@@ -1,4 +1,5 @@
 // Moving arrays between the host and the devices, and storing them on request.
+#include "array/frame.h"
 #include "array/operation.h"
 #include "memory/buffer.h"
 
@@ -83,8 +84,9 @@ Status array_eval(Call *call, Array *array) {
   Evaluator evaluator;
   TRY(evaluator_start(&evaluator, call, storage->device));
   pthread_mutex_lock(&storage->lock);
-  Expr *recipe = storage->recipe ? expr_retain(storage->recipe) : NULL;
-  Status status = pages_flush(storage, &evaluator);
+  Status status = storage_enter(storage, &evaluator);
+  Expr *recipe = storage->recipe && !status ? expr_retain(storage->recipe) : NULL;
+  if (!status) status = pages_flush(storage, &evaluator);
   pthread_mutex_unlock(&storage->lock);
   // The storage takes the buffer over at its next use, so no lock is held while this compiles or waits.
   if (recipe && !status) status = evaluate_store(&evaluator, recipe);

@@ -1,6 +1,7 @@
 // Relieving a long pass of fetches that cut across memory: their elements are packed first, by tiles.
 #include "plan/transpose.h"
 
+#include "array/frame.h"
 #include "array/maps.h"
 #include "plan/step_set.h"
 
@@ -67,7 +68,7 @@ Status fetch_by_tiles(Evaluator *evaluator, Plan *plan, bool *done) {
   for (int k = 0; k < pass->program.count; k++) {
     Step *step = &pass->program.steps[k];
     if (fetch_suits_tiles(device, plan, k)) {
-      *done = is_plain_copy(pass, k);
+      *done = is_plain_copy(pass, k) && !frame_may_have_faulted(evaluator->call->recording);
       if (*done) return pack(evaluator, plan, step->slot, pass->outputs[0]);
       TRY(load_instead(evaluator, plan, step));
     }

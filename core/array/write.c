@@ -1,6 +1,7 @@
 // Writing to an array that recipes may still read, and giving one up.
-#include "array/storage.h"
+#include "array/frame.h"
 #include "expr/readers.h"
+#include "memory/tape.h"
 
 // From this size on, even one copy costs more than finding out whether its readers are garbage.
 enum { COLLECT_FIRST_BYTES = 64 << 20 };
@@ -15,7 +16,11 @@ static Status set_aside(Evaluator *evaluator, Expr *sample, bool is_load) {
 }
 
 // Finds the readers in the way, after storing what they need if that is cheaper than a copy of all between them.
-static Readers survey(Evaluator *evaluator, const Overwrite *overwrite) {
+static Readers survey(Evaluator *evaluator, Overwrite *overwrite) {
+  if (evaluator->call->recording) {
+    overwrite->mark = frame_mark(evaluator->call->recording);
+    return readers_survey(overwrite);
+  }
   for (;;) {
     Readers readers = readers_survey(overwrite);
     // One that cannot be stored, say for a bad index, is moved like any other reader.
@@ -37,16 +42,23 @@ static Status allow_copy(const Evaluator *evaluator, const Readers *readers, Dty
   return STATUS_OK;
 }
 
+// The caller releases it even after a failure. A recording finds out later whether the readers were garbage.
+static Status copy_for_readers(Evaluator *evaluator, const Region *written, const Readers *readers, Buffer **copy) {
+  int64_t length = readers->greatest - readers->least + 1;
+  size_t size = (size_t)dtype_size(written->type), offset = (size_t)readers->least * size;
+  TRY(allow_copy(evaluator, readers, written->type, length));
+  if (evaluator->call->recording) {
+    frame_sweep(evaluator->call->recording);
+    return tape_copy_if_needed(evaluator->stream, written->buffer, offset, (size_t)length * size, copy);
+  }
+  TRY(evaluator_allocate(evaluator, written->type, length, copy));
+  return buffer_copy(*copy, 0, written->buffer, offset, (size_t)length * size, evaluator->stream);
+}
+
 // Gives the readers one shared copy of what they read.
 static Status move_readers(Evaluator *evaluator, const Overwrite *overwrite, const Readers *readers) {
-  const Region *written = &overwrite->written;
-  int64_t length = readers->greatest - readers->least + 1;
-  size_t size = (size_t)dtype_size(written->type);
-  Buffer *copy;
-  TRY(allow_copy(evaluator, readers, written->type, length));
-  TRY(evaluator_allocate(evaluator, written->type, length, &copy));
-  Status status =
-      buffer_copy(copy, 0, written->buffer, (size_t)readers->least * size, (size_t)length * size, evaluator->stream);
+  Buffer *copy = NULL;
+  Status status = copy_for_readers(evaluator, &overwrite->written, readers, &copy);
   if (!status) readers_move(overwrite, copy, readers->least);
   buffer_release(copy);
   return status;
@@ -58,20 +70,31 @@ static Status clear_the_way(Evaluator *evaluator, const Overwrite *overwrite, co
   return STATUS_OK;
 }
 
+// Readers that go to their copy only after the pass, which thus does not need it.
+typedef struct {
+  Overwrite overwrite;
+  Buffer *copy;
+  int64_t least;
+} LateMove;
+
 typedef struct {
   Evaluator *evaluator;
-  const Builder *builder;
+  Builder *builder;
   Array *const *targets;
   Goal *goal;
   // A target that is overwritten whole may get a new buffer. The old values then stay where they are for their
   // readers, and a fault needs no pass of its own.
   bool fresh[MAX_COLUMNS];
   int fresh_count;
+  LateMove *moves;
+  int move_count;
 } Write;
 
 static bool is_whole(const Write *w, int k) {
   return w->goal->kind == SINK_STORE && w->targets[k]->length == w->targets[k]->storage->length;
 }
+
+static bool keeps_buffer(const Storage *storage) { return storage->exposed || storage->frames; }
 
 static void ask_for_fresh_buffer(Write *w, int k) {
   w->goal->outputs[k].buffer = NULL;
@@ -91,12 +114,28 @@ static Status find_output(Write *w, int k) {
 
 static Status spare_readers(Write *w, int k, bool in_place) {
   const Storage *storage = w->targets[k]->storage;
-  Overwrite overwrite = {w->goal->outputs[k], w->builder, in_place};
+  Overwrite overwrite = {w->goal->outputs[k], w->builder, in_place, 0};
   Readers readers = survey(w->evaluator, &overwrite);
-  if (!readers.any || !is_whole(w, k) || storage->exposed) return clear_the_way(w->evaluator, &overwrite, &readers);
+  bool stays = !readers.any || !is_whole(w, k) || keeps_buffer(storage);
+  if (stays && readers.any && in_place && overwrite.mark) {
+    LateMove *move = &w->moves[w->move_count++];
+    *move = (LateMove){overwrite, NULL, readers.least};
+    return copy_for_readers(w->evaluator, &overwrite.written, &readers, &move->copy);
+  }
+  if (stays) return clear_the_way(w->evaluator, &overwrite, &readers);
   TRY(allow_copy(w->evaluator, &readers, storage->type, storage->length));
   ask_for_fresh_buffer(w, k);
   return STATUS_OK;
+}
+
+// Replaces the goal's values by loads of new memory.
+static Status store_values(Evaluator *evaluator, Builder *b, Goal *goal) {
+  Goal apart = *goal;
+  for (int k = 0; k < goal->count; k++) apart.outputs[k] = (Region){NULL, goal->values[k]->type, 0, 1, 0, goal->length};
+  b->status = evaluate(evaluator, &apart, NULL);
+  for (int k = 0; k < goal->count; k++)
+    goal->values[k] = build_unclaimed(b, apart.outputs[k].buffer, apart.outputs[k].type, goal->length);
+  return b->status;
 }
 
 static Status write_passes(Write *w) {
@@ -104,9 +143,13 @@ static Status write_passes(Write *w) {
   Prospect prospect = {0};
   for (int k = 0; k < goal->count; k++) TRY(find_output(w, k));
   if (w->fresh_count < goal->count) TRY(evaluate_prerequisites(w->evaluator, goal, &prospect));
+  // A checking pass would run the loops twice.
+  if (prospect.loops && goal->kind == SINK_STORE && w->evaluator->call->recording) {
+    TRY(store_values(w->evaluator, w->builder, goal));
+    prospect = (Prospect){.safe_in_place = true};
+  }
   for (int k = 0; k < goal->count; k++) {
-    // A checking pass would run the loops twice.
-    if (prospect.loops && !w->fresh[k] && is_whole(w, k) && !w->targets[k]->storage->exposed)
+    if (prospect.loops && !w->fresh[k] && is_whole(w, k) && !keeps_buffer(w->targets[k]->storage))
       ask_for_fresh_buffer(w, k);
     if (!w->fresh[k]) TRY(spare_readers(w, k, prospect.safe_in_place));
   }
@@ -118,9 +161,14 @@ static Status write_passes(Write *w) {
   return evaluate(w->evaluator, goal, NULL);
 }
 
-static Status write_evenly(Evaluator *evaluator, const Builder *builder, Array *const *targets, Goal *goal) {
-  Write w = {evaluator, builder, targets, goal, {0}, 0};
+static Status write_evenly(Evaluator *evaluator, Builder *builder, Array *const *targets, Goal *goal) {
+  LateMove moves[MAX_COLUMNS];
+  Write w = {evaluator, builder, targets, goal, {0}, 0, moves, 0};
   Status status = write_passes(&w);
+  for (const LateMove *move = moves; move < moves + w.move_count; move++) {
+    if (!status) readers_move(&move->overwrite, move->copy, move->least);
+    buffer_release(move->copy);
+  }
   for (int k = 0; k < goal->count; k++) {
     if (w.fresh[k] && status) buffer_release(goal->outputs[k].buffer);
     if (w.fresh[k] && !status) storage_replace(targets[k]->storage, goal->outputs[k].buffer);
@@ -163,14 +211,11 @@ static void aim(Goal *goal, const Placing *placing, int64_t length) {
 
 // A scatter has one output. So the values are stored, and all ways cleared, before any target is touched.
 static Status write_in_turn(Evaluator *evaluator, Builder *b, Placing *placings, Goal *all) {
-  for (int k = 0; k < all->count; k++) all->outputs[k] = (Region){NULL, all->values[k]->type, 0, 1, 0, all->length};
-  b->status = evaluate(evaluator, all, NULL);
-  for (int k = 0; k < all->count; k++)
-    placings[k].values = build_unclaimed(b, all->outputs[k].buffer, all->outputs[k].type, all->length);
-  TRY(b->status);
+  TRY(store_values(evaluator, b, all));
   for (int k = 0; k < all->count; k++) {
+    placings[k].values = all->values[k];
     TRY(storage_materialise(placings[k].cover->storage, evaluator));
-    Overwrite overwrite = {array_region(placings[k].cover), b, true};
+    Overwrite overwrite = {array_region(placings[k].cover), b, true, 0};
     Readers readers = survey(evaluator, &overwrite);
     TRY(clear_the_way(evaluator, &overwrite, &readers));
   }

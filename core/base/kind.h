@@ -19,6 +19,12 @@ typedef struct {
   Labels labels;   // the elements of text are i32 codes into these
 } Kind;
 
+// Of one name.
+static inline bool kinds_are_same(Kind a, Kind b) {
+  return a.decimals == b.decimals && a.gaps == b.gaps && a.labels.dictionary == b.labels.dictionary &&
+         a.labels.count == b.labels.count;
+}
+
 static inline const char *kind_name(KindName name) { return (const char *[]){"number", "date", "text"}[name]; }
 
 static inline int64_t ticks_per_second(int decimals) {

@@ -82,6 +82,7 @@ typedef struct {
   pthread_mutex_t lock;
   unsigned epoch;
   bool stopped_high; // the stream's last pass ended at the high addresses of its output
+  bool has_checked;  // of a tape
   Arena tree;        // its words are told apart by their epoch alone, so it never holds anything else
   Arena commands;
 } Workspace;
@@ -140,11 +141,15 @@ static Status prepare_workspace(Workspace *workspace, Stream *stream, size_t tre
   launch->epoch = ++workspace->epoch;
   launch->control = (Control *)memory;
   launch->tree = (unsigned long long *)(memory + CONTROL_BYTES);
+  // A tape has the clearing above at its start, so its epochs serve each replay. A fault then stands until the end.
+  if (stream_is_tape(stream)) {
+    launch->control = workspace->tree.blocks[0].memory;
+    launch->is_gated = workspace->has_checked;
+    workspace->has_checked = workspace->has_checked || checks;
+    return STATUS_OK;
+  }
   if (!checks) return STATUS_OK;
-  unsigned long long *fault = &launch->control->least_fault;
-  return CUDA_CALL(stream_device(stream),
-                   cuda.cuMemsetD8Async((CUdeviceptr)fault, 0xFF, sizeof *fault, cuda_stream_handle(stream)),
-                   "prepare a checking pass");
+  return stream_zero(stream, &launch->control->fault, sizeof launch->control->fault);
 }
 
 // ---- Launches ----

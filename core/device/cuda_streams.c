@@ -310,6 +310,38 @@ static Status copy(Stream *stream, void *to, const void *from, size_t bytes) {
                    "copy memory");
 }
 
+// ---- Graphs ----
+
+// The stream is not counted, since nothing runs on it. Nothing but the launches happens while it captures.
+static Status capture(CudaStream *stream, Status (*play)(void *, Stream *), void *data, CUgraphExec *executable) {
+  CUgraph graph = NULL;
+  TRY(cuda_status(cuda.cuStreamBeginCapture(stream->handle, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "record a graph"));
+  Status status = play(data, &stream->stream);
+  CUresult ended = cuda.cuStreamEndCapture(stream->handle, &graph);
+  if (!status) status = cuda_status(ended, "record a graph");
+  if (!status) status = cuda_status(cuda.cuGraphInstantiateWithFlags(executable, graph, 0), "prepare a graph");
+  if (graph) (void)cuda.cuGraphDestroy(graph);
+  return status;
+}
+
+static Status make_graph(Device *device, Status (*play)(void *, Stream *), void *data, void **graph) {
+  CudaStream stream = {.stream.device = device};
+  CUgraphExec executable = NULL;
+  TRY(CUDA_CALL(device, cuda.cuStreamCreate(&stream.handle, CU_STREAM_NON_BLOCKING), "make a stream"));
+  Status status = CUDA_WITHIN(device, capture(&stream, play, data, &executable));
+  *graph = executable;
+  Status destroyed = CUDA_CALL(device, cuda.cuStreamDestroy(stream.handle), "destroy a stream");
+  return status ? status : destroyed;
+}
+
+static Status launch_graph(Stream *stream, void *graph) {
+  return CUDA_CALL(stream->device, cuda.cuGraphLaunch(graph, cuda_stream_handle(stream)), "launch a graph");
+}
+
+static void drop_graph(Device *device, void *graph) {
+  (void)CUDA_CALL(device, cuda.cuGraphExecDestroy(graph), "destroy a graph");
+}
+
 const DeviceDriver cuda_device_driver = {
     .allocate = allocate,
     .free = free_memory,
@@ -327,4 +359,7 @@ const DeviceDriver cuda_device_driver = {
     .reached = cuda_reached,
     .sync_event = cuda_sync_event,
     .discard_event = cuda_discard_event,
+    .make_graph = make_graph,
+    .launch_graph = launch_graph,
+    .drop_graph = drop_graph,
 };

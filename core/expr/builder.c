@@ -55,6 +55,7 @@ static Expr *make(Builder *b, ExprKind kind, Dtype type, int cost, int count, Ex
   expr->findable = kind == EXPR_LOAD || kind == EXPR_RESULT;
   expr->unclaimed = false;
   expr->account = b->account;
+  expr->mark = b->mark;
   expr->type = type;
   expr->length = ANY_LENGTH;
   expr->line = (Line){0};
@@ -70,6 +71,7 @@ static Expr *make(Builder *b, ExprKind kind, Dtype type, int cost, int count, Ex
     if (operand->length != ANY_LENGTH) expr->length = operand->length;
     weight += atomic_load_explicit(&operand->weight, memory_order_relaxed);
     inputs += atomic_load_explicit(&operand->inputs, memory_order_relaxed);
+    expr->mark |= operand->mark;
     if (operand->reach > reach) reach = operand->reach;
     costly = costly || atomic_load_explicit(&operand->costly, memory_order_relaxed);
   }

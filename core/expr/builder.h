@@ -8,6 +8,7 @@
 typedef struct {
   Status status;
   unsigned char account; // see readers.h
+  Mark mark;             // of its nodes, which otherwise take that of an operand
   Expr *last;
 } Builder;
 

@@ -85,6 +85,10 @@ static inline int64_t walks_count(const Walks *walks, int64_t length) {
          walks->inner;
 }
 
+// Tells what a frame has made while recording (array/frame.h) from all else, which has 0.
+typedef uint16_t Mark;
+enum { MARK_UNRUN = UINT16_MAX }; // no frame's: the recording is over, and nothing has run
+
 typedef struct Expr Expr;
 struct Expr {
   atomic_int references;
@@ -100,6 +104,7 @@ struct Expr {
   bool unclaimed;        // a load of all of a buffer that no array has
   unsigned char account; // of a load
   unsigned char reach;   // length_bits of the longest that is or may come to be in memory: a load, or a costly result
+  Mark mark;
 
   union {
     Bits constant;

@@ -27,7 +27,7 @@ void readers_note_sampler(Expr *load, Expr *result) {
 }
 
 static bool in_the_way(const Overwrite *overwrite, const Expr *load) {
-  return regions_overlap(&load->load.region, &overwrite->written) &&
+  return load->mark == overwrite->mark && regions_overlap(&load->load.region, &overwrite->written) &&
          !(overwrite->in_place && builder_made(overwrite->builder, load));
 }
 

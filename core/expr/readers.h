@@ -28,6 +28,7 @@ typedef struct {
   Region written;
   const Builder *builder; // the writer's, or NULL
   bool in_place;          // the builder's own loads may stay
+  Mark mark;              // only loads with the same are in its way
 } Overwrite;
 
 // Those in the way. No load of the buffer may be made from now until the write is queued.

@@ -6,9 +6,10 @@
 #include "expr/function.h"
 #include "plan/plan.h"
 
-static Status explain_call(const Check *check, uint64_t position, Bits culprit) {
-  const Fault *fault = check->source->call.fault;
-  const char *message = check->source->call.function->code.messages[check->message], *hole = strstr(message, "{}");
+static Status explain_call(const Blame *blame, uint64_t position, Bits culprit) {
+  const Check *check = &blame->check;
+  const Fault *fault = &blame->fault;
+  const char *message = blame->function->code.messages[check->message], *hole = strstr(message, "{}");
   char value[32] = "", place[48] = "";
   if (hole && check->real) (void)snprintf(value, sizeof value, "%.14g", scalar_from_bits(DTYPE_F64, culprit).real);
   if (hole && !check->real) (void)snprintf(value, sizeof value, "%" PRId64, (int64_t)culprit);
@@ -17,18 +18,32 @@ static Status explain_call(const Check *check, uint64_t position, Bits culprit) 
               message, value, hole ? hole + 2 : "", place);
 }
 
+Blame blame_of(const Check *check) {
+  const Expr *source = check->source;
+  bool calls = source->kind == EXPR_CALL;
+  const Fault *fault = calls ? source->call.fault : source->fault;
+  Blame blame = {*check, fault ? *fault : (Fault){0}, calls ? source->call.function : NULL,
+                 !calls && source->operands[2]->type == DTYPE_I64};
+  blame.check.source = NULL;
+  blame.fault.facts = NULL;
+  return blame;
+}
+
 Status plan_explain_fault(const Plan *plan, const Outcome *outcome) {
-  const Check *check = &plan->checks[outcome->fault_key >> 48];
+  Blame blame = blame_of(&plan->checks[outcome->fault_key >> 48]);
+  return blame_explain(&blame, outcome);
+}
+
+Status blame_explain(const Blame *blame, const Outcome *outcome) {
   uint64_t position = outcome->fault_key % MAX_LENGTH + 1;
-  if (check->source->kind == EXPR_CALL) return explain_call(check, position, outcome->fault_value);
-  const Expr *checked = check->source;
-  const Fault *fault = checked->fault;
+  if (blame->function) return explain_call(blame, position, outcome->fault_value);
+  const Fault *fault = &blame->fault;
   const char *hole = fault->problem ? strstr(fault->problem, "{}") : NULL;
   if (hole)
     return FAIL(STATUS_FAULT, "%s%.*s%" PRIu64 "%s", fault->label, (int)(hole - fault->problem), fault->problem,
                 position, hole + 2);
   if (fault->problem) return FAIL(STATUS_FAULT, "%s%s", fault->label, fault->problem);
-  bool negative = checked->operands[2]->type == DTYPE_I64 && (int64_t)outcome->fault_value < 0;
+  bool negative = blame->is_signed && (int64_t)outcome->fault_value < 0;
   return FAIL(STATUS_FAULT, "%sindex %s%" PRIu64 " at position %" PRIu64 " is outside %" PRId64 "..%" PRId64,
               fault->label, negative ? "-" : "", negative ? 0 - outcome->fault_value : outcome->fault_value, position,
               fault->lowest, fault->highest);

@@ -46,6 +46,14 @@ typedef struct {
   bool whole;   // the pass checks every element
 } Check;
 
+// All that the error for a check needs, so that it can outlive the recipe. Nothing is counted.
+typedef struct {
+  Check check; // without its source
+  Fault fault;
+  struct ScalarFunction *function; // or NULL
+  bool is_signed;                  // of a bad index
+} Blame;
+
 // Of an input that is fetched: if one step does so, at every position and by strides alone, its buffer's elements.
 // Otherwise the rank is 0.
 typedef struct {
@@ -87,6 +95,8 @@ bool plan_is_safe_in_place(const Plan *plan);
 void plan_note_passed(const Plan *plan);
 // The error for an outcome with a fault.
 Status plan_explain_fault(const Plan *plan, const Outcome *outcome);
+Blame blame_of(const Check *check);
+Status blame_explain(const Blame *blame, const Outcome *outcome);
 // What a pass moves if each element is fetched once, and `stored` positions reach its outputs.
 double pass_bytes_read(const Pass *pass);
 double pass_bytes_written(const Pass *pass, int64_t stored);

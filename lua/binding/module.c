@@ -38,6 +38,7 @@ int luaopen_gpulua(lua_State *L) {
   open_tables(L);
   open_devices(L);
   open_streams(L);
+  open_frames(L);
   open_tasks(L);
   open_channels(L);
   if (!find_state(L)->without_files) open_files(L);

@@ -17,6 +17,7 @@ void open_groups(lua_State *L);
 void open_tables(lua_State *L);
 void open_devices(lua_State *L);
 void open_streams(lua_State *L);
+void open_frames(lua_State *L);
 void open_tasks(lua_State *L);
 void open_channels(lua_State *L);
 void open_files(lua_State *L);

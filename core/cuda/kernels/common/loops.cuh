@@ -11,7 +11,7 @@ enum { STOP_IF_INTERPRETED = 1, STOP = 2 };
 // in a scan's operator.
 APART void report_at_once(Control *control, u64 *outcome, int number, i64 index, u64 value) {
   const Fault fault = {(u64)number << 48 | (index < 0 ? index_of_value(value) : (u64)index), value};
-  if (fault.key < load_relaxed(&control->least_fault)) report_fault(control, outcome, fault);
+  if (fault.key < least_fault(control)) report_fault(control, outcome, fault);
 }
 
 // Reads of the host's memory take a microsecond each, one after the other for the whole device. So a warp makes one in
@@ -37,7 +37,7 @@ DEVICE bool may_go_on(const Launch *launch, Rounds *rounds, int more, int number
   enum { WATCH_WORD = 15 };
   u32 period = present_period();
   rounds->are_stopped =
-      rounds->are_stopped || load_relaxed(&launch->control->least_fault) >> 48 <= (u64)number ||
+      rounds->are_stopped || least_fault(launch->control) >> 48 <= (u64)number ||
       (period != rounds->period && *(const volatile u32 *)(launch->outcome + WATCH_WORD) >= least_order);
   rounds->period = period;
   rounds->left = rounds->are_stopped ? 0 : more;

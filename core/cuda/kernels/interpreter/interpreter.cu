@@ -10,6 +10,7 @@ DEVICE void map_tile(i64 tile) {
 }
 
 extern "C" __global__ void __launch_bounds__(1024) run(const Interpretation given) {
+  if (is_skipped(&given.launch)) return;
   if (threadIdx.x == 0) {
     Interpretation *shared = (Interpretation *)shared_memory();
     *shared = given;

@@ -20,7 +20,8 @@ typedef struct {
 
 // Device memory of a stream's own. Every kernel leaves the counters at zero.
 typedef struct {
-  unsigned long long least_fault; // all ones before a pass that checks
+  unsigned long long fault;   // the complement of the least key; 0 before a pass that checks, or a replay
+  unsigned long long culprit; // the address of the outcome that has it
   unsigned ticket, blocks_done, fault_lock;
 } Control;
 
@@ -39,6 +40,7 @@ typedef struct {
   unsigned slots;               // of a table
   char window_bits, outer_bits; // as in its Table
   char is_fresh;
+  char is_gated; // it is skipped if an earlier pass of its replay has faulted
 } Launch;
 
 // For numbers below 2^31, n / value is n * factor >> shift.

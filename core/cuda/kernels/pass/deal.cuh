@@ -47,6 +47,7 @@ DEVICE void write_out(const Arguments *arguments, const Books *books, u32 first_
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Arguments given) {
   await_earlier_kernels();
+  if (is_skipped(&given.launch)) return;
   const Arguments *arguments = &given;
   Books *books = (Books *)staged(RESULT_WORDS);
   u32 results[BATCH * RESULT_WORDS] = {0}, ranks[ITEMS], bits = given.launch.window_bits;

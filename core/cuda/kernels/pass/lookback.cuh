@@ -136,6 +136,7 @@ DEVICE u32 share_ticket(u32 ticket) {
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Arguments given) {
   enum { OLDEST = STAGES - 1, GROUPING = STAGES > 2 ? 1 : OLDEST };
   await_earlier_kernels();
+  if (is_skipped(&given.launch)) return;
   const Arguments *arguments = &given;
   Tally tally;
   start_tally(arguments, &tally);

@@ -13,6 +13,7 @@ DEVICE void run_batch(const Arguments *arguments, Tally *tally, i64 tile, i64 fi
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Arguments given) {
   await_earlier_kernels();
+  if (is_skipped(&given.launch)) return;
   const Arguments *arguments = &given;
   Tally tally;
   start_tally(arguments, &tally);

@@ -174,6 +174,7 @@ DEVICE void slide(const Arguments *arguments, int lag, int halo, int zero) {
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Arguments given) {
   await_earlier_kernels();
+  if (is_skipped(&given.launch)) return;
   const Arguments *arguments = &given;
   Tally tally;
   start_tally(arguments, &tally);

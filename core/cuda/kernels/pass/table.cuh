@@ -218,6 +218,7 @@ DEVICE void report_losses(u64 *outcome, int number, u32 losses) {
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Arguments given) {
   await_earlier_kernels();
+  if (is_skipped(&given.launch)) return;
   Tally tally;
   start_tally(&given, &tally);
   u32 losses = total_share(&given, &tally);

@@ -296,6 +296,7 @@ DEVICE void walk_tile(const Arguments *arguments, Tally *tally) {
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Arguments given) {
   await_earlier_kernels();
+  if (is_skipped(&given.launch)) return;
   Tally tally;
   start_tally(&given, &tally);
   walk_tile(&given, &tally);

@@ -1,0 +1,86 @@
+// gpu.record, and the frames that it gives.
+#include "array/frame.h"
+#include "binding/parts.h"
+#include "binding/runtime/arguments.h"
+
+static void retain(void *frame) { frame_retain(frame); }
+static void release(void *frame) { frame_release(frame); }
+static const ObjectType frame_type = {"frame", retain, release};
+
+static Object *check_frame(Context *c) {
+  Object *object = to_object(c->L, 1);
+  if (!object || object->type != &frame_type) raise_expected(c, 1, "the frame", "a frame");
+  return object;
+}
+
+// A failure is left to the caller, which has a frame to release.
+static Status finish(Context *c, struct Frame *frame) {
+  collect_garbage(c);
+  c->call.collected = true;
+  return frame_finish(&c->call, frame);
+}
+
+static int record(lua_State *L) {
+  Context c = enter(L, 1);
+  if (!lua_isfunction(L, 1)) raise_expected(&c, 1, "the argument", "a function");
+  if (c.call.recording) raise_error(&c, "a recording cannot be recorded; call its function instead");
+  Object *object = push_object(L, &frame_type);
+  struct Frame *frame;
+  check_status(&c, frame_create(&frame));
+  object->pointer = c.state->recording = frame;
+  lua_pushvalue(L, 1);
+  int outcome = lua_pcall(L, 0, 0, 0);
+  c.state->recording = NULL;
+  if (outcome != LUA_OK) {
+    release_object(object);
+    return lua_error(L);
+  }
+  c = enter(L, ANY_ARGUMENTS); // the function may have closed the scope of a stream
+  Status status = finish(&c, frame);
+  c.state->fresh_bytes += c.call.allocated_bytes;
+  if (status) release_object(object);
+  check_status(&c, status);
+  return 1;
+}
+
+// Keeps the frame from the collector, or with `false`, no longer.
+static void anchor(lua_State *L, const Object *object, bool kept) {
+  kept ? lua_pushvalue(L, 1) : lua_pushnil(L);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, object);
+}
+
+static Status replay_unless_freed(Call *call, const Object *object, bool *joined) {
+  return object->pointer ? frame_replay(call, object->pointer, joined) : FAIL(STATUS_INVALID, "the frame was freed");
+}
+
+static int replay(lua_State *L) {
+  Context c = enter(L, ANY_ARGUMENTS);
+  const Object *object = check_frame(&c);
+  bool joined = false;
+  if (lua_gettop(L) > 1) raise_error(&c, "a replay takes no arguments; put what changes in an array");
+  RUN(&c, replay_unless_freed(&c.call, object, &joined));
+  // The host's graph needs it, which the collector cannot see.
+  if (joined) anchor(L, object, true);
+  return 0;
+}
+
+static int free_frame(lua_State *L) {
+  bool closing = function_variant(L);
+  Context c = enter(L, 1 + closing);
+  Object *object = check_frame(&c);
+  if (!object->pointer) return 0;
+  // Releasing waits too, but cannot be interrupted.
+  Status status = frame_await(&c.call, object->pointer);
+  if (status == STATUS_OK || status == STATUS_FAULT) {
+    anchor(L, object, false);
+    release_object(object);
+  }
+  if (!closing || block_ran_to_end(L)) check_status(&c, status);
+  return 0;
+}
+
+void open_frames(lua_State *L) {
+  add_functions(L, (const Function[]){{"record", record, 0}, {0}});
+  define_type(L, &frame_type, (const Function[]){{"frame.free", free_frame, 0}, {0}},
+              (const Function[]){{"frame.__call", replay, 0}, {"frame.__close", free_frame, 1}, {0}});
+}
