@@ -11,9 +11,10 @@ typedef struct {
   Device *device;
   Dtype type;
   int64_t length;
-  _Atomic Dtype shown; // kind_dtype, for those who hold no lock
-  atomic_bool exposed; // a host knows the address, so the buffer stays, and no write waits in a page
-  atomic_int frames;   // that have pinned it, for which the buffer stays too
+  _Atomic Dtype shown;   // kind_dtype, for those who hold no lock
+  atomic_bool exposed;   // a host knows the address, so the buffer stays, and no write waits in a page
+  atomic_int frames;     // that have pinned it, for which the buffer stays too
+  atomic_bool immutable; // it is Arrow's memory, which nobody writes
 
   // Guards the rest. A read holds it only to take the recipe; a write holds it until its work is queued, which is
   // what makes each call atomic. Several are taken in the order of their addresses.

@@ -13,11 +13,12 @@ static Object *check_frame(Context *c) {
   return object;
 }
 
-// A failure is left to the caller, which has a frame to release.
-static Status finish(Context *c, struct Frame *frame) {
-  collect_garbage(c);
-  c->call.collected = true;
-  return frame_finish(&c->call, frame);
+// Garbage has been collected, and so a second try would not help.
+static Status finish_or_release(Call *call, Object *object) {
+  call->collected = true;
+  Status status = frame_finish(call, object->pointer);
+  if (status) release_object(object);
+  return status;
 }
 
 static int record(lua_State *L) {
@@ -36,10 +37,8 @@ static int record(lua_State *L) {
     return lua_error(L);
   }
   c = enter(L, ANY_ARGUMENTS); // the function may have closed the scope of a stream
-  Status status = finish(&c, frame);
-  c.state->fresh_bytes += c.call.allocated_bytes;
-  if (status) release_object(object);
-  check_status(&c, status);
+  collect_garbage(&c);
+  RUN(&c, finish_or_release(&c.call, object));
   return 1;
 }
 
