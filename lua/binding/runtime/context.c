@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/frame.h"
 #include "binding/runtime/embedded_lua.h"
 #include "binding/runtime/handle.h"
 #include "binding/runtime/ranges.h"
@@ -152,6 +153,7 @@ void check_status(Context *c, Status status) {
   if (status == STATUS_OK) return;
   if (status == STATUS_SYSTEM) check_not_cancelled(c);
   if (status != STATUS_FAULT) raise_error(c, "%s", status_message());
+  frame_fault_raised();
   lua_pushstring(c->L, status_message());
   raise_top(c->L);
 }
