@@ -5,6 +5,7 @@
 
 #include "array/frame.h"
 #include "array/kinds.h"
+#include "base/budget.h"
 #include "memory/tape.h"
 
 enum { PAGE_BYTES = 32 << 10, MAX_PAGES = 1024, HINTS = 1021 };
@@ -49,7 +50,7 @@ Status pages_flush(Storage *storage, Evaluator *evaluator) {
 }
 
 void pages_drop(Storage *storage) {
-  for (int k = 0; storage->pages && k < storage->pages->slot_count; k++) free(storage->pages->slots[k].page);
+  for (int k = 0; storage->pages && k < storage->pages->slot_count; k++) budget_free(storage->pages->slots[k].page);
   free(storage->pages);
   storage->pages = NULL;
 }
@@ -60,19 +61,19 @@ static Status load_page(Storage *storage, Call *call, int64_t first, Page **slot
   TRY(flush_page(storage, &evaluator, *slot));
   int64_t length = length_of_page(storage, first);
   size_t bytes = (size_t)length * (size_t)dtype_size(storage->type);
-  Page *page = malloc(sizeof *page + bytes);
-  if (!page) return FAIL_HOST_MEMORY();
+  Page *page = budget_malloc(sizeof *page + bytes);
+  if (!page) return STATUS_OUT_OF_MEMORY;
   *page = (Page){.first = first, .length = length};
   Builder builder = {0};
   Expr *elements = storage_read(storage, &builder, first, 1, length);
   Status status = builder.status ? builder.status : evaluate_to_host(&evaluator, elements, page->bytes);
   builder_finish(&builder);
   if (status) {
-    free(page);
+    budget_free(page);
     return status;
   }
   if (!*slot) call->allocated_bytes += bytes;
-  free(*slot);
+  budget_free(*slot);
   *slot = page;
   return STATUS_OK;
 }

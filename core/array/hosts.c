@@ -1,6 +1,7 @@
 #include "array/hosts.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "array/kinds.h"
 #include "device/device.h"
@@ -180,4 +181,104 @@ Status array_take_back_from_anyone(Array *array) {
   TRY(host_event_everything(array_device(array), &event));
   note_host_work(array->storage, event);
   return STATUS_OK;
+}
+
+// ---- Holds ----
+
+// Runs of a storage's elements that take in those of a view. The step is 0 if there is only one.
+typedef struct {
+  int64_t first, span, step, run;
+} Footprint;
+
+typedef struct {
+  Footprint footprint;
+  int64_t times;
+} Hold;
+
+typedef struct Holds {
+  size_t count, capacity;
+  Hold list[];
+} Holds;
+
+// Not the storage's, which a writer may or may not have when it asks.
+static pthread_mutex_t holds_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static Footprint footprint_of(const Array *array) {
+  if (array->length == 0) return (Footprint){0};
+  Geometry geometry;
+  Axis axes[MAX_RANK];
+  Extent extent;
+  int64_t first = array_element(array, 0), span = 1;
+  int count = 0;
+  array_geometry(array, &geometry);
+  for (int k = 0; k < geometry.shape.rank; k++) {
+    int64_t stride = geometry.strides[k], steps = geometry.shape.extents[k] - 1;
+    if (steps == 0 || stride == 0) continue;
+    span += llabs(stride) * steps;
+    if (stride < 0) first += stride * steps;
+    axes[count++] = (Axis){llabs(stride), steps + 1};
+  }
+  enclose(axes, count, span, &extent);
+  return extent.step == extent.run ? (Footprint){first, span, 0, span}
+                                   : (Footprint){first, span, extent.step, extent.run};
+}
+
+// Exact for slices, columns and tiles of one pitch; otherwise it may err toward true.
+static bool footprints_meet(Footprint a, Footprint b) {
+  int64_t ahead = b.first - a.first, pitch = common_divisor(a.step, b.step);
+  if (!a.span || !b.span || ahead >= a.span || ahead <= -b.span) return false;
+  if (pitch == 0) return true;
+  int64_t phase = (ahead % pitch + pitch) % pitch;
+  return phase < a.run || pitch - phase < b.run;
+}
+
+static Hold *find_hold(Holds *holds, Footprint footprint) {
+  for (size_t k = 0; holds && k < holds->count; k++)
+    if (memcmp(&holds->list[k].footprint, &footprint, sizeof footprint) == 0) return &holds->list[k];
+  return NULL;
+}
+
+static Hold *add_hold(Storage *storage, Footprint footprint) {
+  Holds *holds = storage->holds;
+  size_t count = holds ? holds->count : 0;
+  if (!holds || count == holds->capacity) {
+    holds = realloc(holds, sizeof *holds + (2 * count + 1) * sizeof(Hold));
+    if (!holds) return NULL;
+    holds->capacity = 2 * count + 1;
+    storage->holds = holds;
+  }
+  holds->count = count + 1;
+  holds->list[count] = (Hold){footprint, 0};
+  return &holds->list[count];
+}
+
+Status array_hold(Array *array) {
+  TRY(device_refuse_fork());
+  Footprint footprint = footprint_of(array);
+  pthread_mutex_lock(&holds_lock);
+  Hold *hold = find_hold(array->storage->holds, footprint);
+  if (!hold) hold = add_hold(array->storage, footprint);
+  if (hold) hold->times++;
+  pthread_mutex_unlock(&holds_lock);
+  return hold ? STATUS_OK : FAIL_HOST_MEMORY();
+}
+
+Status array_let_go(Array *array) {
+  Footprint footprint = footprint_of(array);
+  pthread_mutex_lock(&holds_lock);
+  Holds *holds = array->storage->holds;
+  Hold *hold = find_hold(holds, footprint);
+  if (hold && --hold->times == 0) *hold = holds->list[--holds->count];
+  pthread_mutex_unlock(&holds_lock);
+  return hold ? STATUS_OK : FAIL(STATUS_INVALID, "the array is not acquired, or has been released already");
+}
+
+Status array_check_not_held(const Array *array) {
+  bool is_held = false;
+  pthread_mutex_lock(&holds_lock);
+  const Holds *holds = array->storage->holds;
+  for (size_t k = 0; holds && k < holds->count && !is_held; k++)
+    is_held = footprints_meet(holds->list[k].footprint, footprint_of(array));
+  pthread_mutex_unlock(&holds_lock);
+  return is_held ? FAIL(STATUS_INVALID, "the host has acquired the array, and has not released it") : STATUS_OK;
 }

@@ -37,3 +37,7 @@ Status array_hand_over(Call *call, Stream *host, Array *array, bool write, Place
 Status array_take_back(Stream *host, Array *array);
 // The same where the host's stream is not known.
 Status array_take_back_from_anyone(Array *array);
+
+// Between these two, scripts cannot write to the array's elements. They nest, and the second refuses to come first.
+Status array_hold(Array *array);
+Status array_let_go(Array *array);

@@ -6,6 +6,7 @@
 
 #include "array/frame.h"
 #include "array/kinds.h"
+#include "base/budget.h"
 #include "expr/readers.h"
 #include "memory/pool.h"
 
@@ -351,9 +352,9 @@ void operation_reduce(Operation *o, const Operator *ops, Expr *const *columns, i
 
 void *operation_scratch(Operation *o, size_t bytes) {
   if (o->builder.status) return NULL;
-  void *memory = malloc(bytes ? bytes : 1);
-  if (!memory) o->builder.status = FAIL_HOST_MEMORY();
-  return builder_hold(&o->builder, memory, free);
+  void *memory = budget_malloc(bytes);
+  if (!memory) o->builder.status = STATUS_OUT_OF_MEMORY;
+  return builder_hold(&o->builder, memory, budget_free);
 }
 
 void *operation_download(Operation *o, Expr *x) {

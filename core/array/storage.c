@@ -79,6 +79,7 @@ void storage_release(Storage *storage, Call *call) {
   expr_release(storage->recipe);
   buffer_release(storage->buffer);
   pthread_mutex_destroy(&storage->lock);
+  if (storage->holds) free(storage->holds);
   free(storage);
 }
 
@@ -115,7 +116,7 @@ Status storage_expose(Storage *storage) {
 bool array_is_labels(const Array *array) { return array->read_only && array_kind(array) == KIND_TEXT; }
 
 Status array_check_writable(const Array *array) {
-  if (!array->read_only) return STATUS_OK;
+  if (!array->read_only) return array->storage->holds ? array_check_not_held(array) : STATUS_OK;
   if (array_is_labels(array)) return FAIL(STATUS_INVALID, "labels cannot be edited; x:relabel gives new text");
   return FAIL(STATUS_INVALID, "the array is read-only; x:copy() can be written");
 }

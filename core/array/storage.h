@@ -25,6 +25,7 @@ typedef struct {
   Buffer *buffer;
   struct Pages *pages;
   struct Knowledge *knowledge;
+  struct Holds *_Atomic holds; // what a host has acquired, or NULL; hosts.c has its lock
 } Storage;
 
 // Elements of a storage, and a shape that is laid over them in row order.
@@ -57,6 +58,8 @@ Status array_of_exposed(Device *device, Buffer *buffer, Dtype type, Array **arra
 Status array_check_writable(const Array *array);
 // With a call, as array_give_up does.
 void storage_release(Storage *storage, Call *call);
+// The part of that which refuses elements that a host has acquired.
+Status array_check_not_held(const Array *array);
 
 // A recipe that is this many times shorter than memory which it reads is stored, rather than keep that memory alive or
 // have it copied. Less memory than this is not worth a pass.

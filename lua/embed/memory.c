@@ -108,7 +108,9 @@ gpulua_status gpulua_acquire(gpulua_stream stream, gpulua_array *array, gpulua_a
   if (access != GPULUA_READ && access != GPULUA_READ_WRITE)
     return HOST_REFUSE("%d is not a gpulua_access", (int)access);
   if (memory) HOST_TRY(describe_layout(array_of(array), &whole));
+  HOST_TRY(array_hold(array_of(array)));
   Status status = acquire_on(stream, array, access == GPULUA_READ_WRITE, &placement);
+  if (status) (void)array_let_go(array_of(array));
   if (status || !memory) return finish_call(status);
   whole.data = placement.data;
   whole.type = (gpulua_type)placement.type;
@@ -125,7 +127,7 @@ gpulua_status gpulua_release(gpulua_stream stream, gpulua_array *array) {
   HOST_TRY(host_borrow_stream(array_device(array_of(array)), stream, &host));
   Status status = array_take_back(host, array_of(array));
   stream_release(host);
-  return public_status(status);
+  return public_status(status ? status : array_let_go(array_of(array)));
 }
 
 void gpulua_drop(gpulua_array *array) {

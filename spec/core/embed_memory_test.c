@@ -212,7 +212,30 @@ TEST(bad_memory_gives_a_status_and_a_message) {
   deallocate(memory);
 }
 
-MAIN_ON_EACH_DEVICE(HOST_TEST(a_whole_overwrite_stays_in_the_hosts_memory), HOST_TEST(an_acquired_result_never_moves),
+TEST(an_acquired_array_refuses_writes_until_its_last_release) {
+  run("m = gpu.zeros({4, 6}, 'i32'); flat = m:reshape{24}; left = m:slice(1, 3, {axis = 2})");
+  gpulua_array *left = get_global("left"), *whole = get_global("m");
+  REFUSED(gpulua_release(stream, left), "not acquired");
+  OK(gpulua_acquire(stream, left, GPULUA_READ, NULL));
+  OK(gpulua_acquire(stream, left, GPULUA_READ_WRITE, NULL));
+  REFUSED(gpulua_release(stream, whole), "not acquired");
+  for (int times = 2; times > 0; times--) {
+    run_failing("left:assign(1)", "acquired");
+    run_failing("flat[1] = 1", "acquired");
+    run_failing("flat:scan{out = flat}", "acquired");
+    run_failing("flat:slice(9, 10):assign(1)", "acquired");
+    run("m:slice(4, 6, {axis = 2}):assign(2); flat:slice(10, 12):assign(3)");
+    OK(gpulua_release(stream, left));
+  }
+  REFUSED(gpulua_release(stream, left), "released already");
+  run("assert(left:sum() == 0 and m:sum() == 27); left:assign(1); assert(m:sum() == 39)");
+  OK(gpulua_acquire(stream, whole, GPULUA_READ, NULL));
+  gpulua_drop(left);
+  gpulua_drop(whole);
+}
+
+MAIN_ON_EACH_DEVICE(HOST_TEST(an_acquired_array_refuses_writes_until_its_last_release),
+                    HOST_TEST(a_whole_overwrite_stays_in_the_hosts_memory), HOST_TEST(an_acquired_result_never_moves),
                     HOST_TEST(recipes_keep_their_values_when_the_host_writes),
                     HOST_TEST(copies_for_dead_recipes_do_not_pile_up),
                     HOST_TEST(the_fields_of_structs_are_separate_arrays),
