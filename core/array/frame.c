@@ -340,6 +340,8 @@ static void note_written(const Pin *pin) {
 static Status prepare(Evaluator *evaluator, const Pin *pin) {
   Storage *storage = pin->storage;
   TRY(check_pin(pin));
+  if (pin->written && storage->holds)
+    TRY(array_check_not_held(&(Array){.storage = storage, .step = 1, .length = storage->length, .rank = 1}));
   TRY(pages_flush(storage, evaluator));
   if (pin->written && storage->length)
     TRY(write_make_way(evaluator, (Region){pin->buffer, storage->type, 0, 1, 0, storage->length}));
