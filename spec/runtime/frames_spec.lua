@@ -200,7 +200,7 @@ describe("a fault in a replay", function()
       steps[2] = 0
     end)
   end)
-  after_each(function() frame:free() end)
+  after_each(function() map, y, steps, frame = nil, nil, nil, nil end)
 
   it("leaves its target whole, skips the rest, and is raised once by the next wait", function()
     map[2] = 4
