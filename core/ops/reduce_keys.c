@@ -156,8 +156,8 @@ bool reduce_by_key(Reduction *r, Row *rows, Expr *mask) {
   if (f->serial || r->length == 0) return false;
   for (int k = 0; k < f->columns; k++) row.at[k] = build_guarded(&r->o.builder, row.at[k], mask);
   Term *x = &r->values[r->first];
-  if (!mask && f->method == FOLD_OPERATOR && x->expr && is_float_sum(f->op, x->expr->type) &&
-      x->expr->length == r->length) {
+  const Array *given = r->options->columns[r->first].array;
+  if (!mask && f->method == FOLD_OPERATOR && given && given->rank && is_float_sum(f->op, x->expr->type)) {
     if (!x->facts) x->facts = operation_new_facts(&r->o);
     r->segments.slots.summed = x;
   }

@@ -38,7 +38,8 @@ static BinnedScatter outline(const Scatter *s) {
 static size_t binned_scratch_bytes(const Scatter *s) {
   const BinnedMethods *methods = evaluator_backend(&s->o->evaluator)->binned;
   BinnedScatter binned = outline(s);
-  if (s->target && s->target->uneven) return 0;
+  // After a fault a replay skips only passes, and this would go on with a bad map.
+  if (is_recording(s->o) || (s->target && s->target->uneven)) return 0;
   return methods ? methods->scatter_scratch_bytes(s->o->device, &binned) : 0;
 }
 
