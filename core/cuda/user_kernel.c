@@ -10,19 +10,20 @@
 
 static const char traits[] =
     "namespace gpulua {\n"
-    "enum { OTHER, INTEGER, FLOAT, POINTER };\n"
-    "template <class T> struct Is { enum { kind = OTHER, size = sizeof(T) }; };\n"
-    "template <> struct Is<void> { enum { kind = OTHER, size = 0 }; };\n"
-    "template <class T> struct Is<T *> { enum { kind = POINTER, size = sizeof(T *) }; };\n"
+    "enum { other_kind, integer_kind, float_kind, pointer_kind };\n"
+    "template <class T> struct Is { enum { kind = other_kind, size = sizeof(T) }; };\n"
+    "template <> struct Is<void> { enum { kind = other_kind, size = 0 }; };\n"
+    "template <class T> struct Is<T *> { enum { kind = pointer_kind, size = sizeof(T *) }; };\n"
     "template <class T> struct Is<const T> : Is<T> {};\n"
     "template <class T> struct Is<volatile T> : Is<T> {};\n"
     "template <class T> struct Is<const volatile T> : Is<T> {};\n"
     "#define GPULUA_IS(T, KIND) template <> struct Is<T> { enum { kind = KIND, size = sizeof(T) }; };\n"
-    "#define GPULUA_INTEGER(T) GPULUA_IS(signed T, INTEGER) GPULUA_IS(unsigned T, INTEGER)\n"
+    "#define GPULUA_INTEGER(T) GPULUA_IS(signed T, integer_kind) GPULUA_IS(unsigned T, integer_kind)\n"
     "GPULUA_INTEGER(char) GPULUA_INTEGER(short) GPULUA_INTEGER(int) GPULUA_INTEGER(long) GPULUA_INTEGER(long long)\n"
-    "GPULUA_IS(bool, INTEGER) GPULUA_IS(char, INTEGER) GPULUA_IS(float, FLOAT) GPULUA_IS(double, FLOAT)\n"
+    "GPULUA_IS(bool, integer_kind) GPULUA_IS(char, integer_kind) GPULUA_IS(float, float_kind) GPULUA_IS(double, "
+    "float_kind)\n"
     "template <class T> constexpr bool holds(int kind, int size) {\n"
-    "  return (int)Is<T>::size == size && ((int)Is<T>::kind == kind || (int)Is<T>::kind == OTHER);\n"
+    "  return (int)Is<T>::size == size && ((int)Is<T>::kind == kind || (int)Is<T>::kind == other_kind);\n"
     "}\n"
     // A pointer to void or to a struct, such as float4, may stand for any array.
     "template <class T> struct Parameter {\n"
@@ -32,7 +33,8 @@ static const char traits[] =
     "};\n"
     "template <class T> struct Parameter<T *> {\n"
     "  static constexpr bool scalar(int, int) { return false; }\n"
-    "  static constexpr bool array(int kind, int size) { return (int)Is<T>::kind == OTHER || holds<T>(kind, size); }\n"
+    "  static constexpr bool array(int kind, int size) { return (int)Is<T>::kind == other_kind || holds<T>(kind, "
+    "size); }\n"
     "  enum { is_const = false };\n"
     "};\n"
     "template <class T> struct Parameter<const T *> : Parameter<T *> { enum { is_const = true }; };\n"
@@ -51,8 +53,9 @@ static const char traits[] =
 static void write_checks(Text *out, const KernelParameter *parameter, int number) {
   const char *type = dtype_name(parameter->type);
   bool is_scalar = parameter->use == PARAMETER_SCALAR, is_float = dtype_is_float(parameter->type);
-  text_printf(out, "static_assert(gpulua_kernel::at<%d>::%s(gpulua::%s, %d), ", number, is_scalar ? "scalar" : "array",
-              is_float && !dtype_is_half(parameter->type) ? "FLOAT" : "INTEGER", dtype_size(parameter->type));
+  text_printf(out, "static_assert(gpulua_kernel::at<%d>::%s(gpulua::%s_kind, %d), ", number,
+              is_scalar ? "scalar" : "array", is_float && !dtype_is_half(parameter->type) ? "float" : "integer",
+              dtype_size(parameter->type));
   text_printf(out, "\"" COMPLAINT "has %s%s for parameter %d, which has another type in the source\");\n", type,
               is_scalar ? "" : "[]", number);
   // A write that nobody expects would leave recipes, facts and other streams wrong.
@@ -84,15 +87,16 @@ void user_kernel_digest(UserKernel *user) {
 
 // If the log's first error comes from the lines that we added, it is put plainly.
 static Status explain_failure(const UserKernel *user, Status status) {
-  const char *message = status_message(), *error = strstr(message, ": error");
+  const char *log = strchr(status_message(), '\n'), *error = log ? strstr(log, " error") : NULL;
   if (status != STATUS_DEVICE || !error) return status;
   const char *line = error, *complaint = memmem(error, strcspn(error, "\n"), COMPLAINT, strlen(COMPLAINT));
-  while (line > message && line[-1] != '\n') line--;
+  while (line[-1] != '\n') line--;
   if (complaint) return FAIL(STATUS_INVALID, "%.*s", (int)strcspn(complaint, "\"\n"), complaint);
   if (strncmp(line, "name", 4) == 0)
-    return FAIL(STATUS_INVALID, "'%s' does not name one __global__ function of the source%.*s", user->name,
+    return FAIL(STATUS_INVALID, "'%s' does not name one __global__ function of the source:%.*s", user->name,
                 (int)strcspn(error, "\n"), error);
   const char *ours = strstr(error, "\nname");
+  if (!ours) ours = strstr(error, "\nargs");
   return FAIL(STATUS_INVALID, "%s does not compile:\n%.*s", user->name,
               (int)(ours ? (size_t)(ours - line) : strlen(line)), line);
 }
