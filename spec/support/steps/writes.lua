@@ -1,5 +1,6 @@
 -- Steps that overwrite `target`, a variable of numbers.
 local calls = require "spec.support.steps.calls"
+local copy_by_kernel = require "spec.support.steps.kernels"
 local operands = require "spec.support.steps.operands"
 local oracle = require "spec.support.oracle"
 local reductions = require "spec.support.reductions"
@@ -71,6 +72,7 @@ end
 return {
   function(p, target) assign(p, target, source(p, target)) end,
   assign_columns,
+  copy_by_kernel,
   function(p, target)
     local x = source(p, target)
     p:note("spawn(assign, %s, %s):join()", target.label, x.label)
