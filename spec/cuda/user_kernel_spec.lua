@@ -131,6 +131,33 @@ describe("a user's kernel", function()
     check.holds(y, "f32", {7.0, 10.0})
   end)
 
+  it("is recorded in a frame, which works on the present values", function()
+    local x, y, z = floats {1, 2, 3}, floats {0, 0, 0}, gpu.zeros(3, "f32")
+    local earlier = x + 0
+    local frame <close> = gpu.record(function()
+      local saxpy = new_saxpy()
+      saxpy(SMALL, 1, x * 2, y, 3)
+      saxpy(SMALL, 1, y:reverse(), y, 3)
+      saxpy(SMALL, 1, y:slice(1, 2), y:slice(2, 3), 2)
+      local own = gpu.zeros(3, "f32")
+      saxpy(SMALL, 2, earlier, own, 3)
+      saxpy(SMALL, -1, {1, 2, 3}, own, 3)
+      saxpy(SMALL, 1, own, z, 3)
+      x:assign(x + y)
+    end)
+    support.collect()
+    local old = y + 1
+    check.holds(earlier, "f32", {1.0, 2.0, 3.0})
+    check.holds(y, "f32", {0.0, 0.0, 0.0})
+    frame()
+    check.holds(y, "f32", {8.0, 16.0, 16.0})
+    y[1] = 0
+    frame()
+    check.holds(y, "f32", {72.0, 176.0, 176.0})
+    check.holds(z, "f32", {2.0, 4.0, 6.0})
+    check.holds(old, "f32", {1.0, 1.0, 1.0})
+  end)
+
   it("checks its arguments before any work", function()
     local saxpy, x, y = new_saxpy(), floats {1, 2, 3}, floats {4, 5, 6}
     fails(function() saxpy(2, x, y, 3) end, "a table with 'grid' and 'block'")
