@@ -8,13 +8,18 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/budget.h"
 #include "base/threads.h"
 
 typedef struct {
   size_t length;
   uint64_t hash;
+  Budget *budget; // of whoever added it
   char text[];
 } Label;
+
+// With its share of the list, the slots and the ranks.
+static size_t label_cost(size_t length) { return 2 * sizeof(Label) + 2 * sizeof(Label *) + length; }
 
 typedef struct Dictionary {
   atomic_int references;
@@ -36,7 +41,10 @@ Labels labels_retain(Labels labels) {
 void labels_release(Labels labels) {
   Dictionary *d = labels.dictionary;
   if (!d || !drop_reference(&d->references)) return;
-  for (int32_t i = 0; i < d->count; i++) free(d->list[i]);
+  for (int32_t i = 0; i < d->count; i++) {
+    budget_refund(d->list[i]->budget, label_cost(d->list[i]->length));
+    free(d->list[i]);
+  }
   labels_release(d->sorted);
   pthread_mutex_destroy(&d->lock);
   free(d->list);
@@ -115,9 +123,15 @@ size_t labels_take_growth(void) {
 static Status append(Dictionary *d, String string) {
   if (d->count == INT32_MAX) return FAIL(STATUS_INVALID, "there are more distinct texts than i32 has codes");
   if ((size_t)d->count == d->slot_count / 2) TRY(grow(d));
+  size_t cost = label_cost(string.length);
+  TRY(budget_charge(thread_budget, cost));
   Label *label = malloc(sizeof *label + string.length + 1);
-  if (!label) return FAIL_HOST_MEMORY();
-  growth += 2 * sizeof *label + 2 * sizeof label + string.length;
+  if (!label) {
+    budget_refund(thread_budget, cost);
+    return FAIL_HOST_MEMORY();
+  }
+  growth += cost;
+  label->budget = thread_budget;
   label->length = string.length;
   label->hash = XXH3_64bits(string.text, string.length);
   memcpy(label->text, string.text, string.length);

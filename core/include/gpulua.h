@@ -33,14 +33,28 @@ typedef struct gpulua_open_options {
   size_t size;       // of this struct, which later versions may lengthen
   int without_files; // leaves out the module's calls that read or write a file, for the state's tasks too
   int reserved;      // 0
+
+  // For the state and its tasks together; 0 is no limit. Past one, a script gets an ordinary error.
+  size_t limit_bytes; // on all devices and the host; the state's own Lua heap is not counted
+  size_t max_tasks;   // alive at once
+  int confined;       // implies without_files and interruptible, and leaves out the calls that could harm other states
+  int interruptible;  // allows gpulua_interrupt, by a count hook, which slows plain Lua
 } gpulua_open_options;
 
 #define GPULUA_OPEN_DEFAULTS \
-  { sizeof(gpulua_open_options), 0, 0 }
+  { sizeof(gpulua_open_options), 0, 0, 0, 0, 0, 0 }
 
 // Pushes the module, and makes it what `require "gpulua"` gives. `options` may be NULL. A state has one module, so
-// it is too late for without_files once that is open.
+// it is too late for an option once that is open.
 GPULUA_API gpulua_status gpulua_open(struct lua_State *L, const gpulua_open_options *options);
+
+// From any thread, but not from a signal handler: cancels the state's tasks, and makes its script fail soon, again and
+// again until the error has reached the host. If no script is running, the next one gets it. `L` is the main thread of
+// a state that was opened as interruptible.
+GPULUA_API gpulua_status gpulua_interrupt(struct lua_State *L);
+// Withdraws an interrupt, on the thread that uses the state. That happens by itself when the host next calls a function
+// on the main thread, if the error has been raised and no Lua function is running there.
+GPULUA_API gpulua_status gpulua_clear_interrupt(struct lua_State *L);
 
 // ---- Arrays ----
 
@@ -112,7 +126,8 @@ GPULUA_API void gpulua_drop(gpulua_array *array);
 
 typedef enum gpulua_access { GPULUA_READ = 1, GPULUA_READ_WRITE = 2 } gpulua_access;
 
-// The host's own use of an array's memory stands between these two, and meanwhile no script may use the array.
+// The host's own use of an array's memory stands between these two, and meanwhile no script may use the array. A
+// script's write is an error, and so is a release that matches no acquire. Pairs may nest.
 //
 // The first makes `stream` wait for the scripts' work; for the CPU's memory the calling thread waits. Before a write,
 // recipes that still read the old values are given a copy. `memory` may be NULL; otherwise the caller sets its size,
@@ -146,6 +161,27 @@ GPULUA_API gpulua_status gpulua_detach_stream(int device);
 // What the handle means on this thread, now: never the same for two streams, and what `gpu.stream().id` shows while it
 // is attached.
 GPULUA_API gpulua_status gpulua_stream_identity(gpulua_stream stream, int device, uint64_t *identity);
+
+// ---- The host's allocator ----
+
+// Both functions run on any thread, several at once, perhaps without a current context. They must not call gpulua.
+// Start from GPULUA_ALLOCATOR_DEFAULTS.
+typedef struct gpulua_allocator {
+  size_t size; // of this struct, which later versions may lengthen
+  // Memory of the device, aligned to 256 bytes, that any stream may use at once. NULL if there is none.
+  void *(*allocate)(void *context, size_t bytes);
+  // All work on the memory has finished.
+  void (*free)(void *context, void *memory, size_t bytes);
+  void *context;
+} gpulua_allocator;
+
+#define GPULUA_ALLOCATOR_DEFAULTS \
+  { sizeof(gpulua_allocator), NULL, NULL, NULL }
+
+// Makes the pool of that device, which may be GPULUA_CPU, take its memory from the allocator; NULL restores its own
+// way. The cache is emptied first, and a live block makes this fail. So after success the earlier allocator has all its
+// memory back, and is never called again.
+GPULUA_API gpulua_status gpulua_set_allocator(int device, const gpulua_allocator *allocator);
 
 // The functions refuse handle 0, whose meaning they cannot know. These give it the one that it has for the caller.
 #ifndef GPULUA_NO_STREAM_MACROS

@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "base/budget.h"
 #include "memory/pool.h"
 
 // ---- Usage ----
@@ -38,6 +39,8 @@ typedef struct Block {
   void *memory;
   size_t bytes;      // as rounded
   uint64_t identity; // of the stream that it was last taken for
+  Budget *budget;    // NULL unless it is live and charged
+  size_t charged_bytes;
   // Kept from one holder to the next, so that a third stream also waits for what the earlier holder queued.
   Usage usage;
   TAILQ_ENTRY(Block) by_stream, by_size, by_age;

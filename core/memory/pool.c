@@ -14,6 +14,8 @@ enum { EMPTYING_ATTEMPTS = 3 };
 // See follow_demand.
 enum { SLACK_BYTES = 32 << 20, MOST_PEAKS_REGAINED = 4, GHOST_BITS = 9 };
 
+enum { ALIGNMENT = 256 };
+
 #define EVERY_STREAM UINT64_MAX
 
 struct Pool {
@@ -21,7 +23,8 @@ struct Pool {
   pthread_mutex_t lock;
   pthread_cond_t returned;
   PoolSettings settings;
-  PoolStats stats; // but for the cache's own counts
+  Allocator allocator; // it changes only while nothing is held, so a holder may read it without the lock
+  PoolStats stats;     // but for the cache's own counts
   BlockCache cache;
   BlockList retired;
   size_t returning;  // blocks that some thread is returning, outside the lock
@@ -80,6 +83,24 @@ void pool_destroy(Pool *pool) {
 void block_log(const char *action, const Block *block) {
   (void)fprintf(stderr, "gpulua pool %s: %s %zu bytes at %p, stream %" PRIu64 "\n", block->device->name, action,
                 block->bytes, block->memory, block->identity);
+}
+
+static Status obtain(const Pool *pool, size_t bytes, void **memory) {
+  const Allocator *host = &pool->allocator;
+  if (!host->allocate) return device_allocate(pool->device, bytes, memory);
+  *memory = host->allocate(host->context, bytes);
+  if (!*memory) return STATUS_OUT_OF_MEMORY;
+  if ((uintptr_t)*memory % ALIGNMENT == 0) return STATUS_OK;
+  status_describe("the host's allocator gave %p, which is not aligned to %d bytes", *memory, ALIGNMENT);
+  host->free(host->context, *memory, bytes);
+  return STATUS_INVALID;
+}
+
+static void relinquish(const Pool *pool, const Block *block) {
+  if (pool->allocator.free)
+    pool->allocator.free(pool->allocator.context, block->memory, block->bytes);
+  else
+    device_free(pool->device, block->memory, block->bytes);
 }
 
 // ---- Called with the lock ----
@@ -154,7 +175,7 @@ static Status return_retired(Pool *pool, uint64_t awaited) {
     // A device that fails a wait has stopped for good, so the block goes back either way.
     Status finished = usage_finish(&block->usage);
     if (finished) status = finished;
-    device_free(pool->device, block->memory, block->bytes);
+    relinquish(pool, block);
     pthread_mutex_lock(&pool->lock);
     log_action(pool, "return", block);
     pool->held_bytes -= block->bytes;
@@ -181,7 +202,7 @@ static Status allocate(Pool *pool, size_t bytes, Block **block) {
   made->bytes = bytes;
   pool->held_bytes += bytes;
   pthread_mutex_unlock(&pool->lock);
-  Status status = device_allocate(pool->device, bytes, &made->memory);
+  Status status = obtain(pool, bytes, &made->memory);
   pthread_mutex_lock(&pool->lock);
   if (status) {
     pool->held_bytes -= bytes;
@@ -194,6 +215,10 @@ static Status allocate(Pool *pool, size_t bytes, Block **block) {
 
 static Status exhausted(const Pool *pool, size_t bytes) {
   bool limited = pool->settings.limit_bytes < pool->device->memory_bytes;
+  if (pool->allocator.allocate && !limited)
+    return FAIL(STATUS_OUT_OF_MEMORY,
+                "out of memory on %s: %zu bytes wanted, %zu in use, and the host's allocator has no more",
+                pool->device->name, bytes, pool->stats.live_bytes);
   // Other processes, and the host, may hold the rest.
   char left[64] = "";
   size_t free_bytes;
@@ -252,10 +277,21 @@ static Status take(Pool *pool, uint64_t identity, size_t bytes, Block **block) {
 
 Status pool_take(Pool *pool, uint64_t identity, size_t bytes, Block **block) {
   TRY(device_refuse_fork());
+  Budget *budget = pool->follows_demand ? thread_budget : NULL;
+  // Not as rounded, which depends on settings that the budget's script does not choose.
+  size_t charge = bytes > ALIGNMENT ? bytes : ALIGNMENT;
+  if (budget) TRY(budget_charge(budget, charge));
   pthread_mutex_lock(&pool->lock);
   Status status = take(pool, identity, bytes ? bytes : 1, block);
   pthread_mutex_unlock(&pool->lock);
-  return status;
+  if (!budget) return status;
+  if (status) {
+    budget_refund(budget, charge);
+    return status;
+  }
+  (*block)->budget = budget;
+  (*block)->charged_bytes = charge;
+  return STATUS_OK;
 }
 
 Block *pool_reuse(Pool *pool, uint64_t identity, size_t bytes) {
@@ -267,6 +303,8 @@ Block *pool_reuse(Pool *pool, uint64_t identity, size_t bytes) {
 
 void pool_give(Pool *pool, Block *block) {
   if (device_forked()) return;
+  if (block->budget) budget_refund(block->budget, block->charged_bytes);
+  block->budget = NULL;
   pthread_mutex_lock(&pool->lock);
   assert(block->device == pool->device && pool->stats.live_blocks > 0 && pool->stats.live_bytes >= block->bytes);
   log_action(pool, "free", block);
@@ -304,7 +342,20 @@ size_t pool_room(Pool *pool) {
   size_t limit = pool->settings.limit_bytes, live = pool->stats.live_bytes;
   pthread_mutex_unlock(&pool->lock);
   if (limit > pool->device->memory_bytes) limit = pool->device->memory_bytes;
-  return limit > live ? limit - live : 0;
+  size_t room = limit > live ? limit - live : 0, allowed = budget_room(thread_budget);
+  return room < allowed ? room : allowed;
+}
+
+Status pool_set_allocator(Pool *pool, Allocator allocator) {
+  TRY(device_refuse_fork());
+  pthread_mutex_lock(&pool->lock);
+  Status status = empty_cache(pool);
+  if (!status && pool->held_bytes)
+    status = FAIL(STATUS_INVALID, "the allocator cannot change while arrays have %zu bytes on %s; free or collect them",
+                  pool->held_bytes, pool->device->name);
+  if (!status) pool->allocator = allocator;
+  pthread_mutex_unlock(&pool->lock);
+  return status;
 }
 
 PoolStats pool_stats(Pool *pool) {

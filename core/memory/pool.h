@@ -20,13 +20,24 @@ typedef struct {
   bool log;           // a line for each action on standard error
 } PoolSettings;
 
-// The one that arrays use. Its cache stays in proportion to the most that has been live.
+// The one that arrays use. Its cache stays in proportion to the most that has been live, and its live blocks are
+// charged to the budget of the thread that took them.
 Pool *pool_of(Device *device);
 // Another, with the default settings. It must hold no block when it is destroyed.
 Status pool_create(Device *device, Pool **pool);
 void pool_destroy(Pool *pool);
 
-// The most that could be taken beside what is live.
+// A host's functions, in place of the device's. Zeroed, it stands for those.
+typedef struct {
+  void *(*allocate)(void *context, size_t bytes);
+  void (*free)(void *context, void *memory, size_t bytes);
+  void *context;
+} Allocator;
+
+// Empties the cache, and refuses if a block is live.
+Status pool_set_allocator(Pool *pool, Allocator allocator);
+
+// The most that could be taken beside what is live, within the thread's budget.
 size_t pool_room(Pool *pool);
 
 PoolStats pool_stats(Pool *pool);

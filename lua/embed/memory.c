@@ -1,9 +1,10 @@
-// gpulua.h: wrapping a host's memory, taking turns on an array's, and using a host's streams.
+// gpulua.h: wrapping a host's memory, taking turns on an array's, and using a host's allocator and streams.
 #include <inttypes.h>
 #include <string.h>
 
 #include "embed/interface.h"
 #include "memory/buffer.h"
+#include "memory/pool.h"
 
 #define SAME_NUMBER(id, ...) _Static_assert((int)GPULUA_##id == (int)DTYPE_##id, "the public types are the core's");
 DTYPES(SAME_NUMBER)
@@ -133,6 +134,18 @@ gpulua_status gpulua_release(gpulua_stream stream, gpulua_array *array) {
 void gpulua_drop(gpulua_array *array) {
   array_release(array_of(array));
   exposure_return_loans();
+}
+
+gpulua_status gpulua_set_allocator(int device, const gpulua_allocator *allocator) {
+  Allocator functions = {0};
+  Device *found;
+  if (allocator) {
+    HOST_TRY(check_size(allocator->size, sizeof *allocator, "gpulua_allocator"));
+    if (!allocator->allocate || !allocator->free) return HOST_REFUSE("the allocator needs both allocate and free");
+    functions = (Allocator){allocator->allocate, allocator->free, allocator->context};
+  }
+  HOST_TRY(device_numbered(device, &found));
+  return public_status(pool_set_allocator(pool_of(found), functions));
 }
 
 // ---- A host's streams ----

@@ -1,21 +1,47 @@
 // gpulua.h: the functions that take a Lua state. Each does its work in a protected call, as a function of the module.
+#include <string.h>
+
 #include "binding/parts.h"
 #include "binding/runtime/handle.h"
 #include "embed/interface.h"
+#include "task/task.h"
 
 typedef struct {
-  Function function; // gets the request and a value, and returns one value
-  bool without_files;
+  Function function;                  // gets the request and a value, and returns one value
+  const gpulua_open_options *options; // or NULL
   Array *array;
   void *work;
   Status status; // the core's, which an error would otherwise turn into mere text
 } Request;
 
+// Before the module opens. Afterwards only what already holds can be asked for.
+static void apply_options(lua_State *L, const gpulua_open_options *options) {
+  bool confined = options->confined, interruptible = confined || options->interruptible;
+  if (confined || options->without_files) forbid_files(L);
+  create_state(L);
+  State *state = find_state(L);
+  find_state_value(L, STATE_MODULE);
+  bool is_open = lua_istable(L, -1);
+  lua_pop(L, 1);
+  if (!is_open) {
+    state->limit_bytes = options->limit_bytes;
+    state->max_tasks = options->max_tasks;
+    state->confined = confined;
+    state->interruptible = interruptible;
+  } else if ((options->limit_bytes && options->limit_bytes != state->limit_bytes) ||
+             (options->max_tasks && options->max_tasks != state->max_tasks) || confined > state->confined ||
+             interruptible > state->interruptible) {
+    luaL_error(L, "the module is already open, with other options");
+  }
+}
+
 static int serve(lua_State *L) {
   const Request *request = lua_touserdata(L, 1);
   luaL_checkversion(L);
-  if (request->without_files) forbid_files(L);
+  const gpulua_open_options *options = request->options;
+  if (options) apply_options(L, options);
   luaopen_gpulua(L);
+  if (options && (options->confined || options->interruptible)) allow_interrupts(L);
   lua_settop(L, 2);
   push_function(L, &request->function);
   lua_insert(L, 1);
@@ -50,13 +76,30 @@ static int register_module(lua_State *L) {
 }
 
 gpulua_status gpulua_open(lua_State *L, const gpulua_open_options *options) {
-  static const gpulua_open_options defaults = GPULUA_OPEN_DEFAULTS;
-  if (!options) options = &defaults;
+  gpulua_open_options whole = GPULUA_OPEN_DEFAULTS;
   HOST_TRY(check_given(L, "the Lua state"));
-  HOST_TRY(check_size(options->size, sizeof *options, "gpulua_open_options"));
-  HOST_TRY(check_reserved(options->reserved));
-  return public_status(
-      call_protected(L, &(Request){{"gpulua_open", register_module, 0}, .without_files = options->without_files}, 0));
+  // A host that was built with the first version has only the fields before limit_bytes.
+  if (options && options->size != offsetof(gpulua_open_options, limit_bytes))
+    HOST_TRY(check_size(options->size, sizeof *options, "gpulua_open_options"));
+  if (options) memcpy(&whole, options, options->size);
+  HOST_TRY(check_reserved(whole.reserved));
+  return public_status(call_protected(L, &(Request){{"gpulua_open", register_module, 0}, .options = &whole}, 0));
+}
+
+gpulua_status gpulua_interrupt(lua_State *L) {
+  HOST_TRY(check_given(L, "the Lua state"));
+  HOST_TRY(device_refuse_fork());
+  if (team_interrupt(L)) return GPULUA_OK;
+  return HOST_REFUSE("this is not the main thread of an open state that is interruptible or confined");
+}
+
+gpulua_status gpulua_clear_interrupt(lua_State *L) {
+  HOST_TRY(check_given(L, "the Lua state"));
+  if (!lua_checkstack(L, 1)) return public_status(FAIL(STATUS_OUT_OF_MEMORY, "the Lua stack cannot grow"));
+  const State *state = find_state(L);
+  if (!state || !state->interruptible) return HOST_REFUSE("the state is neither interruptible nor confined");
+  clear_interrupt(L);
+  return GPULUA_OK;
 }
 
 static int push_array(lua_State *L) {

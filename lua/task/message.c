@@ -19,6 +19,7 @@ void message_free(Message *message) {
       release_object(&message_references(message)[i]);
     text_free(&message->references);
     text_free(&message->bytes);
+    budget_refund(message->budget, message->charged_bytes);
     free(message);
   }
   is_freeing = false;

@@ -28,7 +28,9 @@ typedef enum {
 typedef struct Message {
   int count; // of values
   Text bytes;
-  Text references;            // the Objects that it keeps alive
+  Text references; // the Objects that it keeps alive
+  Budget *budget;  // of its sender
+  size_t charged_bytes;
   STAILQ_ENTRY(Message) link; // in a channel
 } Message;
 

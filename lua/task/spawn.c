@@ -16,7 +16,7 @@ static int spawn(lua_State *L) {
   watch_for_fork(&c);
   exit_guard_install();
   // The collector cannot see that a dropped handle holds a thread.
-  if (members_at_limit()) {
+  if (members_at_limit(&own_family(&c)->root->team)) {
     collect_garbage(&c);
     family_await_stranded(own_family(&c));
   }
@@ -26,6 +26,7 @@ static int spawn(lua_State *L) {
   TaskStart start = {.device = c.state->device,
                      .tier = c.state->tier,
                      .without_files = c.state->without_files,
+                     .confined = c.state->confined,
                      .inheritance = inheritance->pointer,
                      .call = call->pointer};
   check_status(&c, task_spawn(&c, start, &task));

@@ -199,8 +199,14 @@ static int pack_error(lua_State *L) {
 
 // Returns what must outlive any error: the coroutine, and the functions to call.
 static int prepare(lua_State *L) {
-  if ((*runner_of(L))->task->start.without_files) forbid_files(L);
+  const Task *task = (*runner_of(L))->task;
+  create_state(L);
+  State *state = find_state(L);
+  state->without_files = task->start.without_files;
+  state->confined = task->start.confined;
   luaL_requiref(L, "gpulua", luaopen_gpulua, false);
+  state->budget = task->root->budget;
+  if (task->root->state->interruptible) state->interrupt = &task->member.waiter.cancelled;
   lua_sethook(L, poll_cancellation, LUA_MASKCOUNT, POLL_INTERVAL);
   (*runner_of(L))->coroutine = lua_newthread(L);
   push_function(L, &(Function){"task", pack_error, 0});
@@ -221,12 +227,35 @@ static void run_in_state(lua_State *L, Runner *runner) {
   if (runner->phase == TASK_FAILED && lua_type(L, -1) != LUA_TSTRING) (void)lua_pcall(L, 1, 0, 0);
 }
 
+// The host has no say in a task's Lua heap, so that counts against the budget.
+typedef struct {
+  Budget *budget;
+  size_t charged_bytes; // less than the heap, by what a new state starts with
+} Heap;
+
+static void *allocate_within_budget(void *data, void *block, size_t old_bytes, size_t bytes) {
+  Heap *heap = data;
+  if (!block) old_bytes = 0;
+  size_t more = bytes > old_bytes ? bytes - old_bytes : 0;
+  if (more && budget_charge(heap->budget, more)) return NULL;
+  heap->charged_bytes += more;
+  void *moved = bytes ? realloc(block, bytes) : NULL;
+  if (!bytes) free(block);
+  size_t less = bytes && !moved ? more : old_bytes + more - bytes;
+  if (less > heap->charged_bytes) less = heap->charged_bytes;
+  heap->charged_bytes -= less;
+  budget_refund(heap->budget, less);
+  return moved;
+}
+
 // Its thread, which takes the Task. Makes a Lua state, runs the function in it as a coroutine, and closes it.
 static void *run_task(void *data) {
   Task *task = data;
   Runner runner = {.task = task, .phase = TASK_RUNNING};
   this_member = &task->member;
   lua_State *L = luaL_newstate();
+  Heap heap = {task->root->budget, 0};
+  if (L && heap.budget) lua_setallocf(L, allocate_within_budget, &heap);
   if (L) run_in_state(L, &runner);
   if (runner.phase == TASK_RUNNING) runner.phase = TASK_FAILED;
   if (task->member.waiter.interruptions && !(runner.phase == TASK_FAILED && runner.failed_by_itself))
@@ -289,7 +318,7 @@ static void move_tasks(Tasks *from, Tasks *to, bool (*chosen)(const Task *)) {
 }
 
 static Status start_thread(Task *task) {
-  if (!member_join(&task->member)) return FAIL(STATUS_SYSTEM, "at most %d tasks may be alive at once", MAX_TASKS);
+  TRY(member_join(&task->member));
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, STACK_BYTES);
@@ -367,7 +396,12 @@ Family *family_new(State *state) {
   if (!family) return NULL;
   *family = (Family){
       .state = state, .root = family, .team = {.root = state, .awake = 1}, .waiter.lock = PTHREAD_MUTEX_INITIALIZER};
+  if (state->limit_bytes && !(family->budget = budget_create(state->limit_bytes))) {
+    free(family);
+    return NULL;
+  }
   state->waiter = &family->waiter;
+  state->budget = family->budget;
   return family;
 }
 
@@ -405,6 +439,7 @@ void family_close(void *pointer) {
   Family *family = pointer;
   if (!family->member) {
     close_root(family);
+    if (family->team.name) team_set_name(&family->team, NULL);
   } else if (family->has_finished) {
     family_await_stranded(family);
     reap_family(family, has_ended);
@@ -413,7 +448,11 @@ void family_close(void *pointer) {
     team_cut_short(&family->root->team, family->member);
     reap_family(family, NULL);
   }
-  if (family->state->waiter == &family->waiter) family->state->waiter = NULL;
+  State *state = family->state;
+  if (state->waiter == &family->waiter) state->waiter = NULL;
+  if (state->interrupt == &family->waiter.cancelled) state->interrupt = NULL;
+  if (state->budget == family->budget) state->budget = NULL;
+  budget_close(family->budget);
   pthread_mutex_destroy(&family->waiter.lock);
   free(family);
 }

@@ -14,7 +14,7 @@ typedef enum { TASK_RUNNING, TASK_SUSPENDED, TASK_DONE, TASK_FAILED, TASK_CANCEL
 typedef struct {
   Device *device;
   Tier tier;
-  bool without_files;
+  bool without_files, confined;
   Message *inheritance, *call;
 } TaskStart;
 
@@ -47,6 +47,7 @@ typedef struct Family {
 
   // Only the root's are used.
   Team team;
+  Budget *budget;
   Waiter waiter; // unless the program has its own
   Tasks orphans; // those that have outlived their owners
 } Family;
@@ -57,6 +58,12 @@ Family *family_new(State *state);
 Family *own_family(Context *c);
 // For the program, whose script has run to its end: waits until each task has ended or is asleep.
 int finish_tasks(lua_State *L);
+
+// ---- A host's interrupts ----
+
+// For a root whose module is open. Hooks its main thread, keeping the host's hook, and names its team by that thread.
+void allow_interrupts(lua_State *L);
+void clear_interrupt(lua_State *L);
 
 // ---- For the owner ----
 

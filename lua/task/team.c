@@ -9,7 +9,8 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // taken before a waiter's
 static TAILQ_HEAD(, Member) living = TAILQ_HEAD_INITIALIZER(living), failed = TAILQ_HEAD_INITIALIZER(failed);
-static atomic_int living_count;
+static atomic_int living_count; // in teams without a limit of their own
+static LIST_HEAD(, Team) named;
 _Thread_local const Member *this_member;
 
 #define FOR_MEMBERS(member, list) for (Member *member = TAILQ_FIRST(list); member; member = TAILQ_NEXT(member, link))
@@ -86,18 +87,28 @@ void raise_failed_wait(Context *c, const Team *team, WaitResult result) {
 
 // ---- Members ----
 
-bool members_at_limit(void) { return living_count >= MAX_TASKS; }
+bool members_at_limit(const Team *team) {
+  return team->root->max_tasks ? team->members >= team->root->max_tasks : living_count >= MAX_TASKS;
+}
 
-bool member_join(Member *member) {
+Status member_join(Member *member) {
+  Team *team = member->team;
+  size_t most = team->root->max_tasks;
   pthread_mutex_lock(&lock);
-  bool has_room = !members_at_limit();
+  bool has_room = !members_at_limit(team);
   if (has_room) {
-    living_count++;
-    member->team->awake++;
+    living_count += !most;
+    team->members++;
+    team->awake++;
+    // An interrupt may have come since its parent last looked.
+    if (team->name)
+      member->waiter.cancelled = (member->parent ? &member->parent->waiter : team->root->waiter)->cancelled;
     TAILQ_INSERT_TAIL(&living, member, link);
   }
   pthread_mutex_unlock(&lock);
-  return has_room;
+  if (has_room) return STATUS_OK;
+  return FAIL(STATUS_SYSTEM, "at most %zu tasks may be alive at once%s", most ? most : MAX_TASKS,
+              most ? ", by the host's max_tasks" : "");
 }
 
 static void report_cut(Member *member) {
@@ -108,7 +119,8 @@ static void report_cut(Member *member) {
 
 void member_leave(Member *member, Leaving how) {
   pthread_mutex_lock(&lock);
-  living_count--;
+  living_count -= !member->team->root->max_tasks;
+  member->team->members--;
   TAILQ_REMOVE(&living, member, link);
   FOR_MEMBERS(child, &living) {
     if (child->parent == member) child->parent = NULL;
@@ -163,6 +175,27 @@ void member_cancel(Member *member) {
   cancel_descendants(member->team, member);
   waiter_cancel(&member->waiter);
   pthread_mutex_unlock(&lock);
+}
+
+void team_set_name(Team *team, const lua_State *name) {
+  pthread_mutex_lock(&lock);
+  if (team->name) LIST_REMOVE(team, link);
+  team->name = name;
+  if (name) LIST_INSERT_HEAD(&named, team, link);
+  pthread_mutex_unlock(&lock);
+}
+
+bool team_interrupt(const lua_State *name) {
+  pthread_mutex_lock(&lock);
+  Team *team = LIST_FIRST(&named);
+  while (team && team->name != name) team = LIST_NEXT(team, link);
+  if (team) {
+    team->root->waiter->cancelled = true;
+    cancel_descendants(team, NULL);
+    waiter_wake(team->root->waiter);
+  }
+  pthread_mutex_unlock(&lock);
+  return team != NULL;
 }
 
 static bool any_runs(const Team *team, const Member *ancestor) {

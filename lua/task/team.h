@@ -7,11 +7,14 @@
 #include "binding/runtime/context.h"
 #include "binding/runtime/waiting.h"
 
-typedef struct {
+typedef struct Team {
   const State *root;
   atomic_int awake;      // never 0, since the last thread wakes the others in place of sleeping
   atomic_uint deadlocks; // so far
   atomic_bool is_ending; // the root waits for all to sleep, which is then no deadlock
+  atomic_size_t members; // the living
+  const lua_State *name; // by which a host interrupts it, or NULL
+  LIST_ENTRY(Team) link; // among those that have one
 } Team;
 
 // A task, as the other threads see it.
@@ -44,9 +47,10 @@ enum { MAX_TASKS = 1024 };
 // That of the calling thread, if it is a task's.
 extern _Thread_local const Member *this_member;
 
-// On its parent's thread, before its own starts. False if the process has as many as it may.
-bool member_join(Member *member);
-bool members_at_limit(void);
+// On its parent's thread, before its own starts. Fails if there are as many as there may be.
+Status member_join(Member *member);
+// A team has the max_tasks of its root, or else shares MAX_TASKS with all others that have none.
+bool members_at_limit(const Team *team);
 typedef enum { LEFT_DONE, LEFT_FAILED, LEFT_CANCELLED } Leaving;
 // Before anyone learns that it has ended.
 void member_leave(Member *member, Leaving how);
@@ -63,6 +67,11 @@ void member_cancel(Member *member);
 // This one is for a state that closes: that of `parent`, or the root's. Those that still run after a moment's grace are
 // reported, unless they end before they notice.
 void team_cut_short(Team *team, const Member *parent);
+
+// From now on team_interrupt finds the team by that name, or with NULL no longer does.
+void team_set_name(Team *team, const lua_State *name);
+// Cancels the root and all members. False if no team has the name, which is only compared.
+bool team_interrupt(const lua_State *name);
 
 // For the exit, also of a host, where it runs by itself: reports unseen failures and running tasks, and keeps the rows
 // of open writers.

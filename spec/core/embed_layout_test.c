@@ -7,6 +7,10 @@
 
 TEST(fields_stay_where_they_are) {
   AT(open_options, size, 0), AT(open_options, without_files, 8), AT(open_options, reserved, 12);
+  AT(open_options, limit_bytes, 16), AT(open_options, max_tasks, 24), AT(open_options, confined, 32);
+  AT(open_options, interruptible, 36);
+
+  AT(allocator, size, 0), AT(allocator, allocate, 8), AT(allocator, free, 16), AT(allocator, context, 24);
 
   AT(memory, size, 0), AT(memory, data, 8), AT(memory, length, 16), AT(memory, stride, 24), AT(memory, type, 32);
   AT(memory, device, 36), AT(memory, read_only, 40), AT(memory, reserved, 44), AT(memory, shaped, 48);
@@ -38,7 +42,7 @@ TEST(the_first_versions_sizes_are_taken) {
   int32_t value = 7;
   gpulua_array *array;
   gpulua_memory memory = {48, &value, 1, 1, GPULUA_I32, GPULUA_CPU, .shaped = 1, .rank = -7};
-  OK(gpulua_open(L, &(gpulua_open_options){.size = 16}));
+  OK(gpulua_open(L, &(gpulua_open_options){.size = 16, .limit_bytes = 1}));
   OK(gpulua_wrap(NULL, &memory, NULL, NULL, &array));
   OK(gpulua_acquire(NULL, array, GPULUA_READ, &memory));
   OK(gpulua_release(NULL, array));

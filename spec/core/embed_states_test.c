@@ -18,7 +18,7 @@ TEST(bad_arguments_give_a_status_and_leave_the_stack) {
   REFUSED(gpulua_push(L, NULL), "NULL");
   REFUSED(gpulua_open(NULL, NULL), "NULL");
   REFUSED(gpulua_open(L, &(gpulua_open_options){0}), "size");
-  REFUSED(gpulua_open(L, &(gpulua_open_options){sizeof(gpulua_open_options), 1, 0}), "already open");
+  REFUSED(gpulua_open(L, &(gpulua_open_options){sizeof(gpulua_open_options), .without_files = 1}), "already open");
   assert_int_equal(lua_gettop(L), 4);
 
   run("local co = coroutine.create(coroutine.yield); coroutine.resume(co); return co");
@@ -55,7 +55,7 @@ TEST(each_allocation_may_fail) {
 
 TEST(a_state_without_files_has_tasks_without_files) {
   close_state();
-  open_state(&(gpulua_open_options){sizeof(gpulua_open_options), 1, 0});
+  open_state(&(gpulua_open_options){sizeof(gpulua_open_options), .without_files = 1});
   run("function check(depth)\n"
       "  local gpu = require 'gpulua'\n"
       "  for _, name in ipairs{'load', 'save', 'read_csv', 'write_csv', 'chunks', 'writer'} do\n"

@@ -213,13 +213,27 @@ static void push_values(Context *c, int index, int64_t length, int kind, Device 
   push_upload(c, device, &(HostArray){type, .length = length, .elements = elements});
 }
 
+// Not by RUN, which would cost more than a short label, and must have the holder told before it raises.
+static Status intern(const Context *c, Labels *labels, String label, int32_t *code) {
+  thread_budget = c->state->budget;
+  Status status = labels_intern(labels, label, code);
+  thread_budget = NULL;
+  return status;
+}
+
 static void push_text(Context *c, int index, int64_t length, Device *device) {
   int32_t *codes = push_scratch(c, (size_t)length * sizeof *codes);
   Object *holder = push_object(c->L, &dictionary_type);
   Kind kind = {.name = KIND_TEXT};
   for (int64_t i = 0; i < length; i++, lua_pop(c->L, 1)) {
     push_list_element(c, index, i + 1, LUA_TSTRING);
-    Status status = labels_intern(&kind.labels, scalar_text(check_value(c, lua_gettop(c->L), "an element")), &codes[i]);
+    String label = scalar_text(check_value(c, lua_gettop(c->L), "an element"));
+    Status status = intern(c, &kind.labels, label, &codes[i]);
+    holder->pointer = kind.labels.dictionary;
+    if (status != STATUS_OUT_OF_MEMORY) check_status(c, status);
+    if (!status) continue;
+    collect_garbage(c);
+    status = intern(c, &kind.labels, label, &codes[i]);
     holder->pointer = kind.labels.dictionary;
     check_status(c, status);
   }

@@ -121,6 +121,7 @@ Context enter(lua_State *L, int arguments) {
 }
 
 static _Noreturn void raise_top(lua_State *L) {
+  thread_budget = NULL;
   lua_error(L);
   abort(); // not reached, which lua.h does not declare
 }
@@ -160,6 +161,7 @@ void check_status(Context *c, Status status) {
 
 void raise_cancelled(lua_State *L, Waiter *waiter) {
   waiter->interruptions++;
+  if (waiter->on_raise) waiter->on_raise(L);
   if (waiter->recovers) waiter->cancelled = false;
   lua_pushstring(L, waiter->message ? waiter->message : "the task was cancelled");
   raise_top(L);
@@ -247,11 +249,13 @@ void begin_run(Context *c) {
   if (c->call.collected) collect_garbage(c);
   check_arguments_alive(c);
   c->returned = buffer_bytes_returned();
+  if (c->state->budget) thread_budget = c->state->budget;
   if (ranges_are_on) open_range(c);
 }
 
 bool must_repeat(Context *c, Status status) {
   if (ranges_are_on) range_close();
+  if (c->state->budget) thread_budget = NULL;
   exposure_return_loans();
   // Scratch has been given back by now.
   size_t returned = buffer_bytes_returned() - c->returned;
@@ -264,12 +268,19 @@ bool must_repeat(Context *c, Status status) {
     c->call.collected = true;
     check_arguments_alive(c);
     c->returned = buffer_bytes_returned();
+    thread_budget = c->state->budget;
     if (ranges_are_on) open_range(c);
     return true;
   }
   check_status(c, status);
   if (c->receiver) receive_result(c);
   return false;
+}
+
+void charge_budget(Context *c, Budget *budget, size_t bytes) {
+  if (budget_charge(budget, bytes) == STATUS_OK) return;
+  collect_garbage(c);
+  check_status(c, budget_charge(budget, bytes));
 }
 
 static int new_scratch(lua_State *L) {

@@ -24,7 +24,7 @@ static int device(lua_State *L) {
 static int take_turn(lua_State *L) {
   Context c = enter(L, 1);
   bool is_chosen = c.state->device && strcmp(c.state->device->name, "cuda:0") != 0;
-  if (!is_chosen && device_take_turn((int)check_count(&c, 1, "the turn"))) c.state->device = NULL;
+  if (!is_chosen && !c.state->confined && device_take_turn((int)check_count(&c, 1, "the turn"))) c.state->device = NULL;
   return 0;
 }
 
@@ -142,12 +142,12 @@ void open_devices(lua_State *L) {
   static const Function functions[] = {{"device", device, 0}, {"devices", devices, 0},
                                        {"tier", tier, 0},     {"await_compiles", await_compiles, 0},
                                        {"stats", stats, 0},   {0}};
-  static const Function of_pool[] = {
-      {"pool.stats", pool_statistics, 0}, {"pool.configure", configure, 0}, {"pool.trim", trim, 0}, {0}};
+  static const Function for_all_states[] = {{"pool.configure", configure, 0}, {"pool.trim", trim, 0}, {0}};
   find_state(L)->tier = default_tier(L);
   add_functions(L, functions);
   lua_newtable(L);
-  add_functions(L, of_pool);
+  add_functions(L, (const Function[]){{"pool.stats", pool_statistics, 0}, {0}});
+  if (!find_state(L)->confined) add_functions(L, for_all_states);
   lua_setfield(L, -2, "pool");
   // For gpulua.mpi. Scripts do not see it.
   push_function(L, &(Function){"mpi", take_turn, 0});

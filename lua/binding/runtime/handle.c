@@ -82,9 +82,6 @@ void define_type(lua_State *L, const ObjectType *type, const Function *methods, 
 
 // ---- Arrays ----
 
-// About what the core keeps on the host for an array, stored or not.
-enum { RECIPE_BYTES = 1024 };
-
 static uint64_t bytes_of(const Handle *handle) { return (uint64_t)handle->length * (uint64_t)handle->element_size; }
 static uint64_t lesser(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
@@ -110,6 +107,11 @@ void push_receiver(Context *c, int out) {
     c->receiver = existing;
     return;
   }
+  // Only tried for now, since the handle may never get an array.
+  if (c->state->budget && budget_room(c->state->budget) < RECIPE_BYTES) {
+    charge_budget(c, c->state->budget, RECIPE_BYTES);
+    budget_refund(c->state->budget, RECIPE_BYTES);
+  }
   c->receiver = lua_newuserdatauv(c->L, sizeof(Handle), 0);
   *c->receiver = (Handle){0};
   push_state_value(c->L, STATE_ARRAY_METATABLE);
@@ -129,13 +131,24 @@ void receive_result(Context *c) {
   c->state->devices[handle->device->slot] = handle->device;
   c->state->held_bytes += bytes_of(handle);
   c->state->fresh_bytes += RECIPE_BYTES;
+  if (c->state->budget) budget_overdraw(c->state->budget, RECIPE_BYTES);
 }
 
 void release_handle(Context *c, Handle *handle) {
   if (!handle->array) return;
   State *state = c->state;
   size_t returned = buffer_bytes_returned();
-  array_give_up(&c->call, handle->array);
+  Budget *budget = state->budget;
+  if (budget) {
+    // This may store short recipes. A finalizer may also run inside a call.
+    Budget *outer = thread_budget;
+    thread_budget = budget;
+    array_give_up(&c->call, handle->array);
+    thread_budget = outer;
+    budget_refund(budget, RECIPE_BYTES);
+  } else {
+    array_give_up(&c->call, handle->array);
+  }
   handle->array = NULL;
   state->releases++;
   state->held_bytes -= bytes_of(handle);

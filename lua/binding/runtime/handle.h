@@ -54,6 +54,9 @@ Handle *check_handle(Context *c, int index, const char *what);
     RUN(c, expression);                 \
   } while (0)
 
+// About what the core keeps on the host for an array, stored or not.
+enum { RECIPE_BYTES = 1024 };
+
 void push_receiver(Context *c, int out);
 // Gives c->result to c->receiver.
 void receive_result(Context *c);

@@ -142,8 +142,10 @@ void refuse_unknown_call(Context *c, const char *kind, int members) {
   // The order of a table differs between runs, and would break ties.
   qsort((void *)names, count, sizeof *names, compare_names);
   if (is_among(name, names)) raise_error(c, "'%s' is no method; call it as gpu.%s(...)", name, name);
-  if (c->state->without_files && has_word("load save read_csv write_csv chunks writer", name))
+  if (c->state->without_files && has_word("load save read_csv write_csv chunks writer kernel", name))
     raise_error(c, "there is no '%s', since the host allows no files", name);
+  if (c->state->confined && strcmp(name, "new_stream") == 0)
+    raise_error(c, "there is no '%s', since the host confines this script", name);
   raise_unknown(c, name, kind, names);
 }
 

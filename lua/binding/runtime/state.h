@@ -5,8 +5,15 @@
 #include <lua.h>
 #include <stdatomic.h>
 
+#include "base/budget.h"
 #include "device/device.h"
 #include "plan/pass.h"
+
+// A thread's hook, kept while another stands in for it.
+typedef struct {
+  lua_Hook function;
+  int mask, count;
+} Hook;
 
 typedef struct {
   Device *device;               // where new arrays go; NULL until one is needed or chosen
@@ -33,6 +40,13 @@ typedef struct {
   int temporary_scopes; // see embedded_lua.h
 
   bool without_files; // its scripts may not touch any
+  bool confined;      // nor change what other states see
+
+  // What else its host has asked for. A task has none of these, and shares the budget that its root has made of them.
+  size_t limit_bytes, max_tasks;
+  bool interruptible;
+  Hook hosts_hook; // which that of interrupts calls
+  Budget *budget;
 } State;
 
 // The user values of the state's userdata.
@@ -82,12 +96,6 @@ void set_state_value(lua_State *L, int which);
 void create_state(lua_State *L);
 // Pops a name for the metatable below it. Scripts get the name from `getmetatable`, and so cannot change the table.
 void name_metatable(lua_State *L);
-
-// A thread's hook, kept while another stands in for it.
-typedef struct {
-  lua_Hook function;
-  int mask, count;
-} Hook;
 
 static inline Hook get_hook(lua_State *L) { return (Hook){lua_gethook(L), lua_gethookmask(L), lua_gethookcount(L)}; }
 static inline void set_hook(lua_State *L, Hook hook) { lua_sethook(L, hook.function, hook.mask, hook.count); }

@@ -192,12 +192,14 @@ static int time_function(lua_State *L) {
 }
 
 void open_streams(lua_State *L) {
-  static const Function functions[] = {{"stream", current_stream, 0}, {"new_stream", new_stream, 0}, {"use", use, 0},
-                                       {"sync", sync_all, 0},         {"time", time_function, 0},    {0}};
+  static const Function functions[] = {
+      {"stream", current_stream, 0}, {"use", use, 0}, {"sync", sync_all, 0}, {"time", time_function, 0}, {0}};
   static const Function methods[] = {
       {"stream.sync", sync_stream, 0}, {"stream.idle", is_idle, 0}, {"stream.wait", wait_for_other, 0}, {0}};
   static const Function events[] = {{"__index", read_field, 0}, {"__tostring", describe_stream, 0}, {0}};
   add_functions(L, functions);
+  // Each may hold a thread or a workspace, which no budget counts.
+  if (!find_state(L)->confined) add_functions(L, (const Function[]){{"new_stream", new_stream, 0}, {0}});
   define_type(L, &stream_type, methods, events);
   define_type(L, &scope_type, NULL, (const Function[]){{"__close", close_scope, 0}, {"__gc", close_scope, 0}, {0}});
 }

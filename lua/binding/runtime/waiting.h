@@ -1,4 +1,4 @@
-// Waits that a task's cancellation, or the program's Ctrl-C, ends.
+// Waits that a task's cancellation, a host's interrupt or the program's Ctrl-C ends.
 #pragma once
 
 #include <pthread.h>
@@ -16,16 +16,19 @@ typedef struct {
   atomic_int *awake; // the count that they have left
 } Monitor;
 
+struct lua_State;
+
 // A thread that can be cancelled. Where one is asked for, NULL stands for a thread that cannot.
 typedef struct Waiter {
   atomic_bool cancelled;
-  atomic_bool is_unasked;    // no script asked for that: its owner has let go of it
-  const char *message;       // of the error that it gets, unless it is a task
-  bool recovers;             // it gets only one
-  atomic_uint interruptions; // the errors that it got for that
-  pthread_mutex_t lock;      // of `monitor`; taken before a monitor's
-  Monitor *monitor;          // the one that it is in
-  uint64_t awaited_notice;   // of that monitor, and under its lock; 0 unless it is in monitor_sleep
+  atomic_bool is_unasked;                // no script asked for that: its owner has let go of it
+  const char *message;                   // of the error that it gets, unless it is a task
+  bool recovers;                         // it gets only one
+  atomic_uint interruptions;             // the errors that it got for that
+  void (*on_raise)(struct lua_State *L); // if given, runs before each
+  pthread_mutex_t lock;                  // of `monitor`; taken before a monitor's
+  Monitor *monitor;                      // the one that it is in
+  uint64_t awaited_notice;               // of that monitor, and under its lock; 0 unless it is in monitor_sleep
 } Waiter;
 
 typedef enum { WAIT_OK, WAIT_TIMED_OUT, WAIT_CANCELLED, WAIT_DEADLOCKED } WaitResult;

@@ -1,0 +1,335 @@
+// Scripts that a host does not trust: budgets, confinement and interrupts. And the host's allocator.
+#include <dlfcn.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
+#include "embed_host.h"
+
+#define OPTIONS(...) (&(gpulua_open_options){sizeof(gpulua_open_options), __VA_ARGS__})
+
+#define MIB ((size_t)1 << 20)
+
+static const char helpers[] = "MIB = 1 << 20\n"
+                              "function take(mib) return gpu.frombytes(('\\0'):rep(mib * MIB // 1), 'u8') end\n"
+                              "function fails(fragment, f, ...)\n"
+                              "  local ok, message = pcall(f, ...)\n"
+                              "  assert(not ok and message:find(fragment, 1, true), tostring(message))\n"
+                              "end";
+
+static void reopen(const gpulua_open_options *options) {
+  close_state();
+  open_state(options);
+  run(helpers);
+}
+
+// ---- Budgets ----
+
+TEST(a_budget_limits_arrays_and_collects_first) {
+  reopen(OPTIONS(.limit_bytes = 4 * MIB));
+  run("collectgarbage 'stop'; for _ = 1, 4 do take(3) end\n"
+      "local kept = take(3); fails('limit_bytes', take, 2); kept:free(); take(2)");
+}
+
+TEST(a_budget_limits_what_is_kept_on_the_host) {
+  reopen(OPTIONS(.limit_bytes = 2 * MIB));
+  run("local long, texts = ('x'):rep(MIB // 4), {}\n"
+      "for i = 1, 12 do texts[i] = long .. i end\n"
+      "fails('limit_bytes', gpu.array, texts)\n"
+      "fails('limit_bytes', function() local t = gpu.array{'a'}; for _, s in ipairs(texts) do t[1] = s end end)\n"
+      "fails('limit_bytes', function() local c = gpu.channel(); for _, s in ipairs(texts) do c:send(s) end end)\n"
+      "fails('limit_bytes', function() local t = {}; for i = 1, 5000 do t[i] = gpu.range(1, i) end end)\n"
+      "fails('not enough memory', function() gpu.spawn(function() return #('x'):rep(3 << 20) end):join() end)\n"
+      "take(1.9)");
+}
+
+TEST(memory_stays_charged_until_any_thread_frees_it) {
+  reopen(OPTIONS(.limit_bytes = 8 * MIB));
+  run("x = gpu.spawn(function() return require 'gpulua'.frombytes(('\\0'):rep(2 << 20), 'u8') end):join()\n"
+      "fails('limit_bytes', take, 7)");
+  gpulua_array *array = get_global("x");
+  run("x:free(); fails('limit_bytes', take, 7)");
+  gpulua_drop(array);
+  run("y = take(7)");
+  // It also outlives the state, and costs the next nothing.
+  array = get_global("y");
+  reopen(OPTIONS(.limit_bytes = 2 * MIB));
+  set_global("y", array);
+  gpulua_drop(array);
+  run("take(1); y:free(); fails('limit_bytes', take, 3)");
+}
+
+TEST(max_tasks_counts_the_tasks_of_tasks) {
+  reopen(OPTIONS(.max_tasks = 3));
+  run("local function nest(n) return n == 1 and 1 or 1 + require 'gpulua'.spawn(nest, n - 1):join() end\n"
+      "fails('max_tasks', function() gpu.spawn(nest, 4):join() end)\n"
+      "assert(gpu.spawn(nest, 3):join() == 3)");
+}
+
+// ---- Confinement ----
+
+TEST(a_confined_state_and_its_tasks_lack_what_others_would_notice) {
+  REFUSED(gpulua_open(L, OPTIONS(.limit_bytes = MIB)), "already open");
+  REFUSED(gpulua_open(L, OPTIONS(.interruptible = 1)), "already open");
+  REFUSED(gpulua_interrupt(L), "interruptible");
+  REFUSED(gpulua_clear_interrupt(L), "interruptible");
+  reopen(OPTIONS(.confined = 1));
+  run("function check(depth)\n"
+      "  local gpu = require 'gpulua'\n"
+      "  for _, name in ipairs{'load', 'writer', 'kernel', 'new_stream'} do assert(not rawget(gpu, name), name) end\n"
+      "  assert(gpu.pool.stats and not gpu.pool.configure and not gpu.pool.trim)\n"
+      "  fails('confines', function() gpu.new_stream() end)\n"
+      "  if depth > 0 then gpu.spawn(check, depth - 1):join() end\n"
+      "end\n"
+      "check(2)");
+}
+
+// ---- Interrupts ----
+
+static sem_t begun;
+
+static void wait_at(void *gate) {
+  while (sem_wait(gate)) continue;
+}
+
+static int begin(lua_State *caller) {
+  (void)caller;
+  sem_post(&begun);
+  return 0;
+}
+
+static void *interrupt_once_begun(void *target) {
+  wait_at(&begun);
+  usleep(5000);
+  OK(gpulua_interrupt(target));
+  return NULL;
+}
+
+static pthread_t start_watchdog(lua_State *target) {
+  pthread_t watchdog;
+  lua_register(target, "begin", begin);
+  OK(sem_init(&begun, 0, 0));
+  OK(pthread_create(&watchdog, NULL, interrupt_once_begun, target));
+  return watchdog;
+}
+
+static void run_interrupted(const char *source) {
+  pthread_t watchdog = start_watchdog(L);
+  run_failing(source, "interrupted!");
+  pthread_join(watchdog, NULL);
+  run("for _ = 1, 5000 do end; same(gpu.array{1, 2}, {1, 2})");
+}
+
+TEST(an_interrupt_ends_any_script_and_leaves_the_state_usable) {
+  reopen(OPTIONS(.interruptible = 1));
+  run("function spin() while true do end end");
+  run_interrupted("begin(); spin()");
+  run_interrupted("begin(); while true do pcall(spin) end");
+  run_interrupted("begin(); while true do xpcall(gpu.sync, debug.traceback) end");
+  run_interrupted("begin(); coroutine.wrap(function() while true do pcall(coroutine.wrap(spin)) end end)()");
+  run_interrupted("begin(); local c = gpu.channel(); while true do pcall(c.receive, c, 1000) end");
+  run_interrupted("task = gpu.spawn(function() while true do pcall(spin) end end); begin(); task:join()");
+  run("fails('cancelled', task.join, task); assert(gpu.spawn(function() return 1 end):join() == 1)");
+  run_interrupted("local function endless(v) while v > 0 do v = v + 1 end return v end\n"
+                  "gpu.array{-1.0}:map(endless):eval(); begin(); return gpu.array{1.0}:map(endless)[1]");
+}
+
+TEST(an_interrupt_waits_for_a_script_unless_it_is_cleared) {
+  reopen(OPTIONS(.interruptible = 1));
+  OK(gpulua_interrupt(L));
+  run_failing("while true do end", "interrupted!");
+  OK(gpulua_clear_interrupt(L));
+  OK(gpulua_interrupt(L));
+  OK(gpulua_clear_interrupt(L));
+  run("for _ = 1, 5000 do end; return coroutine.create(function() while true do end end)");
+  int count;
+  OK(gpulua_interrupt(L));
+  assert_int_equal(lua_resume(lua_tothread(L, -1), L, 0, &count), LUA_ERRRUN);
+  REFUSED(gpulua_interrupt(lua_tothread(L, -1)), "main thread");
+}
+
+TEST(an_interrupt_ends_a_wait_for_the_hosts_stream) {
+#if GPULUA_HAS_CUDA
+  if (device == GPULUA_CPU) skip();
+  sem_t gate;
+  reopen(OPTIONS(.interruptible = 1));
+  OK(gpulua_attach_stream(stream, device));
+  run("x = gpu.array{1, 2}; x:eval(); gpu.sync()");
+  OK(sem_init(&gate, 0, 0));
+  OK(cuLaunchHostFunc(stream, wait_at, &gate));
+  pthread_t watchdog = start_watchdog(L);
+  run_failing("begin(); gpu.sync()", "interrupted!");
+  pthread_join(watchdog, NULL);
+  sem_post(&gate);
+  run("same(x, {1, 2}); gpu.sync()");
+  OK(gpulua_detach_stream(device));
+#else
+  skip();
+#endif
+}
+
+static int lines, other_events;
+
+static void count_lines(lua_State *caller, lua_Debug *event) {
+  (void)caller;
+  ++*(event->event == LUA_HOOKLINE ? &lines : &other_events);
+}
+
+TEST(the_hosts_own_hook_goes_on) {
+  reopen(OPTIONS(.interruptible = 1));
+  lua_sethook(L, count_lines, LUA_MASKLINE, 0);
+  OK(gpulua_open(L, OPTIONS(.interruptible = 1)));
+  run_interrupted("begin(); while true do pcall(pcall, error) end");
+  lines = 0;
+  run("local a = 1\nlocal b = 2\nlocal c = 3");
+  assert_true(lines == 3 && other_events == 0);
+}
+
+// ---- Eight states, one of which misbehaves ----
+
+enum { GUESTS = 8 };
+
+static const char decent_script[] =
+    "local n, rounds = 200 + ..., 0\n"
+    "repeat\n"
+    "  local ballast = take(2)\n"
+    "  local task = gpu.spawn(function(x) return x:scan()[#x] end, gpu.range(1, n))\n"
+    "  assert(task:join() == n * (n + 1) // 2 and gpu.array{'a', 'b', 'a'}:labels()[2] == 'b')\n"
+    "  ballast:free()\n"
+    "  rounds = rounds + 1\n"
+    "until rounds >= 2 and is_over()";
+
+static const char unruly_script[] =
+    "local hoard, idle = {}, gpu.channel()\n"
+    "fails('max_tasks', function() while true do gpu.spawn(function() idle:receive(1000) end) end end)\n"
+    "fails('limit_bytes', function() while true do hoard[#hoard + 1] = take(1) end end)\n"
+    "assert(#hoard > 2 and #hoard < 8)\n"
+    "begin()\n"
+    "while true do pcall(take, 2); pcall(gpu.spawn, print); pcall(function() while true do end end) end";
+
+static atomic_bool unruly_has_ended;
+
+static int is_over(lua_State *caller) {
+  lua_pushboolean(caller, unruly_has_ended);
+  return 1;
+}
+
+static void must_run(lua_State *own, const char *source, int argument) {
+  OK(luaL_loadstring(own, source));
+  lua_pushinteger(own, argument);
+  if (lua_pcall(own, 1, 0, 0) == LUA_OK) return;
+  (void)fprintf(stderr, "%s\n", lua_tostring(own, -1));
+  abort();
+}
+
+static void *be_guest(void *data) {
+  int number = *(int *)data;
+  lua_State *own = luaL_newstate();
+  luaL_openlibs(own);
+  OK(gpulua_open(own, OPTIONS(.limit_bytes = 8 * MIB, .max_tasks = 2, .confined = 1)));
+  lua_setglobal(own, "gpu");
+  lua_register(own, "is_over", is_over);
+  must_run(own, device == GPULUA_CPU ? "gpu.device 'cpu'" : "gpu.device 'cuda:0'", 0);
+  must_run(own, helpers, 0);
+  if (number == 0) {
+    pthread_t watchdog = start_watchdog(own);
+    OK(!luaL_dostring(own, unruly_script));
+    OK(strcmp(lua_tostring(own, -1), "interrupted!") && fputs(lua_tostring(own, -1), stderr) != EOF);
+    pthread_join(watchdog, NULL);
+    unruly_has_ended = true;
+    // Its tasks need a moment to end.
+    must_run(own, "repeat until pcall(function() gpu.spawn(os.clock):join() end)", 0);
+  }
+  must_run(own, decent_script, number);
+  lua_close(own);
+  return NULL;
+}
+
+TEST(one_unruly_guest_leaves_seven_undisturbed) {
+  pthread_t threads[GUESTS];
+  int numbers[GUESTS];
+  unruly_has_ended = false;
+  for (int k = 0; k < GUESTS; k++) {
+    numbers[k] = k;
+    OK(pthread_create(&threads[k], NULL, be_guest, &numbers[k]));
+  }
+  for (int k = 0; k < GUESTS; k++) pthread_join(threads[k], NULL);
+}
+
+// ---- The host's allocator ----
+
+typedef struct {
+  atomic_size_t bytes;
+  size_t most_bytes, misalignment;
+} Heap;
+
+// The emulator has no allocation in stream order.
+static void *allocate_in_order(size_t bytes) {
+#if GPULUA_HAS_CUDA
+  CUresult (*in_order)(CUdeviceptr *, size_t, CUstream) = dlsym(RTLD_DEFAULT, "cuMemAllocAsync");
+  CUdeviceptr address;
+  if (device != GPULUA_CPU) {
+    OK(cuCtxPushCurrent(primary));
+    OK(in_order ? in_order(&address, bytes, copier) : cuMemAlloc(&address, bytes));
+    OK(cuStreamSynchronize(copier));
+    OK(cuCtxPopCurrent(NULL));
+    return (void *)(uintptr_t)address;
+  }
+#endif
+  return aligned_alloc(256, (bytes + 255) / 256 * 256);
+}
+
+static void free_in_order(void *memory) {
+#if GPULUA_HAS_CUDA
+  CUresult (*in_order)(CUdeviceptr, CUstream) = dlsym(RTLD_DEFAULT, "cuMemFreeAsync");
+  if (device != GPULUA_CPU) {
+    OK(cuCtxPushCurrent(primary));
+    OK(in_order ? in_order((CUdeviceptr)memory, copier) : cuMemFree((CUdeviceptr)memory));
+    OK(cuCtxPopCurrent(NULL));
+    return;
+  }
+#endif
+  free(memory);
+}
+
+static void *allocate_counted(void *context, size_t bytes) {
+  Heap *heap = context;
+  if (heap->bytes + bytes > heap->most_bytes) return NULL;
+  heap->bytes += bytes;
+  return (char *)allocate_in_order(bytes + heap->misalignment) + heap->misalignment;
+}
+
+static void free_counted(void *context, void *memory, size_t bytes) {
+  Heap *heap = context;
+  heap->bytes -= bytes;
+  free_in_order((char *)memory - heap->misalignment);
+}
+
+TEST(the_pool_takes_from_the_hosts_allocator_and_gives_all_back) {
+  Heap heap = {.most_bytes = 4 * MIB, .misalignment = 8};
+  gpulua_allocator allocator = GPULUA_ALLOCATOR_DEFAULTS;
+  REFUSED(gpulua_set_allocator(device, &allocator), "both");
+  REFUSED(gpulua_set_allocator(device, &(gpulua_allocator){0}), "size");
+  allocator = (gpulua_allocator){sizeof allocator, allocate_counted, free_counted, &heap};
+  OK(gpulua_set_allocator(device, &allocator));
+  run(helpers);
+  run("fails('not aligned', take, 1)");
+  heap.misalignment = 0;
+  run("take(2); x = take(3); fails(\"host's allocator\", take, 2); assert(gpu.range(1, 1000):scan()[1000] == 500500)");
+  assert_true(heap.bytes >= 3 * MIB);
+  REFUSED(gpulua_set_allocator(device, NULL), "cannot change");
+  reopen(NULL);
+  OK(gpulua_set_allocator(device, NULL));
+  run("x = take(5)");
+  assert_int_equal(heap.bytes, 0);
+}
+
+MAIN_ON_EACH_DEVICE(HOST_TEST(a_budget_limits_arrays_and_collects_first),
+                    HOST_TEST(a_budget_limits_what_is_kept_on_the_host),
+                    HOST_TEST(memory_stays_charged_until_any_thread_frees_it),
+                    HOST_TEST(max_tasks_counts_the_tasks_of_tasks),
+                    HOST_TEST(a_confined_state_and_its_tasks_lack_what_others_would_notice),
+                    HOST_TEST(an_interrupt_ends_any_script_and_leaves_the_state_usable),
+                    HOST_TEST(an_interrupt_waits_for_a_script_unless_it_is_cleared),
+                    HOST_TEST(an_interrupt_ends_a_wait_for_the_hosts_stream), HOST_TEST(the_hosts_own_hook_goes_on),
+                    HOST_TEST(one_unruly_guest_leaves_seven_undisturbed),
+                    HOST_TEST(the_pool_takes_from_the_hosts_allocator_and_gives_all_back))
