@@ -193,7 +193,7 @@ static const char decent_script[] =
     "repeat\n"
     "  local ballast = take(2)\n"
     "  local task = gpu.spawn(function(x) return x:scan()[#x] end, gpu.range(1, n))\n"
-    "  assert(task:join() == n * (n + 1) // 2 and gpu.array{'a', 'b', 'a'}:labels()[2] == 'b')\n"
+    "  assert(task:join() == n * (n + 1) // 2 and gpu.array{'a', 'b', 'a'}.labels[2] == 'b')\n"
     "  ballast:free()\n"
     "  rounds = rounds + 1\n"
     "until rounds >= 2 and is_over()";
