@@ -42,6 +42,17 @@ static int borrow(lua_State *L) {
   return finish(L, status, 1);
 }
 
+// failing.through_arrow(t): the table, after it has been a record batch on its device.
+static int through_arrow(lua_State *L) {
+  struct ArrowSchema schema;
+  struct ArrowDeviceArray batch;
+  gpulua_status status = gpulua_to_arrow_device(L, 1, &schema, &batch);
+  if (!status) status = gpulua_from_arrow_device(L, &schema, &batch);
+  if (batch.array.release) batch.array.release(&batch.array);
+  if (schema.release) schema.release(&schema);
+  return finish(L, status, 1);
+}
+
 // failing.attach(): puts the thread on the host's default stream.
 static int attach(lua_State *L) { return finish(L, gpulua_attach_stream(NULL, 0), 0); }
 static int detach(lua_State *L) { return finish(L, gpulua_detach_stream(0), 0); }
@@ -76,6 +87,12 @@ static int end_pool(lua_State *L) {
 #define end_pool NULL
 #endif
 
-const luaL_Reg interface_functions[] = {
-    {"open", open_module}, {"lend", lend},         {"borrow", borrow},     {"attach", attach},
-    {"detach", detach},    {"use_pool", use_pool}, {"end_pool", end_pool}, {0}};
+const luaL_Reg interface_functions[] = {{"open", open_module},
+                                        {"lend", lend},
+                                        {"borrow", borrow},
+                                        {"through_arrow", through_arrow},
+                                        {"attach", attach},
+                                        {"detach", detach},
+                                        {"use_pool", use_pool},
+                                        {"end_pool", end_pool},
+                                        {0}};

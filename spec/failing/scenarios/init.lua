@@ -304,8 +304,8 @@ function scenarios.starting()
   }
 end
 
-for _, subject in ipairs {"axes", "groups", "halves", "joins", "kernels", "loops", "order", "statistics", "totals",
-                          "views", "walks", "windows"} do
+for _, subject in ipairs {"arrow", "axes", "groups", "halves", "joins", "kernels", "loops", "order",
+                          "statistics", "totals", "views", "walks", "windows"} do
   for name, scenario in pairs(require("spec.failing.scenarios." .. subject)) do scenarios[name] = scenario end
 end
 
