@@ -17,7 +17,7 @@ static void check_elements(DLTensor given, const char *script) {
   set_global("x", array);
   gpulua_drop(array);
   run(script);
-  run("x:free()");
+  run("x:free(); collectgarbage()");
   assert_int_equal(calls, 1);
 }
 
