@@ -1,4 +1,5 @@
 // A rehearsal of array_eval: the same plans, with results assumed to be stored instead of computed.
+#include "array/frame.h"
 #include "array/maps.h"
 #include "array/storage.h"
 
@@ -56,14 +57,16 @@ Status array_explain(Call *call, Array *array, Text *text) {
   Evaluator evaluator;
   TRY(evaluator_start(&evaluator, call, storage->device));
   pthread_mutex_lock(&storage->lock);
+  Status status = storage->maker == MARK_UNRUN ? storage_expect_values(storage) : STATUS_OK;
   storage_adopt_buffer(storage);
   Expr *recipe = storage->recipe && storage->length ? expr_retain(storage->recipe) : NULL;
   pthread_mutex_unlock(&storage->lock);
+  TRY(status);
 
   Rehearsal r = {.evaluator = evaluator};
   r.evaluator.policy.dry = true;
   r.evaluator.policy.assumed = r.stored;
-  Status status = recipe ? rehearse(&r, recipe) : STATUS_OK;
+  status = recipe ? rehearse(&r, recipe) : STATUS_OK;
   int passes = r.evaluator.policy.assumed_count;
   text_printf(text, "%d %s, %s on %s%s\n%s", passes, passes == 1 ? "pass" : "passes", spell_bytes(r.bytes).text,
               storage->device->name, recipe ? "" : " (stored)", r.lines.data ? r.lines.data : "");

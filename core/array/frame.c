@@ -40,7 +40,8 @@ typedef struct Frame {
 
   // The rest is under watch_lock.
   LIST_ENTRY(Frame) link;
-  uint64_t watcher; // the identity of the stream whose waits report its faults; 0 unless it is listed
+  uint64_t watcher;             // the identity of the stream whose waits report its faults; 0 unless it is listed
+  const atomic_bool *cancelled; // of the last replay's call; only ever compared
   bool stays_watched, stopping;
   char fault[STATUS_MESSAGE_BYTES]; // that has yet to reach a script, or empty
 } Frame;
@@ -57,6 +58,8 @@ Status frame_create(Frame **frame) {
 }
 
 Mark frame_mark(const Frame *frame) { return frame ? frame->mark : 0; }
+
+Device *frame_device(const Frame *frame) { return frame->device; }
 
 Status frame_tape(const Call *call, Device *device, Stream **tape) {
   Frame *frame = call->recording;
@@ -155,8 +158,9 @@ Status frame_finish(Call *call, Frame *frame) {
   for (Pin *pin = frame->pins.items; pin < frame->pins.items + frame->pins.count; pin++)
     pin->written = pin->made || tape_writes(frame->tape, pin->buffer);
   if (frame->pins.count) qsort(frame->pins.items, (size_t)frame->pins.count, sizeof(Pin), compare_pins);
-  TRY(call_wait_ahead(call, tape_home(frame->tape)));
-  return tape_finish(frame->tape);
+  // Another frame's fault is left for the next wait, so that it does not cost the recording that may mend it.
+  status = call_wait_ahead(call, tape_home(frame->tape));
+  return status && status != STATUS_FAULT ? status : tape_finish(frame->tape);
 }
 
 // ---- Faults. A replay is not waited for, so its mailboxes are looked at by the next wait or replay ----
@@ -231,7 +235,7 @@ Status frame_end_checks(Frame *frame) {
 
 bool frame_may_have_faulted(const Frame *frame) { return frame && frame->checked.count; }
 
-// This and the next three are called with watch_lock.
+// This and the next four are called with watch_lock.
 static void set_watcher(Frame *frame, uint64_t identity) {
   if (identity && !frame->watcher) LIST_INSERT_HEAD(&watched, frame, link);
   if (!identity && frame->watcher) LIST_REMOVE(frame, link);
@@ -251,14 +255,18 @@ static bool has_trouble(const Frame *frame) {
   return frame->stopping || *frame->fault;
 }
 
-// Its replays have ended. Whoever stopped a loop has had an error for that.
+static Status explain(const Checked *checked) {
+  const Blame *blame = &checked->blames[reported_key(checked) >> 48];
+  if (blame->check.message < FIRST_LOOP_MESSAGE) return blame_explain(blame, checked->report);
+  return FAIL(STATUS_FAULT, "%sa replay was interrupted here, and the rest of it skipped", blame->fault.label);
+}
+
+// Its replays have ended.
 static void collect_faults(Frame *frame) {
   for (int k = 0; k < frame->checked.count; k++) {
     const Checked *checked = frame->checked.items[k];
     if (reported_key(checked) == NO_FAULT) continue;
-    const Blame *blame = &checked->blames[reported_key(checked) >> 48];
-    if (!*frame->fault && blame->check.message < FIRST_LOOP_MESSAGE && blame_explain(blame, checked->report))
-      (void)snprintf(frame->fault, sizeof frame->fault, "%s", status_message());
+    if (!*frame->fault && explain(checked)) (void)snprintf(frame->fault, sizeof frame->fault, "%s", status_message());
     clear_report(checked);
   }
   if (frame->stopping) order_loops(frame, LOOPS_GO_ON);
@@ -288,10 +296,12 @@ Status frames_report(const Stream *stream) {
   return status;
 }
 
-void frames_stop(const Stream *stream) {
+void frames_stop(const Stream *stream, const atomic_bool *cancelled) {
+  if (!watched_count || device_forked()) return;
   pthread_mutex_lock(&watch_lock);
   for (Frame *frame = LIST_FIRST(&watched); frame; frame = LIST_NEXT(frame, link))
-    if (frame->watcher == stream_identity(stream)) order_loops(frame, LOOPS_STOP);
+    if (stream ? frame->watcher == stream_identity(stream) : frame->cancelled == cancelled)
+      order_loops(frame, LOOPS_STOP);
   pthread_mutex_unlock(&watch_lock);
 }
 
@@ -305,10 +315,11 @@ void frame_fault_raised(void) {
 }
 
 // Hands the frame's faults to the stream, and says whether there is one already.
-static bool watch(Frame *frame, const Stream *stream) {
+static bool watch(Frame *frame, const Call *call, const Stream *stream) {
   if (!frame->checked.count) return false;
   pthread_mutex_lock(&watch_lock);
   set_watcher(frame, stream_identity(stream));
+  frame->cancelled = call->cancelled;
   frame->stays_watched = frame->joined;
   bool trouble = has_trouble(frame);
   pthread_mutex_unlock(&watch_lock);
@@ -354,7 +365,7 @@ static Status launch(Evaluator *evaluator, Frame *frame) {
   for (int k = 0; k < frame->pins.count; k++) TRY(prepare(evaluator, &pins[k]));
   if (frame->last) TRY(stream_await(evaluator->stream, frame->last));
   // A wait above may have ended the watch.
-  watch(frame, evaluator->stream);
+  watch(frame, evaluator->call, evaluator->stream);
   TRY(tape_launch(frame->tape, evaluator->stream));
   event_release(frame->last);
   Status status = stream_event_or_sync(evaluator->stream, &frame->last);
@@ -366,11 +377,11 @@ static Status launch(Evaluator *evaluator, Frame *frame) {
 }
 
 // The host's acquiring does what `prepare` would.
-static Status join(Frame *frame, Stream *stream) {
+static Status join(const Call *call, Frame *frame, Stream *stream) {
   const Pin *pins = frame->pins.items;
   for (int k = 0; k < frame->pins.count; k++) TRY(check_pin(&pins[k]));
   frame->joined = true;
-  watch(frame, stream);
+  watch(frame, call, stream);
   TRY(tape_play(frame->tape, stream));
   for (int k = 0; k < frame->pins.count; k++)
     if (pins[k].made && pins[k].storage->maker) give_result(&pins[k]);
@@ -388,9 +399,9 @@ static Status replay(Call *call, Frame *frame, bool *joined) {
   Stream *capturing = status ? host_capturing_stream(frame->device) : NULL;
   *joined = capturing && (!call->stream || call->stream == capturing);
   if (!*joined) TRY(status);
-  if (!*joined && watch(frame, evaluator.stream)) TRY(await(call, frame, evaluator.stream));
+  if (!*joined && watch(frame, call, evaluator.stream)) TRY(await(call, frame, evaluator.stream));
   for (int k = 0; k < frame->pins.count; k++) pthread_mutex_lock(&frame->pins.items[k].storage->lock);
-  status = *joined ? join(frame, capturing) : launch(&evaluator, frame);
+  status = *joined ? join(call, frame, capturing) : launch(&evaluator, frame);
   for (int k = 0; k < frame->pins.count; k++) pthread_mutex_unlock(&frame->pins.items[k].storage->lock);
   return status;
 }
@@ -410,7 +421,7 @@ Status frame_await(Call *call, Frame *frame) {
   if (!frame->tape || call->recording) return STATUS_OK;
   TRY(call_stream(call, frame->device, &stream));
   pthread_mutex_lock(&frame->lock);
-  watch(frame, stream);
+  watch(frame, call, stream);
   Status status = await(call, frame, stream);
   pthread_mutex_unlock(&frame->lock);
   return status;
@@ -420,9 +431,20 @@ Status frame_await(Call *call, Frame *frame) {
 
 void frame_retain(Frame *frame) { frame->references++; }
 
-void frame_release(Frame *frame) {
+// On a stream of its own, since the caller's may be capturing, or have other work.
+static void await_unless_cancelled(Frame *frame, const atomic_bool *cancelled) {
+  Call call = {.cancelled = cancelled};
+  Stream *stream;
+  if (!frame->checked.count || event_reached(frame->last) || stream_create(frame->device, &stream)) return;
+  watch(frame, &call, stream);
+  (void)await(&call, frame, stream);
+  stream_release(stream);
+}
+
+void frame_release(Frame *frame, const atomic_bool *cancelled) {
   if (device_forked() || --frame->references) return;
   Event *everything = NULL;
+  if (cancelled && frame->last) await_unless_cancelled(frame, cancelled);
   // A device that cannot be waited for runs no more.
   if (frame->last) (void)event_sync(frame->last);
   if (frame->joined && !host_event_everything(frame->device, &everything)) (void)event_sync(everything);

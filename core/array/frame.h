@@ -12,9 +12,11 @@ Status frame_create(struct Frame **frame);
 // The arrays that those calls made and that are still held become results of every replay, so garbage is collected
 // first. After a failure, the frame can only be released.
 Status frame_finish(Call *call, struct Frame *frame);
+// NULL if it has no work.
+Device *frame_device(const struct Frame *frame);
 void frame_retain(struct Frame *frame);
-// The last one waits for the replays that are queued.
-void frame_release(struct Frame *frame);
+// The last one waits for the replays that are queued, and abandons their loops once `cancelled`, if given, is set.
+void frame_release(struct Frame *frame, const atomic_bool *cancelled);
 
 // Queues the work on the caller's stream, or sets *joined and adds it to the graph which that is capturing. Fails
 // instead if an earlier replay is known to have faulted.
@@ -23,6 +25,9 @@ Status frame_replay(Call *call, struct Frame *frame, bool *joined);
 Status frame_await(Call *call, struct Frame *frame);
 // A replay's fault is given by every wait until this says that the present message has reached the script.
 void frame_fault_raised(void);
+// Abandons the loops of the replays on that stream, or of those whose call had that flag. Either may be NULL. A replay
+// that is cut short by this has a fault.
+void frames_stop(const Stream *stream, const atomic_bool *cancelled);
 
 // ---- For the rest of this folder ----
 
@@ -52,5 +57,3 @@ bool frame_may_have_faulted(const struct Frame *frame);
 bool frames_are_watched(const Stream *stream);
 // Once the stream's work has ended: fails for a fault in one of those.
 Status frames_report(const Stream *stream);
-// Abandons their loops, and with that the rest of the replays.
-void frames_stop(const Stream *stream);

@@ -1,8 +1,8 @@
 #include "cpu/job.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/budget.h"
 #include "base/measures.h"
 #include "memory/tape.h"
 
@@ -22,14 +22,14 @@ static Status play(void *data, Stream *stream) {
 static void drop(void *data) {
   Kept *kept = data;
   kept->job.destroy(kept->job.data);
-  free(kept);
+  budget_free(kept);
 }
 
 static Status record(Stream *tape, CpuJob job) {
-  Kept *kept = malloc(sizeof *kept + job.bytes);
+  Kept *kept = budget_malloc(sizeof *kept + job.bytes);
   if (!kept) {
     job.destroy(job.data);
-    return FAIL_HOST_MEMORY();
+    return STATUS_OUT_OF_MEMORY;
   }
   kept->job = job;
   memcpy(kept->fresh, job.data, job.bytes);

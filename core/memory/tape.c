@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "base/list.h"
 #include "base/measures.h"
 #include "device/driver.h"
 
 enum { NO_STEP = -1 };
+// What a step counts as in a budget: about what the driver keeps for a node.
+enum { STEP_BYTES = 4 << 10 };
 
 typedef struct {
   Buffer *buffer;
@@ -17,6 +20,7 @@ typedef struct {
 typedef struct {
   TapeStep step;
   bool needed;
+  Budget *payer;
 } Entry;
 
 typedef struct {
@@ -50,11 +54,13 @@ static Status spoil(Tape *tape) {
 
 Status tape_add(Stream *stream, TapeStep step) {
   Tape *tape = tape_of(stream);
-  if (!LIST_MAKE_ROOM(&tape->entries)) {
+  Status status = LIST_MAKE_ROOM(&tape->entries) ? budget_charge(thread_budget, STEP_BYTES) : FAIL_HOST_MEMORY();
+  if (status) {
     drop(step);
-    return spoil(tape);
+    tape->spoiled = true;
+    return status;
   }
-  tape->entries.items[tape->entries.count++] = (Entry){step, true};
+  tape->entries.items[tape->entries.count++] = (Entry){step, true, thread_budget};
   return STATUS_OK;
 }
 
@@ -162,7 +168,7 @@ Status tape_play(Stream *tape, Stream *stream) { return play(tape, stream); }
 
 Status tape_finish(Stream *stream) {
   Tape *tape = tape_of(stream);
-  if (tape->spoiled) return FAIL_HOST_MEMORY();
+  if (tape->spoiled) return FAIL(STATUS_OUT_OF_MEMORY, "out of memory while recording");
   int kept = 0;
   for (int k = 0; k < tape->held.count; k++) {
     if (tape->held.items[k].used)
@@ -228,7 +234,10 @@ static Status give_no_event(Stream *stream, Event **event) {
 static void close_tape(Stream *stream) {
   Tape *tape = tape_of(stream);
   if (tape->graph) stream->device->driver->drop_graph(stream->device, tape->graph);
-  for (int k = 0; k < tape->entries.count; k++) drop(tape->entries.items[k].step);
+  for (int k = 0; k < tape->entries.count; k++) {
+    drop(tape->entries.items[k].step);
+    budget_refund(tape->entries.items[k].payer, STEP_BYTES);
+  }
   for (int k = 0; k < tape->held.count; k++) buffer_release(tape->held.items[k].buffer);
   stream_detach(stream);
   stream_release(tape->home);

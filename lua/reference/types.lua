@@ -24,6 +24,7 @@ return {
    definition = "fun(launch: {grid: integer|integer[], block: integer|integer[], shared: integer?}, ...)",
    about = "a compiled kernel, which a call launches"},
   {name = "Stream", about = "a queue of work on one device"},
+  {name = "Frame", about = "recorded work, which a call replays"},
   {name = "Task", about = "a coroutine on an OS thread of its own"},
   {name = "Channel", about = "a queue of messages between threads"},
   {name = "Writer", about = "a file that is written part by part"},

@@ -186,6 +186,63 @@ TEST(a_capturing_stream_is_refused_and_its_capture_survives) {
   deallocate(memory);
 }
 
+TEST(replays_and_their_parameters_never_wait) {
+  RUNS_KERNELS();
+  sem_t gate;
+  OK(sem_init(&gate, 0, 0));
+  OK(gpulua_attach_stream(stream, device));
+  run("x, step, map = gpu.array {1, 2, 3}, gpu.full({}, 0), gpu.array {3, 2, 1}"
+      "frame = gpu.record(function() x:assign(x:gather(map) + step) end) frame() gpu.sync()");
+  OK(cuLaunchHostFunc(stream, wait_at, &gate));
+  run("for turn = 1, 3 do step[1] = turn; frame() end");
+  sem_post(&gate);
+  run("same(x, {7, 8, 9})");
+  gpulua_array *x = get_global("x");
+  OK(gpulua_acquire(stream, x, GPULUA_READ, NULL));
+  run_failing("frame()", "the host has acquired");
+  OK(gpulua_release(stream, x));
+  gpulua_drop(x);
+  OK(gpulua_detach_stream(device));
+}
+
+static void launch_around(CUgraphExec graph, gpulua_array *array) {
+  OK(gpulua_acquire(stream, array, GPULUA_READ_WRITE, NULL));
+  OK(cuGraphLaunch(graph, stream));
+  OK(gpulua_release(stream, array));
+}
+
+TEST(a_frame_joins_the_hosts_capture) {
+  RUNS_KERNELS();
+  int32_t *memory = counting(3);
+  CUgraph graph;
+  CUgraphExec executable;
+  OK(gpulua_attach_stream(stream, device));
+  lend("x", describe(memory, 3), NULL, NULL);
+  run("before, table_ = x + 0, gpu.range(1, 12, 'i32') * 2;"
+      "frame = gpu.record(function() table_:gather(x:scan() + 1, {out = x}) end)");
+  gpulua_array *x = get_global("x");
+  OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  OK(cuMemsetD8Async((CUdeviceptr)memory, 0, sizeof *memory, stream));
+  run("frame()");
+  run_failing("x:assign(0)", "capturing");
+  run_failing("gpu.record(function() x:assign(0) end)", "capturing");
+  run_failing("frame:free()", "capturing");
+  OK(cuStreamEndCapture(stream, &graph));
+  OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  run("frame = nil; collectgarbage(); same(x, {1, 2, 3})");
+  launch_around(executable, x);
+  run("same(x, {2, 6, 12}) same(before, {1, 2, 3})");
+  launch_around(executable, x);
+  run_failing("gpu.sync()", "index 19 at position 3");
+  run("same(x, {0, 6, 12})");
+  OK(cuGraphExecDestroy(executable));
+  OK(cuGraphDestroy(graph));
+  OK(gpulua_detach_stream(device));
+  gpulua_drop(x);
+  close_state();
+  deallocate(memory);
+}
+
 // The emulator has a second device instead of contexts of the host's own.
 static CUcontext foreign_context(void) {
   CUcontext context;
@@ -348,6 +405,8 @@ int main(void) {
                                      HOST_TEST(a_detached_stream_may_be_destroyed_with_work_queued),
                                      HOST_TEST(the_per_thread_handle_is_another_stream_on_each_thread),
                                      HOST_TEST(a_capturing_stream_is_refused_and_its_capture_survives),
+                                     HOST_TEST(replays_and_their_parameters_never_wait),
+                                     HOST_TEST(a_frame_joins_the_hosts_capture),
                                      HOST_TEST(a_stack_of_contexts_is_left_as_it_was),
                                      HOST_TEST(pinned_memory_is_read_before_a_move_returns),
                                      HOST_TEST(managed_memory_is_on_one_device_at_a_time),

@@ -1,3 +1,5 @@
+local frames = require "spec.support.steps.frames"
+local pipeline = require "spec.support.pipeline"
 local support = require "spec.support"
 local gpu, fails = support.gpu, support.fails
 
@@ -134,6 +136,37 @@ describe("a frame", function()
     assert.is_true(x:equals(gpu.full(#x, 14)))
   end)
 
+  it("gives the bits of calling its function, for random functions", function()
+    local before = gpu.tier()
+    local _ <close> = setmetatable({}, {__close = function() gpu.tier(before) end})
+    gpu.tier "interpreted" -- so many shapes would take minutes to compile
+    for seed = 1, support.scale {cpu = 300, gpu = 100, emulator = 8} do
+      pipeline(seed, seed % 8 == 0 and support.scale {cpu = 70001, emulator = 4500} or 41, frames.step)
+    end
+  end)
+
+  it("with an endless loop ends when the task that waits for it is cancelled", function()
+    local x, y, replayed = gpu.zeros(40, "i64"), gpu.zeros(40, "i64"), gpu.channel(1)
+    local frame <close> = gpu.record(function()
+      x:map(function(v)
+        while v % 7 ~= 1 do v = v * 2 end
+        return v
+      end, {out = y})
+    end)
+    local task = gpu.spawn(function(shared, told)
+      shared()
+      told:send(true)
+      gpu.sync()
+    end, frame, replayed)
+    replayed:receive()
+    task:cancel()
+    fails(function() task:join() end, "cancelled")
+    fails(frame, "frames_spec.lua", "a replay was interrupted")
+    x:assign(2)
+    frame()
+    assert.are.equal(8 * 40, y:sum())
+  end)
+
   it("may be empty", function() gpu.record(function() end)() end)
 
   it("writes text with the labels that its array has, and is refused once those have changed", function()
@@ -151,7 +184,7 @@ describe("a recording", function()
   it("refuses what needs values, with its line", function()
     local x = gpu.array {1, 2, 3}
     assert.are.equal(1, x[1])
-    local line = here(2)
+    local line = debug.getinfo(1, "l").currentline + 1
     for k, work in ipairs {
       function() x:sum() end,
       function() local _ = x[1] end,
@@ -160,7 +193,7 @@ describe("a recording", function()
       function() gpu.sync() end,
       function() gpu.record(print) end,
     } do
-      fails(function() gpu.record(work) end, (line:gsub("%d+", function(n) return n + k - 1 | 0 end)), "cannot be recorded")
+      fails(function() gpu.record(work) end, "frames_spec.lua:" .. line + k .. ":", "cannot be recorded")
     end
     local frame <close> = gpu.record(function() x:assign(0) end)
     fails(function() gpu.record(function() frame() end) end, "a replay cannot be recorded")

@@ -161,6 +161,7 @@ void check_status(Context *c, Status status) {
 
 void raise_cancelled(lua_State *L, Waiter *waiter) {
   waiter->interruptions++;
+  frames_stop(NULL, &waiter->cancelled);
   if (waiter->on_raise) waiter->on_raise(L);
   if (waiter->recovers) waiter->cancelled = false;
   lua_pushstring(L, waiter->message ? waiter->message : "the task was cancelled");

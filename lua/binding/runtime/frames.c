@@ -4,7 +4,7 @@
 #include "binding/runtime/arguments.h"
 
 static void retain(void *frame) { frame_retain(frame); }
-static void release(void *frame) { frame_release(frame); }
+static void release(void *frame) { frame_release(frame, NULL); }
 static const ObjectType frame_type = {"frame", retain, release};
 
 static Object *check_frame(Context *c) {
@@ -58,6 +58,9 @@ static int replay(lua_State *L) {
   bool joined = false;
   if (lua_gettop(L) > 1) raise_error(&c, "a replay takes no arguments; put what changes in an array");
   RUN(&c, replay_unless_freed(&c.call, object, &joined));
+  // gpu.sync waits only on the devices that the state has used.
+  Device *device = object->pointer ? frame_device(object->pointer) : NULL;
+  if (device) c.state->devices[device->slot] = device;
   // The host's graph needs it, which the collector cannot see.
   if (joined) anchor(L, object, true);
   return 0;
@@ -78,8 +81,20 @@ static int free_frame(lua_State *L) {
   return 0;
 }
 
+static int collect(lua_State *L) {
+  Context c = enter_finalizer(L);
+  Object *object = to_object(L, 1);
+  if (!object || object->type != &frame_type || !object->pointer) return 0;
+  struct Frame *frame = object->pointer;
+  object->pointer = NULL;
+  frame_release(frame, c.call.cancelled);
+  exposure_return_loans();
+  return 0;
+}
+
 void open_frames(lua_State *L) {
   add_functions(L, (const Function[]){{"record", record, 0}, {0}});
-  define_type(L, &frame_type, (const Function[]){{"frame.free", free_frame, 0}, {0}},
-              (const Function[]){{"frame.__call", replay, 0}, {"frame.__close", free_frame, 1}, {0}});
+  define_type(
+      L, &frame_type, (const Function[]){{"frame.free", free_frame, 0}, {0}},
+      (const Function[]){{"frame.__call", replay, 0}, {"frame.__close", free_frame, 1}, {"__gc", collect, 0}, {0}});
 }

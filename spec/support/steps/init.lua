@@ -3,6 +3,7 @@
 local data = require "spec.support.data"
 local dates = require "spec.support.steps.dates"
 local events = require "spec.support.steps.events"
+local frames = require "spec.support.steps.frames"
 local maps = require "spec.support.steps.maps"
 local operands = require "spec.support.steps.operands"
 local pipeline = require "spec.support.pipeline"
@@ -27,7 +28,7 @@ function steps.recipe(p)
 end
 
 -- Steps that check their results themselves, or set them aside.
-local queries = {tiers.step}
+local queries = {tiers.step, frames.step}
 for _, subject in ipairs {"axes", "groups", "halves", "joins", "order", "statistics", "totals", "windows"} do
   for _, step in ipairs(require("spec.support.steps." .. subject)) do queries[#queries + 1] = step end
 end
