@@ -137,9 +137,6 @@ describe("a frame", function()
   end)
 
   it("gives the bits of calling its function, for random functions", function()
-    local before = gpu.tier()
-    local _ <close> = setmetatable({}, {__close = function() gpu.tier(before) end})
-    gpu.tier "interpreted" -- so many shapes would take minutes to compile
     for seed = 1, support.scale {cpu = 300, gpu = 100, emulator = 8} do
       pipeline(seed, seed % 8 == 0 and support.scale {cpu = 70001, emulator = 4500} or 41, frames.step)
     end
