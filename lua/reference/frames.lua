@@ -7,11 +7,11 @@ gpu.record(work: function) -> Frame
   > frame()
   > dt[1] = 2
   > frame()
-  > x:totable()    --> {2.5, 2.5}
+  > x    --> f64[2] {2.5, 2.5}
 
 frame:free()
   Waits for the frame's replays, and gives its memory back. `<close>` does the same.
   > frame = gpu.record(function() end)
   > frame:free()
-  > pcall(frame) == false    --> true
+  > frame()    --> error: the frame was freed
 ]=]}

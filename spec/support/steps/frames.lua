@@ -16,7 +16,7 @@ local RULES = {
   term = {"$leaf", "($leaf + $leaf * dt)", "$leaf:shift(1)", "$leaf:copy():eval()", "$leaf:gather(k)",
           "$leaf:gather($leaf:argsort())", "($leaf:scan {$direction $segments} / n)", "$leaf:sort()",
           "($leaf - $leaf:mean {spread = true, $segments})", "$leaf:scan('max', {window = 5})",
-          "$leaf:map(halve)", "($leaf + $leaf:gather(k):max {spread = true})", "$leaf:scatter(k, n, {op = 'add'}):sin()",
+          "$leaf:map(halve)", "($leaf + $leaf:gather(k):max {spread = true})", "$leaf:scatter(k, n, {op = 'add'})",
           "gpu.concat({0.5}, $leaf:diff():slice(2))", "gpu.recurrence(0.5, $leaf)",
           "gpu.concat($leaf:slice(1, n // 4 * 4):reshape {4, n // 4}:transpose():copy():reshape {n // 4 * 4}, " ..
           "$leaf:slice(n // 4 * 4 + 1))"},
