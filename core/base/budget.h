@@ -17,7 +17,7 @@ Budget *budget_create(size_t limit);
 void budget_close(Budget *budget);
 
 Status budget_charge(Budget *budget, size_t bytes);
-// For a little that is already taken, even if it passes the limit.
+// For what is already taken, even if it passes the limit.
 void budget_overdraw(Budget *budget, size_t bytes);
 void budget_refund(Budget *budget, size_t bytes);
 size_t budget_room(const Budget *budget);

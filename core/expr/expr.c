@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "base/threads.h"
 #include "expr/function.h"
 #include "expr/readers.h"
@@ -107,6 +108,7 @@ void expr_release(Expr *expr) {
     expr_lock();
     readers_remove(expr);
     expr_unlock();
+    if (expr->load.budget) budget_refund(expr->load.budget, expr->load.charged_bytes);
     buffer_release(expr->load.region.buffer);
   } else if (expr->kind == EXPR_RESULT && expr->result.sampled) {
     expr_lock();
@@ -140,6 +142,7 @@ void expr_mark_stored(Expr *result, Buffer *buffer) {
     result->kind = EXPR_LOAD;
     result->load.region = (Region){buffer_retain(buffer), result->type, .stride = 1, .end = result->length};
     result->load.sampler = NULL;
+    result->load.budget = NULL;
     readers_add(result);
     atomic_store_explicit(&result->weight, 1, memory_order_relaxed);
     atomic_store_explicit(&result->inputs, 1, memory_order_relaxed);

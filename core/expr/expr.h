@@ -129,6 +129,9 @@ struct Expr {
       Region region;
       Expr *next, **link; // in the list of the buffer's readers
       Expr *sampler;      // a much shorter result that is the only user of this load; not counted
+      // Of its maker, who pays for the copies that others' writes make for it. The first byte keeps the budget alive.
+      struct Budget *budget;
+      size_t charged_bytes;
     } load;
     struct {
       int columns;

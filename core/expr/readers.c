@@ -1,5 +1,7 @@
 #include "expr/readers.h"
 
+#include "base/budget.h"
+
 #include "base/threads.h"
 
 atomic_size_t account_bytes[ACCOUNTS];
@@ -59,6 +61,13 @@ Readers readers_survey(const Overwrite *overwrite) {
   return readers;
 }
 
+// The writer, which may be the host, must not fail for it, so the maker's next request does.
+static void charge_maker(Expr *load, const Buffer *copy) {
+  if (!load->load.budget || load->load.budget == thread_budget) return;
+  load->load.charged_bytes += buffer_bytes(copy);
+  budget_overdraw(load->load.budget, buffer_bytes(copy));
+}
+
 void readers_move(const Overwrite *overwrite, Buffer *copy, int64_t least) {
   int64_t moved = 0;
   expr_lock();
@@ -69,6 +78,7 @@ void readers_move(const Overwrite *overwrite, Buffer *copy, int64_t least) {
     load->load.region.buffer = buffer_retain(copy);
     load->load.region.offset -= least;
     readers_add(load);
+    charge_maker(load, copy);
     moved++;
   }
   expr_unlock();
@@ -100,6 +110,7 @@ void readers_move_one(Expr *load, Buffer *packed) {
   readers_remove(load);
   load->load.region = (Region){buffer_retain(packed), load->type, .stride = 1, .end = load->length};
   readers_add(load);
+  charge_maker(load, packed);
   expr_unlock();
   buffer_release(old);
 }

@@ -58,6 +58,23 @@ TEST(memory_stays_charged_until_any_thread_frees_it) {
   run("take(1); y:free(); fails('limit_bytes', take, 3)");
 }
 
+TEST(a_script_pays_for_the_old_values_that_it_keeps_from_the_host) {
+  int32_t *memory = counting(MIB / 4);
+  reopen(OPTIONS(.limit_bytes = 4 * MIB));
+  lend("x", describe(memory, MIB / 4), NULL, NULL);
+  gpulua_array *x = get_global("x");
+  for (int frame = 0; frame < 12; frame++) {
+    // The first eight leave only garbage.
+    run(frame < 8 ? "local _ = x + 1" : "history = history or {}; history[#history + 1] = x + 1");
+    OK(gpulua_acquire(stream, x, GPULUA_READ_WRITE, NULL));
+    OK(gpulua_release(stream, x));
+  }
+  run("fails('limit_bytes', function() return x + 1 end); history = nil; take(3)");
+  gpulua_drop(x);
+  close_state();
+  deallocate(memory);
+}
+
 TEST(max_tasks_counts_the_tasks_of_tasks) {
   reopen(OPTIONS(.max_tasks = 3));
   run("local function nest(n) return n == 1 and 1 or 1 + require 'gpulua'.spawn(nest, n - 1):join() end\n"
@@ -326,6 +343,7 @@ TEST(the_pool_takes_from_the_hosts_allocator_and_gives_all_back) {
 MAIN_ON_EACH_DEVICE(HOST_TEST(a_budget_limits_arrays_and_collects_first),
                     HOST_TEST(a_budget_limits_what_is_kept_on_the_host),
                     HOST_TEST(memory_stays_charged_until_any_thread_frees_it),
+                    HOST_TEST(a_script_pays_for_the_old_values_that_it_keeps_from_the_host),
                     HOST_TEST(max_tasks_counts_the_tasks_of_tasks),
                     HOST_TEST(a_confined_state_and_its_tasks_lack_what_others_would_notice),
                     HOST_TEST(an_interrupt_ends_any_script_and_leaves_the_state_usable),
