@@ -11,7 +11,7 @@ local function sorted(list)
 end
 
 local function objects()
-  return {array = gpu.array {1}, zip = gpu.zip {1}, frame = gpu.record(function() end), stream = gpu.stream(), task = gpu.spawn(function() end),
+  return {array = gpu.array {1}, zip = gpu.zip {1}, stream = gpu.stream(), task = gpu.spawn(function() end),
           channel = gpu.channel(), writer = gpu.writer "/dev/null", frame = gpu.record(function() end),
           gpu = gpu, ["gpu.pool"] = gpu.pool}
 end

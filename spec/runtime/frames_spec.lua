@@ -1,5 +1,6 @@
 local frames = require "spec.support.steps.frames"
 local pipeline = require "spec.support.pipeline"
+local queued = require "spec.support.queued_calls"
 local support = require "spec.support"
 local gpu, fails = support.gpu, support.fails
 
@@ -199,6 +200,19 @@ describe("a recording", function()
     holds(x, {1, 2, 3})
   end)
 
+  it("leaves out what a finalizer does meanwhile", function()
+    local x = gpu.array {1, 2, 3}
+    local frame <close> = gpu.record(function()
+      local doubled = x * 2
+      setmetatable({}, {__gc = function() x:assign(x + 10) end})
+      collectgarbage()
+      x:assign(doubled)
+    end)
+    holds(x, {11, 12, 13})
+    frame()
+    holds(x, {22, 24, 26})
+  end)
+
   it("that fails leaves every array as it was, and its own without values", function()
     local x, made = gpu.array {1, 2, 3}, nil
     local lazy, reader = x:scan(), x + 1
@@ -250,6 +264,26 @@ describe("a fault in a replay", function()
     while not gpu.stream():idle() do end
     fails(frame, line, "index 0")
     holds(steps, {1, 1})
+  end)
+
+  it("keeps every kind of later call from writing, on whatever its scratch holds", function()
+    local before = gpu.tier()
+    local _ <close> = setmetatable({}, {__close = function() gpu.tier(before) end})
+    gpu.tier "interpreted"
+    local inputs = queued.inputs(support.scale {cpu = 20000, emulator = 500})
+    local other <close> = gpu.record(function()
+      inputs.x:gather(map):eval()
+      for _, calls in ipairs {queued.CALLS, queued.CHECKED} do
+        for _, call in ipairs(calls) do queued.compile(call, inputs)() end
+      end
+      inputs.m:transpose():assign(inputs.x:reshape {10, #inputs.x // 10})
+    end)
+    local rows = inputs.m:tobytes()
+    map[1] = 0
+    other()
+    fails(gpu.sync, "index 0")
+    for _, name in ipairs {"y", "one", "count"} do assert.is_false(inputs[name]:ne(0):any()) end
+    assert.is_true(rows == inputs.m:tobytes())
   end)
 
   it("is raised when the frame is freed", function()

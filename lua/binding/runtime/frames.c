@@ -24,6 +24,7 @@ static Status finish_or_release(Call *call, Object *object) {
 static int record(lua_State *L) {
   Context c = enter(L, 1);
   if (!lua_isfunction(L, 1)) raise_expected(&c, 1, "the argument", "a function");
+  if (lua_gc(L, LUA_GCISRUNNING) < 0) raise_error(&c, "a finalizer cannot record");
   if (c.call.recording) raise_error(&c, "a recording cannot be recorded; call its function instead");
   Object *object = push_object(L, &frame_type);
   struct Frame *frame;
