@@ -20,7 +20,7 @@ local TOPICS = {
 
 -- A receiver of any other name is an array.
 local OWNERS = {gpu = true, ["gpu.pool"] = true, zip = true, stream = true, task = true, channel = true,
-                writer = true, groups = true}
+                writer = true, groups = true, frame = true}
 
 ---@class reference.Topic
 ---@field name string
