@@ -27,7 +27,7 @@ TEST(tensors_come_in_with_their_shapes_and_strides) {
                  "same(x, {1, 2, 3, 4}); same(gpu.array(x.shape), {2, 2})");
   check_elements(tensor_of(memory, 2, (int64_t[]){2, 3}, (int64_t[]){1, 2}), "same(x, {1, 3, 5, 2, 4, 6})");
   check_elements(tensor_of(memory + 4, 2, (int64_t[]){2, 2}, (int64_t[]){-4, 1}),
-                 "same(x:scan{axis = 1}, {5, 6, 6, 8})");
+                 "local y <close> = x:scan{axis = 1}; same(y, {5, 6, 6, 8})");
   check_elements(tensor_of(memory, 3, (int64_t[]){2, 1, 2}, (int64_t[]){6, 99, 3}), "same(x, {1, 4, 7, 10})");
   check_elements(tensor_of(memory, 0, NULL, NULL), "same(x, {1}); assert(#x.shape == 0)");
   check_elements(tensor_of(NULL, 2, (int64_t[]){0, 5}, (int64_t[]){0, 0}), "same(x, {}); assert(x.shape[2] == 5)");
