@@ -72,6 +72,26 @@ describe("an example that checks itself", function()
   end
 end)
 
+describe("examples/hosts/particles/step.lua", function()
+  it("records a frame that counts each particle's neighbours, as all pairs do", function()
+    local n, cells = 300, 8
+    local x, y = gpu.random(n, {seed = 1}):eval(), gpu.random(n, {seed = 2}):eval()
+    local vx, vy, crowd = gpu.full(n, 9.0):eval(), gpu.zeros(n):eval(), gpu.zeros(n, "i32"):eval()
+    local start = x:totable()
+    local frame <close> = assert(loadfile "examples/hosts/particles/step.lua")(x, y, vx, vy, crowd, cells)
+    for _ = 1, 5 do frame() end
+    local xs, ys, expected = x:totable(), y:totable(), {}
+    for i = 1, n do
+      expected[i] = 0
+      for k = 1, n do
+        if math.sqrt((xs[i] - xs[k]) ^ 2 + (ys[i] - ys[k]) ^ 2) < 1 / cells then expected[i] = expected[i] + 1 end
+      end
+    end
+    assert.are_not.same(start, xs)
+    assert.are.same(expected, crowd:totable())
+  end)
+end)
+
 describe("examples/pipeline.lua", function()
   it("totals a series over several files, and leaves none behind", function()
     local folder = support.folder()
