@@ -51,7 +51,7 @@ typedef struct {
 void *budget_malloc(size_t bytes) {
   Receipt paid = {thread_budget, sizeof paid + bytes};
   if (budget_charge(paid.budget, paid.bytes)) return NULL;
-  Receipt *receipt = malloc(paid.bytes);
+  Receipt *receipt = bytes < SIZE_MAX / 2 ? malloc(sizeof paid + bytes) : NULL;
   if (!receipt) {
     budget_refund(paid.budget, paid.bytes);
     (void)FAIL_HOST_MEMORY();

@@ -269,6 +269,7 @@ static Status take(Pool *pool, uint64_t identity, size_t bytes, Block **block) {
   if (*block) return STATUS_OK;
   size_t rounded = bins_round(&pool->settings, bytes);
   TRY(take_from_system(pool, identity, bytes, rounded ? rounded : bytes, block));
+  assert(*block);
   hand_out(pool, *block, identity, false);
   return STATUS_OK;
 }

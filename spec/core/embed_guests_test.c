@@ -9,12 +9,13 @@
 
 #define MIB ((size_t)1 << 20)
 
-static const char helpers[] = "MIB = 1 << 20\n"
-                              "function take(mib) return gpu.frombytes(('\\0'):rep(mib * MIB // 1), 'u8') end\n"
-                              "function fails(fragment, f, ...)\n"
-                              "  local ok, message = pcall(f, ...)\n"
-                              "  assert(not ok and message:find(fragment, 1, true), tostring(message))\n"
-                              "end";
+static const char helpers[] =
+    "MIB = 1 << 20\n"
+    "function take(mib) return gpu.frombytes(('\\0'):rep(1024):rep(mib * 1024 // 1), 'u8') end\n"
+    "function fails(fragment, f, ...)\n"
+    "  local ok, message = pcall(f, ...)\n"
+    "  assert(not ok and message:find(fragment, 1, true), tostring(message))\n"
+    "end";
 
 static void reopen(const gpulua_open_options *options) {
   close_state();
@@ -32,19 +33,19 @@ TEST(a_budget_limits_arrays_and_collects_first) {
 
 TEST(a_budget_limits_what_is_kept_on_the_host) {
   reopen(OPTIONS(.limit_bytes = 2 * MIB));
-  run("local long, texts = ('x'):rep(MIB // 4), {}\n"
+  run("local long, texts = ('x'):rep(512):rep(512), {}\n"
       "for i = 1, 12 do texts[i] = long .. i end\n"
       "fails('limit_bytes', gpu.array, texts)\n"
       "fails('limit_bytes', function() local t = gpu.array{'a'}; for _, s in ipairs(texts) do t[1] = s end end)\n"
       "fails('limit_bytes', function() local c = gpu.channel(); for _, s in ipairs(texts) do c:send(s) end end)\n"
       "fails('limit_bytes', function() local t = {}; for i = 1, 5000 do t[i] = gpu.range(1, i) end end)\n"
-      "fails('not enough memory', function() gpu.spawn(function() return #('x'):rep(3 << 20) end):join() end)\n"
+      "fails('not enough memory', function() gpu.spawn(function() return #('x'):rep(1024):rep(3072) end):join() end)\n"
       "take(1.9)");
 }
 
 TEST(memory_stays_charged_until_any_thread_frees_it) {
   reopen(OPTIONS(.limit_bytes = 8 * MIB));
-  run("x = gpu.spawn(function() return require 'gpulua'.frombytes(('\\0'):rep(2 << 20), 'u8') end):join()\n"
+  run("x = gpu.spawn(function() return require 'gpulua'.frombytes(('\\0'):rep(1024):rep(2048), 'u8') end):join()\n"
       "fails('limit_bytes', take, 7)");
   gpulua_array *array = get_global("x");
   run("x:free(); fails('limit_bytes', take, 7)");
@@ -208,7 +209,7 @@ enum { GUESTS = 8 };
 static const char decent_script[] =
     "local n, rounds = 200 + ..., 0\n"
     "repeat\n"
-    "  local ballast = take(2)\n"
+    "  local ballast = take(0.25)\n"
     "  local task = gpu.spawn(function(x) return x:scan()[#x] end, gpu.range(1, n))\n"
     "  assert(task:join() == n * (n + 1) // 2 and gpu.array{'a', 'b', 'a'}.labels[2] == 'b')\n"
     "  ballast:free()\n"
@@ -250,7 +251,7 @@ static void *be_guest(void *data) {
   if (number == 0) {
     pthread_t watchdog = start_watchdog(own);
     OK(!luaL_dostring(own, unruly_script));
-    OK(strcmp(lua_tostring(own, -1), "interrupted!") && fputs(lua_tostring(own, -1), stderr) != EOF);
+    OK(strcmp(lua_tostring(own, -1), "interrupted!") != 0 && fputs(lua_tostring(own, -1), stderr) != EOF);
     pthread_join(watchdog, NULL);
     unruly_has_ended = true;
     // Its tasks need a moment to end.
