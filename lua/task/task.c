@@ -80,10 +80,17 @@ static void poll_cancellation(lua_State *L, lua_Debug *event) {
   raise_cancelled(L, waiter);
 }
 
+static void free_failure_text(Task *task) {
+  if (task->member.failure) budget_refund(task->budget, strlen(task->member.failure));
+  free(task->member.failure);
+}
+
+// It may be saying that the budget is spent, and so overdraws that.
 static void set_failure_text(lua_State *L, const char *text) {
-  Member *member = &(*runner_of(L))->task->member;
-  free(member->failure);
-  member->failure = strdup(text);
+  Task *task = (*runner_of(L))->task;
+  free_failure_text(task);
+  task->member.failure = strdup(text);
+  if (task->member.failure) budget_overdraw(task->budget, strlen(text));
 }
 
 // The message handler. It leaves the error as it is.
@@ -205,7 +212,7 @@ static int prepare(lua_State *L) {
   state->without_files = task->start.without_files;
   state->confined = task->start.confined;
   luaL_requiref(L, "gpulua", luaopen_gpulua, false);
-  state->budget = task->root->budget;
+  state->budget = task->budget;
   if (task->root->state->interruptible) state->interrupt = &task->member.waiter.cancelled;
   lua_sethook(L, poll_cancellation, LUA_MASKCOUNT, POLL_INTERVAL);
   (*runner_of(L))->coroutine = lua_newthread(L);
@@ -254,7 +261,7 @@ static void *run_task(void *data) {
   Runner runner = {.task = task, .phase = TASK_RUNNING};
   this_member = &task->member;
   lua_State *L = luaL_newstate();
-  Heap heap = {task->root->budget, 0};
+  Heap heap = {task->budget, 0};
   if (L && heap.budget) lua_setallocf(L, allocate_within_budget, &heap);
   if (L) run_in_state(L, &runner);
   if (runner.phase == TASK_RUNNING) runner.phase = TASK_FAILED;
@@ -277,7 +284,7 @@ enum { STACK_BYTES = 8 << 20 };
 
 static void destroy(Task *task) {
   failure_settle(&task->member, true);
-  free(task->member.failure);
+  free_failure_text(task);
   message_free(task->parcel);
   monitor_destroy(&task->monitor);
   pthread_mutex_destroy(&task->member.waiter.lock);
@@ -339,6 +346,7 @@ Status task_spawn(Context *c, TaskStart start, Task **started) {
   *task = (Task){.member = {.team = &root->team, .waiter.lock = PTHREAD_MUTEX_INITIALIZER, .parent = family->member},
                  .start = start,
                  .root = root,
+                 .budget = root->budget,
                  .has_thread = true};
   describe_place(c->L, task->member.origin, sizeof task->member.origin);
   monitor_init(&task->monitor);

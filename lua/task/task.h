@@ -22,6 +22,7 @@ typedef struct Task {
   Member member;
   TaskStart start; // its own thread's
   struct Family *root;
+  Budget *budget; // the root's, which pays for the text of its failure
 
   Monitor monitor; // of the next three
   _Atomic TaskPhase phase;

@@ -40,6 +40,11 @@ TEST(a_budget_limits_what_is_kept_on_the_host) {
       "fails('limit_bytes', function() local c = gpu.channel(); for _, s in ipairs(texts) do c:send(s) end end)\n"
       "fails('limit_bytes', function() local t = {}; for i = 1, 5000 do t[i] = gpu.range(1, i) end end)\n"
       "fails('not enough memory', function() gpu.spawn(function() return #('x'):rep(1024):rep(3072) end):join() end)\n"
+      "local failed = {}\n"
+      "while #failed < 12 and pcall(function() failed[#failed + 1] = gpu.spawn(error, long) end) do\n"
+      "  pcall(failed[#failed].join, failed[#failed])\n"
+      "end\n"
+      "fails('limit_bytes', take, 1.5); failed = nil\n"
       "take(1.9)");
 }
 
