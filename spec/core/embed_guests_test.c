@@ -40,6 +40,8 @@ TEST(a_budget_limits_what_is_kept_on_the_host) {
       "fails('limit_bytes', function() local c = gpu.channel(); for _, s in ipairs(texts) do c:send(s) end end)\n"
       "fails('limit_bytes', function() local t = {}; for i = 1, 5000 do t[i] = gpu.range(1, i) end end)\n"
       "fails('not enough memory', function() gpu.spawn(function() return #('x'):rep(1024):rep(3072) end):join() end)\n"
+      "fails('limit_bytes', gpu.record, function() local x = gpu.zeros(2); for _ = 1, 1000 do x:scan{out = x} end "
+      "end)\n"
       "local failed = {}\n"
       "while #failed < 12 and pcall(function() failed[#failed + 1] = gpu.spawn(error, long) end) do\n"
       "  pcall(failed[#failed].join, failed[#failed])\n"
@@ -154,6 +156,11 @@ TEST(an_interrupt_ends_any_script_and_leaves_the_state_usable) {
   run("fails('cancelled', task.join, task); assert(gpu.spawn(function() return 1 end):join() == 1)");
   run_interrupted("local function endless(v) while v > 0 do v = v + 1 end return v end\n"
                   "gpu.array{-1.0}:map(endless):eval(); begin(); return gpu.array{1.0}:map(endless)[1]");
+  run_interrupted("gpu.record(function() begin(); spin() end)");
+  run_interrupted("local x = gpu.array{1.0}\n"
+                  "local function endless(v) while v > 0 do v = v + 1 end return v end\n"
+                  "local frame <close> = gpu.record(function() x:map(endless, {out = x}) end)\n"
+                  "begin(); frame(); gpu.sync()");
 }
 
 TEST(an_interrupt_waits_for_a_script_unless_it_is_cleared) {
