@@ -52,15 +52,15 @@ static Status spoil(Tape *tape) {
   return FAIL_HOST_MEMORY();
 }
 
-Status tape_add(Stream *stream, TapeStep step) {
-  Tape *tape = tape_of(stream);
-  Status status = LIST_MAKE_ROOM(&tape->entries) ? budget_charge(thread_budget, STEP_BYTES) : FAIL_HOST_MEMORY();
+Status tape_add(Stream *tape, TapeStep step) {
+  Tape *self = tape_of(tape);
+  Status status = LIST_MAKE_ROOM(&self->entries) ? budget_charge(thread_budget, STEP_BYTES) : FAIL_HOST_MEMORY();
   if (status) {
     drop(step);
-    tape->spoiled = true;
+    self->spoiled = true;
     return status;
   }
-  tape->entries.items[tape->entries.count++] = (Entry){step, true, thread_budget};
+  self->entries.items[self->entries.count++] = (Entry){step, true, thread_budget};
   return STATUS_OK;
 }
 
@@ -125,25 +125,25 @@ Status tape_create_buffer(Stream *tape, size_t bytes, Buffer **buffer) {
 }
 
 // What another stream still has to write, such as the order of some groups, is there once `home` has been waited for.
-Status tape_use_buffer(Stream *stream, Buffer *buffer, bool write) {
-  Tape *tape = tape_of(stream);
+Status tape_use_buffer(Stream *tape, Buffer *buffer, bool write) {
+  Tape *self = tape_of(tape);
   Held *held;
-  TRY(buffer_acquire(buffer, tape->home, false));
-  TRY(hold(tape, buffer, &held));
+  TRY(buffer_acquire(buffer, self->home, false));
+  TRY(hold(self, buffer, &held));
   held->used = true;
   held->written = held->written || write;
-  if (held->filling != NO_STEP) tape->entries.items[held->filling].needed = true;
+  if (held->filling != NO_STEP) self->entries.items[held->filling].needed = true;
   return STATUS_OK;
 }
 
-Status tape_copy_if_needed(Stream *stream, Buffer *from, size_t offset, size_t bytes, Buffer **copy) {
-  Tape *tape = tape_of(stream);
+Status tape_copy_if_needed(Stream *tape, Buffer *from, size_t offset, size_t bytes, Buffer **copy) {
+  Tape *self = tape_of(tape);
   Held *held;
-  TRY(tape_use_buffer(stream, from, false));
-  TRY(find_scratch(tape, bytes, &held));
-  TRY(record_copy(stream, buffer_data(held->buffer), (char *)buffer_data(from) + offset, bytes));
-  held->filling = tape->entries.count - 1;
-  tape->entries.items[held->filling].needed = false;
+  TRY(tape_use_buffer(tape, from, false));
+  TRY(find_scratch(self, bytes, &held));
+  TRY(record_copy(tape, buffer_data(held->buffer), (char *)buffer_data(from) + offset, bytes));
+  held->filling = self->entries.count - 1;
+  self->entries.items[held->filling].needed = false;
   *copy = buffer_retain(held->buffer);
   return STATUS_OK;
 }
@@ -166,33 +166,34 @@ static Status play(void *data, Stream *stream) {
 
 Status tape_play(Stream *tape, Stream *stream) { return play(tape, stream); }
 
-Status tape_finish(Stream *stream) {
-  Tape *tape = tape_of(stream);
-  if (tape->spoiled) return FAIL(STATUS_OUT_OF_MEMORY, "out of memory while recording");
+Status tape_finish(Stream *tape) {
+  Tape *self = tape_of(tape);
+  if (self->spoiled) return FAIL(STATUS_OUT_OF_MEMORY, "out of memory while recording");
   int kept = 0;
-  for (int k = 0; k < tape->held.count; k++) {
-    if (tape->held.items[k].used)
-      tape->held.items[kept++] = tape->held.items[k];
+  for (int k = 0; k < self->held.count; k++) {
+    if (self->held.items[k].used)
+      self->held.items[kept++] = self->held.items[k];
     else
-      buffer_release(tape->held.items[k].buffer);
+      buffer_release(self->held.items[k].buffer);
   }
-  tape->held.count = kept;
-  for (int k = 0; k < tape->entries.count; k++)
-    tape->heavy = tape->heavy || (tape->entries.items[k].needed && tape->entries.items[k].step.heavy);
-  TRY(stream_sync(tape->home));
-  const DeviceDriver *driver = stream->device->driver;
-  if (driver->make_graph && tape->entries.count) TRY(driver->make_graph(stream->device, play, tape, &tape->graph));
-  stream_release(tape->home);
-  tape->home = NULL;
+  self->held.count = kept;
+  for (int k = 0; k < self->entries.count; k++)
+    self->heavy = self->heavy || (self->entries.items[k].needed && self->entries.items[k].step.heavy);
+  TRY(stream_sync(self->home));
+  const DeviceDriver *driver = tape->device->driver;
+  if (driver->make_graph && self->entries.count) TRY(driver->make_graph(tape->device, play, self, &self->graph));
+  stream_release(self->home);
+  self->home = NULL;
   return STATUS_OK;
 }
 
 static void play_on_cpu(void *tape) { (void)play(tape, NULL); }
 
-Status tape_launch(Stream *stream, Stream *on) {
-  Tape *tape = tape_of(stream);
-  if (!tape->entries.count) return STATUS_OK;
-  TRY(tape->graph ? on->device->driver->launch_graph(on, tape->graph) : cpu_queue(on, play_on_cpu, tape, !tape->heavy));
+Status tape_launch(Stream *tape, Stream *stream) {
+  Tape *self = tape_of(tape);
+  if (!self->entries.count) return STATUS_OK;
+  TRY(self->graph ? stream->device->driver->launch_graph(stream, self->graph)
+                  : cpu_queue(stream, play_on_cpu, self, !self->heavy));
   counter_bump(COUNTER_LAUNCHES);
   return STATUS_OK;
 }

@@ -165,6 +165,24 @@ describe("a frame", function()
     assert.are.equal(8 * 40, y:sum())
   end)
 
+  it("that is collected during an endless loop lets its task be cancelled", function()
+    local replayed = gpu.channel(1)
+    local task = gpu.spawn(function(x, told)
+      local function endless(v)
+        while v % 7 ~= 1 do v = v * 2 end
+        return v
+      end
+      gpu.record(function() x:map(endless, {out = x}) end)()
+      told:send(true)
+      collectgarbage()
+      gpu.sync()
+    end, gpu.zeros(40, "i64"), replayed)
+    replayed:receive()
+    assert.are.equal("timeout", select(2, replayed:receive(0.05)))
+    task:cancel()
+    fails(function() task:join() end, "cancelled")
+  end)
+
   it("may be empty", function() gpu.record(function() end)() end)
 
   it("writes text with the labels that its array has, and is refused once those have changed", function()
