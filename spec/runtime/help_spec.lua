@@ -37,8 +37,8 @@ describe("help", function()
     local shown = {}
     for heading in ("==\n" .. text):gmatch "%f[^\n\0]==\n([^\n]*)" do shown[#shown + 1] = heading end
     assert.are.same(headings, shown)
-    local objects = [[local array, zip, stream, task, channel, writer =
-      gpu, gpu.zip {1}, gpu.stream(), gpu.spawn(os.time), gpu.channel(), gpu.writer "/dev/null"]]
+    local objects = [[local array, zip, stream, task, channel, writer, frame =
+      gpu, gpu.zip {1}, gpu.stream(), gpu.spawn(os.time), gpu.channel(), gpu.writer "/dev/null", gpu.record(os.time) ]]
     assert.are.equal(text, printed(objects .. table.concat(by_value, " print '==' ")))
   end)
 
