@@ -17,7 +17,8 @@ describe("help", function()
 
   it("gives the signature, the options and an example", function()
     support.contains(printed "help(gpu.scan)", "x:scan([op] [, options])\n", "\n  exclusive   each result leaves",
-                     "runs, heads, every, axis, offsets, by", "\n  x:scan()", "--> i64[4] {3, 4, 8, 9}", "docs/operations.md")
+                     "runs, heads, every, axis, offsets, by", "\n  x:scan()", "--> i64[4] {3, 4, 8, 9}",
+                     "docs/operations.md")
   end)
 
   it("takes a function, a method, or a name however it is written", function()
