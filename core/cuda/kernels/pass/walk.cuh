@@ -11,6 +11,9 @@ typedef struct {
   bool has_front;
 } Walker;
 
+// The pass that found the fronts has left the end of the elements in L2.
+DEVICE u32 tile_of_block(void) { return HAS_FRONTS ? gridDim.x - 1 - blockIdx.x : blockIdx.x; }
+
 DEVICE Walker start_walk(const Arguments *arguments, Walk walk, u32 number) {
   Walker walker = {};
   walker.has_front = HAS_FRONTS && walk.count && !walk.starts;
@@ -73,7 +76,7 @@ DEVICE void store_totals(const Arguments *arguments, Tally *tally, u32 number, c
 
 enum { ITEMS = ROWS * ABREAST, OF_WARP = ABREAST * ROW };
 
-DEVICE u32 first_walk_of_warp(void) { return (blockIdx.x * WARPS + WARP) * OF_WARP; }
+DEVICE u32 first_walk_of_warp(void) { return (tile_of_block() * WARPS + WARP) * OF_WARP; }
 DEVICE u32 number_of_vector(int vector) { return first_walk_of_warp() + vector * ROW + LANE * VECTOR; }
 
 // Whether the warp's walks are those of one piece, and so adjacent.
@@ -265,7 +268,7 @@ DEVICE void finish_batch(const Arguments *arguments, Tally *tally, Bounds bounds
 DEVICE void walk_tile(const Arguments *arguments, Tally *tally) {
   const Lines *lines = &arguments->lines;
   i64 length = arguments->launch.length;
-  u32 least = blockIdx.x * lines->in_tile, limit = min(least + lines->in_tile, lines->walks);
+  u32 least = tile_of_block() * lines->in_tile, limit = min(least + lines->in_tile, lines->walks);
   i64 begin = walk_of(lines, length, least).first, first = begin & -(i64)TILE_ALIGNMENT;
   i64 end = limit < lines->walks ? walk_of(lines, length, limit).first : length;
   const Bounds bounds = {first, (int)(begin - first), (int)(end - first)};
