@@ -20,7 +20,7 @@ local LEAST_PIECE, MOST_PIECES = 1 << 22, 256
 
 ---@param x gpulua.Array
 ---@return boolean
-local function is_float(x) return x.dtype:find "f" ~= nil end
+local function is_float(x) return string.find(x.dtype, "f") ~= nil end
 
 --- A gather by positions known to be good. Clamping them spares the check, and so the wait for its outcome.
 ---@param x gpulua.Array
