@@ -71,10 +71,17 @@ local Groups = {}
 ---@class gpulua.Zip
 local Zip = {}
 
+--- A compiled kernel, which a call launches
+---@alias gpulua.Kernel fun(launch: {grid: integer|integer[], block: integer|integer[], shared: integer?}, ...)
+
 --- A queue of work on one device
 ---@class gpulua.Stream
 ---@field id integer # The stream's identity, which no other stream of the process ever has.
 local Stream = {}
+
+--- Recorded work, which a call replays
+---@class gpulua.Frame
+local Frame = {}
 
 --- A coroutine on an OS thread of its own
 ---@class gpulua.Task
@@ -2137,6 +2144,8 @@ function gpu.top(x, k, options) end
 
 ---@class gpulua.SelectOptions
 ---@field axis? integer # the mask is plain, and picks whole rows or columns along that axis; several arrays have one shape
+---@field out? gpulua.Array|gpulua.Array[] # has room for all, takes the result at its start, and is returned; nothing then waits
+---@field out_count? gpulua.Array # with out: one integer, which takes the result's length
 
 --- The elements where the mask is true, in order. A list of up to 8 columns takes one pass, and gives a result for
 --- each.
@@ -2177,20 +2186,26 @@ function gpu.select(x, mask, options) end
 ---@return any ...
 function gpu.select(columns, mask, options) end
 
+---@class gpulua.FindOptions
+---@field out? gpulua.Array # has room for all, takes the result at its start, and is returned; nothing then waits
+---@field out_count? gpulua.Array # with out: one integer, which takes the result's length
+
 --- The positions where the mask is true, in order.
 --- ```lua
 --- gpu.array {5, 0, 7, 0}:eq(0):find()    --> i64[2] {2, 4}
 --- ```
+---@param options? gpulua.FindOptions
 ---@return gpulua.Array
-function Array:find() end
+function Array:find(options) end
 
 --- The positions where the mask is true, in order.
 --- ```lua
 --- gpu.array {5, 0, 7, 0}:eq(0):find()    --> i64[2] {2, 4}
 --- ```
 ---@param mask gpulua.List
+---@param options? gpulua.FindOptions
 ---@return gpulua.Array
-function gpu.find(mask) end
+function gpu.find(mask, options) end
 
 --- The value and the length of each run of equal elements. Each NaN is a run of its own.
 --- ```lua
@@ -2477,6 +2492,23 @@ function Zip:reduce(options) end
 ---@param options? gpulua.RecurrenceOptions
 ---@return gpulua.Array
 function gpu.recurrence(a, b, options) end
+
+---@class gpulua.KernelOptions
+---@field source? string # the CUDA C
+---@field name? string # of its `__global__` function, such as `"saxpy"` or `"fill<float>"`
+---@field args? string[] # for each parameter, a scalar such as `"f32"`, an array that is read, `"f32[]"`, or one that is written, `"out f32[]"`
+
+--- Compiles a kernel in CUDA C for the current GPU. `k({grid = g, block = b, shared = bytes}, ...)` then launches it,
+--- in order with all other work. The CPU cannot run one.
+--- ```lua
+--- twice = {source = "__global__ void twice(int *x) { x[threadIdx.x] *= 2; }", name = "twice", args = {"out i32[]"}}
+--- x = gpu.array({1, 2}, "i32")
+--- if x.device == "cpu" then x:assign(x * 2) else gpu.kernel(twice)({grid = 1, block = #x}, x) end
+--- x    --> i32[2] {2, 4}
+--- ```
+---@param options gpulua.KernelOptions
+---@return gpulua.Kernel
+function gpu.kernel(options) end
 
 --- New text, with `new(label)` or `new[label]` for each label. Nil keeps a label, and equal ones merge.
 --- ```lua
@@ -2908,6 +2940,28 @@ function Stream:idle() end
 --- ```
 ---@param other gpulua.Stream
 function Stream:wait(other) end
+
+--- Calls the function once, and keeps its work instead of running it. Calling the frame replays that on the same
+--- arrays, as one CUDA graph.
+--- ```lua
+--- x, dt = gpu.zeros(2), gpu.full({}, 0.5)
+--- frame = gpu.record(function() x:assign(x + dt) end)
+--- frame()
+--- dt[1] = 2
+--- frame()
+--- x    --> f64[2] {2.5, 2.5}
+--- ```
+---@param work function
+---@return gpulua.Frame
+function gpu.record(work) end
+
+--- Waits for the frame's replays, and gives its memory back. `<close>` does the same.
+--- ```lua
+--- frame = gpu.record(function() end)
+--- frame:free()
+--- frame()    --> error: the frame was freed
+--- ```
+function Frame:free() end
 
 --- Starts `fn(...)` at once, as a coroutine with its own OS thread, Lua state and stream. Arrays, groups, streams and
 --- channels cross to it by reference, and other values as copies.

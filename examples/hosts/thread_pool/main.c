@@ -37,7 +37,7 @@ static lua_State *open_confined_state(void) {
   lua_pop(L, 2);
   if (luaL_dostring(L, "dofile, loadfile, load = nil")) fail(lua_tostring(L, -1));
   gpulua_open_options options = GPULUA_OPEN_DEFAULTS;
-  options.without_files = 1;
+  options.confined = 1;
   check(gpulua_open(L, &options));
   lua_setglobal(L, "gpu");
   return L;
