@@ -26,6 +26,13 @@ static Row scan_rows(Reduction *r, Row row, Expr *heads) {
   return scanned;
 }
 
+// A value of an outcome on the device, read in its own type, which spares a short call two casts.
+static Expr *load_total(Builder *b, Buffer *outcome, int column, Dtype type) {
+  int64_t size = dtype_size(type), offset = (int64_t)(offsetof(Outcome, reduced) + (size_t)column * sizeof(Bits));
+  Expr *all = build_unclaimed(b, outcome ? buffer_retain(outcome) : NULL, type, (int64_t)sizeof(Outcome) / size);
+  return build_view(b, all, offset / size, 1, 1);
+}
+
 // In one pass, for a fold that commutes. Constants if the host is to have the result, and otherwise one row in memory.
 static Row reduce_in_any_order(Reduction *r, Row row) {
   Operation *o = &r->o;
@@ -46,13 +53,13 @@ static Row reduce_in_any_order(Reduction *r, Row row) {
   goal.without_scan = fold_rounds(f);
   Bits totals[MAX_COLUMNS] = {0};
   bool stays = reduction_gives_arrays(r->options) && !r->options->carry;
-  Expr *outcome = stays ? operation_outcome(o, &goal) : NULL;
+  if (stays && !b->status) b->status = evaluator_allocate(&o->evaluator, DTYPE_U8, sizeof(Outcome), &goal.outcome);
   operation_run(o, &goal, totals);
   for (int k = 0; k < goal.count; k++) {
-    Dtype type = row.at[k]->type, word = dtype_unsigned(type);
-    row.at[k] = stays ? build_bitcast(b, build_cast(b, build_view(b, outcome, k, 1, 1), word), type)
-                      : build_constant(b, type, totals[k]);
+    Dtype type = row.at[k]->type;
+    row.at[k] = stays ? load_total(b, goal.outcome, k, type) : build_constant(b, type, totals[k]);
   }
+  buffer_release(goal.outcome);
   return fold_narrow(f, front.at[0] ? fold_combine(f, front, row, NULL) : row);
 }
 

@@ -8,6 +8,8 @@ local timing = require "timing"
 local short_calls = {}
 
 local LENGTH, FRAME_PASSES = 10000, 12
+-- The pool is warm only once it holds all that the garbage between two of Lua's collections does.
+local WARMING_SECONDS = 0.2
 
 ---@class bench.ShortCall
 ---@field label string
@@ -35,9 +37,9 @@ local CALLS = {
     run = function(x, _, order, z) return x:scatter(order, z) end },
   { label = "x / x:sum {spread = true}", work = "short_shares", micros = 10,
     run = function(x, _, _, z) return z:assign(x / x:sum { spread = true }) end },
-  { label = "sort", work = "short_sort", micros = 35, run = function(x) return x:sort() end },
+  { label = "sort", work = "short_sort", micros = 35, run = function(x) return x:sort():eval() end },
   { label = "sum by 64 computed keys", work = "short_sum_by", micros = 25,
-    run = function(x, _, order) return x:sum { by = order % 64 } end },
+    run = function(x, _, order) return x:sum { by = order % 64 }:eval() end },
   { label = "a frame of 12 passes", micros = 20, run = frame, recorded = true },
   { label = "the host's part of that", micros = 3, run = frame, recorded = true, on_host = true },
 }
@@ -56,7 +58,7 @@ end
 ---@return fun(): any # gives the result, stored
 local function prepare(call, device)
   local run, x, v, order, z = call.run, table.unpack(make_inputs(device))
-  local function work() return run(x, v, order, z):eval() end
+  local function work() return run(x, v, order, z) end
   if not call.recorded or device == "cpu" then return work end
   local replay = gpu.record(work)
   return function()
@@ -82,6 +84,9 @@ local function measure(call, options)
     queue()
     return (os.clock() - start) / calls
   end
+  local start = os.clock()
+  repeat time(64) until os.clock() - start > WARMING_SECONDS
+  gpu.sync()
   local measured = { length = "10^4", seconds = timing.warm { { time = time } }[1], peers = {} }
   if call.work and not options.no_python then
     local folder <close> = shell.temporary_folder()
