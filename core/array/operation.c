@@ -75,9 +75,7 @@ static void expect_results_shape(Operation *o, const Array *array) {
   Shape wanted, own;
   operation_shape(o, &wanted);
   array_shape(array, &own);
-  bool same = wanted.rank == own.rank;
-  for (int axis = 0; same && axis < own.rank; axis++) same = wanted.extents[axis] == own.extents[axis];
-  if (!same && wanted.rank > 1) operation_refuse_shapes(o, "the shapes differ", &wanted, &own);
+  if (!shapes_equal(&wanted, &own) && wanted.rank > 1) operation_refuse_shapes(o, "the shapes differ", &wanted, &own);
 }
 
 void operation_reads_alike(Operation *o, const Operand *operands, int count, Term *terms) {

@@ -109,6 +109,12 @@ typedef struct {
   int64_t extents[MAX_RANK]; // not negative
 } Shape;
 
+static inline bool shapes_equal(const Shape *a, const Shape *b) {
+  bool same = a->rank == b->rank;
+  for (int axis = 0; same && axis < a->rank; axis++) same = a->extents[axis] == b->extents[axis];
+  return same;
+}
+
 // How many elements the shape holds; MAX_LENGTH + 1 stands for anything more than MAX_LENGTH.
 static inline int64_t shape_length(const Shape *shape) {
   int64_t length = 1;

@@ -21,8 +21,7 @@ void expect_one_shape(Operation *o, const Array *a, const Array *b) {
   Shape first, second;
   array_shape(a, &first);
   array_shape(b, &second);
-  if (first.rank != second.rank || memcmp(first.extents, second.extents, (size_t)first.rank * sizeof(int64_t)) != 0)
-    operation_refuse_shapes(o, "the shapes differ", &first, &second);
+  if (!shapes_equal(&first, &second)) operation_refuse_shapes(o, "the shapes differ", &first, &second);
 }
 
 // Beside an extent of 0, the others may have any product.
