@@ -40,9 +40,11 @@ describe("the second time, fewer passes are taken by", function()
   end)
 
   unless_emulated("a sort", function()
-    local x = data.between("i32", N, -999, 999)
-    local source, order = check.upload(x), groups.order {x}
-    cheaper(function() same(source:sort(), groups.pick(x, order)) end)
+    -- On a GPU, only a long call waits to look at its values. These are -999 to 999, each as often.
+    local each = support.scale {cpu = 10, gpu = 4200}
+    local places = gpu.range(0, 1999 * each - 1)
+    local source, sorted = (places * 7919 % 1999 - 999):cast("i32"):eval(), (places // each - 999):cast("i32"):eval()
+    cheaper(function() assert(source:sort():equals(sorted)) end)
   end)
 end)
 

@@ -207,7 +207,7 @@ describe("a write to a strided view", function()
 end)
 
 describe("a long transposed view", function()
-  local n = support.scale {cpu = 400, emulator = 200, gpu = 1500}
+  local n = support.scale {cpu = 400, quick = 400, emulator = 200, gpu = 1500}
 
   it("is packed in one pass when it is stored, and in one more for other work", function()
     local m = square(n)

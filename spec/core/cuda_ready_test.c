@@ -5,6 +5,7 @@
 #include <elf.h>
 
 #include "cuda/fixed.h"
+#include "cuda/jit/cache.h"
 #include "cuda/jit/image.h"
 #include "device/cuda_driver.h"
 
@@ -76,11 +77,17 @@ static void every_listed_kernel_is_ready(void **state) {
   assert_true(checked > 100);
 }
 
-static const char INTERPRETER[] = "#include \"interpreter.cu\"\n";
+static KernelProgram interpreter_for(int capability) {
+  Text source = {0};
+  kernel_source_of_file("interpreter.cu", &source);
+  KernelProgram program = program_of(capability, source.data);
+  text_free(&source);
+  return program;
+}
 
 static void set_serves_only_its_own_generation(void **state) {
   (void)state;
-  KernelProgram program = program_of(first_built(), INTERPRETER);
+  KernelProgram program = interpreter_for(first_built());
   program.architecture = program.architecture / 10 * 10 + 9;
   assert_true(is_ready(&program));
   program.architecture += 1000;
@@ -91,7 +98,7 @@ static void other_release_of_nvrtc_finds_none(void **state) {
   (void)state;
   int capability = first_built();
   nvrtc.version[1]++;
-  KernelProgram program = program_of(capability, INTERPRETER);
+  KernelProgram program = interpreter_for(capability);
   nvrtc.version[1]--;
   assert_false(is_ready(&program));
 }

@@ -52,5 +52,5 @@ int main(void) {
   return RUN_ON_GPU(tests);
 }
 #else
-int main(void) { return puts("skipped: it runs CUDA kernels") < 0; }
+int main(void) { return puts("1..1\nok 1 # SKIP only_the_calls_that_the_manual_lists_wait") < 0; }
 #endif

@@ -55,7 +55,8 @@ describe("top", function()
   end)
 
   it("sorts only a few candidates", function()
-    local n = support.scale {cpu = 1 << 20, emulator = 1 << 16}
+    -- On a GPU, only a long call waits to look for them.
+    local n = support.scale {cpu = 1 << 20, emulator = 1 << 16, gpu = 1 << 23}
     local x, by = gpu.random(n, {seed = 1}):eval(), gpu.groups(gpu.range(1, n) % 200)
     local sorted, greatest = x:sort {descending = true}, x:max {by = by}:eval()
     assert.is_true(support.measure(function() assert(x:top(5):equals(sorted:slice(1, 5))) end).bytes < 5 * n)
