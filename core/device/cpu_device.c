@@ -177,6 +177,7 @@ void cpu_share(int wanted, void (*work)(void *data, int worker), void *data) {
   if (share.joined < share.wanted) TAILQ_REMOVE(&shares, &share, link);
   while (share.working) pthread_cond_wait(&share.finished, &lock);
   pthread_mutex_unlock(&lock);
+  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): this thread or the last to join has unlisted it
   pthread_cond_destroy(&share.finished);
 }
 

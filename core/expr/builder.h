@@ -56,7 +56,7 @@ Expr *build_view(Builder *b, Expr *x, int64_t first, int64_t step, int64_t lengt
 // Element i is x[first + the sum of each of its coordinates, in row order, times that axis's stride]. All of those
 // exist. Takes NULL.
 Expr *build_strided(Builder *b, Expr *x, int64_t first, int rank, const int64_t *extents, const int64_t *strides);
-Expr *build_along(Builder *b, Expr *x, const Strides *strides);
+Expr *build_along(Builder *b, Expr *x, const Strides *given);
 // Takes NULL.
 Expr *build_reverse(Builder *b, Expr *x);
 // Of one type. `front` may be NULL.
