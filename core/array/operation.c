@@ -194,15 +194,11 @@ static void check_arrays(Operation *o) {
 
 static void release_facts(void *facts) { facts_release(facts); }
 
-// Axes are matched from the last, and one that the array lacks, or has one element of, does not move.
 static Expr *read_broadcast(Operation *o, const Array *array) {
   if (array->length == 1) return storage_read(array->storage, &o->builder, array->first, 0, o->length);
   Shape own;
   array_shape(array, &own);
-  int64_t strides[MAX_RANK] = {0}, place = 1;
-  for (int k = own.rank, axis = o->shape.rank; o->length && k-- && axis--; place *= own.extents[k])
-    if (own.extents[k] > 1) strides[axis] = place;
-  return build_strided(&o->builder, array_read(array, &o->builder), 0, o->shape.rank, o->shape.extents, strides);
+  return build_repeated(&o->builder, array_read(array, &o->builder), &own, &o->shape, -1);
 }
 
 static void take_values(Operation *o, Reading *reading) {

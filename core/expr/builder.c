@@ -188,6 +188,10 @@ Expr *build_quotient(Builder *b, Expr *index, int64_t divisor) {
   return build_cast(b, build_cast(b, quotient, type), index->type);
 }
 
+Expr *build_remainder(Builder *b, Expr *index, Expr *quotient, int64_t divisor) {
+  return build_apply(b, OP_SUB, index, apply_integer(b, OP_MUL, quotient, divisor));
+}
+
 Expr *build_not(Builder *b, Expr *mask) { return build_apply(b, OP_NOT, mask, NULL); }
 
 Expr *build_both(Builder *b, Expr *mask, Expr *other) {
@@ -238,6 +242,13 @@ static bool see_through(const Expr *x, Strides *strides) {
     return false;
   strides_map(strides, x->view.first, x->view.step);
   return true;
+}
+
+Expr *build_repeated(Builder *b, Expr *x, const Shape *from, const Shape *to, int still) {
+  int64_t strides[MAX_RANK] = {0}, stride = 1;
+  for (int k = from->rank, axis = shape_length(to) ? to->rank : 0; k-- && axis--; stride *= from->extents[k])
+    if (from->extents[k] != 1 && axis != still) strides[axis] = stride;
+  return build_strided(b, x, 0, to->rank, to->extents, strides);
 }
 
 Expr *build_along(Builder *b, Expr *x, const Strides *given) {

@@ -43,6 +43,8 @@ Expr *apply_integer(Builder *b, Operator op, Expr *x, int64_t value);
 // index // divisor, by multiplying, for an index that is not negative and a positive divisor. It takes 32 bits if the
 // index is an i32, or a line that one could hold.
 Expr *build_quotient(Builder *b, Expr *index, int64_t divisor);
+// index % divisor, from that quotient.
+Expr *build_remainder(Builder *b, Expr *index, Expr *quotient, int64_t divisor);
 Expr *build_not(Builder *b, Expr *mask);
 // A NULL mask is true everywhere.
 Expr *build_both(Builder *b, Expr *mask, Expr *other);
@@ -57,6 +59,9 @@ Expr *build_view(Builder *b, Expr *x, int64_t first, int64_t step, int64_t lengt
 // exist. Takes NULL.
 Expr *build_strided(Builder *b, Expr *x, int64_t first, int rank, const int64_t *extents, const int64_t *strides);
 Expr *build_along(Builder *b, Expr *x, const Strides *given);
+// Broadcasts x, whose axes are matched from the last. Along the axis `still` of `to`, or -1 for none, the first element
+// stands for all. Takes NULL.
+Expr *build_repeated(Builder *b, Expr *x, const Shape *from, const Shape *to, int still);
 // Takes NULL.
 Expr *build_reverse(Builder *b, Expr *x);
 // Of one type. `front` may be NULL.

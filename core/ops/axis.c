@@ -58,14 +58,6 @@ Expr *build_phase_below(Builder *b, int64_t length, int64_t first, int64_t perio
 
 // ---- Maps ----
 
-// The shapes have as many axes. Along the axis `still`, the first element stands for all.
-static Expr *build_repeated(Builder *b, Expr *x, const Shape *from, const Shape *to, int still) {
-  int64_t strides[MAX_RANK] = {0}, stride = 1;
-  for (int k = shape_length(to) ? from->rank : 0; k--; stride *= from->extents[k])
-    if (from->extents[k] != 1 && k != still) strides[k] = stride;
-  return build_strided(b, x, 0, to->rank, to->extents, strides);
-}
-
 void along_check(Along *a, Operation *o, const Shape *map, bool is_written) {
   a->map = a->positions = a->array;
   a->moves_lines = true;

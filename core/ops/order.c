@@ -64,8 +64,7 @@ static Expr *count_along_axis(Ordering *c, Expr *indices, int64_t count) {
   Builder *b = &c->o.builder;
   if (b->status || indices->length == 0) return indices;
   Expr *lines = build_quotient(b, build_index(b, indices->length), count);
-  return apply_integer(b, OP_ADD, build_apply(b, OP_SUB, indices, apply_integer(b, OP_MUL, lines, c->segments.width)),
-                       1);
+  return apply_integer(b, OP_ADD, build_remainder(b, indices, lines, c->segments.width), 1);
 }
 
 static Expr *argsort_along_axis(Ordering *c) {

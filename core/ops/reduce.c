@@ -101,7 +101,7 @@ static Expr *position_in_line(const Segmentation *s, Expr *position) {
   Builder *b = &s->o->builder;
   Expr *index = build_quotient(b, apply_integer(b, OP_SUB, position, 1), s->inner ? s->inner : 1);
   Expr *line = build_quotient(b, index, s->width ? s->width : 1);
-  return build_apply(b, OP_SUB, apply_integer(b, OP_ADD, index, 1), apply_integer(b, OP_MUL, line, s->width));
+  return apply_integer(b, OP_ADD, build_remainder(b, index, line, s->width), 1);
 }
 
 static void build_results(Reduction *r, Row total, Term *results) {

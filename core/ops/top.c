@@ -138,10 +138,6 @@ static Expr *build_fronts(Builder *b, Expr *x, int64_t lines, int64_t width) {
   return build_strided(b, x, 0, 2, (int64_t[]){lines, width}, (int64_t[]){x->length / lines, 1});
 }
 
-static Expr *build_remainder(Builder *b, Expr *index, Expr *quotient, int64_t divisor) {
-  return build_apply(b, OP_SUB, index, apply_integer(b, OP_MUL, quotient, divisor));
-}
-
 // In the order of their positions, so that ties stay as they are.
 static Expr *find_in_pieces(Operation *o, Expr *keys, int64_t width, int64_t piece, int64_t k) {
   Builder *b = &o->builder;
