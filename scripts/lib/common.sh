@@ -26,6 +26,7 @@ has_package() {
     libcmocka-dev) pkg-config --exists cmocka 2>/dev/null ;;
     libdlpack-dev) has_header dlpack/dlpack.h ;;
     libsleef-dev) has_header sleef.h ;;
+    tzdata) [[ -e /usr/share/zoneinfo/Europe/Paris ]] ;;
     libopenmpi-dev) has_command mpicc ;;
     openmpi-bin) has_command mpirun ;;
     dpkg-dev) has_command dpkg-shlibdeps ;;

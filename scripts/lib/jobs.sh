@@ -10,6 +10,7 @@ trap 'jobs -p | xargs -r kill 2>/dev/null; wait; rm -rf "$scratch"' EXIT
 job_names=() job_kinds=()
 # For each part that has been started: the number of jobs up to its last one, its note, and whether it was skipped.
 part_names=() part_ends=() part_notes=() part_skips=()
+declare -A part_failures=()
 reported_parts=0 collected_jobs=0
 passed=0 failed=0 skipped=0 busy_seconds=0
 
@@ -50,6 +51,11 @@ count_tap() {
        END { print passed + 0, failed + 0, skipped + 0, planned + 0 }' "$1"
 }
 
+# skip_reasons NAME LOG: a line for each skipped test. Its reason follows a line number or is in parentheses at the end.
+skip_reasons() {
+  sed -n 's/^\(not \)\?ok [0-9].*# SKIP *//p' "$2" | sed -E "s/^[^ ]+:[0-9]+: //; t; s/.* \((.*)\)$/\1/; t; s|.*|see $1|"
+}
+
 collect_job() {
   local name=${job_names[$1]} log=$scratch/$1.log status=unknown seconds=0 good=0 bad=0 pending=0 planned problem=
   [[ ! -s $log.status ]] || read -r status seconds <"$log.status"
@@ -59,7 +65,7 @@ collect_job() {
     read -r good bad pending planned < <(count_tap "$log")
     ((bad == 0)) || problem="$bad failed"
     ((planned > 0 && planned == good + bad + pending)) || problem="crashed or ran no test (exit status $status)"
-    sed -n "s|^\(not \)\?ok [0-9].*# SKIP *|  skipped in $name: |p" "$log"
+    skip_reasons "${name% (*}" "$log" >>"$scratch/skips"
   elif [[ -z $problem ]]; then
     good=1
   fi
@@ -82,6 +88,7 @@ report_next_part() {
     echo "--- FAILED ${part_names[part]}: found nothing to run"
     failed=$((failed + 1))
   fi
+  part_failures[${part_names[part]}]=$((failed - before[1]))
   printf '%-10s %4d s  passed %d, failed %d, skipped %d%s\n' "${part_names[part]}" $((busy_seconds - before[3])) \
     $((passed - before[0])) $((failed - before[1])) $((skipped - before[2])) "${part_notes[part]:+: ${part_notes[part]}}"
 }
@@ -109,8 +116,16 @@ await_part() {
   done
 }
 
+# has_failed PART...: whether any of those has, of the parts that are reported.
+has_failed() {
+  local part
+  for part in "$@"; do ((${part_failures[$part]:-0} == 0)) || return 0; done
+  return 1
+}
+
 finish() {
   ((${#part_names[@]} == 0)) || await_part "${part_names[-1]}"
+  [[ ! -s $scratch/skips ]] || { echo "skipped, by reason:" && sort "$scratch/skips" | uniq -c | sort -rn; }
   echo "$passed passed, $failed failed, $skipped skipped"
   exit $((failed > 0))
 }

@@ -168,7 +168,7 @@ int passed, failed, skipped;
 void report(bool good, const std::string &text, const char *skip = nullptr) {
   ++(skip ? skipped : good ? passed : failed);
   std::printf("%s %d - %s%s%s\n", good || skip ? "ok" : "not ok", passed + failed + skipped, skip ? "# SKIP " : "",
-              text.c_str(), skip ? (std::string(": ") + skip).c_str() : "");
+              text.c_str(), skip ? (std::string(" (") + skip + ")").c_str() : "");
   std::fflush(stdout);
 }
 

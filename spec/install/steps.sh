@@ -30,7 +30,7 @@ first_step() {
   ((failures == 0)) || exit
 }
 
-skip_step() { echo "ok $((++steps)) - $1 # SKIP $2"; }
+skip_step() { echo "ok $((++steps)) - # SKIP $1 ($2)"; }
 
 # prints EXPECTED COMMAND...
 prints() {

@@ -1,16 +1,12 @@
--- Whole jobs on the public data: scripts that check their own results. They lie in JOBS, or in `jobs` beside DATA.
+-- Whole jobs on the public data: scripts that check their own results. They lie in JOBS.
 local support = require "spec.support"
 
-local chosen = os.getenv "JOBS" ~= "" and os.getenv "JOBS"
-local folder = chosen or support.data_folder and support.data_folder .. "/../jobs"
+local folder = os.getenv "JOBS" ~= "" and os.getenv "JOBS"
 local listing = folder and support.execute {"ls", "--", folder}
 
 describe("the job", function()
   support.remove_temporaries()
-  if not listing or listing.status ~= 0 and not chosen then
-    pending "scripts are missing: JOBS is not set, and there is no folder jobs beside DATA"
-    return
-  end
+  if not listing then return pending "scripts are missing (JOBS is not set)" end
 
   it("folder holds scripts", function() support.contains(listing.out, ".lua\n") end)
 

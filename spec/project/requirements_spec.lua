@@ -1,8 +1,6 @@
 -- What CMake refuses. Each Lua is the installed one's headers, with one thing changed.
 local support = require "spec.support"
 
-local on_cpu = support.cpu and not support.quick and it or function(name) pending(name .. ": only in the CPU run") end
-
 local function configure(file, pattern, replacement)
   local folder = support.folder()
   local headers = support.execute {"pkg-config", "--cflags-only-I", "lua5.4"}.out:match "%-I(%S+)"
@@ -21,7 +19,7 @@ describe("CMake", function()
     ["Lua 5.4.0"] = {"5.4.1 or later", "lua.h", "(define LUA_VERSION_RELEASE%s)[^\n]*", '%1"0"'},
     LUA_32BITS = {"64-bit integers", "luaconf.h", "(define LUA_32BITS%s+)0", "%1 1"},
   } do
-    on_cpu("refuses " .. name .. ", and says what is needed", function()
+    support.once("refuses " .. name .. ", and says what is needed", function()
       local status, message = configure(table.unpack(case, 2))
       assert.are_not.equal(0, status)
       support.contains(message, case[1])

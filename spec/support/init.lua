@@ -27,6 +27,22 @@ end
 -- What declares a test whose kernels add nothing that is worth the emulator's time to compile them.
 function support.unless_emulated(it) return support.emulator and function() end or it end
 
+-- What declares tests: `it` if the condition holds, and else what skips them. scripts/test counts skips by reason.
+function support.given(condition, reason)
+  return function(name, test)
+    local busted = require "busted"
+    if condition then return busted.it(name, test) end
+    busted.pending(("%s (%s)"):format(name, reason))
+  end
+end
+
+support.on_cpu = support.given(support.cpu, "needs the CPU back end")
+support.on_cuda = support.given(not support.cpu, "needs the CUDA back end")
+support.on_emulator = support.given(support.emulator, "needs the emulator")
+support.on_gpu = support.given(support.real_gpu, "needs a GPU")
+-- For a subject that is the same whatever the back end or the sanitizer.
+support.once = support.given(support.cpu and not support.quick, "only in the plain CPU run")
+
 -- Twice, since a finalizer may let go of more.
 function support.collect()
   collectgarbage()
