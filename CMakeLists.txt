@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(gpulua VERSION 0.1.0 LANGUAGES C
+project(gpulua VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Scans, differences, gather and scatter for Lua, on a GPU or the CPU")
 
 string(COMPARE EQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} is_top_level)
@@ -24,10 +24,14 @@ if(is_top_level)
   endif()
 elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   string(APPEND CMAKE_C_FLAGS " ${CMAKE_C_FLAGS_RELEASE}")
+  string(APPEND CMAKE_CXX_FLAGS " ${CMAKE_CXX_FLAGS_RELEASE}")
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
+# The one C++ file needs nothing of its language's library, so everything is linked as C.
+set(CMAKE_CXX_LINKER_PREFERENCE_PROPAGATES OFF)
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_UNITY_BUILD OFF)
 # A short call passes through many files, and optimising them together saves a tenth of its time on the host. Only GCC

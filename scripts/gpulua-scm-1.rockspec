@@ -16,6 +16,7 @@ dependencies = {"lua >= 5.4, < 5.5"}
 external_dependencies = {
   DLPACK = {header = "dlpack/dlpack.h"},
   EDIT = {header = "histedit.h"},
+  FAST_FLOAT = {header = "fast_float/fast_float.h"},
   XXHASH = {header = "xxhash.h"},
   ZLIB = {header = "zlib.h"},
 }

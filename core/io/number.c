@@ -1,7 +1,6 @@
 #include "io/number.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 // For "C", the C libraries of Linux hand out a static object, so this neither fails nor needs freeing.
@@ -44,6 +43,7 @@ static bool is_word_for_number(const char *text, const char *end) {
 bool scan_number(const char *text, const char *end, Number *number) {
   if (text == end) return false;
   const char *at = take_decimal(text, number);
+  number->end = end;
   if (at) return at == end || scan_exponent(at, end, number);
   number->is_word = number->incomplete = true;
   return is_word_for_number(skip_sign(text), end);
@@ -52,25 +52,6 @@ bool scan_number(const char *text, const char *end, Number *number) {
 const double powers_of_ten[MAX_EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-
-// Divides by 5^power in integers. The quotient has ten bits to spare, and the lowest stands for the remainder, so that
-// converting it rounds as the exact value would.
-static double divide_exactly(uint64_t digits, int power) {
-  uint64_t divisor = (uint64_t)(powers_of_ten[power] / (double)(1 << power));
-  int digits_shift = __builtin_clzll(digits), divisor_shift = __builtin_clzll(divisor);
-  unsigned __int128 dividend = (unsigned __int128)(digits << digits_shift) << 63;
-  divisor <<= divisor_shift;
-  uint64_t quotient = (uint64_t)(dividend / divisor);
-  quotient |= (unsigned __int128)quotient * divisor != dividend;
-  return ldexp((double)quotient, divisor_shift - digits_shift - 63 - power);
-}
-
-double long_number_value(const Number *number) {
-  if (number->incomplete || number->digits == 0 || number->exponent > 0 || number->exponent < -MAX_EXACT_POWER)
-    return strtod_l(number->text, NULL, c_locale());
-  double size = divide_exactly(number->digits, (int)-number->exponent);
-  return number->negative ? -size : size;
-}
 
 // Numbers as people write them are spelled again as programs do.
 
@@ -136,35 +117,29 @@ bool scan_local_number(const char *text, const char *end, char decimal, LocalNum
   return scan_number(local->plain, plain, &local->number);
 }
 
-// Most data has at most 15 digits. Returns 0 for a value that needs more, or an exponent.
-static size_t spell_short_float(double value, char *text) {
-  double size = fabs(value);
-  if (size >= 1e14 || (size < 1e-4 && size != 0)) return 0;
-  int places = 18;
-  while (size * powers_of_ten[places] >= 1e15) places--;
-  uint64_t digits = (uint64_t)llrint(size * powers_of_ten[places]);
-  if ((double)digits / powers_of_ten[places] != size) return 0;
-  for (; places > 1 && digits % 10 == 0; places--) digits /= 10;
-  char backwards[SPELLING_BYTES], *end = backwards + sizeof backwards, *at = end;
-  for (int place = 0; digits > 0 || place <= places; place++, digits /= 10) {
-    if (place == places) *--at = '.';
-    *--at = (char)('0' + digits % 10);
-  }
-  if (signbit(value)) *--at = '-';
-  memcpy(text, at, end - at);
-  return end - at;
+char *spell_digits(uint64_t digits, char *text) {
+  char *end = text + 1;
+  for (uint64_t rest = digits; rest >= 10; rest /= 10) end++;
+  for (char *at = end; at > text; digits /= 10) *--at = (char)('0' + digits % 10);
+  return end;
 }
 
+// In the layout of %.15g, or of %.16g or %.17g where it takes so many digits.
 size_t spell_float(double value, char text[SPELLING_BYTES]) {
-  if (!isfinite(value)) return snprintf(text, SPELLING_BYTES, "%s", isnan(value) ? "NaN" : value > 0 ? "inf" : "-inf");
-  size_t length = spell_short_float(value, text);
-  if (length) return length;
-  locale_t before = uselocale(c_locale());
-  Number number = {0};
-  for (int digits = 15; digits <= 17; digits++) {
-    length = snprintf(text, SPELLING_BYTES, "%.*g", digits, value);
-    if (scan_number(text, text + length, &number) && number_value(&number) == value) break;
+  if (isnan(value)) return stpcpy(text, "NaN") - text;
+  char *at = text;
+  if (signbit(value)) *at++ = '-';
+  if (value == 0 || isinf(value)) return stpcpy(at, value == 0 ? "0.0" : "inf") - text;
+  Decimal decimal = shortest_decimal(value);
+  char digits[SPELLING_BYTES];
+  int count = (int)(spell_digits(decimal.digits, digits) - digits), power = count + decimal.exponent - 1;
+  bool is_plain = power >= -4 && (power < 15 || power < count);
+  int whole = is_plain ? power + 1 : 1, end = is_plain && count <= whole ? whole + 1 : count;
+  for (int place = whole > 0 ? 0 : whole - 1; place < end; place++) {
+    if (place == whole) *at++ = '.';
+    *at++ = (char)(place >= 0 && place < count ? digits[place] : '0');
   }
-  uselocale(before);
-  return number.whole ? length + snprintf(text + length, SPELLING_BYTES - length, ".0") : length;
+  if (is_plain) return at - text;
+  at = stpcpy(at, power <= -10 ? "e-" : power < 0 ? "e-0" : "e+");
+  return spell_digits(abs(power), at) - text;
 }

@@ -9,9 +9,11 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "io/floats.h"
+
 // A decimal number, NaN or an infinity. Scanning is cheaper than converting, and tells enough to choose a type.
 typedef struct {
-  const char *text;
+  const char *text, *end;
   uint64_t digits;  // without the point
   int64_t exponent; // of ten, to apply to the digits
   bool negative, has_point;
@@ -46,6 +48,7 @@ static inline const char *take_decimal(const char *text, Number *number) {
   const char *point = append_digits(first, &digits), *at = *point == '.' ? append_digits(point + 1, &digits) : point;
   int64_t places = at > point ? at - point - 1 : 0;
   *number = (Number){.text = text,
+                     .end = at,
                      .digits = digits,
                      .exponent = -places,
                      .negative = *text == '-',
@@ -58,14 +61,13 @@ static inline const char *take_decimal(const char *text, Number *number) {
 
 enum { MAX_EXACT_POWER = 22 };
 extern const double powers_of_ten[MAX_EXACT_POWER + 1];
-double long_number_value(const Number *number);
 
 // The nearest f64. Where f64 holds both the digits and the power of ten exactly, one operation rounds correctly
-// (Clinger, 1990).
+// (Clinger, 1990), and the text need not be scanned again.
 static inline double number_value(const Number *number) {
   int64_t power = number->exponent < 0 ? -number->exponent : number->exponent;
   if (number->incomplete || number->digits > UINT64_C(1) << 53 || power > MAX_EXACT_POWER)
-    return long_number_value(number);
+    return nearest_float(number->text, number->end);
   double digits = (double)(int64_t)number->digits;
   double size = number->exponent < 0 ? digits / powers_of_ten[power] : digits * powers_of_ten[power];
   return number->negative ? -size : size;
@@ -86,6 +88,8 @@ typedef struct {
 bool scan_local_number(const char *text, const char *end, char decimal, LocalNumber *local);
 
 enum { SPELLING_BYTES = 40 };
+// Returns their end.
+char *spell_digits(uint64_t digits, char *text);
 // Returns the length, of text that scans as the very same value: with no needless digits, and a point or an exponent.
 size_t spell_float(double value, char text[SPELLING_BYTES]);
 

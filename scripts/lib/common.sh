@@ -4,8 +4,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 build=$(realpath -m "${GPULUA_BUILD_DIR:-$root/build}")
 # shellcheck disable=SC2034 # for the scripts that source this file
-build_packages=(gcc libc6-dev cmake ninja-build pkg-config liblua5.4-dev libxxhash-dev zlib1g-dev libedit-dev
-  libdlpack-dev libsleef-dev)
+build_packages=(gcc g++ libc6-dev cmake ninja-build pkg-config liblua5.4-dev libxxhash-dev zlib1g-dev libedit-dev
+  libdlpack-dev libsleef-dev libfast-float-dev libdragonbox-dev)
 
 say() { echo "gpulua: $*" >&2; }
 
@@ -13,10 +13,16 @@ has_command() { command -v "$1" >/dev/null; }
 
 has_header() { echo "#include <$1>" | "${CC:-cc}" -E - >/dev/null 2>&1; }
 
+# Dragonbox has its version in the folder's name.
+has_cpp_folder() { compgen -G "/usr/include/$1*" >/dev/null || compgen -G "/usr/local/include/$1*" >/dev/null; }
+
 # Whether what a Debian package provides is here, however it was installed.
 has_package() {
   case $1 in
     gcc) has_command "${CC:-cc}" ;;
+    g++) has_command "${CXX:-c++}" ;;
+    libfast-float-dev) has_cpp_folder fast_float ;;
+    libdragonbox-dev) has_cpp_folder dragonbox ;;
     libc6-dev) has_header stdio.h ;;
     ninja-build) has_command ninja ;;
     liblua5.4-dev) has_header lua5.4/lua.h || has_header lua.h ;;
