@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lua.h>
+#include <stdbool.h>
 
 void open_arrays(lua_State *L);
 void open_printing(lua_State *L);
@@ -26,6 +27,11 @@ void open_plots(lua_State *L);
 
 // Pushes an empty table of columns, with room for so many. Fill it with raw sets.
 void push_column_table(lua_State *L, int columns);
+// Whether the first argument is a table of columns, and no list: one of ours, or one with an array or a list by name.
+bool has_columns(lua_State *L);
+static inline bool is_on_table(lua_State *L) { return lua_istable(L, 1) && has_columns(L); }
+// All of such a call: the function of lib/tables.lua that has the running function's name.
+int call_on_table(lua_State *L);
 
 // Pushes "gpulua.check", which only the module's own Lua sees.
 int open_checks(lua_State *L);

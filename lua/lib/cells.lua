@@ -49,16 +49,15 @@ function cells.quote(text) return '"' .. printable((gsub(text, '["\\]', "\\%0"))
 local formats = {f16 = float_format(11, -14), bf16 = float_format(8, -126), f32 = float_format(24, -126),
                  f64 = format_f64, u64 = format_u64}
 
---- All of a short array's values, or so many at each end of a long one. Text is left as it is.
+--- The values at the two ends of an array. Text is left as it is.
 ---@param x gpulua.Array
----@param at_each_end integer
+---@param head integer how many from its start
+---@param tail integer and from its end
 ---@return string[]
-function cells.shown(x, at_each_end)
+function cells.shown(x, head, tail)
   if x.shape then x = x:copy() end
   local first, last = x, x:slice(1, 0)
-  if #x > math.max(cells.SHOWN_WHOLE, 2 * at_each_end) then
-    first, last = x:slice(1, at_each_end), x:slice(-at_each_end)
-  end
+  if head + tail < #x then first, last = x:slice(1, head), x:slice(#x - tail + 1) end
   local values = x.kind == "date" and formatting.dates(first, last)
     or table.move(last:totable(), 1, #last, #first + 1, first:totable())
   local format_value = formats[x.dtype] or tostring

@@ -14,7 +14,7 @@ local SHOWN_WHOLE, ROWS_AT_EACH_END, MOST_SHOWN = 100, 3, 1296
 ---@param at_each_end integer
 ---@return string[]
 local function spelled(x, at_each_end)
-  local texts = cells.shown(x, at_each_end)
+  local texts = cells.shown(x, at_each_end, at_each_end)
   for i = 1, x.kind == "text" and #texts or 0 do texts[i] = cells.quote(texts[i]) end
   return texts
 end
@@ -22,7 +22,7 @@ end
 ---@param x gpulua.Array
 ---@return string
 local function on_one_line(x)
-  local texts = spelled(x, SHOWN_AT_EACH_END)
+  local texts = spelled(x, #x > cells.SHOWN_WHOLE and SHOWN_AT_EACH_END or #x)
   if #texts < #x then table.insert(texts, SHOWN_AT_EACH_END + 1, MORE) end
   return "{" .. concat(texts, ", ") .. "}"
 end

@@ -2,22 +2,13 @@
 
 local cells = require "lib.cells"
 local check = require "gpulua.check"
+local grid = require "lib.grid"
+local named_columns = require "lib.named_columns"
 local printable = require "lib.printable"
 
-local concat, find, format, rep, sub = table.concat, string.find, string.format, string.rep, string.sub
+local concat, find, format, rep = table.concat, string.find, string.format, string.rep
 
 local MAX_ENTRIES, MAX_DEPTH, INDENT = 40, 2, "  "
-
--- A table of columns, laid out in rows for a terminal.
-
-local SHOWN_WHOLE, SHOWN_AT_EACH_END, MAX_CELL_CHARACTERS, MAX_NAMED = cells.SHOWN_WHOLE, 5, 40, 50
-local GAP, MORE = "  ", "..."
-
----@class Strip a column of the layout
----@field texts string[]
----@field widths integer[]
----@field width integer
----@field is_left boolean
 
 ---@param value any
 ---@return boolean
@@ -27,120 +18,19 @@ local function is_column(value) return check.is_array(value) and #(value.shape o
 ---@param value table
 ---@return string[]?
 local function column_names(value)
-  local names, order, length = {}, {}, nil
+  local names, length = {}, nil
   for key, column in next, value do
     if type(key) == "string" and is_column(column) and #column == (length or #column) then
-      names[#names + 1], length = key, #column
+      length = #column
     elseif math.type(key) ~= "integer" or key < 1 or key > #value or type(column) ~= "string" then
       return nil
     elseif rawget(value, column) == nil and not getmetatable(value) then
       return nil
-    else
-      order[column] = key
     end
   end
-  -- Columns that were added after the list was made come last.
-  table.sort(names, function(a, b)
-    if order[a] or order[b] then return (order[a] or math.huge) < (order[b] or math.huge) end
-    return a < b
-  end)
+  for i, column in ipairs(named_columns(value, "column")) do names[i] = column.name end
   return length and names
 end
-
----@param text string
----@return string
-local function shorten(text)
-  if (utf8.len(text) or #text) <= MAX_CELL_CHARACTERS then return text end
-  local kept = MAX_CELL_CHARACTERS - #MORE
-  return sub(text, 1, utf8.len(text) and utf8.offset(text, kept + 1) - 1 or kept) .. MORE
-end
-
----@param name string
----@param kind string
----@param texts string[] the values that are shown
----@param length integer
----@return Strip
-local function new_strip(name, kind, texts, length)
-  if #texts < length then table.insert(texts, SHOWN_AT_EACH_END + 1, MORE) end
-  local strip = {texts = {name, kind, table.unpack(texts)}, widths = {}, width = 0, is_left = kind == "text"}
-  for i, text in ipairs(strip.texts) do
-    strip.texts[i], strip.widths[i] = printable(shorten(text))
-    strip.width = math.max(strip.width, strip.widths[i])
-  end
-  return strip
-end
-
----@param name string
----@param column gpulua.Array
----@return Strip
-local function column_strip(name, column)
-  local kind = column.kind == "number" and column.dtype or column.kind
-  return new_strip(name, kind, check.scoped(cells.shown, column, SHOWN_AT_EACH_END), #column)
-end
-
----@param length integer
----@return Strip
-local function row_numbers(length)
-  local numbers = {}
-  for i = 1, length <= SHOWN_WHOLE and length or 2 * SHOWN_AT_EACH_END do
-    local is_from_end = length > SHOWN_WHOLE and i > SHOWN_AT_EACH_END
-    numbers[i] = tostring(is_from_end and length - 2 * SHOWN_AT_EACH_END + i or i)
-  end
-  return new_strip("", "", numbers, length)
-end
-
----@param strips Strip[]
----@param row integer
----@return string
-local function lay_out_row(strips, row)
-  local parts = {}
-  for i, strip in ipairs(strips) do
-    local text, padding = strip.texts[row], rep(" ", strip.width - strip.widths[row])
-    parts[i] = not strip.is_left and padding .. text or i < #strips and text .. padding or text
-  end
-  return concat(parts, GAP)
-end
-
----@param count integer
----@param noun string
----@return string
-local function counted(count, noun) return format("%d %s%s", count, noun, count == 1 and "" or "s") end
-
----@param names string[]
----@param first integer
----@return string
-local function name_hidden(names, first)
-  local hidden = {}
-  for i = first, math.min(#names, first + MAX_NAMED) do
-    hidden[#hidden + 1] = #hidden == MAX_NAMED and MORE or printable(shorten(names[i]))
-  end
-  return #hidden > 0 and "; not shown: " .. concat(hidden, ", ") or ""
-end
-
---- Nil unless the value is a table of columns. Those that do not fit the width are only named.
----@param value table
----@param width integer
----@return string?
-local function column_table(value, width)
-  local names = column_names(value)
-  if not names then return nil end
-  local length = #value[names[1]]
-  local strips, lines = {row_numbers(length)}, {}
-  width = width - strips[1].width
-  for i, name in ipairs(names) do
-    local strip = column_strip(name, value[name])
-    width = width - #GAP - strip.width
-    if width < 0 and i > 1 then break end
-    strips[i + 1] = strip
-  end
-  for row = 1, #strips[1].texts do
-    lines[row] = lay_out_row(strips, row)
-  end
-  lines[#lines + 1] = counted(length, "row") .. ", " .. counted(#names, "column") .. name_hidden(names, #strips)
-  return concat(lines, "\n")
-end
-
--- Other values.
 
 --- One with a metatable of its own decides for itself how it looks. The module's only explains mistakes.
 ---@param value any
@@ -203,7 +93,8 @@ end
 ---@return string
 local function show(value, width)
   if not is_plain_table(value) then return (printable(tostring(value), true)) end
-  return column_table(value, width) or show_nested(value, 0, width)
+  local names = column_names(value)
+  return names and grid(value, names, width) or show_nested(value, 0, width)
 end
 
 ---@param width integer of the terminal

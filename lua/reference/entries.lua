@@ -14,8 +14,8 @@ local find, gmatch, gsub, match = string.find, string.gmatch, string.gsub, strin
 
 local TOPICS = {
   "making", "reading", "views", "elementwise", "scans", "indexing", "reductions", "groups", "sorting", "joins",
-  "functions", "kernels", "text", "dates", "files", "chunks", "plots", "laziness", "memory", "streams",
-  "frames", "tasks",
+  "functions", "kernels", "text", "dates", "tables", "files", "chunks", "plots", "laziness", "memory",
+  "streams", "frames", "tasks",
 }
 
 -- A receiver of any other name is an array.

@@ -1,11 +1,13 @@
 return {title = "Gather and scatter", page = "gather.md", entries = [=[
 x:gather(map: List, options?) -> Array
-  `x[map[i]]` at each position `i`. The map is any integer array.
+gpu.gather(t: Columns, map: List, options?) -> Columns
+  `x[map[i]]` at each position `i`. The map is any integer array. A [table](tables.md) gives those rows; it takes
+  neither `axis` nor `out`, and its `fill` serves the columns of that kind, or is a table by name.
   * base: integer -- 0 if the map counts from 0; by default 1
   * bounds: "error"|"clamp"|"wrap"|"skip" -- for an index outside the array: `"error"` (the default), `"clamp"`,
     `"wrap"` or `"skip"`
   * where: List -- a mask; false positions are skipped, and their indices are not checked
-  * fill: Scalar -- what a skipped position gives; by default 0, `""` or a gap. `0/0` makes integers `f64`
+  * fill: Scalar|table -- what a skipped position gives; by default 0, `""` or a gap. `0/0` makes integers `f64`
   * axis: integer -- the map counts along that axis: a plain one picks whole rows or columns, and one with as many axes
     as `x` picks one element each
   * out: Array -- the array to write and return

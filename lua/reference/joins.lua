@@ -1,7 +1,9 @@
 return {title = "Selecting, searching and joining", page = "joins.md", entries = [=[
 x:select(mask: List, options?) -> Array
 gpu.select(columns: Keys, mask: List, options?) -> Array, ...
-  The elements where the mask is true, in order. A list of up to 8 columns takes one pass, and gives a result for each.
+gpu.select(t: Columns, mask: List) -> Columns
+  The elements where the mask is true, in order, or those rows of a [table](tables.md). A list of up to 8 columns takes
+  one pass, and gives a result for each.
   * axis: integer -- the mask is plain, and picks whole rows or columns along that axis; several arrays have one shape
   * out: Array|Array[] -- has room for all, takes the result at its start, and is returned; nothing then waits
   * out_count: Array -- with out: one integer, which takes the result's length

@@ -1,7 +1,9 @@
 return {title = "Sorting", page = "sorting.md", entries = [=[
 x:sort(options?) -> Array
+gpu.sort(t: Columns, order: table) -> Columns
   The elements in ascending order. Sorting is stable, and NaN comes last in both directions. Each segment is sorted
-  within its own positions.
+  within its own positions. For a [table](tables.md), `order` has `keys`, which is a column's name or a list of up to 8,
+  and perhaps `descending`.
   * descending: boolean|boolean[] -- the greatest comes first; a list has an entry for each key
   * out: Array -- the array to write and return, which may be the input
   + segments

@@ -1,7 +1,9 @@
 return {title = "Views and moves", page = "arrays.md", entries = [=[
 x:slice(i: integer, j?: integer, step?: integer, options?) -> Array
+gpu.slice(t: Columns, i: integer, j?: integer, step?: integer) -> Columns
   A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
-  negative step counts down from `i`. The options may follow any of the numbers.
+  negative step counts down from `i`. The options may follow any of the numbers. A [table](tables.md) gives a
+  table of such views.
   * axis: integer -- the positions count along this axis, and the others are kept whole
   > x = gpu.array {1, 2, 3, 4, 5}
   > x:slice(-2)         --> i64[2] {4, 5}
@@ -42,8 +44,9 @@ x:shift(k: integer, options?) -> Array
   > gpu.array {3, 1, 4}:shift(1, {fill = 9})    --> i64[3] {9, 3, 1}
 
 gpu.concat(...: List|{axis:integer}) -> Array
+gpu.concat(t: Columns, ...: Columns) -> Columns
   The parts end to end. A list takes the arrays' type. With `{axis = k}` after them, they are joined along that axis,
-  and their shapes must agree along the others.
+  and their shapes must agree along the others. The columns of [tables](tables.md) are matched by name.
   > gpu.concat({0}, gpu.array {3, 1, 4})    --> i64[4] {0, 3, 1, 4}
   > table.unpack(gpu.concat(gpu.zeros {2, 3}, gpu.zeros {2, 1}, {axis = 2}).shape)    --> 2, 4
 ]=]}

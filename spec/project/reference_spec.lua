@@ -92,7 +92,9 @@ describe("the options of", function()
 
   for _, entry in ipairs(reference) do
     for _, form in ipairs(entry.forms) do
-      if form.parameters and not form.text:find "%.%.%.%)" then
+      -- A call's form for tables has its options in prose, and in the spec of tables.
+      local is_for_tables = form ~= entry.forms[1] and form.text:find "%(t, "
+      if form.parameters and not form.text:find "%.%.%.%)" and not is_for_tables then
         it(form.text .. " are those that it accepts", function()
           local listed = {}
           for i, option in ipairs(entry.options) do listed[i] = option.name end

@@ -103,6 +103,7 @@ static int each_element(lua_State *L) {
 // The options may follow any of the positions.
 static int slice(lua_State *L) {
   Context c = enter(L, 5);
+  if (is_on_table(L)) return call_on_table(L);
   for (int index = 3; index < 5; index++)
     if (lua_istable(L, index) && !given(&c, index + 1) && !given(&c, 5)) lua_rotate(L, index, 5 - index);
   Array *x = check_array(&c, 1, "the input");

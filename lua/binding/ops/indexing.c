@@ -26,6 +26,7 @@ static int gather(lua_State *L) {
   enum { OUT = OWN_OPTIONS };
   static const char *const names[] = {INDEXING_OPTIONS, "out", NULL};
   Context c = enter(L, 3);
+  if (is_on_table(L)) return call_on_table(L);
   int at = read_options(&c, 3, names);
   Array *x = check_array(&c, 1, "the input");
   Indexing indexing = read_indexing(&c, at);

@@ -43,6 +43,7 @@ static int select_elements(lua_State *L) {
   bool has_input = function_variant(L);
   enum { OUT, OUT_COUNT, AXIS };
   Context c = enter(L, 2 + has_input);
+  if (has_input && is_on_table(L)) return call_on_table(L);
   int at = read_options(&c, 2 + has_input, (const char *[]){"out", "out_count", has_input ? "axis" : NULL, NULL});
   Scalar axis = has_input ? optional_integer(&c, at + AXIS, "axis") : (Scalar){0};
   Columns columns = has_input ? push_columns(&c, 1, "the input") : (Columns){0};

@@ -34,6 +34,7 @@ static int order(lua_State *L) {
   static Status (*const calls[])(Call *, const OrderOptions *, Array **) = {array_sort, array_argsort, array_rank};
   int which = function_variant(L);
   Context c = enter(L, 2);
+  if (which == SORT && is_on_table(L)) return call_on_table(L);
   OrderOptions options = {.count = 1};
   int at = read_options(&c, 2, which == RANK ? ranking : plain);
   if (which == SORT)

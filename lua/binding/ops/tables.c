@@ -30,6 +30,8 @@ static Folded fold_case(const char *name) {
 static int refuse_unknown(lua_State *L) {
   if (lua_type(L, 2) != LUA_TSTRING) return 0;
   Context c = enter(L, 2);
+  push_state_value(L, STATE_MODULE);
+  refuse_unknown_call(&c, "method", lua_gettop(L));
   const char *name = lua_tostring(L, 2), *nearest = NULL;
   Folded typed = fold_case(name);
   int least = INT_MAX;
@@ -104,8 +106,41 @@ static int new_table(lua_State *L) {
   return 1;
 }
 
+bool has_columns(lua_State *L) {
+  int top = lua_gettop(L), first = lua_rawgeti(L, 1, 1);
+  bool found = lua_getmetatable(L, 1) && luaL_getmetatable(L, table_type) && lua_rawequal(L, -1, -2);
+  if (first == LUA_TNIL || first == LUA_TSTRING)
+    for (lua_pushnil(L); !found && lua_next(L, 1); lua_pop(L, 1))
+      found = lua_type(L, -2) == LUA_TSTRING && (lua_istable(L, -1) || lua_isuserdata(L, -1));
+  lua_settop(L, top);
+  return found;
+}
+
+// The arrays within the result are no temporaries, even if the script runs within a scope.
+int call_on_table(lua_State *L) {
+  Context c = enter(L, ANY_ARGUMENTS);
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  require_embedded(L, "lib.tables");
+  lua_pushvalue(L, lua_upvalueindex(UPVALUE_NAME));
+  lua_rawget(L, -2);
+  lua_insert(L, 1);
+  lua_pop(L, 1);
+  int scopes = c.state->temporary_scopes;
+  c.state->temporary_scopes = 0;
+  int status = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
+  c.state->temporary_scopes = scopes;
+  return status == LUA_OK ? lua_gettop(L) : lua_error(L);
+}
+
+// describe and show, which take an array too. The variant is the number of arguments.
+static int inspect(lua_State *L) {
+  Context c = enter(L, function_variant(L));
+  if (!is_on_table(L)) check_array(&c, 1, "the input");
+  return call_on_table(L);
+}
+
 void open_tables(lua_State *L) {
-  add_functions(L, (const Function[]){{"table", new_table, 0}, {0}});
+  add_functions(L, (const Function[]){{"table", new_table, 0}, {"describe", inspect, 1}, {"show", inspect, 2}, {0}});
   luaL_newmetatable(L, table_type);
   lua_pushstring(L, table_type);
   name_metatable(L);

@@ -1,0 +1,15 @@
+return {title = "Tables", page = "tables.md", entries = [=[
+gpu.describe(t: Columns|List) -> Columns
+  A table with a row for each column of `t`: its name as `column`, how many values it has as `count`, its `gaps`, and
+  the `mean`, `std`, `min`, `median` and `max` of the values. Those five are seconds for dates, and NaN for text.
+  > d = gpu.describe {rain = {2.5, 0 / 0, 0.5}, city = {"Oslo", "Lima", "Oslo"}}
+  > d.column, d.gaps, d.mean    --> text[2] {"city", "rain"}, i64[2] {0, 1}, f64[2] {nan, 1.5}
+
+gpu.show(t: Columns|List, options?)
+  Prints a table or an array as a grid. An array with a shape has a row for each line along its last axis.
+  * rows: number -- how many to print, half from each end; `math.huge` for all. By default 10, or all of up to 20
+  * width: number -- columns that do not fit so many characters are only named; by default 120
+  > t = gpu.table {n = gpu.range(1, 30)}
+  > #t.n    --> 30
+  > gpu.show(t, {rows = 2})
+]=]}
