@@ -1,13 +1,11 @@
 #include "io/date.h"
 
 #include <assert.h>
-#include <stdio.h>
+#include <stdlib.h>
 
 enum { FEMTOSECOND_DIGITS = 15 };
 
 static int64_t ten_to(int power) { return (int64_t)powers_of_ten[power]; }
-static int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0); }
-static int64_t floor_modulo(int64_t a, int64_t b) { return a % b + (a % b < 0 ? b : 0); }
 
 // Years are counted from March, which puts the leap day last.
 int64_t first_day_of_month(int64_t month) {
@@ -186,13 +184,15 @@ static bool take_time(Cursor *cursor, int hour, Date *date) {
 
 static bool take_zone(Cursor *cursor, Date *date) {
   take_spaces(cursor);
+  date->has_offset = cursor->at < cursor->end;
   if (!take_any(cursor, "Zz")) take_word(cursor, (const char *const[]){"utc", "gmt", NULL}, 3);
   if (cursor->at == cursor->end) return true;
-  int sign = take(cursor, '+') ? 1 : take(cursor, '-') ? -1 : 0, hours, minutes = 0;
+  int sign = take(cursor, '+') ? 1 : take(cursor, '-') ? -1 : 0, hours, minutes = 0, seconds = 0;
   if (!sign || take_digits(cursor, 2, &hours) != 2) return false;
   if ((take(cursor, ':') || at_digit(cursor)) && take_digits(cursor, 2, &minutes) != 2) return false;
-  date->seconds -= sign * (3600 * hours + 60 * minutes);
-  return hours < 24 && minutes < 60 && cursor->at == cursor->end;
+  if (take(cursor, ':') && take_digits(cursor, 2, &seconds) != 2) return false;
+  date->seconds -= sign * (3600 * hours + 60 * minutes + seconds);
+  return hours < 24 && minutes < 60 && seconds < 60 && cursor->at == cursor->end;
 }
 
 DateScan scan_date(const char *text, const char *end, bool day_first, Date *date) {
@@ -202,7 +202,7 @@ DateScan scan_date(const char *text, const char *end, bool day_first, Date *date
   if (!take_day(&cursor, day_first, &day, date)) return DATE_NONE;
   bool has_month = day.month <= 12 || (date->ordered && day.day <= 12);
   if (day.year < 1 || day.month < 1 || day.day < 1 || day.month > 31 || day.day > 31 || !has_month) return DATE_NONE;
-  bool has_time = cursor.at < end;
+  bool has_time = date->has_time = cursor.at < end;
   int hour = 0;
   if (has_time) {
     take(&cursor, ',');
@@ -262,20 +262,42 @@ void dates_to_seconds(Kind kind, void *elements, int64_t count) {
   for (int64_t i = 0; i < count; i++) slots[i].real = date_seconds(slots[i].integer, kind.decimals);
 }
 
-size_t spell_date(int64_t ticks, int decimals, int shown_decimals, bool with_time, char text[SPELLING_BYTES]) {
+// Not snprintf, which would take most of the time of writing a file. Returns the end.
+static char *put_digits(char *at, char mark, int digits, int64_t value) {
+  if (mark) *at++ = mark;
+  for (int k = digits; k--; value /= 10) at[k] = (char)('0' + value % 10);
+  at[digits] = '\0';
+  return at + digits;
+}
+
+static char *put_clock(char *at, char mark, int seconds, bool with_seconds) {
+  at = put_digits(put_digits(at, mark, 2, seconds / 3600), ':', 2, seconds / 60 % 60);
+  return with_seconds ? put_digits(at, ':', 2, seconds % 60) : at;
+}
+
+static size_t spell_ahead(int64_t ticks, int decimals, int offset, int shown_decimals, bool with_time, char *text) {
   assert(shown_decimals <= MAX_DECIMALS);
-  int64_t scale = ticks_per_second(decimals), seconds = floor_divide(ticks, scale);
+  int64_t scale = ticks_per_second(decimals), seconds;
+  if (ticks == DATE_GAP || __builtin_add_overflow(floor_divide(ticks, scale), offset, &seconds)) return 0;
   int64_t day = floor_divide(seconds, DAY_SECONDS), month = month_of_day(day);
-  if (ticks == DATE_GAP || month < 0 || month / 12 > 9999) return 0;
-  size_t length = snprintf(text, SPELLING_BYTES, "%04d-%02d-%02d", (int)(month / 12), (int)(month % 12 + 1),
-                           (int)(day - first_day_of_month(month) + 1));
-  if (!with_time) return length;
-  int time = (int)floor_modulo(seconds, DAY_SECONDS);
-  length += snprintf(text + length, SPELLING_BYTES - length, " %02d:%02d:%02d", time / 3600, time / 60 % 60, time % 60);
+  if (month < 0 || month / 12 > 9999) return 0;
+  char *at = put_digits(put_digits(text, '\0', 4, month / 12), '-', 2, month % 12 + 1);
+  at = put_digits(at, '-', 2, day - first_day_of_month(month) + 1);
+  if (!with_time) return at - text;
+  at = put_clock(at, ' ', (int)floor_modulo(seconds, DAY_SECONDS), true);
   int64_t nanoseconds = floor_modulo(ticks, scale) * ten_to(MAX_DECIMALS - decimals);
   if (shown_decimals == FEWEST_DECIMALS)
     for (shown_decimals = 0; nanoseconds % ten_to(MAX_DECIMALS - shown_decimals) != 0;) shown_decimals++;
-  if (shown_decimals == 0) return length;
-  return length + snprintf(text + length, SPELLING_BYTES - length, ".%0*d", shown_decimals,
-                           (int)(nanoseconds / ten_to(MAX_DECIMALS - shown_decimals)));
+  if (shown_decimals) at = put_digits(at, '.', shown_decimals, nanoseconds / ten_to(MAX_DECIMALS - shown_decimals));
+  return at - text;
+}
+
+size_t spell_date(int64_t ticks, int decimals, int shown_decimals, bool with_time, char text[SPELLING_BYTES]) {
+  return spell_ahead(ticks, decimals, 0, shown_decimals, with_time, text);
+}
+
+// Before standard time, offsets had seconds.
+size_t spell_local_date(int64_t ticks, int decimals, int offset, char text[SPELLING_BYTES]) {
+  size_t length = spell_ahead(ticks, decimals, offset, FEWEST_DECIMALS, true, text);
+  return length ? put_clock(text + length, offset < 0 ? '-' : '+', abs(offset), offset % 60 != 0) - text : 0;
 }

@@ -6,6 +6,10 @@
 
 enum { DAY_SECONDS = 86400, MAX_DECIMALS = 9, TOO_MANY_DECIMALS = 12 };
 
+// For a positive divisor.
+static inline int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0); }
+static inline int64_t floor_modulo(int64_t a, int64_t b) { return a % b + (a % b < 0 ? b : 0); }
+
 // Days count from 1970, and months from January of the year 0.
 int64_t first_day_of_month(int64_t month);
 int64_t month_of_day(int64_t day);
@@ -20,6 +24,7 @@ typedef struct {
   bool short_year;                  // taken to be from 1969 to 2068
   bool year_may_lead, year_is_last; // of three short numbers: whether they would be a day with the year first
   bool without_day;                 // as in 2021-12
+  bool has_time, has_offset;        // Z and UTC are offsets too
 } Date;
 
 // The shape of a date may hold a day that does not exist, or a time or zone that makes no sense.
@@ -56,3 +61,5 @@ enum { FEWEST_DECIMALS = -1 };
 // As ISO 8601 does, but with a space before the time. Digits past `shown_decimals` are cut off, and FEWEST_DECIMALS
 // shows all that are needed. Returns the length, or 0 for a gap and outside the years 0 to 9999.
 size_t spell_date(int64_t ticks, int decimals, int shown_decimals, bool with_time, char text[SPELLING_BYTES]);
+// With the time on a clock that is so many seconds ahead of UTC, and that offset: 2021-12-31 23:59:59.5+01:00.
+size_t spell_local_date(int64_t ticks, int decimals, int offset, char text[SPELLING_BYTES]);

@@ -5,6 +5,7 @@
 
 #include "array/array.h"
 #include "expr/function.h"
+#include "io/zone.h"
 
 // A script's function with the present values of what it captures: scalars that fit their types, and arrays of their
 // types. Operands are cast to the types of its arguments.
@@ -53,7 +54,11 @@ Status array_to_dates(Call *call, Array *x, Array **result);
 // The same i64 elements as dates of that kind, or with a zeroed one as their ticks. *before gets the kind of x.
 Status array_reinterpret(Call *call, Array *x, Kind kind, Kind *before, Array **result);
 typedef enum { DATE_YEAR, DATE_MONTH, DATE_DAY, DATE_WDAY, DATE_YDAY, DATE_HOUR, DATE_MIN, DATE_SEC } DatePart;
-Status array_date_part(Call *call, Array *x, DatePart part, Array **result);
+// Here and below, a NULL zone is UTC.
+Status array_date_part(Call *call, Array *x, DatePart part, const Zone *zone, Array **result);
+typedef enum { UNIT_YEAR, UNIT_MONTH, UNIT_WEEK, UNIT_DAY, UNIT_HOUR, UNIT_MINUTE, UNIT_SECOND, UNIT_GIVEN } DateUnit;
+// UNIT_GIVEN is that many seconds.
+Status array_truncate(Call *call, Array *x, DateUnit unit, double seconds, const Zone *zone, Array **result);
 
 // ---- Segments ----
 

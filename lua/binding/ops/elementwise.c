@@ -1,6 +1,7 @@
 // Operators and functions that work on each position alone.
 #include <string.h>
 
+#include "binding/ops/options.h"
 #include "binding/parts.h"
 #include "binding/runtime/arguments.h"
 #include "binding/runtime/embedded_lua.h"
@@ -69,6 +70,17 @@ static int clamp(lua_State *L) {
   return 1;
 }
 
+const Zone *optional_zone(Context *c, int index) {
+  const Zone *zone = NULL;
+  if (given(c, index)) check_status(c, zone_find(check_string(c, index, "zone"), &zone));
+  return zone;
+}
+
+// Of options that can have nothing else.
+static const Zone *read_zone(Context *c, int index) {
+  return given(c, index) ? optional_zone(c, read_options(c, index, (const char *const[]){"zone", NULL})) : NULL;
+}
+
 static int cast(lua_State *L) {
   Context c = enter(L, 2);
   bool makes_dates = lua_type(L, 2) == LUA_TSTRING && strcmp(check_string(&c, 2, "the dtype"), "date") == 0;
@@ -82,10 +94,26 @@ static int date(lua_State *L) {
   static const char *const parts[] = {[DATE_YEAR] = "year", [DATE_MONTH] = "month", [DATE_DAY] = "day",
                                       [DATE_WDAY] = "wday", [DATE_YDAY] = "yday",   [DATE_HOUR] = "hour",
                                       [DATE_MIN] = "min",   [DATE_SEC] = "sec",     NULL};
-  Context c = enter(L, 2);
+  Context c = enter(L, 3);
+  const Zone *zone = read_zone(&c, 3);
   Array *x = check_array(&c, 1, "the input");
   DatePart part = (DatePart)check_choice(&c, 2, "part", parts);
-  PUSH_ARRAY(&c, array_date_part(&c.call, x, part, &c.result));
+  PUSH_ARRAY(&c, array_date_part(&c.call, x, part, zone, &c.result));
+  return 1;
+}
+
+static int truncate_dates(lua_State *L) {
+  static const char *const units[] = {
+      [UNIT_YEAR] = "year", [UNIT_MONTH] = "month",   [UNIT_WEEK] = "week",     [UNIT_DAY] = "day",
+      [UNIT_HOUR] = "hour", [UNIT_MINUTE] = "minute", [UNIT_SECOND] = "second", NULL};
+  Context c = enter(L, 3);
+  const Zone *zone = read_zone(&c, 3);
+  Array *x = check_array(&c, 1, "the input");
+  bool is_named = lua_type(L, 2) == LUA_TSTRING;
+  if (!is_named && lua_type(L, 2) != LUA_TNUMBER)
+    raise_expected(&c, 2, "the unit", "a number of seconds, or a name such as \"day\"");
+  DateUnit unit = is_named ? (DateUnit)check_choice(&c, 2, "unit", units) : UNIT_GIVEN;
+  PUSH_ARRAY(&c, array_truncate(&c.call, x, unit, lua_tonumber(L, 2), zone, &c.result));
   return 1;
 }
 
@@ -162,6 +190,7 @@ void open_elementwise(lua_State *L) {
                                      {"cast", cast, 0},
                                      {"bitcast", bitcast, 0},
                                      {"date", date, 0},
+                                     {"truncate", truncate_dates, 0},
                                      {"relabel", relabel, 0},
                                      {"equals", equals, 0},
                                      {"allclose", allclose, 0},

@@ -37,6 +37,11 @@ Closure push_closure(Context *c, int index, const Signature *signature);
 Array *optional_target(Context *c, int index, const char *what);
 Array *optional_mask(Context *c, int index, const char *what);
 
+// ---- Time zones ----
+
+// For nil, NULL.
+const Zone *optional_zone(Context *c, int index);
+
 // ---- Carries ----
 
 // For nil, NULL. Otherwise it pushes two values, and returns the carry to hand to the core.
