@@ -230,10 +230,9 @@ static int64_t row_count(const Shape *shape) { return shape->rank ? shape->exten
 static int64_t byte_count(const NpyArray *array) { return shape_length(&array->shape) * dtype_size(array->dtype); }
 
 static Status truncated(const NpyReader *reader, int64_t found) {
-  int64_t bytes = shape_length(&reader->header.shape) * dtype_size(reader->header.dtype);
   return FAIL(STATUS_INVALID,
               "%s: the file is truncated: its shape needs %" PRId64 " bytes of data, but it has %" PRId64,
-              reader->input.name, bytes, found);
+              reader->input.name, reader->input.announced, found);
 }
 
 static Status resize(const NpyReader *reader, int64_t bytes, void **memory) {
@@ -250,8 +249,8 @@ Status npy_open(const char *path, Interrupt interrupt, NpyReader *reader) {
   input_start_progress(&reader->input);
   TRY(npy_read_header(&reader->input, &reader->header));
   int64_t left = input_left(&reader->input);
-  if (left >= 0 && left < shape_length(&reader->header.shape) * dtype_size(reader->header.dtype))
-    return truncated(reader, left);
+  reader->input.announced = shape_length(&reader->header.shape) * dtype_size(reader->header.dtype);
+  if (left >= 0 && left < reader->input.announced) return truncated(reader, left);
   reader->piece.kind = reader->header.kind;
   reader->rows_left = row_count(&reader->header.shape);
   return STATUS_OK;

@@ -1,15 +1,15 @@
--- What all files have in common: gzip, replacing a file whole, the progress bar and Ctrl-C.
+-- What all files have in common: packing, replacing a file whole, the progress bar and Ctrl-C.
 local support = require "spec.support"
 local terminal = require "spec.support.terminal"
 local gpu, fails = support.gpu, support.fails
 
 local function shell(script, ...) return support.execute {"sh", "-c", script, ...} end
 
-local function packed(text) return support.execute {"gzip", input = text}.out end
+local function describe_packing(program, ending, it)
+  local function packed(text) return support.execute {program, "-c", input = text}.out end
 
-describe("gzip", function()
-  it("is read, whatever the name, with several members", function()
-    local path = support.file("a.csv", packed("n\n" .. ("7\n"):rep(200000)) .. packed "8\n" .. "\0\0")
+  it("is read, whatever the name, with several frames", function()
+    local path = support.file("a.csv", packed("n\n" .. ("7\n"):rep(200000)) .. packed "" .. packed "8\n" .. "\0\0")
     local n = gpu.read_csv(path).n
     assert.are.same({200001, 8}, {#n, n[#n]})
   end)
@@ -18,21 +18,23 @@ describe("gzip", function()
     assert.are.equal("7\n", support.output {"-e", "print(gpu.read_csv '-'.n[1])", input = packed "n\n7\n"})
   end)
 
-  it("is written for a name that ends in .GZ", function()
-    local path = support.folder() .. "/A.CSV.GZ"
-    gpu.write_csv(path, {x = {1}})
-    assert.are.equal('"x"\n1\n', shell('gzip -dc <"$0"', path).out)
+  it("is written for a name that ends in " .. ending:upper(), function()
+    local path = support.folder() .. "/A.CSV" .. ending:upper()
+    do local writer <close> = gpu.writer(path) writer:write {x = {1}} writer:write {x = {2}} end
+    assert.are.equal('"x"\n1\n2\n', shell(program .. ' -dc <"$0"', path).out)
   end)
 
-  it("is written for a name that ends in .gz", function()
+  it("is written for a name that ends in " .. ending, function()
     local folder, x = support.folder(), gpu.random(20000, {seed = 1})
     for name, write in pairs {csv = function(path) gpu.write_csv(path, {x = x}) end,
                               npy = function(path) gpu.save(path, x) end} do
-      write(folder .. "/" .. name)
-      write(folder .. "/" .. name .. ".gz")
-      assert.are.equal(0, shell('gzip -dc "$0.gz" | cmp - "$0"', folder .. "/" .. name).status)
+      local path = folder .. "/" .. name
+      write(path)
+      write(path .. ending)
+      assert.are.equal(0, shell(program .. ' -dc "$0" | cmp - "$1"', path .. ending, path).status)
     end
-    assert.is_true(x:tobytes() == gpu.load(folder .. "/npy.gz"):tobytes())
+    assert.is_true(x:tobytes() == gpu.load(folder .. "/npy" .. ending):tobytes())
+    assert.is_true(x:slice(1, 9):tobytes() == gpu.chunks(folder .. "/npy" .. ending, 9)():tobytes())
   end)
 
   for name, read in pairs {read_csv = gpu.read_csv, load = gpu.load} do
@@ -40,11 +42,57 @@ describe("gzip", function()
       local path = support.file("a", "n\n7\n")
       if name == "load" then gpu.save(path, {7}) end
       local bytes = packed(support.read(path))
-      fails(function() read(support.file("cut.gz", bytes:sub(1, -2))) end, "cut.gz", "truncated")
-      local wrong_sum = bytes:sub(1, -9) .. "\0\0\0\0" .. bytes:sub(-4)
-      fails(function() read(support.file("bad.gz", wrong_sum)) end, "bad.gz", "damaged")
+      for _, length in ipairs {4, #bytes // 2, #bytes - 1} do
+        fails(function() read(support.file("cut", bytes:sub(1, length))) end, "cut", "truncated")
+      end
+      local sum_at = #bytes - (program == "gzip" and 8 or 4)
+      local wrong_sum = bytes:sub(1, sum_at) .. "\0\0\0\0" .. bytes:sub(sum_at + 5)
+      fails(function() read(support.file("bad", wrong_sum)) end, "bad", "damaged")
     end)
   end
+end
+
+describe("gzip", function() describe_packing("gzip", ".gz", it) end)
+
+describe("Zstandard", function()
+  local has_zstd = support.execute {"zstd", "-V"}.status == 0 and pcall(gpu.save, support.folder() .. "/x.zst", {1})
+  local with_zstd = support.given(has_zstd, "zstd or libzstd is missing")
+  describe_packing("zstd", ".zst", with_zstd)
+
+  -- A frame of so many blocks, each 128 KiB of one byte.
+  local function runs(blocks, byte, window_bits)
+    local function block(is_last) return string.pack("<I3", 128 << 13 | 2 | (is_last and 1 or 0)) .. byte end
+    return "\x28\xB5\x2F\xFD\0" .. string.char((window_bits or 17) - 10 << 3) .. block():rep(blocks - 1) .. block(true)
+  end
+
+  with_zstd("passes over skippable frames, even at the start", function()
+    local skipped = "\x5E\x2A\x4D\x18" .. string.pack("<s4", "note")
+    local rows = support.execute {"zstd", input = "n\n7\n"}.out
+    assert.are.same({7}, gpu.read_csv(support.file("a", skipped .. rows .. skipped)).n:totable())
+  end)
+
+  with_zstd("refuses a window of more than 128 MiB", function()
+    fails(function() gpu.read_csv(support.file("a", runs(2, "\n", 28))) end, "window", "128 MiB", "--long")
+  end)
+
+  support.given(has_zstd and support.cpu and not support.quick, "it needs libzstd, and the CPU without sanitizers")(
+    "refuses what unpacks without end, but not an array of zeros", function()
+    local function array(length)
+      local header = ("{'descr': '|u1', 'fortran_order': False, 'shape': (%d,)}"):format(length)
+      return support.execute {"zstd", input = "\x93NUMPY\1\0" .. string.pack("<s2", header)}.out
+    end
+    local terabyte = runs(8192, "\0"):rep(1024)
+    fails(function() gpu.load(support.file("a", array(1) .. terabyte)) end, "over the limit of 256 MiB")
+    local rows, path = 0, support.file("a", array(300 << 20) .. runs(2400, "\0"))
+    for part in gpu.chunks(path, 1 << 20) do rows = rows + #part part:free() end
+    assert.are.equal(300 << 20, rows)
+  end)
+
+  support.once("says how to get its library", function()
+    local script = ("gpu.read_csv %q"):format(support.file("a.zst", runs(1, "\n")))
+    support.contains(support.run {"-e", script, env = {GPULUA_LIBZSTD = "/nowhere"}}.err, "a.zst", "needs libzstd",
+                     "GPULUA_LIBZSTD", "/nowhere")
+  end)
 end)
 
 for name, data in pairs {save = "gpu.zeros(1e5)", write_csv = "{x = gpu.zeros(1e5)}"} do

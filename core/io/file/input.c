@@ -7,14 +7,18 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <zlib.h>
+
+#include "base/text.h"
 
 // Small enough for the progress bar to move, and for an interrupt to be noticed.
 enum { FILE_STEP_BYTES = 1 << 20, PACKED_BYTES = 1 << 16 };
 
 typedef struct Unpacker {
-  z_stream stream;
-  bool in_member; // a file may hold several, one after another
+  Packing packing;
+  Codec *codec;
+  bool in_frame; // a file may hold several, one after another
+  int64_t unpacked;
+  Span left; // of `packed`
   unsigned char packed[PACKED_BYTES];
 } Unpacker;
 
@@ -65,35 +69,42 @@ static Status read_file(Input *input, unsigned char *bytes, size_t wanted, size_
   return STATUS_OK;
 }
 
+int64_t memory_bytes(void) { return (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
+Status check_unpacking(const char *name, int64_t packed, int64_t unpacked, int64_t announced) {
+  enum { FREE_BYTES = 256 << 20, MOST_RATIO = 256 };
+  if (unpacked <= FREE_BYTES || (unpacked - FREE_BYTES) / MOST_RATIO <= packed) return STATUS_OK;
+  if (unpacked - FREE_BYTES <= announced && announced <= memory_bytes() / 2) return STATUS_OK;
+  return FAIL(STATUS_INVALID,
+              "%s: %s of it unpack to %s, which is over the limit of 256 MiB and 256 times as much; if that is meant, "
+              "unpack it first",
+              name, spell_bytes((double)packed).text, spell_bytes((double)unpacked).text);
+}
+
 static Status read_packed(Input *input, unsigned char *bytes, size_t wanted, size_t *got) {
   Unpacker *unpacker = input->unpacker;
-  z_stream *stream = &unpacker->stream;
+  Span *left = &unpacker->left;
   for (*got = 0; *got < wanted;) {
     TRY(check_interrupt(input->interrupt));
-    if (stream->avail_in == 0) {
-      size_t count;
-      TRY(read_file(input, unpacker->packed, PACKED_BYTES, &count));
-      if (count == 0 && unpacker->in_member) return FAIL(STATUS_INVALID, "%s: the gzip data is truncated", input->name);
-      if (count == 0) break;
-      stream->next_in = unpacker->packed;
-      stream->avail_in = (uInt)count;
+    if (left->used == left->size) {
+      *left = (Span){.bytes = unpacker->packed};
+      TRY(read_file(input, left->bytes, PACKED_BYTES, &left->size));
+      if (left->size == 0 && !unpacker->in_frame) break;
     }
     // Tapes and some archivers pad the end with zeros.
-    if (!unpacker->in_member && *stream->next_in == 0) {
-      stream->next_in++;
-      stream->avail_in--;
+    if (!unpacker->in_frame && left->bytes[left->used] == 0) {
+      left->used++;
       continue;
     }
-    stream->next_out = bytes + *got;
-    stream->avail_out = (uInt)least(wanted - *got, FILE_STEP_BYTES);
-    int result = inflate(stream, Z_NO_FLUSH);
-    *got = stream->next_out - bytes;
-    unpacker->in_member = result != Z_STREAM_END;
-    if (result == Z_STREAM_END) result = inflateReset(stream);
-    if (result == Z_MEM_ERROR) return FAIL_HOST_MEMORY();
-    if (result != Z_OK)
-      return FAIL(STATUS_INVALID, "%s: the gzip data is damaged: %s", input->name,
-                  stream->msg ? stream->msg : zError(result));
+    Span room = {bytes + *got, .size = least(wanted - *got, FILE_STEP_BYTES)};
+    bool ends_frame;
+    TRY(codec_unpack(unpacker->codec, left, &room, &ends_frame));
+    unpacker->in_frame = !ends_frame;
+    if (left->size == 0 && room.used == 0 && !ends_frame)
+      return FAIL(STATUS_INVALID, "%s: the %s data is truncated", input->name, packing_name(unpacker->packing));
+    *got += room.used;
+    unpacker->unpacked += (int64_t)room.used;
+    TRY(check_unpacking(input->name, input->position, unpacker->unpacked, input->announced));
   }
   return STATUS_OK;
 }
@@ -117,11 +128,11 @@ Status input_open(const char *path, Interrupt interrupt, Input *input) {
   size_t count;
   TRY(read_file(input, input->peeked, sizeof input->peeked, &count));
   input->peeked_count = count;
-  if (memcmp(input->peeked, "\x1F\x8B", sizeof input->peeked) != 0) return STATUS_OK;
-  enum { GZIP_WINDOW_BITS = MAX_WBITS + 16 };
-  input->unpacker = calloc(1, sizeof *input->unpacker);
-  if (!input->unpacker || inflateInit2(&input->unpacker->stream, GZIP_WINDOW_BITS) != Z_OK) return FAIL_HOST_MEMORY();
-  return STATUS_OK;
+  Packing packing = packing_of_bytes(input->peeked);
+  if (!packing) return STATUS_OK;
+  if (!(input->unpacker = calloc(1, sizeof *input->unpacker))) return FAIL_HOST_MEMORY();
+  input->unpacker->packing = packing;
+  return codec_open(packing, false, input->name, &input->unpacker->codec);
 }
 
 Status input_read(Input *input, void *bytes, size_t wanted, size_t *got) {
@@ -153,7 +164,7 @@ void input_start_progress(Input *input) {
 
 void input_close(Input *input) {
   progress_end(&input->progress);
-  if (input->unpacker) (void)inflateEnd(&input->unpacker->stream);
+  if (input->unpacker) codec_close(input->unpacker->codec);
   free(input->unpacker);
   if (input->file && input->file != stdin) (void)fclose(input->file);
   *input = (Input){0};
@@ -161,16 +172,27 @@ void input_close(Input *input) {
 
 // ---- Formats ----
 
-static bool ends_in(const char *path, const char *ending) {
-  return strlen(path) >= strlen(ending) && strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
+// Takes the ending off the length.
+static bool take_ending(const char *path, size_t *length, const char *ending) {
+  size_t size = strlen(ending);
+  if (*length < size || strncasecmp(path + *length - size, ending, size) != 0) return false;
+  *length -= size;
+  return true;
 }
+
+static Packing take_packing(const char *path, size_t *length) {
+  if (take_ending(path, length, ".gz")) return PACKING_GZIP;
+  return take_ending(path, length, ".zst") ? PACKING_ZSTD : PACKING_NONE;
+}
+
+Packing packing_of_name(const char *path) { return take_packing(path, &(size_t){strlen(path)}); }
 
 Format format_of_name(const char *path) {
-  if (ends_in(path, ".npy") || ends_in(path, ".npy.gz")) return FORMAT_NPY;
-  return ends_in(path, ".csv") || ends_in(path, ".csv.gz") ? FORMAT_CSV : FORMAT_UNKNOWN;
+  size_t length = strlen(path);
+  (void)take_packing(path, &length);
+  if (take_ending(path, &length, ".npy")) return FORMAT_NPY;
+  return take_ending(path, &length, ".csv") ? FORMAT_CSV : FORMAT_UNKNOWN;
 }
-
-bool is_packed_name(const char *path) { return ends_in(path, ".gz"); }
 
 Status detect_npy_file(const char *path, bool *is_npy) {
   *is_npy = format_of_name(path) == FORMAT_NPY;

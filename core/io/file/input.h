@@ -1,4 +1,4 @@
-// The bytes of a file or of standard input, read from the front, and unpacked if they are in gzip's format.
+// The bytes of a file or of standard input, read from the front, and unpacked if they are packed.
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/status.h"
+#include "io/file/codec.h"
 #include "io/file/progress.h"
 
 typedef struct {
@@ -16,7 +17,8 @@ typedef struct {
   const char *name;       // for messages
   int64_t size, position; // in the file itself; the size is negative where that is unknown, as in a pipe
   struct Unpacker *unpacker;
-  unsigned char peeked[2];
+  int64_t announced; // the size of the data by its own header, if the owner sets it
+  unsigned char peeked[SIGNATURE_BYTES];
   size_t peeked_count;
   Interrupt interrupt;
   Progress progress; // shown only if the owner starts it
@@ -37,6 +39,12 @@ void input_start_progress(Input *input);
 // Takes a zeroed or closed input too.
 void input_close(Input *input);
 
+// The machine's.
+int64_t memory_bytes(void);
+// Refuses data that unpacks without end. An array of zeros packs as well as that, so the size that a header has
+// `announced` is allowed too, if memory can hold it.
+Status check_unpacking(const char *name, int64_t packed, int64_t unpacked, int64_t announced);
+
 // As realloc, but asks for huge pages: otherwise a quarter of a large read goes to page faults.
 static inline void *resize_memory(void *memory, size_t bytes) {
   enum { LEAST_BYTES = 4 << 20 };
@@ -51,8 +59,8 @@ static inline void *resize_memory(void *memory, size_t bytes) {
 
 typedef enum { FORMAT_UNKNOWN, FORMAT_NPY, FORMAT_CSV } Format;
 
-// By an ending of .npy or .csv, in any case, and perhaps before .gz.
+// By an ending of .npy or .csv, in any case, and perhaps before .gz or .zst.
 Format format_of_name(const char *path);
-bool is_packed_name(const char *path);
+Packing packing_of_name(const char *path);
 // A plain file is also known by its first bytes. A pipe cannot be read twice, and goes by its name.
 Status detect_npy_file(const char *path, bool *is_npy);

@@ -10,7 +10,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/text.h"
 #include "io/file/input.h"
@@ -238,13 +237,8 @@ Status output_open(const char *path, Interrupt interrupt, Output *output) {
   if (!output->buffer) return FAIL_HOST_MEMORY();
   TRY(open_file(path, output));
   output->is_terminal = isatty(output->descriptor);
-  if (!is_packed_name(path)) return STATUS_OK;
-  enum { GZIP_WINDOW_BITS = MAX_WBITS + 16, MEMORY_LEVEL = 8 };
-  output->packer = calloc(1, sizeof *output->packer);
-  if (!output->packer || deflateInit2(output->packer, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
-                                      Z_DEFAULT_STRATEGY) != Z_OK)
-    return FAIL_HOST_MEMORY();
-  return STATUS_OK;
+  Packing packing = packing_of_name(path);
+  return packing ? codec_open(packing, true, path, &output->packer) : STATUS_OK;
 }
 
 Status output_try(const char *path) {
@@ -273,17 +267,13 @@ static Status write_block(Output *output, bool is_last) {
   TRY(check_interrupt(output->interrupt));
   size_t count = output->buffered;
   output->buffered = 0;
-  z_stream *packer = output->packer;
-  if (!packer) return write_file(output, output->buffer, count);
-  packer->next_in = output->buffer;
-  packer->avail_in = (uInt)count;
-  do {
-    packer->next_out = output->buffer + BLOCK_BYTES;
-    packer->avail_out = BLOCK_BYTES;
-    // It can only fail for a stream that is misused.
-    (void)deflate(packer, is_last ? Z_FINISH : Z_NO_FLUSH);
-    TRY(write_file(output, output->buffer + BLOCK_BYTES, BLOCK_BYTES - packer->avail_out));
-  } while (packer->avail_out == 0);
+  if (!output->packer) return write_file(output, output->buffer, count);
+  Span gathered = {output->buffer, .size = count};
+  for (bool has_ended = false; gathered.used < count || (is_last && !has_ended);) {
+    Span packed = {output->buffer + BLOCK_BYTES, .size = BLOCK_BYTES};
+    TRY(codec_pack(output->packer, &gathered, &packed, is_last, &has_ended));
+    TRY(write_file(output, packed.bytes, packed.used));
+  }
   return STATUS_OK;
 }
 
@@ -327,8 +317,7 @@ Status output_publish(Output *output) {
 }
 
 void output_close(Output *output) {
-  if (output->packer) (void)deflateEnd(output->packer);
-  free(output->packer);
+  codec_close(output->packer);
   free(output->buffer);
   if (output->opened_itself) (void)close(output->descriptor);
   temporary_close(&output->temporary);

@@ -1,5 +1,5 @@
 // Bytes on their way to a file, which is replaced whole or not at all, or to a pipe or a device. A name that ends in
-// .gz gets gzip's format.
+// .gz or .zst is packed.
 #pragma once
 
 #include <stdbool.h>
@@ -23,7 +23,7 @@ typedef struct {
   TemporaryFile temporary; // none for a pipe, a device or a descriptor of the process's, which is written directly
   bool opened_itself;      // it is such a pipe or device
   bool is_terminal;
-  struct z_stream_s *packer;
+  struct Codec *packer;
   unsigned char *buffer;
   size_t buffered;
   Interrupt interrupt;
