@@ -6,6 +6,9 @@ build=$(realpath -m "${GPULUA_BUILD_DIR:-$root/build}")
 # shellcheck disable=SC2034 # for the scripts that source this file
 build_packages=(gcc g++ libc6-dev cmake ninja-build pkg-config liblua5.4-dev libxxhash-dev zlib1g-dev libedit-dev
   libdlpack-dev libsleef-dev libfast-float-dev libdragonbox-dev)
+# For .npz and .zst, which are loaded at run time. The names of their other packages vary by release.
+# shellcheck disable=SC2034
+optional_packages=(libzip-dev libzstd-dev)
 
 say() { echo "gpulua: $*" >&2; }
 
@@ -28,6 +31,8 @@ has_package() {
     liblua5.4-dev) has_header lua5.4/lua.h || has_header lua.h ;;
     libxxhash-dev) has_header xxhash.h ;;
     zlib1g-dev) has_header zlib.h ;;
+    libzip-dev) has_header zip.h ;;
+    libzstd-dev) has_header zstd.h ;;
     libedit-dev) has_header histedit.h ;;
     libcmocka-dev) pkg-config --exists cmocka 2>/dev/null ;;
     libdlpack-dev) has_header dlpack/dlpack.h ;;
