@@ -85,7 +85,7 @@ static void describe(char *operation, size_t size, const char *words, const Segm
 }
 
 void carry_open(Resumption *r, Carry *carry, Segmentation *s, const Closure *closure, const char *words, ...) {
-  char own[84];
+  char own[132];
   va_list arguments;
   va_start(arguments, words);
   (void)vsnprintf(own, sizeof own, words, arguments);
@@ -203,11 +203,11 @@ void carry_resume(Resumption *r, int width) {
   String last_keys = s->seen ? get_string(r) : (String){0};
   if (builder_of(r)->status) return;
   r->continues = s->seen && (s->length == 0 || continues_segment(s, last_keys));
-  int count = 0;
+  int count = -r->beside_count;
   for (int64_t rows = 0; r->continues && r->unread.length && count < 2 * MAX_COLUMNS && !builder_of(r)->status;
        count++) {
-    r->kept[count] = get_column(r, &rows);
-    if (count == 0) r->rows = rows;
+    *(count < 0 ? &r->beside[count + r->beside_count] : &r->kept[count]) = get_column(r, &rows);
+    if (count == -r->beside_count) r->rows = rows;
     if (rows != (count < width ? r->rows : 1)) refuse_damage(r);
   }
   if (r->continues && count != width && count != 2 * width) refuse_damage(r);

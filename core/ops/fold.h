@@ -98,6 +98,15 @@ Row fold_widen(const Fold *f, Row row);
 // Back to plain floats, for the row and the fold.
 Row fold_narrow(Fold *f, Row row);
 
+// Windows of any widths, in memory. The rows are cut into blocks, and each window holds the start of its own.
+typedef struct {
+  Expr *firsts;  // the index of its first row
+  Expr *blocks;  // whether its last row starts a block
+  Expr *reaches; // whether it starts in an earlier one
+  // NULL if that can only be the one before. Otherwise that one's first row, and whether it starts earlier still.
+  Expr *middles, *passes;
+} Windows;
+
 typedef struct {
   int64_t length;
   Expr *heads; // or NULL
@@ -108,6 +117,7 @@ typedef struct {
   // With a piece, these stand for the heads, and nothing is carried. For totals, the result has only the last row of
   // each line, in memory.
   Walks walks;
+  const Windows *windows; // for fold_window(), in place of a width; or NULL
 } Scanning;
 
 // For the lines of elements that have the shape {any, width, inner}. Without a piece if heads do better.

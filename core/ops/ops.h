@@ -121,6 +121,15 @@ typedef struct {
 } DiffOptions;
 Status array_diff(Call *call, Array *x, const DiffOptions *options, Array **result);
 
+typedef struct {
+  enum { FILL_VALUE, FILL_FORWARD, FILL_BACKWARD, FILL_LINEAR } how;
+  Operand value;
+  Scalar limit; // an integer
+  Array *on, *out;
+  Segments segments;
+} FillOptions;
+Status array_fill(Call *call, Array *x, const FillOptions *options, Array **result);
+
 // ---- Scans and reductions, of one column or several. A column may be a scalar, if another is an array. ----
 
 // All but the first take one column, and no operator. Their order matters: statistics.h and reduce.c test ranges.
@@ -157,7 +166,8 @@ typedef struct {
 
   // For scans.
   bool exclusive, reverse;
-  Scalar window;
+  Scalar window, min_count; // integers, but for a window with times
+  Array *on;
 
   // For reductions.
   bool spread;

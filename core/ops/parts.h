@@ -34,6 +34,9 @@ static inline Dtype index_type(int64_t greatest) {
                                   : DTYPE_I64;
 }
 
+// For positions and sums of two. There are only two types, so that kernels are few.
+static inline Dtype counting_type(int64_t length) { return length <= INT32_MAX ? DTYPE_U32 : DTYPE_I64; }
+
 typedef struct {
   const Indexing *options;
   Term map, where;

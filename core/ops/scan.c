@@ -2,13 +2,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "ops/axis.h"
+#include "ops/parts.h"
 #include "ops/statistics.h"
+#include "ops/times.h"
 
 typedef struct {
   Operation o;
   const FoldOptions *options;
-  Term values[MAX_RESULTS], init[MAX_RESULTS];
+  Term values[MAX_RESULTS], init[MAX_RESULTS], on;
   Fold fold;
   Statistic statistic;
   Segmentation segments;
@@ -16,6 +17,8 @@ typedef struct {
   // What the chunk before kept: its last result, or if it is exclusive its last row and result, or for a window its
   // last rows and their init.
   Row kept[2];
+  Windows windows;        // with `on`
+  Expr *few[MAX_RESULTS]; // with `min_count`, and no statistic: where a column's window falls short
 } ScanCall;
 
 // ---- Checks ----
@@ -32,23 +35,47 @@ static Dtype narrowest_state(const ScanCall *s) {
   return dtype_size(array_dtype(out)) < dtype_size(type) ? array_dtype(out) : type;
 }
 
+// A statistic counts its own rows. Otherwise a carry must keep which of them were missing.
+static bool counts_missing(const ScanCall *s) {
+  return s->options->min_count.kind && s->options->skipnan && !s->statistic.name;
+}
+
 static void open_carry(ScanCall *s) {
   const FoldOptions *options = s->options;
   const Fold *f = &s->fold;
   char columns[32] = "", window[48] = "";
   if (options->reverse) REFUSE(&s->o, "'carry' cannot be used with 'reverse'");
   if (s->o.columns > 1) (void)snprintf(columns, sizeof columns, " of %d columns", s->o.columns);
-  if (options->window.kind) (void)snprintf(window, sizeof window, ", window = %" PRId64, options->window.integer);
+  if (options->on)
+    (void)snprintf(window, sizeof window, ", window = %.15g, on", scalar_real(options->window));
+  else if (options->window.kind)
+    (void)snprintf(window, sizeof window, ", window = %" PRId64, options->window.integer);
   if (f->method == FOLD_AFFINE)
     carry_open(&s->resumption, options->carry, &s->segments, NULL, "a recurrence");
   else
-    carry_open(&s->resumption, options->carry, &s->segments, f->callee.closure, "a scan%s (%s%s%s%s", columns,
+    carry_open(&s->resumption, options->carry, &s->segments, f->callee.closure, "a scan%s (%s%s%s%s%s", columns,
                reduction_word(options->reduction, f->op), options->exclusive ? ", exclusive" : "", window,
-               options->skipnan ? ", skipnan" : "");
+               options->skipnan ? ", skipnan" : "", options->min_count.kind ? ", min_count" : "");
+  s->resumption.beside_count = (options->on != NULL) + counts_missing(s);
   if (s->statistic.name)
     statistic_expect_carried(&s->statistic, f, &s->resumption);
   else
     for (int k = 0; k < s->o.columns; k++) carry_expect_type(&s->resumption, k, f->kinds[k], f->types[k]);
+}
+
+static void check_window(ScanCall *s) {
+  Operation *o = &s->o;
+  const FoldOptions *options = s->options;
+  double width = scalar_real(options->window);
+  int64_t least = options->min_count.integer;
+  if (!options->window.kind) REFUSE(o, "'%s' needs 'window'", options->on ? "on" : "min_count");
+  if (options->on && !(width > 0 && isfinite(width))) REFUSE(o, "window must be finite and above 0, not %g", width);
+  if (!options->on && width < 1) REFUSE(o, "window must be at least 1, not %" PRId64, options->window.integer);
+  if (least < 0) REFUSE(o, "min_count must be at least 0, not %" PRId64, least);
+  if (!options->on && least > options->window.integer)
+    REFUSE(o, "min_count must be at most the window, %" PRId64 ", not %" PRId64, options->window.integer, least);
+  if (options->serial) REFUSE(o, "'serial' cannot be used with 'window'");
+  if (options->on) times_check(&s->segments, options->on, &s->on);
 }
 
 static void check_scan(ScanCall *s) {
@@ -57,8 +84,7 @@ static void check_scan(ScanCall *s) {
   const Fold *f = &s->fold;
   statistic_check_options(o, options);
   segments_check(&s->segments, o->length);
-  if (options->window.kind && options->window.integer < 1)
-    REFUSE(o, "window must be at least 1, not %" PRId64, options->window.integer);
+  if (options->window.kind || options->on || options->min_count.kind) check_window(s);
   for (int k = 0; k < o->columns; k++) {
     operation_expect_length(o, "init", s->init[k], o->length);
     if (term_given(s->init[k]) != term_given(s->init[0])) REFUSE(o, "init must have an entry for each column");
@@ -68,9 +94,9 @@ static void check_scan(ScanCall *s) {
     if (term_given(s->init[k]) && !f->kinds[k].name && options->carry)
       typed_convert(&o->builder, kinds_numbers(o, s->init[k], "init"), f->types[k]);
     KindName kind = s->statistic.name ? s->statistic.dates.name : f->kinds[k].name;
-    if (o->length > 0) operation_expect_target(o, k, kind, f->types[k], o->length);
+    Dtype type = options->min_count.kind && !dtype_is_float(f->types[k]) ? DTYPE_F64 : f->types[k];
+    if (o->length > 0) operation_expect_target(o, k, kind, type, o->length);
   }
-  if (options->serial && options->window.kind) REFUSE(o, "'serial' cannot be used with 'window'");
   if (options->carry) open_carry(s);
   fold_choose_order(&s->fold, options->serial);
 }
@@ -93,7 +119,16 @@ static Row skip_missing(Fold *f, Row values, const Term *given) {
 // A plain mean need not count its rows, since its positions tell.
 static bool count_is_known(const ScanCall *s) {
   const FoldOptions *options = s->options;
-  return s->statistic.name == REDUCE_MEAN && !options->segments.kind && !options->skipnan && !options->carry;
+  return s->statistic.name == REDUCE_MEAN && (!options->segments.kind || options->on) && !options->skipnan &&
+         !options->carry;
+}
+
+// How many rows each of so many results combines, where no segment cuts that short.
+static Expr *count_by_position(ScanCall *s, int64_t length) {
+  Builder *b = &s->o.builder;
+  Expr *count = apply_integer(b, OP_ADD, build_index(b, length), !s->options->exclusive);
+  if (s->options->on) return build_apply(b, OP_SUB, count, build_cast(b, s->windows.firsts, DTYPE_I64));
+  return s->options->window.kind ? apply_integer(b, OP_MIN, count, s->options->window.integer) : count;
 }
 
 static Row read_statistic(ScanCall *s) {
@@ -110,13 +145,9 @@ static Row read_statistic(ScanCall *s) {
 }
 
 static Term finish_statistic(ScanCall *s, Row total) {
-  Builder *b = &s->o.builder;
-  const FoldOptions *options = s->options;
-  if (count_is_known(s)) {
-    Expr *count = apply_integer(b, OP_ADD, build_index(b, s->o.length), !options->exclusive);
-    total.at[s->fold.columns++] =
-        options->window.kind ? apply_integer(b, OP_MIN, count, options->window.integer) : count;
-  }
+  Scalar least = s->options->min_count;
+  if (count_is_known(s)) total.at[s->fold.columns++] = count_by_position(s, s->o.length);
+  if (least.kind) s->few[0] = apply_integer(&s->o.builder, OP_LT, total.at[s->fold.columns - 1], least.integer);
   return statistic_result(&s->statistic, &s->fold, total, true);
 }
 
@@ -188,11 +219,67 @@ static void keep_row(ScanCall *s, Row row, int64_t rows, size_t *places) {
 
 // ---- Windows ----
 
+// The times of all those rows. Going backwards they are mirrored, so that they rise again.
+static Term read_times(ScanCall *s, int64_t earlier) {
+  Builder *b = &s->o.builder;
+  Term pair[2] = {s->on, earlier ? s->resumption.beside[0] : s->on};
+  if (pair[0].kind.name != pair[1].kind.name || pair[0].expr->type != pair[1].expr->type)
+    REFUSE(&s->o, "the carry holds 'on' of another type than this chunk; cast the chunks to one type");
+  if (earlier) pair[0].kind = kinds_unify(&s->o, pair, 2, FOR_MOVING);
+  Expr *times = times_arrange(&s->segments, pair[0], earlier ? build_sized(b, pair[1].expr, earlier) : NULL);
+  if (s->options->reverse)
+    times = build_apply(b, dtype_is_float(times->type) ? OP_NEG : OP_NOT, build_reverse(b, times), NULL);
+  return (Term){times, .kind = pair[0].kind};
+}
+
+// For each of them, a bit for each column that skips it; NULL if there can be none.
+static Expr *read_missing(ScanCall *s, int64_t earlier) {
+  Builder *b = &s->o.builder;
+  Expr *bits = s->options->carry ? build_integer(b, DTYPE_U8, 0) : NULL;
+  for (int k = 0; k < s->o.columns; k++) {
+    Expr *missing = s->values[k].expr ? kinds_missing(b, s->values[k]) : NULL;
+    if (!missing) continue;
+    Expr *bit = apply_integer(b, OP_MUL, build_cast(b, missing, DTYPE_U8), s->fold.flagged ? UINT8_MAX : 1 << k);
+    bits = build_either(b, bits, bit);
+  }
+  if (!bits) return NULL;
+  bits = segments_arrange(&s->segments, build_sized(b, bits, s->o.length));
+  Expr *kept = earlier ? s->resumption.beside[s->resumption.beside_count - 1].expr : NULL;
+  if (kept) bits = build_concat(b, build_sized(b, build_cast(b, kept, DTYPE_U8), earlier), bits);
+  return operation_store(&s->o, s->options->reverse ? build_reverse(b, bits) : bits);
+}
+
+// Unless the positions tell, the rows that count are added up by a window of their own.
+static void find_few(ScanCall *s, const Scanning *scanning, int64_t width, Expr *missing) {
+  Builder *b = &s->o.builder;
+  int64_t length = scanning->length;
+  Fold sum = {&s->o, FOLD_OPERATOR, OP_ADD, 1, .types = {counting_type(length)}};
+  Scanning counting = {length, scanning->heads, .exclusive = scanning->exclusive, .blank = fold_nothing(&sum),
+                       .windows = scanning->windows};
+  for (int k = 0; k < (missing && !s->fold.flagged ? s->o.columns : 1); k++) {
+    Expr *counts = missing ? apply_integer(b, OP_EQ, apply_integer(b, OP_AND, missing, 1 << k), 0)
+                           : build_below(b, length, length);
+    bool is_known = !missing && (!scanning->heads || scanning->windows);
+    Expr *count = is_known ? count_by_position(s, length)
+                           : fold_window(&sum, (Row){{build_cast(b, counts, sum.types[0])}}, &counting, width).at[0];
+    Expr *few = apply_integer(b, OP_LT, build_cast(b, count, DTYPE_I64), s->options->min_count.integer);
+    few = build_view(b, is_known ? few : operation_store(&s->o, few), length - s->o.length, 1, s->o.length);
+    for (int later = k; later < s->o.columns; later++) s->few[later] = few;
+  }
+}
+
+// Numbers become NaN there, for which integers become f64, and dates and text their blank.
+static Term blank_where(Operation *o, Term term, Expr *mask) {
+  Term blank = build_edge(o, &term, term.kind.name ? kinds_blank(term.kind.name) : scalar_float(NAN));
+  term.expr = build_select(&o->builder, mask, blank.expr, term.expr);
+  return term;
+}
+
 // The rows that the chunk before kept go in front, and their results are dropped.
 static Row scan_window(ScanCall *s, Row values, Scanning scanning) {
   Builder *b = &s->o.builder;
   Fold *f = &s->fold;
-  int64_t length = scanning.length, width = s->options->window.integer,
+  int64_t length = scanning.length, width = s->options->on ? INT64_MAX : s->options->window.integer,
           earlier = s->kept[0].at[0] ? s->resumption.rows : 0;
   if (earlier) {
     scanning.length += earlier;
@@ -210,8 +297,18 @@ static Row scan_window(ScanCall *s, Row values, Scanning scanning) {
     }
     if (*init && (*init)->length != ANY_LENGTH) *init = build_running(b, OP_FIRST, *init, scanning.heads);
   }
+  Term times = s->options->on ? read_times(s, earlier) : (Term){0};
+  if (times.expr) s->windows = times_windows(&s->o, times, s->options->window, scanning.heads);
+  if (times.expr && length > 0) scanning.windows = &s->windows;
+  Expr *missing = counts_missing(s) ? read_missing(s, earlier) : NULL;
+  if (s->options->min_count.kind && !s->statistic.name) find_few(s, &scanning, width, missing);
   if (s->options->carry && length > 0) {
-    keep_row(s, values, carry_open_rows(&s->resumption, earlier, width), NULL);
+    int64_t last = scanning.length - 1;
+    int64_t rows = times.expr ? scanning.length - (int64_t)operation_element(&s->o, s->windows.firsts, last)
+                              : carry_open_rows(&s->resumption, earlier, width);
+    if (times.expr) carry_keep(&s->resumption, times, rows);
+    if (missing) carry_keep(&s->resumption, term_of(missing), rows);
+    keep_row(s, values, rows, NULL);
     if (scanning.init.at[0]) keep_row(s, scanning.init, 1, NULL);
   }
   Row row = fold_window(f, values, &scanning, width);
@@ -299,10 +396,10 @@ static Status run_scan(ScanCall *s, Array **results) {
   Expr *columns[MAX_RESULTS];
   for (int k = 0; k < o->columns; k++) {
     terms[k] = s->statistic.name ? finish_statistic(s, row) : fold_term(f, row, k);
-    Expr *result = terms[k].expr;
-    if (f->flagged && dtype_is_float(result->type))
-      result = build_select(b, row.at[f->columns], result, build_scalar(b, result->type, scalar_float(NAN)));
-    columns[k] = options->reverse ? build_reverse(b, result) : result;
+    if (f->flagged && dtype_is_float(terms[k].expr->type))
+      terms[k] = blank_where(o, terms[k], build_not(b, row.at[f->columns]));
+    if (options->min_count.kind) terms[k] = blank_where(o, terms[k], s->few[k]);
+    columns[k] = options->reverse ? build_reverse(b, terms[k].expr) : terms[k].expr;
   }
   if (arranges) segments_restore_last(&s->segments, before, columns, o->columns);
   for (int k = 0; k < o->columns; k++) terms[k].expr = columns[k];
@@ -320,6 +417,7 @@ static Status open_scan(ScanCall *s, Call *call, const FoldOptions *options, con
   (has_axis ? operation_reads_broadcast : operation_reads_alike)(&s->o, columns, options->count, s->values);
   for (int k = 0; k < options->count; k++)
     (has_axis ? axis_reads_beside : operation_reads_operand)(&s->o, options->init[k], &s->init[k]);
+  if (options->on) operation_reads(&s->o, options->on, &s->on);
   segments_read(&s->segments, &s->o, &options->segments);
   fold_start(&s->fold, &s->o, options->op ? options->op : OP_ADD, &options->closure, options->count);
   return operation_open(&s->o);

@@ -97,7 +97,7 @@ typedef struct {
 } CarriedType;
 
 typedef struct {
-  char operation[128]; // in words
+  char operation[176]; // in words
   uint64_t code;       // tells functions apart
   int64_t seen;
   CarriedType types[MAX_RESULTS];
@@ -112,6 +112,9 @@ typedef struct {
   // If so, what that chunk kept. A single row is constants; `rows` is the length of the first.
   Term kept[2 * MAX_COLUMNS];
   int64_t rows;
+  // Columns that are no part of the state. They are kept first, with as many rows. Their number is set before resuming.
+  int beside_count;
+  Term beside[2];
 } Resumption;
 
 // The first two are checks. The words name the operation and list its settings, as in "a scan (add, exclusive".

@@ -1,6 +1,6 @@
 // Scans of the last `width` rows, in linear time. A back end may do short ones in one pass. Otherwise (van Herk's
 // method) each segment is cut into blocks as wide as the window, which is then the start of one block, after the end of
-// the block before it.
+// the block before it. Windows by time have blocks of time, from times.c.
 #include "ops/fold.h"
 #include "ops/parts.h"
 
@@ -76,6 +76,26 @@ static Row join_blocks(Fold *f, Row values, const Scanning *s, int64_t width, Ex
   return fold_choose(f, at.reaches, fold_combine(f, ends, row, at.reaches), row);
 }
 
+static Row take_row(const Fold *f, Row row, Expr *index, Expr *guard) {
+  for (int k = 0; k < fold_width(f); k++) row.at[k] = build_take(&f->o->builder, row.at[k], index, guard, NULL);
+  return row;
+}
+
+// Likewise for windows of any widths. The heads become the rows that have nothing else in theirs.
+static Row join_windows(Fold *f, Row values, const Scanning *s, Expr **heads) {
+  Builder *b = &f->o->builder;
+  const Windows *at = s->windows;
+  Row ends = store_ends(f, values, at->blocks, s->length), front = take_row(f, ends, at->firsts, at->reaches);
+  if (at->middles)
+    front = fold_choose(f, at->passes, fold_combine(f, front, take_row(f, ends, at->middles, at->passes), at->passes),
+                        front);
+  Row row = fold_scan(f, values, &(Scanning){s->length, at->blocks, .exclusive = s->exclusive});
+  Expr *joins = build_both(b, at->reaches, s->exclusive ? build_not(b, at->blocks) : NULL);
+  *heads = build_both(b, at->blocks, build_not(b, at->reaches));
+  if (s->exclusive) row = fold_choose(f, at->blocks, front, row);
+  return fold_choose(f, joins, fold_combine(f, front, row, joins), row);
+}
+
 // ---- Either way ----
 
 // For more products than a row has room for, with their exponents.
@@ -83,7 +103,7 @@ static Row multiply_each(const Fold *f, Row values, const Scanning *s, int64_t w
   for (int k = 0; k < f->columns; k++) {
     Fold one = {f->o, FOLD_OPERATOR, OP_MUL, 1, .types = {f->types[k]}};
     Scanning own = {s->length,    s->heads,           {{s->init.at[k]}}, {{s->carried.at[k]}},
-                    s->exclusive, {{s->blank.at[k]}}, s->walks};
+                    s->exclusive, {{s->blank.at[k]}}, s->walks,          s->windows};
     values.at[k] = build_result(&f->o->builder, fold_window(&one, (Row){{values.at[k]}}, &own, width).at[0], s->length);
   }
   return values;
@@ -92,13 +112,14 @@ static Row multiply_each(const Fold *f, Row values, const Scanning *s, int64_t w
 Row fold_window(Fold *f, Row values, const Scanning *s, int64_t width) {
   int64_t length = s->length;
   if (fold_width(f) + fold_count_products(f) > MAX_COLUMNS) return multiply_each(f, values, s, width);
-  if (width >= length) return fold_scan(f, values, s);
+  if (width >= length && !s->windows) return fold_scan(f, values, s);
   Builder *b = &f->o->builder;
   Expr *heads = s->heads ? s->heads : build_below(b, length, 1);
   Row moved = s->exclusive ? fold_view(f, values, -1, 1, length) : values;
   f->exponents = fold_count_products(f);
   Row wide = fold_widen(f, values);
-  Row row = width == 1                  ? fold_widen(f, moved)
+  Row row = s->windows                  ? join_windows(f, values, s, &heads)
+            : width == 1                ? fold_widen(f, moved)
             : can_slide(f, wide, width) ? slide(f, wide, s, (int)width)
                                         : join_blocks(f, moved, s, width, &heads);
   if (s->init.at[0]) row = fold_combine(f, fold_widen(f, s->init), row, s->exclusive ? build_not(b, heads) : NULL);

@@ -60,6 +60,12 @@ function neighbours.scan(...)
   local part = new_part(...)
   if part.carry then return run_with_carry(part, "scan") end
   local options = part.options
+  if options.on ~= nil then
+    -- A window by time may reach back over any number of ranks.
+    if options.reverse then ranks.fail "'on' cannot be used with 'reverse' across ranks" end
+    options.heads, options.carry = part.heads, {}
+    return arguments.deliver(part:call_in_turn("scan", part.columns, options), part.out)
+  end
   if options.window == nil then return arguments.deliver(totals.scan(part), part.out) end
   part:try("scan", options)
   options.init = options.init and each(options.init, function(init) return spread(part, init) end)

@@ -6,8 +6,11 @@ x:scan(op?: Operator|"mean"|"var"|"std", options?) -> Array
   * init: Operand -- goes in front of every segment, and must fit the type; an array of `#x` values is read at the first
     element met in each segment, and with `axis` is broadcast; not for `"mean"`, `"var"` or `"std"`
   * reverse: boolean -- each segment is scanned from its end; the earlier operand is the one met first
-  * window: integer -- each result combines only that many last elements of its segment or, with `exclusive`, that many
+  * window: number -- each result combines only that many last elements of its segment or, with `exclusive`, that many
     before it; `init` precedes every window
+  * on: List -- numbers or dates that never fall within a segment. A window then holds the elements up to its own whose
+    `on` is greater than its own minus `window`, which for dates is in seconds
+  * min_count: integer -- a window in which fewer elements count gives NaN; integer results become `f64`
   * ddof: integer -- for `"var"` and `"std"`, as in `var`
   * skipnan: boolean -- NaN and gaps count as absent, and their positions show the result so far
   * dtype: Dtype -- the type to accumulate in; by default `add` and `mul` widen `bool` and every integer but `u64` to
@@ -25,6 +28,20 @@ x:scan(op?: Operator|"mean"|"var"|"std", options?) -> Array
   > x:scan {exclusive = true, init = 10}    --> i64[4] {10, 13, 14, 18}
   > x:scan {runs = {7, 7, 8, 8}}            --> i64[4] {3, 4, 4, 5}
   > x:scan("mean", {window = 2})            --> f64[4] {3.0, 2.0, 2.5, 2.5}
+  > x:scan {window = 5, on = {0, 3, 5, 20}}  --> i64[4] {3, 4, 5, 1}
+
+x:fillnan(how: Operand, options?) -> Array
+  Replaces NaN, and the gaps of dates. `how` is a value or an array of them; `"forward"` or `"backward"`, for the
+  nearest value before or after it in its segment; or `"linear"`, for the straight line between those two. The type is
+  kept.
+  * limit: integer -- fills only that many of each run of NaN or, with a value, of each segment
+  * on: List -- for `"linear"`: numbers or dates that never fall within a segment, in place of the positions
+  * out: Array -- the array to write and return; it may be `x`
+  + segments
+  > x = gpu.array {1, 0/0, 0/0, 7, 0/0}
+  > x:fillnan(0)                         --> f64[5] {1.0, 0.0, 0.0, 7.0, 0.0}
+  > x:fillnan("forward", {limit = 1})    --> f64[5] {1.0, 1.0, nan, 7.0, 7.0}
+  > x:fillnan "linear"                   --> f64[5] {1.0, 3.0, 5.0, 7.0, nan}
 
 x:diff(op?: Operator|"sub"|"div", options?) -> Array
   `op(element, neighbour)` at each position, by default their difference. An element with no neighbour in its segment is

@@ -48,10 +48,10 @@ local function partial(name) return with(random(2) == 1 and backwards(name) or {
 
 group("scans and differences", function()
   for _, call in ipairs(cuttings.calls) do
-    local name = call[2](1)
+    local name, _, _, options = call[2](1)
     for _, kind in ipairs(name == "recurrence" and {} or cuttings.kinds) do
       case(elementwise, call, kind, forwards)
-      case(elementwise, call, kind, backwards)
+      if not options.on then case(elementwise, call, kind, backwards) end
       if name == "diff" and call[1] ~= "a comparison" then case(elementwise, call, kind, partial) end
     end
   end

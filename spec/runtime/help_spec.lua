@@ -56,7 +56,7 @@ describe("help", function()
 
   it("finds what other libraries call by another name", function()
     for word, fragments in pairs {group = {"by = keys", "gpu.groups("}, join = {"gpu.join(", "task:join"},
-                                  cumsum = {"x:scan([op]"}, ["np.cumsum"] = {"x:scan([op]"}, fillna = {"gpu.where("},
+                                  cumsum = {"x:scan([op]"}, ["np.cumsum"] = {"x:scan([op]"}, fillna = {"x:fillnan("},
                                   rolling = {"x:scan {window = n}", "\n  window "}} do
       support.contains(printed(("help %q"):format(word)), table.unpack(fragments))
     end

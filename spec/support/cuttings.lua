@@ -65,6 +65,8 @@ end
 
 local compose, integers, maps, odd = cuttings.compose, cuttings.integers, cuttings.maps, cuttings.odd
 local function words(n) return cuttings.keys(n, 1, {"ant", "bee", "cat", "dog"}) end
+local function times(n) return integers(n):scan():eval() end
+local function gaps(n) return cuttings.keys(n, 1, {1, 2, 4, 0 / 0}) end
 local function greater(a, b) return a > b end
 
 -- Each is a name, and what gives the operation, its operands, its operator and its options.
@@ -92,6 +94,12 @@ cuttings.calls = {
   {"a window with inits", function(n) return "scan", {maps(n)}, compose, {window = 3, init = maps(n)} end},
   {"a window of text", function(n) return "scan", {words(n)}, "first", {window = 3} end},
   {"a window of a zip", function(n) return "zip", {odd(n), odd(n)}, cuttings.affine, {window = 5} end},
+  {"a window by time", function(n) return "scan", {maps(n)}, compose, {window = 99, on = times(n), init = maps(n)} end},
+  {"a mean by time", function(n) return "scan", {gaps(n)}, "mean", {window = 90.5, on = times(n) / 2} end},
+  {"a window with gaps", function(n) return "scan", {gaps(n)}, nil, {window = 4, min_count = 3, skipnan = true} end},
+  {"a zip by time with gaps", function(n)
+    return "zip", {gaps(n), gaps(n)}, "max", {window = 200, on = times(n), min_count = 2, skipnan = true}
+  end},
   {"a lag", function(n) return "diff", {integers(n, "u8")}, nil, {lag = 6, dtype = "i16"} end},
   {"an edge", function(n) return "diff", {integers(n)}, nil, {lag = 2, edge = 0 / 0} end},
   {"outside", function(n) return "diff", {maps(n)}, compose, {lag = 5, outside = 0x30005} end},

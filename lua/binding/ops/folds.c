@@ -112,8 +112,9 @@ static int finish_fold(lua_State *L, const FoldCall *f) {
 // ---- Scans ----
 
 static int scan(lua_State *L) {
-  enum { EXCLUSIVE = OWN_OPTIONS, REVERSE, WINDOW, DDOF, SEGMENTS };
-  static const char *const names[] = {FOLD_OPTIONS, "exclusive", "reverse", "window", "ddof", SEGMENT_OPTIONS, NULL};
+  enum { EXCLUSIVE = OWN_OPTIONS, REVERSE, WINDOW, ON, MIN_COUNT, DDOF, SEGMENTS };
+  static const char *const names[] = {FOLD_OPTIONS, "exclusive", "reverse",       "window", "on",
+                                      "min_count",  "ddof",      SEGMENT_OPTIONS, NULL};
   Context c = enter(L, 3);
   place_options(&c);
   FoldCall f = {0};
@@ -124,7 +125,9 @@ static int scan(lua_State *L) {
   if (f.given >> OWN_OPTIONS) {
     options->exclusive = optional_flag(&c, f.at + EXCLUSIVE, "exclusive");
     options->reverse = optional_flag(&c, f.at + REVERSE, "reverse");
-    options->window = optional_integer(&c, f.at + WINDOW, "window");
+    if (has(&f, ON)) options->on = check_array(&c, f.at + ON, "'on'");
+    if (has(&f, WINDOW)) options->window = (options->on ? check_number : optional_integer)(&c, f.at + WINDOW, "window");
+    if (has(&f, MIN_COUNT)) options->min_count = optional_integer(&c, f.at + MIN_COUNT, "min_count");
     options->ddof = optional_integer(&c, f.at + DDOF, "ddof");
   }
   read_input(&c, &f, SEGMENTS);

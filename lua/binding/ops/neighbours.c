@@ -1,4 +1,6 @@
-// Operations on neighbouring elements: differences, shifts, the ends of runs, and joining.
+// Operations on neighbouring elements: differences, shifts, filling, the ends of runs, and joining.
+#include <string.h>
+
 #include "binding/ops/options.h"
 #include "binding/parts.h"
 
@@ -48,6 +50,28 @@ static int shift(lua_State *L) {
   return 1;
 }
 
+// A string that is no method may spell a date.
+static int fillnan(lua_State *L) {
+  enum { LIMIT, ON, TARGET, SEGMENTS };
+  static const char *const names[] = {"limit", "on", "out", SEGMENT_OPTIONS, NULL};
+  static const char *const methods[] = {"forward", "backward", "linear", NULL};
+  Context c = enter(L, 3);
+  int at = read_options(&c, 3, names);
+  FillOptions options = {.limit = optional_integer(&c, at + LIMIT, "limit")};
+  options.out = optional_target(&c, at + TARGET, "out");
+  read_segments(&c, at + SEGMENTS, &options.segments);
+  if (given(&c, at + ON)) options.on = check_array(&c, at + ON, "'on'");
+  Array *x = check_array(&c, 1, "the input");
+  pair_values(&c, 1, 2);
+  if (!given(&c, 2)) raise_expected(&c, 2, "the fill", "a value, \"forward\", \"backward\" or \"linear\"");
+  if (lua_type(L, 2) == LUA_TSTRING && (array_kind(x) != KIND_DATE || !strpbrk(lua_tostring(L, 2), "0123456789")))
+    options.how = FILL_FORWARD + check_choice(&c, 2, "method", methods);
+  else
+    options.value = check_operand(&c, 2, "the value");
+  PUSH_RESULT(&c, at + TARGET, array_fill(&c.call, x, &options, &c.result));
+  return 1;
+}
+
 // The variant tells tails from heads.
 static int run_ends(lua_State *L) {
   Context c = enter(L, 2);
@@ -89,8 +113,8 @@ static int concat(lua_State *L) {
 }
 
 void open_neighbours(lua_State *L) {
-  static const Function methods[] = {
-      {"diff", diff, 0}, {"shift", shift, 0}, {"heads", run_ends, false}, {"tails", run_ends, true}, {0}};
+  static const Function methods[] = {{"diff", diff, 0},          {"shift", shift, 0},       {"fillnan", fillnan, 0},
+                                     {"heads", run_ends, false}, {"tails", run_ends, true}, {0}};
   add_methods(L, methods);
   add_functions(L, (const Function[]){{"concat", concat, 0}, {0}});
 }

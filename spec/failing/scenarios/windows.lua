@@ -10,4 +10,19 @@ function scenarios.windows(gpu)
   }
 end
 
+function scenarios.series(gpu)
+  local x, on, carry = gpu.array {1, 0 / 0, 0 / 0, 4, 0 / 0, 6}, gpu.array {1, 2, 2, 4, 7, 8}, {}
+  local out = gpu.zeros(6)
+  local function chunk(times)
+    x:scan {window = 3, on = times, skipnan = true, min_count = 1, carry = carry, out = out}
+  end
+  return {
+    kept = {x, on, out}, late = {x + 1},
+    function() chunk(on) end,
+    function() chunk(on + 7) end,
+    function() x:fillnan("linear", {on = on, by = on % 2, out = x}) end,
+    function() return x:fillnan(0, {limit = 1}):scan("max", {window = 2.5, on = on / 2}):slice(1, 1):totable() end,
+  }
+end
+
 return scenarios
