@@ -55,7 +55,7 @@ static Expr *round_to_ticks(Operation *o, Expr *seconds, int decimals) {
 static Term read_date(Operation *o, String string) {
   Term date = {0};
   int64_t ticks = 0;
-  if (!o->builder.status) o->builder.status = dates_read(&string, 1, &ticks, &date.kind);
+  if (!o->builder.status) o->builder.status = dates_read(&string, 1, NULL, &ticks, &date.kind);
   date.expr = build_integer(&o->builder, DTYPE_I64, ticks);
   date.kind.name = KIND_DATE;
   return date;

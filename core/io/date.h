@@ -14,6 +14,8 @@ static inline int64_t floor_modulo(int64_t a, int64_t b) { return a % b + (a % b
 int64_t first_day_of_month(int64_t month);
 int64_t month_of_day(int64_t day);
 
+typedef struct Zone Zone;
+
 // What a text says.
 typedef struct {
   int64_t seconds; // since 1970
@@ -52,8 +54,8 @@ bool date_rescale(int64_t *ticks, int decimals, int new_decimals);
 // nine.
 bool date_element(Dtype dtype, Kind kind, const void *elements, int64_t index, int64_t *ticks, int *decimals);
 
-// Reads strings, each followed by a zero byte, as read_csv reads a column whose type is "date".
-Status dates_read(const String *texts, int64_t count, int64_t *ticks, Kind *kind);
+// Reads strings, each followed by a zero byte, as read_csv reads a column of the type "date". A NULL zone is UTC.
+Status dates_read(const String *texts, int64_t count, const Zone *zone, int64_t *ticks, Kind *kind);
 // In place, from ticks to seconds of the type that kind_dtype gives.
 void dates_to_seconds(Kind kind, void *elements, int64_t count);
 

@@ -7,7 +7,7 @@
 #define CYCLE_SECONDS (INT64_C(146097) * DAY_SECONDS)
 
 // Periods in each of which the clock is a fixed number of seconds ahead of UTC.
-typedef struct Zone {
+struct Zone {
   const char *name;
   int count;
   const int64_t *starts;  // in UTC; the first is INT64_MIN
@@ -16,7 +16,7 @@ typedef struct Zone {
   int64_t steady;         // the least time on the clock between two changes, or a month if that is less
   int64_t cycle_start;    // the periods cover one cycle from here, and a year on each side
   int64_t table[];        // those three lists, in that order
-} Zone;
+};
 
 // By a name such as "Europe/Oslo", in the folder TZDIR or else /usr/share/zoneinfo. It is read once, and lives as long
 // as the process.

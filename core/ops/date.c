@@ -5,7 +5,7 @@
 
 // As a column of a file would be read. Only the labels that occur may decide the unit and the order of day and month,
 // or be at fault.
-static Term read_labels(Operation *o, Term text) {
+static Term read_labels(Operation *o, Term text, const Zone *zone) {
   Builder *b = &o->builder;
   if (text_is_sparse(text.kind, text.expr->length)) text = text_compact(o, text);
   int64_t codes = (int64_t)text.kind.labels.count + 1, count = 0;
@@ -18,20 +18,23 @@ static Term read_labels(Operation *o, Term text) {
   if (!occurs || !strings || !ticks) return text;
   for (int32_t code = 1; code < codes; code++)
     if (occurs[code]) strings[count++] = labels_at(text.kind.labels, code);
-  b->status = dates_read(strings, count, ticks, &kind);
+  b->status = dates_read(strings, count, zone, ticks, &kind);
   for (int64_t code = codes - 1; !b->status && code >= 0; code--)
     ticks[code] = code && occurs[code] ? ticks[--count] : 0;
   return (Term){text_look_up(o, text, DTYPE_I64, ticks), .kind = kind};
 }
 
-Status array_to_dates(Call *call, Array *x, Array **result) {
+Status array_to_dates(Call *call, Array *x, const Zone *zone, Array **result) {
   Operation o;
   Term given;
   operation_start(&o, call, NULL);
   operation_reads_input(&o, x, &given);
   TRY(operation_open(&o));
   if (given.expr->type == DTYPE_BOOL) REFUSE(&o, "the input must hold seconds or text, not bool");
-  Term dates = given.kind.name == KIND_TEXT ? read_labels(&o, given) : date_from(&o, given, 0, FOR_MOVING);
+  if (zone && given.kind.name != KIND_TEXT && o.length > 0)
+    REFUSE(&o, "a zone says how to read text, but %ss are instants already; date, truncate and write_csv take one",
+           kind_name(given.kind.name));
+  Term dates = given.kind.name == KIND_TEXT ? read_labels(&o, given, zone) : date_from(&o, given, 0, FOR_MOVING);
   return operation_deliver(&o, &dates, result);
 }
 

@@ -43,9 +43,10 @@ x:allclose(y: Operand, options?) -> boolean
   > x:allclose {1.0, 2.001}                     --> false
   > x:allclose({1.0, 2.001}, {atol = 0.01})     --> true
 
-x:cast(dtype: Dtype|"date") -> Array
+x:cast(dtype: Dtype|"date", options?) -> Array
   The values in another type. Integers wrap. A float is truncated and saturates, and NaN gives 0. `"bool"` is true where
   not zero. `"date"` makes dates of seconds or of text, and any other cast of dates gives seconds.
+  * zone: string -- the [time zone](dates.md#time-zones) of text that becomes dates; by default UTC
   > gpu.array {-1.9, 1e9}:cast "i8"         --> i8[2] {-1, 127}
   > gpu.array {"31.12.2021"}:cast "date"    --> i64[1] {2021-12-31}
 

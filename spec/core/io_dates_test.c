@@ -161,7 +161,7 @@ static void a_csv_column_stays_dates_or_numbers(void **state) {
 }
 
 static Status read_two(const char *first, const char *second, int64_t *ticks, Kind *kind) {
-  return dates_read((String[]){{first, strlen(first)}, {second, strlen(second)}}, 2, ticks, kind);
+  return dates_read((String[]){{first, strlen(first)}, {second, strlen(second)}}, 2, NULL, ticks, kind);
 }
 
 static void strings_are_read_as_one_column(void **state) {
@@ -186,7 +186,7 @@ static void strings_are_read_as_one_column(void **state) {
     assert_refused(read_two("NA", refused[i][0], ticks, &kind), refused[i][0], refused[i][1]);
     assert_null(strstr(status_message(), "option"));
   }
-  assert_int_equal(dates_read(&(String){"2021-12-31 10:00\0", 17}, 1, ticks, &kind), STATUS_INVALID);
+  assert_int_equal(dates_read(&(String){"2021-12-31 10:00\0", 17}, 1, NULL, ticks, &kind), STATUS_INVALID);
 }
 
 static void spellings_show_the_digits_asked_for(void **state) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "io/utf8.h"
+#include "io/zone.h"
 
 CsvType csv_type_named(const char *name) {
   if (strcmp(name, "text") == 0) return (CsvType){CONTENT_TEXT, DTYPE_I32};
@@ -157,21 +158,6 @@ static bool convert(Cell cell, Reading decimal, Dtype type, Scalar *value) {
   return value->kind == SCALAR_FLOAT || value->integer || cell_spells(&cell, "false");
 }
 
-static bool store_date(CsvColumn *column, int64_t row, Cell cell) {
-  Slot *slot = (Slot *)column->elements + row;
-  Date date;
-  bool is_date =
-      scan_date(cell.text, cell.text + cell.length, column->reading == READING_DAY_FIRST, &date) == DATE_VALID;
-  if (!is_date && !cell_may_be_gap(&cell)) return false;
-  if (column->has_no_unit) {
-    slot->real = is_date ? (double)date.seconds + (double)date.femtoseconds / 1e15 : NAN;
-    return true;
-  }
-  column->kind.gaps |= !is_date;
-  slot->integer = DATE_GAP;
-  return !is_date || date_ticks(&date, column->kind.decimals, &slot->integer);
-}
-
 // Among 5% and 0.05, or 5 kg and 5 g, the bare numbers would not be comparable.
 static Status check_unit(CsvColumn *column, const Cell *cell, const Unit *unit) {
   if (!column->has_numbers) column->unit = *unit;
@@ -198,6 +184,24 @@ static Status refuse_cell(const CsvColumn *column, const Cell *cell) {
       is_date ? "give its form with the option 'formats', " : "");
 }
 
+static Status store_date(CsvColumn *column, int64_t row, Cell cell, const Cell *given) {
+  Slot *slot = (Slot *)column->elements + row;
+  Date date;
+  bool is_date =
+      scan_date(cell.text, cell.text + cell.length, column->reading == READING_DAY_FIRST, &date) == DATE_VALID;
+  if (!is_date && !cell_may_be_gap(&cell)) return refuse_cell(column, given);
+  if (is_date && zone_resolve(column->zone, &date))
+    return FAIL(STATUS_INVALID, "'%s' %s; without the option 'zone', times are read as UTC",
+                excerpt(given->text, given->length).text, status_message());
+  if (column->has_no_unit) {
+    slot->real = is_date ? (double)date.seconds + (double)date.femtoseconds / 1e15 : NAN;
+    return STATUS_OK;
+  }
+  column->kind.gaps |= !is_date;
+  slot->integer = DATE_GAP;
+  return !is_date || date_ticks(&date, column->kind.decimals, &slot->integer) ? STATUS_OK : refuse_cell(column, given);
+}
+
 Status csv_column_store(CsvColumn *column, Reading decimal, int64_t row, const Cell *cell) {
   CsvType type = column->type;
   assert(type.content && type.dtype);
@@ -205,8 +209,7 @@ Status csv_column_store(CsvColumn *column, Reading decimal, int64_t row, const C
   Respelling respelling;
   const Cell *plain = column->chosen.content || column->gaps.count ? respell(column, cell, &respelling) : cell;
   if (!plain) return refuse_cell(column, cell);
-  if (type.content == CONTENT_DATES)
-    return store_date(column, row, cell_trimmed(plain)) ? STATUS_OK : refuse_cell(column, cell);
+  if (type.content == CONTENT_DATES) return store_date(column, row, cell_trimmed(plain), cell);
   Scalar value;
   Bits bits;
   if (!convert(cell_trimmed(plain), decimal, type.dtype, &value) || scalar_to_bits(value, type.dtype, &bits))
@@ -230,8 +233,8 @@ static Status without_advice(Status status) {
   return FAIL(status, "%.*s", (int)(strrchr(status_message(), ';') - status_message()), status_message());
 }
 
-Status dates_read(const String *texts, int64_t count, int64_t *ticks, Kind *kind) {
-  CsvColumn column = {.role = COLUMN_KEPT, .reading = READING_OPEN};
+Status dates_read(const String *texts, int64_t count, const Zone *zone, int64_t *ticks, Kind *kind) {
+  CsvColumn column = {.role = COLUMN_KEPT, .reading = READING_OPEN, .zone = zone};
   column.chosen = column.type = csv_type_named("date");
   column.elements = ticks;
   for (int64_t i = 0; i < count; i++) {

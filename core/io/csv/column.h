@@ -29,6 +29,7 @@ typedef struct {
   const char *name;
   CsvType chosen;    // by the options, or zero
   char *format;      // of its dates, for strptime, or NULL
+  const Zone *zone;  // of its dates, or NULL
   Labels gaps;       // further marks for a gap; borrowed
   CsvType type;      // of the elements, which for dates are i64 ticks
   Kind kind;         // labels, a finer unit and gaps add up over the pieces

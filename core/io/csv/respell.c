@@ -192,9 +192,11 @@ bool respell_by_format(const Cell *cell, const char *format, Respelling *plain) 
   }
   const char *rest = parse_time(text, field ? without_fraction : format, &time);
   long minutes = labs(time.tm_gmtoff) / 60;
+  char offset[sizeof "+0123456789012345678:00"] = "";
+  if (find_field(format, "zs"))
+    (void)snprintf(offset, sizeof offset, "%c%02ld:%02ld", time.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
   // %Y would take 24 for the year 24.
   return rest && !*rest && time.tm_year >= 1000 - 1900 &&
-         spell(plain, "%ld-%02d-%02d %02d:%02d:%02d.%.*s%c%02ld:%02ld", time.tm_year + 1900L, time.tm_mon + 1,
-               time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec, (int)fraction.length, fraction.text,
-               time.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
+         spell(plain, "%ld-%02d-%02d %02d:%02d:%02d.%.*s%s", time.tm_year + 1900L, time.tm_mon + 1, time.tm_mday,
+               time.tm_hour, time.tm_min, time.tm_sec, (int)fraction.length, fraction.text, offset);
 }

@@ -82,11 +82,13 @@ static const Zone *read_zone(Context *c, int index) {
 }
 
 static int cast(lua_State *L) {
-  Context c = enter(L, 2);
+  Context c = enter(L, 3);
+  const Zone *zone = read_zone(&c, 3);
   bool makes_dates = lua_type(L, 2) == LUA_TSTRING && strcmp(check_string(&c, 2, "the dtype"), "date") == 0;
   Dtype type = makes_dates ? DTYPE_NONE : check_dtype(&c, 2);
+  if (zone && !makes_dates) raise_error(&c, "only a cast to \"date\" takes a zone");
   Array *x = check_array(&c, 1, "the input");
-  PUSH_ARRAY(&c, makes_dates ? array_to_dates(&c.call, x, &c.result) : array_cast(&c.call, x, type, &c.result));
+  PUSH_ARRAY(&c, makes_dates ? array_to_dates(&c.call, x, zone, &c.result) : array_cast(&c.call, x, type, &c.result));
   return 1;
 }
 

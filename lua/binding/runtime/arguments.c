@@ -333,7 +333,7 @@ void pair_dates(Context *c, int list, int other) {
   const Handle *peer = lua_istable(c->L, list) ? to_handle(c, other) : NULL;
   if (!peer || !peer->array || array_kind(peer->array) != KIND_DATE) return;
   Handle *given = convert_list(c, list, peer->device, DTYPE_NONE);
-  PUSH_ARRAY(c, array_to_dates(&c->call, given->array, &c->result));
+  PUSH_ARRAY(c, array_to_dates(&c->call, given->array, NULL, &c->result));
   lua_replace(c->L, list);
   release_handle(c, given);
 }
