@@ -85,6 +85,7 @@ static int run_ends(lua_State *L) {
 // Lists take the common type of the parts that are arrays already, and are dates if all those are.
 static int concat(lua_State *L) {
   Context c = enter(L, ANY_ARGUMENTS);
+  if (is_on_table(L)) return call_on_table(L);
   int count = lua_gettop(L), dates = 0;
   bool has_others = false;
   Dtype type = DTYPE_NONE;

@@ -305,7 +305,7 @@ function scenarios.starting()
 end
 
 for _, subject in ipairs {"arrow", "axes", "frames", "groups", "halves", "joins", "kernels", "loops", "order",
-                          "statistics", "totals", "views", "walks", "windows"} do
+                          "statistics", "tables", "totals", "views", "walks", "windows"} do
   for name, scenario in pairs(require("spec.failing.scenarios." .. subject)) do scenarios[name] = scenario end
 end
 

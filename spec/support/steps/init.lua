@@ -29,7 +29,7 @@ end
 
 -- Steps that check their results themselves, or set them aside.
 local queries = {tiers.step, frames.step}
-for _, subject in ipairs {"axes", "groups", "halves", "joins", "order", "statistics", "totals", "windows"} do
+for _, subject in ipairs {"axes", "groups", "halves", "joins", "order", "statistics", "tables", "totals", "windows"} do
   for _, step in ipairs(require("spec.support.steps." .. subject)) do queries[#queries + 1] = step end
 end
 
