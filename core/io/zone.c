@@ -116,7 +116,7 @@ static void follow_rule(Periods *periods, const Rule *rule, int64_t last, int64_
 }
 
 static Status refuse_damaged(const char *name) {
-  return FAIL(STATUS_INVALID, "the file of the time zone '%s' is damaged", name);
+  return FAIL(STATUS_INVALID, "the file of the time zone '%s' is damaged, or is no TZif file", name);
 }
 
 // No time on the clock may be touched by two changes, so that it comes twice at most.

@@ -83,6 +83,7 @@ static Expr *calendar_part(Builder *b, Expr *days, DatePart part) {
 }
 
 static Expr *integer_part(Builder *b, Expr *seconds, DatePart part) {
+  if (part == DATE_OFFSET) return times(b, seconds, 0);
   if (part == DATE_SEC) return rest(b, seconds, 60);
   if (part == DATE_MIN) return quotient(b, build_cast(b, rest(b, seconds, 3600), DTYPE_I32), 60);
   if (part == DATE_HOUR) return quotient(b, build_cast(b, rest(b, seconds, DAY), DTYPE_I32), 3600);
@@ -126,9 +127,10 @@ static Expr *time_in(Builder *b, Expr *list, Period period) { return sum(b, entr
 static Expr *local_part(Operation *o, Expr *seconds, DatePart part, const Zone *zone) {
   Builder *b = &o->builder;
   ZoneTable table = upload_zone(o, zone);
-  Period period = find_period(b, &table, table.starts, build_cast(b, seconds, DTYPE_I64));
+  Expr *offset = entry(b, table.offsets, find_period(b, &table, table.starts, build_cast(b, seconds, DTYPE_I64)));
+  if (part == DATE_OFFSET) return offset;
   // The days go apart, so that no sum overflows.
-  Expr *time = build_cast(b, sum(b, entry(b, table.offsets, period), rest(b, seconds, DAY)), DTYPE_I32);
+  Expr *time = build_cast(b, sum(b, offset, rest(b, seconds, DAY)), DTYPE_I32);
   if (part >= DATE_HOUR) return integer_part(b, time, part);
   return calendar_part(b, sum(b, build_cast(b, quotient(b, seconds, DAY), DTYPE_I64), quotient(b, time, DAY)), part);
 }

@@ -53,7 +53,17 @@ Status array_concat(Call *call, Array *const *parts, int count, Scalar axis, Arr
 Status array_to_dates(Call *call, Array *x, const Zone *zone, Array **result);
 // The same i64 elements as dates of that kind, or with a zeroed one as their ticks. *before gets the kind of x.
 Status array_reinterpret(Call *call, Array *x, Kind kind, Kind *before, Array **result);
-typedef enum { DATE_YEAR, DATE_MONTH, DATE_DAY, DATE_WDAY, DATE_YDAY, DATE_HOUR, DATE_MIN, DATE_SEC } DatePart;
+typedef enum {
+  DATE_YEAR,
+  DATE_MONTH,
+  DATE_DAY,
+  DATE_WDAY,
+  DATE_YDAY,
+  DATE_HOUR,
+  DATE_MIN,
+  DATE_SEC,
+  DATE_OFFSET
+} DatePart;
 Status array_date_part(Call *call, Array *x, DatePart part, const Zone *zone, Array **result);
 typedef enum { UNIT_YEAR, UNIT_MONTH, UNIT_WEEK, UNIT_DAY, UNIT_HOUR, UNIT_MINUTE, UNIT_SECOND, UNIT_GIVEN } DateUnit;
 // UNIT_GIVEN is that many seconds.

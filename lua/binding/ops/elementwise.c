@@ -93,9 +93,9 @@ static int cast(lua_State *L) {
 }
 
 static int date(lua_State *L) {
-  static const char *const parts[] = {[DATE_YEAR] = "year", [DATE_MONTH] = "month", [DATE_DAY] = "day",
-                                      [DATE_WDAY] = "wday", [DATE_YDAY] = "yday",   [DATE_HOUR] = "hour",
-                                      [DATE_MIN] = "min",   [DATE_SEC] = "sec",     NULL};
+  static const char *const parts[] = {
+      [DATE_YEAR] = "year", [DATE_MONTH] = "month", [DATE_DAY] = "day", [DATE_WDAY] = "wday",     [DATE_YDAY] = "yday",
+      [DATE_HOUR] = "hour", [DATE_MIN] = "min",     [DATE_SEC] = "sec", [DATE_OFFSET] = "offset", NULL};
   Context c = enter(L, 3);
   const Zone *zone = read_zone(&c, 3);
   Array *x = check_array(&c, 1, "the input");
