@@ -95,6 +95,8 @@ function scenarios.dates(gpu, folder)
     function() d:assign(d:shift(1)) end,
     function() return d:sort():diff {edge = 0}:slice(1, 2):totable() end,
     function() return gpu.cast({"2000-02-29", "", "1999-12-31"}, "date"):lt(d):sum() end,
+    function() d:assign(d:truncate("month", {zone = "Europe/Oslo"})) end,
+    function() return gpu.cast({"2000-02-29"}, "date", {zone = "Asia/Tokyo"}):date("day", {zone = "UTC"})[1] end,
     function() gpu.save(npy, d) end,
     function() return gpu.load(npy):max {skipnan = true} end,
   }

@@ -1,5 +1,6 @@
 -- Steps on dates. The oracle works on seconds in f64, with NaN for a gap. They are multiples of 1/4, and so exact.
 local calls = require "spec.support.steps.calls"
+local clock = require "spec.support.clock"
 local data = require "spec.support.data"
 local operands = require "spec.support.steps.operands"
 local oracle = require "spec.support.oracle"
@@ -63,7 +64,19 @@ end
 
 local function reduce_arguments(p, x) return x, p:pick(OPERATORS), calls.spreading(p, moment(p)) end
 
+-- The zone's clock does not change near these dates.
+local function truncate(p)
+  local unit, zone = p:pick {0.5, 7, 60, "day"}, p:maybe "Asia/Kathmandu"
+  local offset = zone and 5 * 3600 + 45 * 60 or 0
+  return dated(p:call_against(function(x)
+    local rounded = oracle.zeros("f64", #x)
+    for i, time in ipairs(x) do rounded[i] = time == time and clock.round_down(time + offset, unit) - offset or time end
+    return rounded
+  end, "truncate", any(p), unit, {zone = zone}))
+end
+
 dates.recipes = {
+  truncate,
   function(p) return p:maybe(true) and p:view("reverse", any(p)) or make(p, "copy", any(p)) end,
   function(p) return dated(p:call(p:pick {"add", "sub"}, any(p), p:maybe(p:pick {7, 0.25}) or p:new_view "i16")) end,
   function(p) return dated(p:call(p:pick {"minimum", "maximum"}, any(p), any(p))) end,
