@@ -83,8 +83,7 @@ Status array_fill(Call *call, Array *x, const FillOptions *options, Array **resu
   Term pair[2], on;
   operation_start(&o, call, options->out);
   operation_reads_input(&o, x, &pair[0]);
-  pair[1] = (Term){.scalar = options->value.scalar};
-  if (options->value.array) axis_reads_beside(&o, options->value, &pair[1]);
+  (x->rank > 1 ? axis_reads_beside : operation_reads_operand)(&o, options->value, &pair[1]);
   operation_reads(&o, options->on, &on);
   segments_read(&s, &o, &options->segments);
   TRY(operation_open(&o));
@@ -94,24 +93,22 @@ Status array_fill(Call *call, Array *x, const FillOptions *options, Array **resu
     REFUSE(&o, "limit must be at least 1, not %" PRId64, options->limit.integer);
   if (on.expr && options->how != FILL_LINEAR) REFUSE(&o, "'on' is only for \"linear\"");
   if (on.expr) times_check(&s, options->on, &on);
+  operation_expect_length(&o, "the value", pair[1], o.length);
   if (!pair[0].kind.name) pair[1] = kinds_numbers(&o, pair[1], "the value");
   if (o.length > 0) operation_expect_target(&o, 0, pair[0].kind.name, pair[0].expr->type, o.length);
   if (options->how || options->limit.kind || s.offsets) segments_find(&s);
   Expr *times = on.expr ? times_arrange(&s, on, NULL) : NULL;
 
-  Term filled = pair[0];
-  bool has_work = !b->status && o.length > 0 && kinds_missing(b, filled);
-  if (has_work && options->how) {
-    Term arranged = {segments_arrange(&s, filled.expr), .kind = filled.kind};
-    filled.expr = segments_restore(&s, fill_from_neighbours(&s, arranged, times, options));
-  } else if (!options->how) {
-    filled.kind = kinds_unify(&o, pair, 2, FOR_MOVING);
-    filled.kind.gaps = pair[0].kind.gaps && (pair[1].kind.gaps || options->limit.kind);
-    if (has_work)
-      filled.expr = build_select(b, choose_missing(&s, kinds_missing(b, pair[0]), options->limit),
-                                 typed_cast(b, pair[1], filled.expr->type), pair[0].expr);
-    else
-      filled.expr = pair[0].expr;
+  kinds_unify(&o, pair, 2, FOR_MOVING);
+  Term filled = {pair[0].expr, .kind = pair[0].kind};
+  Expr *missing = b->status || o.length == 0 ? NULL : kinds_missing(b, filled);
+  if (missing && options->how) {
+    filled.expr = segments_arrange(&s, filled.expr);
+    filled.expr = segments_restore(&s, fill_from_neighbours(&s, filled, times, options));
+  } else if (missing) {
+    filled.expr = build_select(b, choose_missing(&s, missing, options->limit),
+                               typed_cast(b, pair[1], filled.expr->type), filled.expr);
+    filled.kind.gaps = filled.kind.gaps && (pair[1].kind.gaps || options->limit.kind);
   }
   return operation_deliver(&o, &filled, result);
 }

@@ -90,7 +90,7 @@ describe("fillnan", function()
       ["does at position 3"] = function() x:fillnan("linear", {on = {1, 3, 2}, out = x}) end,
       ["the input is text"] = function() gpu.fillnan({"a"}, "forward") end,
       ["the value is text"] = function() x:fillnan {"a", "b", "c"} end,
-      ["{3} and {2}"] = function() x:fillnan {1, 2} end,
+      ["the value has length 1, but 3"] = function() x:fillnan {1} end,
       ["cannot become i64"] = function() x:fillnan(0, {out = gpu.zeros(3, "i64")}) end,
     } do
       fails(work, words)
