@@ -5,7 +5,7 @@ describe("the examples of", function()
   for _, page in ipairs {"README.md", "docs/arrays.md", "docs/text.md", "docs/operations.md", "docs/sorting.md",
                          "docs/laziness.md", "docs/functions.md", "docs/threads.md", "docs/chunks.md",
                          "docs/dates.md", "docs/gather.md", "docs/reductions.md", "docs/groups.md", "docs/joins.md",
-                         "docs/frames.md", "docs/tables.md"} do
+                         "docs/frames.md", "docs/series.md", "docs/tables.md"} do
     it(page .. " give the results shown", function() examples.run(examples.blocks(page, "lua")) end)
   end
 end)
