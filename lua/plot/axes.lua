@@ -12,9 +12,19 @@ local LEAST_RELATIVE_SPAN, LEAST_SPAN, LARGEST = 1e-14, 1e-321, 0x1.ffffffffffff
 local MANY_TRAILING_ZEROS, MANY_LEADING_ZEROS = 6, 4
 local STEPS = {1, 2, 5}
 
+---@class plot.Extent
+---@field low number
+---@field high number
+---@field whole boolean? whether the values are of an integer type
+---@field dates boolean? whether they are seconds since 1970
+---@field labels string[]? the text that 1, 2, ... stand for
+---@field spacing number? the least distance between bars
+
 ---@class plot.Tick
 ---@field value number
 ---@field label string
+---@field width integer? in cells
+---@field at number? from 0 to 1, rightwards or upwards
 
 ---@class plot.Axis
 ---@field low number
@@ -33,6 +43,10 @@ function axes.fraction(axis, value)
   local scale = axis.high - axis.low == math.huge and 0.5 or 1.0
   return (value * scale - axis.low * scale) / (axis.high * scale - axis.low * scale)
 end
+
+---@param value number
+---@return number
+function axes.finite(value) return math.max(-LARGEST, math.min(value, LARGEST)) end
 
 --- Whether neighbouring labels keep clear of each other.
 ---@param axis plot.Axis
@@ -124,20 +138,17 @@ local function limits(extent)
   local margin = math.max(size * LEAST_RELATIVE_SPAN, LEAST_SPAN)
   if high - low >= margin then return low, high end
   if low == high then margin = math.max(size / 10, (extent.whole or size == 0) and 1 or LEAST_SPAN) end
-  return math.max(low - margin, -LARGEST), math.min(high + margin, LARGEST)
+  return axes.finite(low - margin), axes.finite(high + margin)
 end
 
---- With the closest ticks that fit, 1, 2 or 5 times a power of ten apart.
+--- The k-th of ever longer steps across an extent: 1, 2 or 5, and a power of ten.
 ---@param extent plot.Extent
----@param room plot.Room
----@return plot.Axis
-function axes.of_numbers(extent, room)
+---@param k integer
+---@return integer step, integer exponent
+local function round_step(extent, k)
   local low, high = limits(extent)
   local exponent = math.floor(math.log(high / 2 - low / 2, 10)) - 1
-  if extent.whole then exponent = math.max(exponent, 0) end
-  return closest(function(k)
-    return {low = low, high = high, ticks = ticks_every(low, high, STEPS[(k - 1) % 3 + 1], exponent + (k - 1) // 3)}
-  end, room)
+  return STEPS[(k - 1) % 3 + 1], (extent.whole and math.max(exponent, 0) or exponent) + (k - 1) // 3
 end
 
 -- An axis of dates, in UTC. Times here are whole milliseconds since 1970, and months count from January of the year 0.
@@ -145,6 +156,8 @@ end
 local SECOND, MINUTE, HOUR, DAY = 1000, 60000, 3600000, 86400000
 local MEAN_MONTH, FIRST_MONDAY = 2629746000, 4 * DAY
 local LEAST_SECONDS, MOST_TICKS = 0.01, 100
+-- A mean month, over February.
+local LONGEST_PERIOD = 1.1
 
 -- The distances that ticks may have. Months and years vary in length, so they are counted.
 local PERIODS = {}
@@ -208,17 +221,58 @@ local function axis_every(low, high, step)
   return axis
 end
 
+--- The place in PERIODS of the shortest that has room in an extent of dates, and that parts no bar from the next.
+---@param extent plot.Extent
+---@param most integer
+---@return integer
+local function first_period(extent, most)
+  local k = 1
+  while (extent.high - extent.low) * SECOND / PERIODS[k] > most and k < #PERIODS do k = k + 1 end
+  while k < #PERIODS and PERIODS[k + 1] <= (extent.spacing or 0) * SECOND * LONGEST_PERIOD do k = k + 1 end
+  return k
+end
+
 --- With the closest ticks that fit.
----@param extent plot.Extent in seconds
+---@param extent plot.Extent
 ---@param room plot.Room
 ---@return plot.Axis
-function axes.of_dates(extent, room)
+function axes.of(extent, room)
+  if not extent.dates then
+    local low, high = limits(extent)
+    return closest(function(k)
+      return {low = low, high = high, ticks = ticks_every(low, high, round_step(extent, k))}
+    end, room)
+  end
   local low, high = extent.low, extent.high
   local margin = low == high and DAY / SECOND or high - low < LEAST_SECONDS and LEAST_SECONDS or 0
   low, high = low - margin, high + margin
-  local skipped = 0
-  while (high - low) * SECOND / PERIODS[skipped + 1] > MOST_TICKS do skipped = skipped + 1 end
+  local skipped = first_period({low = low, high = high, spacing = extent.spacing}, MOST_TICKS) - 1
   return closest(function(k) return PERIODS[skipped + k] and axis_every(low, high, PERIODS[skipped + k]) end, room)
+end
+
+--- The edges of the narrowest round bins of which `most` hold an extent. A bin does not hold its upper edge.
+---@param extent plot.Extent
+---@param most integer at least 2
+---@return number[]
+function axes.edges(extent, most)
+  local low, high, k = extent.low, extent.high, extent.dates and first_period(extent, most) or 1
+  local edges
+  repeat
+    edges = {}
+    if extent.dates then
+      local first, last, step = math.floor(low * SECOND), math.ceil(high * SECOND), PERIODS[k]
+      for n, time in ipairs(times_every(first - 2 * step, last + 2 * step, step)) do edges[n] = time / SECOND end
+    else
+      local step, exponent = round_step(extent, k)
+      for n = math.floor(in_units(low, exponent) / step) - 1, math.floor(in_units(high, exponent) / step) + 2 do
+        edges[#edges + 1] = axes.finite(decimal(n * step, exponent))
+      end
+    end
+    while edges[3] and edges[2] <= low do table.remove(edges, 1) end
+    while edges[3] and edges[#edges - 1] > high do table.remove(edges) end
+    k = k + 1
+  until #edges <= most + 1
+  return edges
 end
 
 return axes

@@ -1,70 +1,16 @@
--- The part of a chart that is done on the device: order, extents, and long series reduced to what can be seen.
+-- Lines: a long series is reduced on its device to what can be seen.
 
 local axes = require "plot.axes"
 local check = require "gpulua.check"
 local gpu = require "gpulua"
+local series = require "plot.series"
 
-local outline = {}
+local pick = series.pick
 
 local NAN = 0 / 0
 local MOST_STRIPS = 1000
--- Each strip gives its first, least, greatest and last value, so a series shorter than that is taken as it is.
-local VALUES_PER_STRIP = 4
 -- A reduction with segments sets aside a result for each element, so a long series goes piece by piece.
 local LEAST_PIECE, MOST_PIECES = 1 << 22, 256
-
----@class plot.Extent
----@field low number
----@field high number
----@field whole boolean whether the values are of an integer type
-
----@param x gpulua.Array
----@return boolean
-local function is_float(x) return string.find(x.dtype, "f") ~= nil end
-
---- A gather by positions known to be good. Clamping them spares the check, and so the wait for its outcome.
----@param x gpulua.Array
----@param positions gpulua.Array
----@return gpulua.Array
-local function pick(x, positions) return x:gather(positions, {bounds = "clamp"}) end
-
----@param values gpulua.Array
----@return gpulua.Array
-local function finite_or_nan(values)
-  values = values:cast "f64"
-  return gpu.where(values:abs():lt(math.huge), values, NAN)
-end
-
----@param x gpulua.Array
----@param series plot.Series[] are put in the same order
----@return gpulua.Array x without the values that are not finite
-local function sort_by_x(x, series)
-  x = finite_or_nan(x)
-  if x:ge(x:shift(1, {fill = -math.huge})):all() then return x end
-  local order = x:argsort():slice(1, #x - x:isnan():sum())
-  for _, one in ipairs(series) do one.values = pick(one.values, order) end
-  return pick(x, order):eval()
-end
-
----@param series plot.Series[] their values are replaced
----@param x gpulua.Array? as long as each
----@return plot.Chart
-function outline.arrange(series, x)
-  local longest, x_is_whole = 0, not (x and is_float(x))
-  local y = {low = math.huge, high = -math.huge, whole = true}
-  for _, one in ipairs(series) do
-    longest, y.whole = math.max(longest, #one.values), y.whole and not is_float(one.values)
-    one.values = finite_or_nan(one.values)
-  end
-  x = x and sort_by_x(x, series) or check.beside(series[1].values, gpu.range, 1, longest):cast "f64"
-  for _, one in ipairs(series) do
-    y.low = math.min(y.low, one.values:min {skipnan = true, init = math.huge})
-    y.high = math.max(y.high, one.values:max {skipnan = true, init = -math.huge})
-  end
-  local chart = {series = series, x = x, dates = false}
-  if y.low <= y.high then chart.x_extent, chart.y_extent = {low = x[1], high = x[#x], whole = x_is_whole}, y end
-  return chart
-end
 
 --- What a series does within one narrow, upright strip of the chart.
 ---@class plot.Strip
@@ -127,7 +73,7 @@ end
 ---@param count integer
 ---@return number[] x, number[] y
 local function corners(x, y, axis, count)
-  if #y <= VALUES_PER_STRIP * MOST_STRIPS then return x:slice(1, #y):totable(), y:totable() end
+  if #y <= series.SHORT then return x:totable(), y:totable() end
   local strips, piece = {}, math.max(LEAST_PIECE, #y // MOST_PIECES + 1)
   for first = 1, #y, piece do
     local last = math.min(first + piece - 1, #y)
@@ -136,25 +82,18 @@ local function corners(x, y, axis, count)
   return corners_of(strips, axis, count)
 end
 
----@alias plot.Point number[] across and up, each from 0 to 1
-
---- A series as unbroken lines.
----@param chart plot.Chart
----@param series plot.Series
----@param x_axis plot.Axis
----@param y_axis plot.Axis
----@param resolution integer the places along x that can be told apart
----@return plot.Point[][]
-function outline.lines(chart, series, x_axis, y_axis, resolution)
-  local xs, ys = check.scoped(corners, chart.x, series.values, x_axis, math.min(resolution, MOST_STRIPS))
+--- A series whose x rises, as unbroken lines.
+---@param one plot.Series
+---@param view plot.View
+---@return plot.Shape[]
+return function(one, view)
+  local xs, ys = corners(one.x, one.values, view.x, math.min(view.across, MOST_STRIPS))
   local lines = {}
   for k, y in ipairs(ys) do
     if y == y then
       if k == 1 or ys[k - 1] ~= ys[k - 1] then lines[#lines + 1] = {} end
-      table.insert(lines[#lines], {axes.fraction(x_axis, xs[k]), axes.fraction(y_axis, y)})
+      table.insert(lines[#lines], {axes.fraction(view.x, xs[k]), axes.fraction(view.y, y)})
     end
   end
   return lines
 end
-
-return outline

@@ -4,6 +4,8 @@ local gpu = support.gpu
 local NAN, INF = 0 / 0, 1 / 0
 local UTF8 = {LC_ALL = "C.UTF-8"}
 
+local native = support.unless_emulated(it)
+
 local function svg_of(input, options)
   options = options or {}
   options.file = support.folder() .. "/chart.svg"
@@ -27,8 +29,12 @@ local function read_picture(svg)
       table.insert(seen.words, words)
     end
   end
-  for group in svg:gmatch "<g .-</g>" do
+  for group in (svg:match 'stroke="#888"/>.*' or ""):gmatch "<g .-</g>" do
     local lines = {}
+    -- A point, or a row of them, is its two ends; a bar is a corner at its foot and the one opposite.
+    for a, b, c, d in group:gmatch "M([%d.]+),([%d.]+)[LH]([%d.]+)[,V]([%d.]+)" do
+      lines[#lines + 1] = {{tonumber(a), tonumber(b)}, {tonumber(c), tonumber(d)}}
+    end
     for points in group:gsub('cx="(.-)" cy="(.-)"', 'points="%1,%2"'):gmatch 'points="(.-)"' do
       lines[#lines + 1] = {}
       for x, y in points:gmatch "([%d.]+),([%d.]+)" do table.insert(lines[#lines], {tonumber(x), tonumber(y)}) end
@@ -72,6 +78,33 @@ local function passes_through(seen, x, y)
     end
   end
   return false
+end
+
+-- The value that the ticks' own labels give to a pixel.
+local function value_at(ticks, at)
+  local first, last = ticks[1], ticks[#ticks]
+  return first.label + (at - first.at) / (last.at - first.at) * (last.label - first.label)
+end
+
+-- Where each label stands.
+local function places(ticks)
+  local at = {}
+  for _, tick in ipairs(ticks) do at[tick.label] = tick.at end
+  return at
+end
+
+-- The shades of the last image in a file, by row and column, as places on the scale above it from 0 to 1.
+local function read_image(svg)
+  local scale, cells = svg:match "<svg x.-</svg>", svg:match ".*(<svg x.-</svg>)"
+  local place, rows = {}, {}
+  for colour, x in scale:gmatch '"(#%x+)" d="M(%d+)' do place[colour] = (x + 0.5) / 64 end
+  for y = 1, cells:match 'viewBox="0 0.5 %d+ (%d+)' do rows[y] = {} end
+  for colour, strokes in cells:gmatch '"(#%x+)" d="(.-)"' do
+    for x, y, length in strokes:gmatch "M(%d+) (%d+)h(%d+)" do
+      for column = x + 1, x + length do rows[tonumber(y)][column] = place[colour] end
+    end
+  end
+  return rows, tonumber(cells:match 'viewBox="0 0.5 (%d+)')
 end
 
 local function printed(script, env) return support.output {"-e", script, env = env or UTF8} end
@@ -215,6 +248,164 @@ describe("a long series", function()
   end)
 end)
 
+describe("a chart by keys", function()
+  it("has a series for each key, in key order, and in the order of x", function()
+    local y, x, keys = {1, 2, 3, 4, 5, 6}, {30, 20, 10, 40, NAN, 50}, {"b", "a", "b", "", "a", "a"}
+    local seen = picture(y, {x = x, by = keys})
+    assert.are.same({'""', "a", "b"}, seen.words)
+    for series, line in ipairs {{40, 4}, {20, 2, 50, 6}, {10, 3, 30, 1}} do shows(seen, series, {line}) end
+    shows(picture(y, {by = keys}), 3, {{1, 1, 3, 3}})
+    assert.are.equal(svg_of(y, {x = x, by = keys}), svg_of(y, {x = x, by = gpu.groups(keys)}))
+  end)
+
+  native("names columns, and keys of any kind", function()
+    local t = {k = gpu.array {7, 7, 8}, day = gpu.array {0, 0, 86400}:cast "date", a = {1, 2, 3}, b = {4, 5, 6}}
+    assert.are.same({"a, 7", "a, 8", "b, 7", "b, 8", "day"}, picture(t, {by = "k"}).words)
+    assert.are.same({"1970-01-01, 7", "1970-01-02, 8", "b"}, picture(t, {x = "b", by = {t.day, t.k}}).words)
+  end)
+end)
+
+describe("points", function()
+  native("stand where their values say, if both are finite", function()
+    shows(picture({5, 6, INF, 8, 99}, {x = {3, 1, 2, 1, NAN}, style = "points"}), 1,
+      {{3, 5, 3, 5}, {1, 6, 1, 6}, {1, 8, 1, 8}})
+  end)
+
+  it("that are many cover the same places, and no others, in a file of bounded size", function()
+    local i = gpu.range(0, 29999)
+    local x, y, keys = (i * 7 % 50):totable(), (i * 7 % 50 * 3 % 11 + i % 2 * 20):totable(), i % 2
+    x[1], y[2] = NAN, NAN
+    local seen, wanted, found = picture(y, {x = x, by = keys, style = "points"}), {}, {}
+    for k = 3, #x do wanted[("%d: %d %d"):format((k - 1) % 2 + 1, x[k], y[k])] = true end
+    for series, runs in ipairs(seen.series) do
+      assert.are.equal(25, #runs)
+      for _, run in ipairs(runs) do
+        assert.are.same(run[1], run[2])
+        local across, up = (value_at(seen.x, run[1][1]) + 0.5) // 1, (value_at(seen.y, run[1][2]) + 0.5) // 1
+        assert.is_true(math.abs(pixel(seen.x, across) - run[1][1]) + math.abs(pixel(seen.y, up) - run[1][2]) < 2.3)
+        found[("%d: %d %d"):format(series, across, up)] = true
+      end
+    end
+    assert.are.same(wanted, found)
+    local row = picture(gpu.zeros(#x):totable(), {x = (i + 0.0):totable(), by = keys * 0, style = "points"})
+    assert.are.equal(1, #row.series[1])
+    assert.is_near(pixel(row.x, 29999), row.series[1][1][2][1], 1.2)
+  end)
+end)
+
+describe("bars", function()
+  native("go from 0 to the sum at each x, and stand side by side", function()
+    local seen = picture({3, -2, NAN, 4, 1, 9}, {x = {10, 30, 20, 10, 50, INF}, style = "bars"})
+    shows(seen, 1, {{6, 0, 14, 7}, {26, 0, 34, -2}, {46, 0, 54, 1}})
+    seen = picture({a = {5, 6}, b = {7, 8}}, {style = "bars"})
+    shows(seen, 1, {{2 / 3, 0, 1, 5}, {5 / 3, 0, 2, 6}})
+    shows(seen, 2, {{1, 0, 4 / 3, 7}, {2, 0, 7 / 3, 8}})
+  end)
+
+  native("over text keep its order, and lie on their side if it has no room", function()
+    local seen = picture({town = {"Oslo", "Lima", "Oslo"}, n = {1, -2, 4}}, {style = "bars"})
+    assert.are.equal("Oslo Lima", labels(seen.x))
+    for k, sum in ipairs {5, -2} do
+      local foot, tip = table.unpack(seen.series[1][k])
+      assert.is_near(seen.x[k].at, (foot[1] + tip[1]) / 2, 0.2)
+      assert.is_near(pixel(seen.y, sum), tip[2], 0.5)
+    end
+    local names, values = {}, {}
+    for k = 1, 60 do names[k], values[k] = "name " .. 61 - k, k - 20.5 end
+    seen = picture(values, {x = names, style = "bars"})
+    assert.are.equal(table.concat(names, " "), labels(seen.y))
+    for k, bar in ipairs(seen.series[1]) do
+      assert.is_near(places(seen.y)[names[k]], (bar[1][2] + bar[2][2]) / 2, 0.2)
+      assert.is_near(pixel(seen.x, values[k]), bar[2][1], 0.5)
+    end
+    assert.is_true(#seen.series[1] == 60 and seen.y[2].at - seen.y[1].at > 17)
+  end)
+
+  native("that are too thin are merged, and keep their peaks", function()
+    local y = gpu.full(20000, 1.0):eval()
+    y[777], y[778], y[15000] = 9, -4, NAN
+    local seen, tips = picture(y, {style = "bars"}), {}
+    assert.is_true(#seen.series[1] < 800)
+    for _, bar in ipairs(seen.series[1]) do tips[(value_at(seen.y, bar[2][2]) + 0.5) // 1] = bar[2][1] end
+    assert.is_near(pixel(seen.x, 777), tips[9], 1.2)
+    assert.are.same({[9] = tips[9], [-4] = tips[9], tips[1]}, tips)
+  end)
+end)
+
+describe("a histogram", function()
+  -- The bars that a loop gives for those edges.
+  local function counted(values, edges)
+    local bars = {}
+    for k = 2, #edges do
+      local count = 0
+      for _, value in ipairs(values) do
+        if value >= edges[k - 1] and (value < edges[k] or value == edges[k] and k == #edges) then count = count + 1 end
+      end
+      if count > 0 then bars[#bars + 1] = {edges[k - 1], 0, edges[k], count} end
+    end
+    return bars
+  end
+
+  native("has round edges, and counts a value on one in the bin above", function()
+    local values, edges = {NAN, INF, 0.3, 0.3, 0.7, 0.35}, {}
+    for k = -1, 10 do values[#values + 1], edges[k + 2] = math.min(k, 9) / 10, k / 10 end
+    for _, dtype in ipairs {"f64", "f32"} do
+      shows(picture(gpu.array(values, dtype), {style = "histogram"}), 1, counted(values, edges))
+    end
+  end)
+
+  native("centres integers, and takes a number of bins", function()
+    local dice = {1, 6, 6, 3, 2, 6, 1}
+    shows(picture(dice, {style = "histogram"}), 1, counted(dice, {0.5, 1.5, 2.5, 3.5, 4.5, 5.5, 6.5}))
+    shows(picture(dice, {style = "histogram", bins = 4}), 1, counted(dice, {1, 2.25, 3.5, 4.75, 6}))
+    shows(picture(dice, {style = "histogram", bins = 1}), 1, {{1, 0, 6, 7}})
+  end)
+
+  native("of dates goes by the calendar", function()
+    local days = gpu.range(0, 364) * 86400 + 1672531200 -- 2023
+    local seen = picture(days:cast "date", {style = "histogram", width = 1400})
+    assert.are.equal(12, #seen.series[1])
+    for month, bar in ipairs(seen.series[1]) do
+      assert.is_near(places(seen.x)[("2023-%02d"):format(month)], bar[1][1], 0.2)
+      local length = os.date("*t", os.time {year = 2023, month = month + 1, day = 0}).day
+      assert.is_near(pixel(seen.y, length), bar[2][2], 0.5)
+    end
+  end)
+
+  native("outlines each key over the same bins, and counts text", function()
+    local seen = picture({1, 2, 2, 4, 4}, {style = "histogram", by = {1, 1, 1, 1, 2}})
+    shows(seen, 1, {{0.5, 0, 0.5, 1, 1.5, 1, 1.5, 2, 2.5, 2, 2.5, 0}, {3.5, 0, 3.5, 1, 4.5, 1, 4.5, 0}})
+    shows(seen, 2, {{3.5, 0, 3.5, 1, 4.5, 1, 4.5, 0}})
+    assert.are.equal(svg_of({2, 1}, {x = {"b", "a"}, style = "bars"}), svg_of({"b", "a", "b"}, {style = "histogram"}))
+  end)
+end)
+
+describe("an image", function()
+  native("has its first row at the top, follows a view, and leaves NaN blank", function()
+    local grid = {{0, 10, NAN}, {4, INF, 7}}
+    local rows, columns = read_image(svg_of(gpu.array(grid):transpose(), {style = "image"}))
+    assert.are.same({3, 2}, {#rows, columns})
+    for row = 1, 3 do
+      for column = 1, 2 do
+        local value, shade = grid[column][row], rows[row][column]
+        if value < INF then assert.is_near(value / 10, shade, 1 / 127) else assert.is_nil(shade) end
+      end
+    end
+  end)
+
+  it("that is large shows the means of its blocks", function()
+    local grid = gpu.random({2, 1200}, {seed = 1}):eval()
+    grid[1], grid[2], grid[3] = 0, 1, NAN
+    local rows, columns = read_image(svg_of(grid, {style = "image"}))
+    local values = grid:totable()
+    assert.are.equal(400, columns)
+    for k = 1, 800 do
+      local mean = k == 1 and 0.5 or (values[3 * k - 2] + values[3 * k - 1] + values[3 * k]) / 3
+      assert.is_near(mean, rows[(k - 1) // 400 + 1][(k - 1) % 400 + 1], 1 / 127)
+    end
+  end)
+end)
+
 describe("an SVG file", function()
   with_python("is well formed whatever its labels hold", function()
     local name = "<a>&]]>\"'\0\27\255\237\160\128\u{FFFF}é"
@@ -248,15 +439,27 @@ sys.stdout.buffer.write("|".join(e.text for e in tree.parse(sys.argv[1]).iter() 
 end)
 
 describe("a chart in the terminal", function()
-  it("is what the manual shows", function()
-    local script, shown = support.read "docs/plots.md":match "```lua\n(.-)```%s+```text\n(.-)```"
-    assert.are.equal(shown, printed(script))
+  native("is what the manual shows", function()
+    local scripts, shown = "", ""
+    for script, text in support.read "docs/plots.md":gmatch "```lua\n([^`]*)```%s+```text\n(.-)```" do
+      scripts, shown = scripts .. script, shown .. text
+    end
+    assert.are.equal(shown, printed(scripts))
+    support.contains(shown, "⠙", "█", "@")
   end)
 
   it("puts each Braille dot in its place", function()
     -- 29 by 8 cells: the points are in the bottom left dot, the sixth across and eleventh up, and the top right.
     local rows = printed "gpu.plot({0, 0/0, 10.5 / 16, 0/0, 2}, {x = {0, 1, 5.5, 6, 58}, width = 34, height = 10})"
     support.contains(rows, "2.0 ┤" .. (" "):rep(28) .. "⠈\n", "0.5 ┤  ⠐\n", "0.0 ┤⡀\n")
+  end)
+
+  native("gives bars their length in eighths of a cell, on both sides of 0, beside wide labels", function()
+    -- 20 cells are left for the bars: 5 below 0, and 15 above.
+    local rows = printed [[gpu.plot({15, 2.375, -5, 0.01, -1.5}, {style = "bars", width = 32,
+      x = {"東京東京東", "b\27", "c", "d", "e"}})]]
+    support.contains(rows, "東京東京東 ┤     " .. ("█"):rep(15) .. "\n     b\\027 ┤     ██▍\n         c ┤█████\n",
+      "d ┤     ▏\n", "e ┤   ▐█\n")
   end)
 
   it("is ASCII where the locale is not UTF-8, and passes on no control code", function()
@@ -274,6 +477,25 @@ describe("a chart in the terminal", function()
       t.x = t[next(t)]
       gpu.plot(t, {x = "x", title = "title", width = 32, height = 10})]]
     assert.are.same({32, 10}, size_of(text))
+  end)
+
+  support.once("keeps to that size in every style, whatever the values", function()
+    local text = printed([[local big = 1.7976931348623157e308
+      for _, values in ipairs {{0.0, 0}, {-big, big}, {big, big}, {5e-324, 0 / 0}, {1, 1 + 2^-52}} do
+        local y = gpu.array(values)
+        for _, options in ipairs {{style = "points", x = y}, {style = "bars", x = y}, {style = "bars", x = {"é", "b"}},
+                                  {style = "histogram", by = {1, 2}}, {style = "histogram", bins = 999},
+                                  {style = "image"}} do
+          options.width, options.height = 32, 10
+          y:reshape {1, 2}:plot(options)
+          print "next"
+        end
+      end]], {LC_ALL = "C"})
+    assert.is_nil(text:find "[^\n -~]")
+    for chart in text:gmatch "(.-)next\n" do
+      local width, height = table.unpack(size_of(chart))
+      assert.is_true(width <= 32 and height <= 10 and height >= 7)
+    end
   end)
 
   with_python("takes the size of a real one, and has colours unless NO_COLOR is set", function()
@@ -294,14 +516,31 @@ describe("plot", function()
   it("refuses what it cannot draw", function()
     local x = gpu.array {1, 2}
     for _, case in ipairs {
+      {x, {style = "pie"}, "'bars'"}, {x, {bins = 5}, "takes no bins"}, {x, {style = "histogram", x = x}, "takes no x"},
+      {x, {style = "histogram", bins = 0}, "from 1 to 1000"}, {x, {style = "image"}, "two axes"},
+      {x, {by = {1}}, "by has length 1"}, {{a = x}, {by = "b"}, "'b'"}, {x, {by = io.stdout}, "groups object"},
+      {x, {x = {"a", "b"}, dates = true}, "text"},
       {x, {titel = "a"}, "'title'"}, {x, {title = 5}, "title"}, {x, {file = "a.png"}, ".svg"}, {x, x, "y:plot{x = x}"},
       {x, {width = 800, height = 5000}, "from 10 to 1000 characters"}, {x, {width = 80, file = "a.svg"}, "pixels"},
-      {x, {x = {1}}, "x has length 1"}, {{a = x}, {x = "b"}, "'b'"}, {x, {x = {"a", "b"}}, "text"},
+      {x, {x = {1}}, "x has length 1"}, {{a = x}, {x = "b"}, "'b'"},
       {gpu.array {"a"}, {}, "text"}, {{a = {"text"}}, {}, "no column of numbers"}, {{a = x, b = 5}, {}, "series 'b'"},
       {x, {dates = true}, "no x"}, {x, {x = {0, 1.7e12}, dates = true}, "seconds"}, {nil, {}, "the input"},
       {x, {file = support.folder() .. "/missing/a.svg"}, "missing/a.svg"},
     } do
       support.fails(function() gpu.plot(case[1], case[2]) end, "plot_spec.lua", "plot:", case[3])
+    end
+  end)
+
+  native("refuses too many keys, labels or bars", function()
+    local many = {}
+    for k = 1, 301 do many[k] = "label " .. k end
+    local text, ramp = gpu.array(many), gpu.range(1, 300)
+    for _, case in ipairs {
+      {ramp, {by = ramp}, "300 different keys"}, {text, {style = "histogram"}, "301 different"},
+      {{ramp, ramp + 1, ramp + 2}, {x = text:slice(2), style = "bars"}, "900 bars"},
+      {ramp, {x = text:slice(2), style = "bars", height = 300}, "height is 2 too small"},
+    } do
+      support.fails(function() gpu.plot(case[1], case[2]) end, "plot:", case[3])
     end
   end)
 end)

@@ -238,7 +238,13 @@ end
 
 function scenarios.plots(gpu, folder)
   local x, svg = ramp(gpu, 500), write(folder .. "/x.svg", "old")
-  return {kept = {x, svg}, function() x:plot {file = svg} end}
+  return {
+    kept = {x, svg},
+    function() x:plot {file = svg} end,
+    function() x:slice(1, 3):plot {style = "bars", x = {"a", "b", "a"}, by = {1, 1, 2}, file = svg} end,
+    function() x:plot {style = "histogram", file = svg} end,
+    function() x:slice(1, 6):reshape {2, 3}:plot {style = "image", file = svg} end,
+  }
 end
 
 -- Longer than a buffer, packed, and under names that do not say what they hold.
