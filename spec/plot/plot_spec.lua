@@ -118,9 +118,7 @@ local function size_of(text)
 end
 
 local has_python = support.execute {"python3", "-c", "import pty, xml.etree.ElementTree"}.status == 0
-local function with_python(name, test)
-  if has_python then it(name, test) else pending(name .. " (no Python was found)") end
-end
+local with_python = support.given(has_python, "no Python was found")
 
 describe("a chart", function()
   it("puts values where its labels say, and leaves gaps for NaN and infinities", function()
