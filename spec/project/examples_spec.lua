@@ -67,7 +67,7 @@ describe("examples/tour.lua", function()
 end)
 
 describe("an example that checks itself", function()
-  for name, conclusion in pairs {top_p = "16 draws", box_blur = "every pixel", mandelbrot = "432 of 1950 points"} do
+  for name, conclusion in pairs {top_p = "16 draws", box_blur = "every pixel", mandelbrot = "3734 of 16800 points"} do
     it("passes: " .. name, function() support.contains(support.output {"examples/" .. name .. ".lua"}, conclusion) end)
   end
 end)
