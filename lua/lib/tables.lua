@@ -180,10 +180,14 @@ end
 ---@param input any
 ---@param options any
 function tables.show(input, options)
-  options = check.options(options, "rows", "width")
+  options = check.options(options, "rows", "width", "zone")
   local rows, width = read_limit(options.rows, "rows"), read_limit(options.width, "width")
   print(check.scoped(function()
     local t = gpu.table(check.is_array(input) and as_columns(input) or input)
+    for _, name in ipairs(t) do
+      local x = t[name]
+      if options.zone ~= nil and x.kind == "date" then t[name] = x + x:date("offset", {zone = options.zone}) end
+    end
     return grid(t, t, width or WIDTH, rows)
   end))
 end

@@ -9,6 +9,7 @@ gpu.show(t: Columns|List, options?)
   Prints a table or an array as a grid. An array with a shape has a row for each line along its last axis.
   * rows: number -- how many to print, half from each end; `math.huge` for all. By default 10, or all of up to 20
   * width: number -- columns that do not fit so many characters are only named; by default 120
+  * zone: string -- the time zone whose clock the dates are printed by; by default UTC
   > t = gpu.table {n = gpu.range(1, 30)}
   > #t.n    --> 30
   > gpu.show(t, {rows = 2})

@@ -4,6 +4,11 @@ local gpu, fails = support.gpu, support.fails
 
 local NAN, HERE = 0 / 0, "whole_tables_spec.lua:"
 
+-- These calls have no kernels of their own, so the emulator is spared the compiles.
+local tier = gpu.tier()
+setup(function() gpu.tier(support.emulator and "interpreted" or tier) end)
+teardown(function() gpu.tier(tier) end)
+
 local function sample()
   return gpu.table {"key", "day", "n", key = {"b", "a", "", "a"}, day = gpu.array {30, NAN, 10, 20}:cast "date",
                     n = gpu.array({1, 2, 3, 4}, "u8")}
@@ -157,5 +162,13 @@ describe("show", function()
                      .. "n|i64|... ...|30 rows, 2 columns; not shown: word|"
                      .. "1 2 3|i64 i64 i64|1 1 3 5|2 2 4 6|2 rows, 3 columns||text|1 a|2 b|2 rows, 1 column|"
                      .. "|i64|" .. table.concat(all, "|") .. "|30 rows, 1 column|", out)
+  end)
+
+  support.once("prints dates by a zone's clock", function()
+    local out = support.output {"-", input = [[
+      local time = gpu.cast({"2025-03-30 00:59:59.000000001", "2025-03-30 01:00:00"}, "date")
+      gpu.show({time = gpu.concat(time, {0 / 0}), n = {1, 2, 3}}, {zone = "Europe/Oslo"})
+    ]]}
+    support.contains(out, "1  2025-03-30 01:59:59.000000001", "2  2025-03-30 03:00:00", " nan\n")
   end)
 end)
