@@ -20,7 +20,7 @@ end)
 
 describe("among the equivalents of other libraries' calls,", function()
   local page = "docs/equivalents.md"
-  local arrays = examples.blocks(page, "lua")[1]
+  local arrays = table.concat(examples.blocks(page, "lua"))
   for row in support.read(page):gmatch "\n(| [^\n]*)" do
     if not row:find "| Result |$" then
       it(row, function()
