@@ -6,10 +6,7 @@ local n = meters * hours
 local used = gpu.random(n, {seed = 1, min = 0, max = 9}):scan {every = hours}
 local reading = gpu.where(gpu.random(n, {seed = 2}):lt(0.4), 0 / 0, used)
 
--- The position of the latest known value, or 0 before a meter's first.
-local position = gpu.range(1, n)
-local known = gpu.where(reading:isnan(), 0, position):scan("max", {every = hours})
-local filled = reading:gather(known, {where = known:gt(0) & (position - known):le(oldest), fill = 0 / 0})
+local filled = reading:fillnan("forward", {every = hours, limit = oldest})
 
 print("read  ", reading:slice(1, 12))
 print("filled", filled:slice(1, 12))

@@ -8,8 +8,7 @@ local celsius = 6 + 5 * number + gpu.random(readings, {seed = 2, normal = true})
 
 -- `by` keeps the sensors apart and leaves each result in its own row. A sensor's first windows are shorter.
 local sensors = gpu.groups(sensor)
-local recent = {by = sensors, window = width}
-local average = celsius:scan(recent) / gpu.full(readings, 1):scan(recent)
+local average = celsius:scan("mean", {by = sensors, window = width})
 
 -- Reductions give one value for each sensor, in the order of their names.
 local latest = average:reduce("last", {by = sensors})

@@ -13,9 +13,6 @@ end
 
 local path = arg[1] or fail "usage: weather.lua FILE"
 local days = gpu.read_csv(path)
-for _, column in ipairs {"location", "precipitation", "temp_max"} do
-  if not rawget(days, column) then fail(("%s has no column %s"):format(path, column)) end
-end
 local city = days.location
 if #city == 0 then fail(path .. " has no rows") end
 

@@ -29,7 +29,7 @@ describe("examples/weather.lua", function()
 
   it("says what it needs", function()
     local partial = support.file("a.csv", "location,precipitation\nA,1\n")
-    for hint, path in pairs {usage = false, ["no column temp_max"] = partial} do
+    for hint, path in pairs {usage = false, ["no column 'temp_max'"] = partial} do
       local result = support.run {"examples/weather.lua", path or nil}
       assert.are.equal(1, result.status)
       support.contains(result.err, hint)
