@@ -94,7 +94,9 @@ static bool is_whole(const Write *w, int k) {
   return w->goal->kind == SINK_STORE && w->targets[k]->length == w->targets[k]->storage->length;
 }
 
-static bool keeps_buffer(const Storage *storage) { return storage->exposed || storage->frames; }
+static bool may_replace(const Write *w, int k) {
+  return is_whole(w, k) && !w->targets[k]->storage->exposed && !w->targets[k]->storage->frames;
+}
 
 static void ask_for_fresh_buffer(Write *w, int k) {
   w->goal->outputs[k].buffer = NULL;
@@ -116,7 +118,7 @@ static Status spare_readers(Write *w, int k, bool in_place) {
   const Storage *storage = w->targets[k]->storage;
   Overwrite overwrite = {w->goal->outputs[k], w->builder, in_place, 0};
   Readers readers = survey(w->evaluator, &overwrite);
-  bool stays = !readers.any || !is_whole(w, k) || keeps_buffer(storage);
+  bool stays = !readers.any || !may_replace(w, k);
   if (stays && readers.any && in_place && overwrite.mark) {
     LateMove *move = &w->moves[w->move_count++];
     *move = (LateMove){overwrite, NULL, readers.least};
@@ -138,19 +140,34 @@ static Status store_values(Evaluator *evaluator, Builder *b, Goal *goal) {
   return b->status;
 }
 
+// Planning ahead is a tenth of a short call. It tells nothing if there can be no fault, and each target either has no
+// readers, or has others' that will keep its buffer.
+static bool needs_prospect(const Write *w) {
+  if (w->fresh_count == w->goal->count) return false;
+  Outlook outlook = goal_outlook(w->goal);
+  if (outlook.checked || w->evaluator->call->recording) return true;
+  for (int k = 0; k < w->goal->count; k++) {
+    if (w->fresh[k]) continue;
+    Readers readers = readers_survey(&(Overwrite){w->goal->outputs[k], w->builder, false, 0});
+    bool stay = readers.foreign && !readers.sample && !outlook.costly;
+    expr_release(readers.sample);
+    if (readers.any && !(stay && may_replace(w, k))) return true;
+  }
+  return false;
+}
+
 static Status write_passes(Write *w) {
   Goal *goal = w->goal;
   Prospect prospect = {0};
   for (int k = 0; k < goal->count; k++) TRY(find_output(w, k));
-  if (w->fresh_count < goal->count) TRY(evaluate_prerequisites(w->evaluator, goal, &prospect));
+  if (needs_prospect(w)) TRY(evaluate_prerequisites(w->evaluator, goal, &prospect));
   // A checking pass would run the loops twice.
   if (prospect.loops && goal->kind == SINK_STORE && w->evaluator->call->recording) {
     TRY(store_values(w->evaluator, w->builder, goal));
     prospect = (Prospect){.safe_in_place = true};
   }
   for (int k = 0; k < goal->count; k++) {
-    if (prospect.loops && !w->fresh[k] && is_whole(w, k) && !keeps_buffer(w->targets[k]->storage))
-      ask_for_fresh_buffer(w, k);
+    if (prospect.loops && !w->fresh[k] && may_replace(w, k)) ask_for_fresh_buffer(w, k);
     if (!w->fresh[k]) TRY(spare_readers(w, k, prospect.safe_in_place));
   }
   if (prospect.can_fault && w->fresh_count < goal->count) {

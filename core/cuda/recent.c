@@ -1,5 +1,5 @@
-// The layouts of a thread's last few passes. A loop launches the same ones on the same memory again and again, and
-// working one out is a tenth of a short call.
+// The layouts of a thread's last few passes. A loop launches the same ones again and again, and working one out is a
+// tenth of a short call.
 #include <assert.h>
 #include <stddef.h>
 
@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
   Signature signature;
   int windows;
+  unsigned char sources[MAX_INPUTS]; // for each window, an input with its buffer
   unsigned char layout[offsetof(Layout, held)];
 } Known;
 
@@ -25,17 +26,25 @@ typedef struct {
   Known passes[RECENT_PASSES];
 } Recent;
 
-static int64_t *sign_regions(int64_t *at, const Region *regions, int count) {
-  for (const Region *region = regions; region < regions + count; region++) {
-    const int64_t words[REGION_WORDS] = {(intptr_t)region->buffer,
-                                         (intptr_t)region_address(region, 0),
-                                         region->type,
-                                         region->stride,
-                                         region->begin,
-                                         region->end};
-    at = mempcpy(at, words, sizeof words);
-  }
-  return at;
+// The inputs, and then the outputs.
+static const Region *region_of(const Pass *pass, int k) {
+  return k < pass->input_count ? &pass->inputs[k] : &pass->outputs[k - pass->input_count];
+}
+
+static int first_with(const Pass *pass, const Buffer *buffer) {
+  int k = 0;
+  while (region_of(pass, k)->buffer != buffer) k++;
+  return k;
+}
+
+// Of a buffer, only its alignment matters, and which other regions share it.
+static int64_t *sign_region(int64_t *at, const Pass *pass, int k) {
+  enum { ALIGNMENT = 256 };
+  const Region *region = region_of(pass, k);
+  int64_t first = first_with(pass, region->buffer), skew = (int64_t)((uintptr_t)region_address(region, 0) % ALIGNMENT);
+  const int64_t words[REGION_WORDS] = {first * ALIGNMENT + skew, region->offset, region->type,
+                                       region->stride,           region->begin,  region->end};
+  return mempcpy(at, words, sizeof words);
 }
 
 // False if it is too long.
@@ -57,7 +66,8 @@ static bool sign(const Pass *pass, const Device *device, const void *shape, size
                                      walks->for_totals,
                                      walks->piece ? scan->fronts : 0};
   int64_t *at = mempcpy(signature->words, words, sizeof words);
-  memcpy(sign_regions(sign_regions(at, pass->inputs, pass->input_count), pass->outputs, outputs), shape, shape_bytes);
+  for (int k = 0; k < pass->input_count + outputs; k++) at = sign_region(at, pass, k);
+  memcpy(at, shape, shape_bytes);
   return true;
 }
 
@@ -69,8 +79,11 @@ static void copy_layout(void *to, const void *from, int windows) {
 // For an assertion.
 static inline bool is_layout_of(const Pass *pass, const Device *device, const Layout *layout) {
   Layout fresh;
-  return !layout_pass(pass, device, &fresh) && fresh.origin == layout->origin &&
-         !memcmp(&fresh.tile, &layout->tile, sizeof fresh.tile) && fresh.window_count == layout->window_count &&
+  if (layout_pass(pass, device, &fresh)) return false;
+  for (int k = 0; k < fresh.window_count; k++)
+    if (region_address(&fresh.regions[k], 0) != region_address(&layout->regions[k], 0)) return false;
+  return fresh.origin == layout->origin && !memcmp(&fresh.tile, &layout->tile, sizeof fresh.tile) &&
+         fresh.window_count == layout->window_count &&
          !memcmp(fresh.windows, layout->windows, (size_t)fresh.window_count * sizeof(Window)) &&
          !memcmp(fresh.taps, layout->taps, (size_t)pass->input_count * sizeof(Tap));
 }
@@ -84,6 +97,7 @@ Status layout_recall(const Pass *pass, const Device *device, const void *shape, 
         memcmp(known->signature.words, signature.words, signature.bytes) != 0)
       continue;
     copy_layout(layout, known->layout, known->windows);
+    for (int k = 0; k < known->windows; k++) layout->regions[k].buffer = pass->inputs[known->sources[k]].buffer;
     assert(is_layout_of(pass, device, layout));
     return STATUS_OK;
   }
@@ -91,5 +105,7 @@ Status layout_recall(const Pass *pass, const Device *device, const void *shape, 
   Known *oldest = &recent->passes[recent->next++ % RECENT_PASSES];
   memcpy(&oldest->signature, &signature, offsetof(Signature, words) + signature.bytes);
   copy_layout(oldest->layout, layout, oldest->windows = layout->window_count);
+  for (int k = 0; k < oldest->windows; k++)
+    oldest->sources[k] = (unsigned char)first_with(pass, layout->regions[k].buffer);
   return STATUS_OK;
 }

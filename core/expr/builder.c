@@ -54,6 +54,7 @@ static Expr *make(Builder *b, ExprKind kind, Dtype type, int cost, int count, Ex
   atomic_init(&expr->references, 1);
   expr->kind = kind;
   expr->findable = kind == EXPR_LOAD || kind == EXPR_RESULT;
+  expr->checked = kind == EXPR_CHECKED;
   expr->unclaimed = false;
   expr->account = b->account;
   expr->mark = b->mark;
@@ -73,6 +74,7 @@ static Expr *make(Builder *b, ExprKind kind, Dtype type, int cost, int count, Ex
     weight += atomic_load_explicit(&operand->weight, memory_order_relaxed);
     inputs += atomic_load_explicit(&operand->inputs, memory_order_relaxed);
     expr->mark |= operand->mark;
+    expr->checked |= operand->checked;
     if (operand->reach > reach) reach = operand->reach;
     costly = costly || atomic_load_explicit(&operand->costly, memory_order_relaxed);
   }
@@ -367,6 +369,7 @@ Expr *build_call(Builder *b, ScalarFunction *function, Expr *const *arguments, E
   Expr *expr = make(b, EXPR_CALL, DTYPE_NONE, function->weight, count, operands);
   if (!expr) return &stand_in;
   expr->length = length;
+  expr->checked |= function->can_fault;
   expr->call.function = function_retain(function);
   expr->call.fault = function->can_fault ? copy_fault(b, fault) : NULL;
   return expr;

@@ -100,6 +100,7 @@ struct Expr {
   // Upper bounds on the size of the recipe, and whether it may hold a scan, a gather or a function.
   atomic_int weight, inputs;
   atomic_bool costly;
+  bool checked;          // it may hold a check
   bool findable;         // a load or a result, which unlike the kind never changes
   bool unclaimed;        // a load of all of a buffer that no array has
   unsigned char account; // of a load

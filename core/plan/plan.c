@@ -25,6 +25,16 @@ static int list_roots(const Goal *goal, Expr **roots) {
   return count;
 }
 
+Outlook goal_outlook(const Goal *goal) {
+  Expr *roots[MAX_ROOTS];
+  Outlook outlook = {0};
+  for (int k = list_roots(goal, roots); k--;) {
+    outlook.checked |= roots[k]->checked;
+    outlook.costly |= atomic_load_explicit(&roots[k]->costly, memory_order_relaxed);
+  }
+  return outlook;
+}
+
 static bool is_view(const Expr *expr) { return expr->kind == EXPR_VIEW || expr->kind == EXPR_STRIDED; }
 static int weight_of(const Expr *expr) { return atomic_load_explicit(&expr->weight, memory_order_relaxed); }
 static int inputs_of(const Expr *expr) { return atomic_load_explicit(&expr->inputs, memory_order_relaxed); }
@@ -160,6 +170,7 @@ static Expr *walk_costly(const Goal *goal, const Policy *policy, bool *guarded) 
 }
 
 void plan_note_reached(const Goal *goal, const Policy *policy) {
+  if (!goal_outlook(goal).costly) return;
   expr_lock();
   walk_costly(goal, policy, NULL);
   expr_unlock();

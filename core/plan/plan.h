@@ -29,6 +29,12 @@ typedef struct {
 // Sets the fields that every goal has, and no lists but the first value.
 void goal_start(Goal *goal, SinkKind kind, int64_t length, Expr *value);
 
+// What a goal's recipes may hold, as in Expr. It takes no planning.
+typedef struct {
+  bool checked, costly;
+} Outlook;
+Outlook goal_outlook(const Goal *goal);
+
 typedef struct {
   uint64_t call;  // tells one call from another; never 0
   bool frugal;    // store nothing by choice
