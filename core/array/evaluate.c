@@ -46,9 +46,9 @@ Status call_wait_ahead(const Call *call, Stream *stream) {
   while (!event_reached(event) && !stream_idle(stream, &idle) && !idle && !(interrupted = is_interrupted(call)))
     pause_after(clock_seconds() - start);
   event_release(event);
-  if (interrupted && watched) frames_stop(stream, NULL);
+  if (interrupted) frames_stop(call->cancelled, false);
   if (interrupted) return FAIL(STATUS_SYSTEM, "interrupted!");
-  return watched ? frames_report(stream) : STATUS_OK;
+  return watched ? frames_report(call, stream) : STATUS_OK;
 }
 
 Status await_kernels(const atomic_bool *interrupt) {

@@ -40,8 +40,10 @@ typedef struct Frame {
 
   // The rest is under watch_lock.
   LIST_ENTRY(Frame) link;
-  uint64_t watcher;             // the identity of the stream whose waits report its faults; 0 unless it is listed
-  const atomic_bool *cancelled; // of the last replay's call; only ever compared
+  uint64_t watcher;         // the identity of the stream whose waits report its faults; 0 unless it is listed
+  const atomic_bool *owner; // the state of the last replay, which others may share that stream with
+  const atomic_bool *told;  // the state that knows why its loops are stopping
+  bool is_remnant;          // it was collected, and only its fault is left
   bool stays_watched, stopping;
   char fault[STATUS_MESSAGE_BYTES]; // that has yet to reach a script, or empty
 } Frame;
@@ -127,6 +129,27 @@ static void leave_unrun(Storage *storage) {
   storage_forget_facts(storage);
 }
 
+// A replay that is cut short leaves anything in its scratch, and text or bools must be valid even so. They move to
+// memory that starts with ones, by a pass that a fault skips.
+static Status keep_valid(Evaluator *evaluator, Storage *storage) {
+  Builder b = {0};
+  Call unrecorded = {.stream = tape_home(evaluator->stream), .tier = evaluator->call->tier};
+  Evaluator home;
+  TRY(evaluator_start(&home, &unrecorded, storage->device));
+  Buffer *valid;
+  Goal goal;
+  Expr *values = storage_read(storage, &b, 0, 1, storage->length);
+  Expr *ones = build_sized(&b, build_integer(&b, storage->type, 1), storage->length);
+  Status status = b.status ? b.status : evaluate_to_buffer(&home, ones, &valid);
+  if (!status) {
+    storage_replace(storage, valid);
+    goal_store_packed(&goal, values, storage->length, valid);
+    status = evaluate(evaluator, &goal, NULL);
+  }
+  builder_finish(&b);
+  return status;
+}
+
 // Of the last array that was made. Recipes that read it have its recipe or its buffer, and not the storage.
 static Status keep_result(Call *call, Frame *frame) {
   Evaluator evaluator;
@@ -135,6 +158,8 @@ static Status keep_result(Call *call, Frame *frame) {
   Storage *storage = frame->made.items[--frame->made.count];
   pthread_mutex_lock(&storage->lock);
   Status status = storage_materialise(storage, &evaluator);
+  if (!status && storage->length && (storage->kind.name == KIND_TEXT || storage->type == DTYPE_BOOL))
+    status = keep_valid(&evaluator, storage);
   if (!status) add_pin(frame, storage, true);
   leave_unrun(storage);
   pthread_mutex_unlock(&storage->lock);
@@ -169,6 +194,10 @@ static pthread_mutex_t watch_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, Frame) watched;
 static atomic_int watched_count;
 static _Thread_local const Frame *blamed; // only ever compared
+
+// The frame may leave the list meanwhile.
+#define FOR_WATCHED(frame) \
+  for (Frame *frame = LIST_FIRST(&watched), *next; frame && (next = LIST_NEXT(frame, link), true); frame = next)
 
 static uint64_t reported_key(const Checked *checked) {
   return __atomic_load_n(&checked->report->fault_key, __ATOMIC_ACQUIRE);
@@ -241,6 +270,7 @@ static void set_watcher(Frame *frame, uint64_t identity) {
   if (!identity && frame->watcher) LIST_REMOVE(frame, link);
   watched_count += !!identity - !!frame->watcher;
   frame->watcher = identity;
+  if (!identity && frame->is_remnant) free(frame);
 }
 
 static void order_loops(Frame *frame, LoopOrder order) {
@@ -255,9 +285,10 @@ static bool has_trouble(const Frame *frame) {
   return frame->stopping || *frame->fault;
 }
 
-static Status explain(const Checked *checked) {
+static Status explain(const Frame *frame, const Checked *checked) {
   const Blame *blame = &checked->blames[reported_key(checked) >> 48];
   if (blame->check.message < FIRST_LOOP_MESSAGE) return blame_explain(blame, checked->report);
+  if (frame->told == frame->owner) return STATUS_OK;
   return FAIL(STATUS_FAULT, "%sa replay was interrupted here, and the rest of it skipped", blame->fault.label);
 }
 
@@ -266,42 +297,63 @@ static void collect_faults(Frame *frame) {
   for (int k = 0; k < frame->checked.count; k++) {
     const Checked *checked = frame->checked.items[k];
     if (reported_key(checked) == NO_FAULT) continue;
-    if (!*frame->fault && explain(checked)) (void)snprintf(frame->fault, sizeof frame->fault, "%s", status_message());
+    if (!*frame->fault && explain(frame, checked))
+      (void)snprintf(frame->fault, sizeof frame->fault, "%s", status_message());
     clear_report(checked);
   }
   if (frame->stopping) order_loops(frame, LOOPS_GO_ON);
-  if (!*frame->fault && !frame->stays_watched) set_watcher(frame, 0);
+  frame->told = NULL;
 }
 
 bool frames_are_watched(const Stream *stream) {
   if (!watched_count) return false;
+  bool any = false;
   pthread_mutex_lock(&watch_lock);
-  const Frame *frame = LIST_FIRST(&watched);
-  while (frame && frame->watcher != stream_identity(stream)) frame = LIST_NEXT(frame, link);
+  FOR_WATCHED(frame) any = any || frame->watcher == stream_identity(stream);
   pthread_mutex_unlock(&watch_lock);
-  return frame;
+  return any;
 }
 
-Status frames_report(const Stream *stream) {
+Status frames_report(const Call *call, const Stream *stream) {
   Status status = STATUS_OK;
   pthread_mutex_lock(&watch_lock);
-  for (Frame *frame = LIST_FIRST(&watched), *next; frame && !status; frame = next) {
-    next = LIST_NEXT(frame, link);
-    if (frame->watcher != stream_identity(stream)) continue;
+  FOR_WATCHED(frame) {
+    if (status || frame->watcher != stream_identity(stream) || frame->owner != call->cancelled) continue;
+    // The interrupt that has ended its loops is the error.
+    if (frame->stopping && frame->owner && *frame->owner) {
+      status = FAIL(STATUS_SYSTEM, "interrupted!");
+      continue;
+    }
     collect_faults(frame);
     blamed = frame;
-    if (*frame->fault) status = FAIL(STATUS_FAULT, "%s", frame->fault);
+    if (*frame->fault)
+      status = FAIL(STATUS_FAULT, "%s", frame->fault);
+    else if (!frame->stays_watched)
+      set_watcher(frame, 0);
   }
   pthread_mutex_unlock(&watch_lock);
   return status;
 }
 
-void frames_stop(const Stream *stream, const atomic_bool *cancelled) {
+void frames_stop(const atomic_bool *owner, bool is_told) {
   if (!watched_count || device_forked()) return;
   pthread_mutex_lock(&watch_lock);
-  for (Frame *frame = LIST_FIRST(&watched); frame; frame = LIST_NEXT(frame, link))
-    if (stream ? frame->watcher == stream_identity(stream) : frame->cancelled == cancelled)
-      order_loops(frame, LOOPS_STOP);
+  FOR_WATCHED(frame) {
+    if (frame->owner != owner) continue;
+    order_loops(frame, LOOPS_STOP);
+    if (is_told && !frame->stays_watched) frame->told = owner;
+  }
+  pthread_mutex_unlock(&watch_lock);
+}
+
+void frames_bequeath(const atomic_bool *owner, const atomic_bool *heir) {
+  if (!watched_count || device_forked()) return;
+  pthread_mutex_lock(&watch_lock);
+  FOR_WATCHED(frame) {
+    if (frame->owner != owner) continue;
+    frame->owner = heir;
+    if (frame->is_remnant) set_watcher(frame, 0);
+  }
   pthread_mutex_unlock(&watch_lock);
 }
 
@@ -309,8 +361,7 @@ void frames_stop(const Stream *stream, const atomic_bool *cancelled) {
 void frame_fault_raised(void) {
   if (!watched_count) return;
   pthread_mutex_lock(&watch_lock);
-  for (Frame *frame = LIST_FIRST(&watched); frame; frame = LIST_NEXT(frame, link))
-    if (frame == blamed && strcmp(frame->fault, status_message()) == 0) *frame->fault = '\0';
+  FOR_WATCHED(frame) if (frame == blamed && strcmp(frame->fault, status_message()) == 0) *frame->fault = '\0';
   pthread_mutex_unlock(&watch_lock);
 }
 
@@ -319,7 +370,7 @@ static bool watch(Frame *frame, const Call *call, const Stream *stream) {
   if (!frame->checked.count) return false;
   pthread_mutex_lock(&watch_lock);
   set_watcher(frame, stream_identity(stream));
-  frame->cancelled = call->cancelled;
+  frame->owner = call->cancelled;
   frame->stays_watched = frame->joined;
   bool trouble = has_trouble(frame);
   pthread_mutex_unlock(&watch_lock);
@@ -432,25 +483,41 @@ Status frame_await(Call *call, Frame *frame) {
 void frame_retain(Frame *frame) { frame->references++; }
 
 // On a stream of its own, since the caller's may be capturing, or have other work.
-static void await_unless_cancelled(Frame *frame, const atomic_bool *cancelled) {
-  Call call = {.cancelled = cancelled};
+static bool is_cancelled_first(Frame *frame, const atomic_bool *cancelled) {
   Stream *stream;
-  if (!frame->checked.count || event_reached(frame->last) || stream_create(frame->device, &stream)) return;
-  watch(frame, &call, stream);
-  (void)await(&call, frame, stream);
+  if (!frame->checked.count || event_reached(frame->last) || stream_create(frame->device, &stream)) return false;
+  Status status = await(&(Call){.interrupt = cancelled}, frame, stream);
   stream_release(stream);
+  return status;
+}
+
+// Its replays have ended. One remnant is enough to stop a script.
+static void leave_remnant(Frame *frame, const atomic_bool *owner) {
+  if (!owner || !frame->watcher || frame->owner != owner) return;
+  FOR_WATCHED(other) if (other->is_remnant && other->owner == owner && *other->fault) return;
+  collect_faults(frame);
+  Frame *remnant = *frame->fault ? malloc(sizeof *remnant) : NULL;
+  if (!remnant) return;
+  *remnant = (Frame){.owner = owner, .is_remnant = true};
+  memcpy(remnant->fault, frame->fault, sizeof frame->fault);
+  set_watcher(remnant, frame->watcher);
 }
 
 void frame_release(Frame *frame, const atomic_bool *cancelled) {
   if (device_forked() || --frame->references) return;
   Event *everything = NULL;
-  if (cancelled && frame->last) await_unless_cancelled(frame, cancelled);
+  if (cancelled && frame->last && is_cancelled_first(frame, cancelled)) {
+    pthread_mutex_lock(&watch_lock);
+    order_loops(frame, LOOPS_STOP);
+    pthread_mutex_unlock(&watch_lock);
+  }
   // A device that cannot be waited for runs no more.
   if (frame->last) (void)event_sync(frame->last);
   if (frame->joined && !host_event_everything(frame->device, &everything)) (void)event_sync(everything);
   event_release(frame->last);
   event_release(everything);
   pthread_mutex_lock(&watch_lock);
+  leave_remnant(frame, cancelled);
   set_watcher(frame, 0);
   pthread_mutex_unlock(&watch_lock);
 

@@ -15,7 +15,8 @@ Status frame_finish(Call *call, struct Frame *frame);
 // NULL if it has no work.
 Device *frame_device(const struct Frame *frame);
 void frame_retain(struct Frame *frame);
-// The last one waits for the replays that are queued, and abandons their loops once `cancelled`, if given, is set.
+// The last one waits for the replays that are queued. The collector gives its state's `cancelled`, which may abandon
+// their loops, and a fault of theirs is then left for that state's next wait.
 void frame_release(struct Frame *frame, const atomic_bool *cancelled);
 
 // Queues the work on the caller's stream, or sets *joined and adds it to the graph which that is capturing. Fails
@@ -25,9 +26,11 @@ Status frame_replay(Call *call, struct Frame *frame, bool *joined);
 Status frame_await(Call *call, struct Frame *frame);
 // A replay's fault is given by every wait until this says that the present message has reached the script.
 void frame_fault_raised(void);
-// Abandons the loops of the replays on that stream, or of those whose call had that flag. Either may be NULL. A replay
-// that is cut short by this has a fault.
-void frames_stop(const Stream *stream, const atomic_bool *cancelled);
+// A state is known by the `cancelled` of its calls. This abandons the loops of its replays, which gives those a fault
+// unless the state `is_told` by an error of its own.
+void frames_stop(const atomic_bool *owner, bool is_told);
+// For a state that closes. The heir may be NULL.
+void frames_bequeath(const atomic_bool *owner, const atomic_bool *heir);
 
 // ---- For the rest of this folder ----
 
@@ -55,5 +58,5 @@ bool frame_may_have_faulted(const struct Frame *frame);
 
 // Whether replays that can fault have been queued on the stream.
 bool frames_are_watched(const Stream *stream);
-// Once the stream's work has ended: fails for a fault in one of those.
-Status frames_report(const Stream *stream);
+// Once the stream's work has ended: fails for a fault in one of those that the call's state has queued.
+Status frames_report(const Call *call, const Stream *stream);

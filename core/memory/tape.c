@@ -8,8 +8,8 @@
 #include "device/driver.h"
 
 enum { NO_STEP = -1 };
-// What a step counts as in a budget: about what the driver keeps for a node.
-enum { STEP_BYTES = 4 << 10 };
+// What they count as in a budget: about what the driver keeps for a node, and a GPU for the tape's workspace.
+enum { STEP_BYTES = 4 << 10, TAPE_BYTES = 128 << 10 };
 
 typedef struct {
   Buffer *buffer;
@@ -20,7 +20,6 @@ typedef struct {
 typedef struct {
   TapeStep step;
   bool needed;
-  Budget *payer;
 } Entry;
 
 typedef struct {
@@ -30,6 +29,7 @@ typedef struct {
   LIST(Held) held;
   bool spoiled, heavy;
   void *graph;
+  Budget *payer;
 } Tape;
 
 static Tape *tape_of(const Stream *stream) { return (Tape *)stream; }
@@ -54,13 +54,13 @@ static Status spoil(Tape *tape) {
 
 Status tape_add(Stream *tape, TapeStep step) {
   Tape *self = tape_of(tape);
-  Status status = LIST_MAKE_ROOM(&self->entries) ? budget_charge(thread_budget, STEP_BYTES) : FAIL_HOST_MEMORY();
+  Status status = LIST_MAKE_ROOM(&self->entries) ? budget_charge(self->payer, STEP_BYTES) : FAIL_HOST_MEMORY();
   if (status) {
     drop(step);
     self->spoiled = true;
     return status;
   }
-  self->entries.items[self->entries.count++] = (Entry){step, true, thread_budget};
+  self->entries.items[self->entries.count++] = (Entry){step, true};
   return STATUS_OK;
 }
 
@@ -235,10 +235,8 @@ static Status give_no_event(Stream *stream, Event **event) {
 static void close_tape(Stream *stream) {
   Tape *tape = tape_of(stream);
   if (tape->graph) stream->device->driver->drop_graph(stream->device, tape->graph);
-  for (int k = 0; k < tape->entries.count; k++) {
-    drop(tape->entries.items[k].step);
-    budget_refund(tape->entries.items[k].payer, STEP_BYTES);
-  }
+  for (int k = 0; k < tape->entries.count; k++) drop(tape->entries.items[k].step);
+  budget_refund(tape->payer, TAPE_BYTES + (size_t)tape->entries.count * STEP_BYTES);
   for (int k = 0; k < tape->held.count; k++) buffer_release(tape->held.items[k].buffer);
   stream_detach(stream);
   stream_release(tape->home);
@@ -256,9 +254,12 @@ Status tape_create(Stream *home, Stream **tape) {
                                       .copy = record_copy,
                                       .event = give_no_event};
   Tape *made = malloc(sizeof *made);
-  if (!made) return FAIL_HOST_MEMORY();
+  Status status = made ? budget_charge(thread_budget, TAPE_BYTES) : FAIL_HOST_MEMORY();
+  if (status) free(made);
+  TRY(status);
   *made = (Tape){{.device = home->device, .identity = stream_new_identity(), .tape = &driver, .references = 1},
-                 .home = stream_retain(home)};
+                 .home = stream_retain(home),
+                 .payer = thread_budget};
   *tape = &made->stream;
   return STATUS_OK;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/frame.h"
 #include "binding/parts.h"
 #include "gpulua.h"
 #include "memory/buffer.h"
@@ -457,6 +458,8 @@ void family_close(void *pointer) {
     reap_family(family, NULL);
   }
   State *state = family->state;
+  // What a task has replayed may run on, and an interrupt must still reach it.
+  frames_bequeath(&state->waiter->cancelled, family->member ? &family->root->state->waiter->cancelled : NULL);
   if (state->waiter == &family->waiter) state->waiter = NULL;
   if (state->interrupt == &family->waiter.cancelled) state->interrupt = NULL;
   if (state->budget == family->budget) state->budget = NULL;

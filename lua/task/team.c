@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "array/frame.h"
 #include "base/threads.h"
 #include "binding/files/files.h"
 #include "binding/runtime/losses.h"
@@ -161,19 +162,25 @@ static bool descends(const Member *member, const Team *team, const Member *ances
   return member->team == team && above == ancestor;
 }
 
+// The thread may be waiting for a replay where it cannot look at its flag.
+static void rouse(Waiter *waiter) {
+  frames_stop(&waiter->cancelled, false);
+  waiter_cancel(waiter);
+}
+
 static void cancel_descendants(const Team *team, const Member *ancestor) {
   FOR_MEMBERS(member, &living) {
     if (descends(member, team, ancestor)) member->waiter.cancelled = true;
   }
   FOR_MEMBERS(member, &living) {
-    if (descends(member, team, ancestor)) waiter_wake(&member->waiter);
+    if (descends(member, team, ancestor)) rouse(&member->waiter);
   }
 }
 
 void member_cancel(Member *member) {
   pthread_mutex_lock(&lock);
   cancel_descendants(member->team, member);
-  waiter_cancel(&member->waiter);
+  rouse(&member->waiter);
   pthread_mutex_unlock(&lock);
 }
 
@@ -192,7 +199,7 @@ bool team_interrupt(const lua_State *name) {
   if (team) {
     team->root->waiter->cancelled = true;
     cancel_descendants(team, NULL);
-    waiter_wake(team->root->waiter);
+    rouse(team->root->waiter);
   }
   pthread_mutex_unlock(&lock);
   return team != NULL;

@@ -42,6 +42,9 @@ TEST(a_budget_limits_what_is_kept_on_the_host) {
       "fails('not enough memory', function() gpu.spawn(function() return #('x'):rep(1024):rep(3072) end):join() end)\n"
       "fails('limit_bytes', gpu.record, function() local x = gpu.zeros(2); for _ = 1, 1000 do x:scan{out = x} end "
       "end)\n"
+      "local x, frames = gpu.zeros(2), {}\n"
+      "fails('limit_bytes', function() for i = 1, 16 do frames[i] = gpu.record(function() x[1] = i end) end end)\n"
+      "frames = nil\n"
       "local failed = {}\n"
       "while #failed < 12 and pcall(function() failed[#failed + 1] = gpu.spawn(error, long) end) do\n"
       "  pcall(failed[#failed].join, failed[#failed])\n"
@@ -161,6 +164,41 @@ TEST(an_interrupt_ends_any_script_and_leaves_the_state_usable) {
                   "local function endless(v) while v > 0 do v = v + 1 end return v end\n"
                   "local frame <close> = gpu.record(function() x:map(endless, {out = x}) end)\n"
                   "begin(); frame(); gpu.sync()");
+  run_interrupted("local x = gpu.array{1.0}\n"
+                  "local function endless(v) while v > 0 do v = v + 1 end return v end\n"
+                  "kept = gpu.record(function() x:map(endless, {out = x}) end)\n"
+                  "begin(); for _ = 1, 100 do kept() end; gpu.sync()");
+}
+
+TEST(an_interrupt_ends_replays_that_no_script_waits_for) {
+  reopen(OPTIONS(.interruptible = 1));
+  run("x = gpu.array{1.0}\n"
+      "local function endless(v) while v > 0 do v = v + 1 end return v end\n"
+      "frame = gpu.record(function() x:map(endless, {out = x}) end)");
+  gpulua_array *x = get_global("x");
+  for (int in_task = 0; in_task < 2; in_task++) {
+    pthread_t watchdog = start_watchdog(L);
+    run(in_task ? "local task = gpu.spawn(function(f) f() end, frame); repeat until task:status() == 'done'; begin()"
+                : "frame(); begin()");
+    OK(gpulua_acquire(stream, x, GPULUA_READ, NULL));
+    sync_stream();
+    OK(gpulua_release(stream, x));
+    pthread_join(watchdog, NULL);
+    OK(gpulua_clear_interrupt(L));
+    run("fails('a replay was interrupted', frame); same(x, {1.0})");
+  }
+  gpulua_drop(x);
+}
+
+TEST(a_replays_fault_is_not_raised_in_another_state_on_its_stream) {
+  reopen(NULL);
+  run("x = gpu.array{5}; frame = gpu.record(function() x:gather(x, {out = x}) end); frame()");
+  lua_State *first = L;
+  open_state(NULL);
+  run("same(gpu.array{1, 2}:scan(), {1, 3}); gpu.sync()");
+  close_state();
+  L = first;
+  run("fails('index 5', gpu.sync)");
 }
 
 TEST(an_interrupt_waits_for_a_script_unless_it_is_cleared) {
@@ -360,6 +398,8 @@ MAIN_ON_EACH_DEVICE(HOST_TEST(a_budget_limits_arrays_and_collects_first),
                     HOST_TEST(max_tasks_counts_the_tasks_of_tasks),
                     HOST_TEST(a_confined_state_and_its_tasks_lack_what_others_would_notice),
                     HOST_TEST(an_interrupt_ends_any_script_and_leaves_the_state_usable),
+                    HOST_TEST(an_interrupt_ends_replays_that_no_script_waits_for),
+                    HOST_TEST(a_replays_fault_is_not_raised_in_another_state_on_its_stream),
                     HOST_TEST(an_interrupt_waits_for_a_script_unless_it_is_cleared),
                     HOST_TEST(an_interrupt_ends_a_wait_for_the_hosts_stream), HOST_TEST(the_hosts_own_hook_goes_on),
                     HOST_TEST(one_unruly_guest_leaves_seven_undisturbed),

@@ -311,6 +311,31 @@ describe("a fault in a replay", function()
     gpu.sync()
   end)
 
+  it("is raised once even if the frame has been collected", function()
+    map[1] = 9
+    frame()
+    frame = nil
+    support.collect()
+    fails(gpu.sync, line, "index 9")
+    gpu.sync()
+  end)
+
+  it("leaves the text and the bools that the function made as the last whole replay did", function()
+    local names, picked, flags = gpu.array {"a", "b", "c"}, nil, nil
+    local other <close> = gpu.record(function()
+      gpu.full(3, 77, "i32"):eval():free()
+      gpu.full(3, 77, "u8"):eval():free()
+      picked = names:gather(map):eval()
+      flags = picked:eq "a"
+    end)
+    for _, case in ipairs {{9, "aaa", 3}, {2, "bba", 1}, {9, "bba", 1}} do
+      map[1] = case[1]
+      other()
+      assert.are.equal(case[1] == 2, (pcall(gpu.sync)))
+      assert.are.same({case[2], case[3]}, {table.concat(picked:totable()), flags:cast "u8":sum()})
+    end
+  end)
+
   it("is found in a reduction that stays on the device, and in a function with a loop", function()
     local x, total = gpu.array {8, 9, 100}, gpu.zeros(1, "i64")
     local other <close> = gpu.record(function()

@@ -162,7 +162,7 @@ void check_status(Context *c, Status status) {
 
 void raise_cancelled(lua_State *L, Waiter *waiter) {
   waiter->interruptions++;
-  frames_stop(NULL, &waiter->cancelled);
+  frames_stop(&waiter->cancelled, true);
   if (waiter->on_raise) waiter->on_raise(L);
   if (waiter->recovers) waiter->cancelled = false;
   lua_pushstring(L, waiter->message ? waiter->message : "the task was cancelled");
