@@ -152,6 +152,14 @@ static Status prepare_workspace(Workspace *workspace, Stream *stream, size_t tre
   return stream_zero(stream, &launch->control->fault, sizeof launch->control->fault);
 }
 
+const void *cuda_fault_word(Stream *stream) {
+  void *attachment;
+  if (!stream_is_tape(stream) || stream_attachment(stream, create_workspace, destroy_workspace, &attachment))
+    return NULL;
+  const Workspace *workspace = attachment;
+  return workspace->has_checked ? &((Control *)workspace->tree.blocks[0].memory)->culprit : NULL;
+}
+
 // ---- Launches ----
 
 enum { REDUCING_BLOCKS = 4 }; // for each multiprocessor

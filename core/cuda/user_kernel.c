@@ -1,9 +1,12 @@
 #include "cuda/user_kernel.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+
+#include "cuda/backend.h"
 
 // ---- The source ----
 // The compiler checks the parameters, since the driver knows at most their sizes.
@@ -40,7 +43,7 @@ static const char traits[] =
     "template <class T> struct Parameter<const T *> : Parameter<T *> { enum { is_const = true }; };\n"
     "template <int k, class... P> struct At : Parameter<void> {};\n"
     "template <int k, class T, class... P> struct At<k, T, P...> : At<k - 1, P...> {};\n"
-    "template <class T, class... P> struct At<1, T, P...> : Parameter<T> {};\n"
+    "template <class T, class... P> struct At<1, T, P...> : Parameter<T> { typedef T type; };\n"
     "template <class F> struct Of;\n"
     "template <class... P> struct Of<void (*)(P...)> {\n"
     "  enum { count = sizeof...(P) };\n"
@@ -49,8 +52,10 @@ static const char traits[] =
     "}\n";
 
 #define COMPLAINT "'args' "
+#define MAY_WRITE COMPLAINT "has an input that is not const"
 
-static void write_checks(Text *out, const KernelParameter *parameter, int number) {
+static void write_checks(Text *out, const UserKernel *user, int number) {
+  const KernelParameter *parameter = &user->parameters[number - 1];
   const char *type = dtype_name(parameter->type);
   bool is_scalar = parameter->use == PARAMETER_SCALAR, is_float = dtype_is_float(parameter->type);
   text_printf(out, "static_assert(gpulua_kernel::at<%d>::%s(gpulua::%s_kind, %d), ", number,
@@ -58,31 +63,47 @@ static void write_checks(Text *out, const KernelParameter *parameter, int number
               dtype_size(parameter->type));
   text_printf(out, "\"" COMPLAINT "has %s%s for parameter %d, which has another type in the source\");\n", type,
               is_scalar ? "" : "[]", number);
-  // A write that nobody expects would leave recipes, facts and other streams wrong.
-  if (parameter->use == PARAMETER_READ)
-    text_printf(out,
-                "static_assert(gpulua_kernel::at<%d>::is_const, \"" COMPLAINT "has %s[] for parameter %d, which the "
-                "source may write; make it a pointer to const there, or 'out %s[]' here\");\n",
-                number, type, number, type);
+  if (parameter->use == PARAMETER_READ && !user->copies_inputs)
+    text_printf(out, "static_assert(gpulua_kernel::at<%d>::is_const, \"" MAY_WRITE "\");\n", number);
 }
 
-static void write_source(const void *context, Text *out) {
-  const UserKernel *user = context;
-  text_printf(out, USER_SOURCE "%s\n#line 1 \"args\"\n%s#line 1 \"source\"\n%s\n\n", user->name, traits, user->source);
+static void write_checked(const UserKernel *user, Text *out) {
+  text_printf(out, "#line 1 \"args\"\n%s#line 1 \"source\"\n%s\n\n", traits, user->source);
   text_printf(out, "#line 1 \"name\"\ntypedef gpulua::Of<decltype(&%s)> gpulua_kernel;\n#line 1 \"args\"\n",
               user->name);
   text_printf(out,
               "static_assert(gpulua_kernel::count == %d, \"" COMPLAINT
               "has a length of %d, and the source has another number of parameters\");\n",
               user->count, user->count);
-  for (int k = 0; k < user->count; k++) write_checks(out, &user->parameters[k], k + 1);
+  for (int k = 1; k <= user->count; k++) write_checks(out, user, k);
 }
 
-void user_kernel_digest(UserKernel *user) {
-  uint64_t seed = XXH3_64bits(user->parameters, (size_t)user->count * sizeof *user->parameters);
-  seed = XXH3_64bits_withSeed(user->name, strlen(user->name), seed);
-  XXH128_hash_t hash = XXH3_128bits_withSeed(user->source, strlen(user->source), seed);
-  user->digest = (KernelDigest){hash.high64, hash.low64};
+static void write_source(const void *user, Text *out) {
+  text_printf(out, USER_SOURCE "%s\n", ((const UserKernel *)user)->name);
+  write_checked(user, out);
+}
+
+typedef struct {
+  const UserKernel *user;
+  int threads;
+} Gated;
+
+// A graph cannot skip a node. So for a replay that may have faulted, the kernel becomes a function, which another
+// calls.
+static void write_gated_source(const void *context, Text *out) {
+  const Gated *gated = context;
+  const UserKernel *user = gated->user;
+  char name[KERNEL_NAME_BYTES];
+  (void)snprintf(name, sizeof name, "gated_%s", user->name);
+  for (char *at = name; *at; at++) *at = isalnum((unsigned char)*at) ? *at : '_';
+  text_printf(out, USER_SOURCE "%s\n#undef __global__\n#define __global__ __device__\n", name);
+  text_printf(out, "#undef __launch_bounds__\n#define __launch_bounds__(...)\n");
+  write_checked(user, out);
+  text_printf(out, "extern \"C\" __attribute__((global, launch_bounds(%d))) void %s(", gated->threads, name);
+  for (int k = 1; k <= user->count; k++) text_printf(out, "gpulua_kernel::at<%d>::type gpulua_%d, ", k, k);
+  text_printf(out, "const long long *gpulua_fault) { if (!*gpulua_fault) %s(", user->name);
+  for (int k = 1; k <= user->count; k++) text_printf(out, "%sgpulua_%d", k > 1 ? ", " : "", k);
+  text_printf(out, "); }\n");
 }
 
 // If the log's first error comes from the lines that we added, it is put plainly.
@@ -105,6 +126,22 @@ Status user_kernel_find(Device *device, const UserKernel *user, Kernel **kernel)
   KernelRequest request = {&user->digest, sizeof user->digest, write_source, .context = user};
   Status status = kernel_find(device, &request, kernel);
   return status ? explain_failure(user, status) : STATUS_OK;
+}
+
+// A write that nobody expects would leave recipes, facts and other streams wrong, and only the compiler knows whether
+// the source could make one.
+Status user_kernel_compile(Device *device, UserKernel *user) {
+  uint64_t seed =
+      XXH3_64bits_withSeed(user->parameters, (size_t)user->count * sizeof *user->parameters, user->copies_inputs);
+  seed = XXH3_64bits_withSeed(user->name, strlen(user->name), seed);
+  XXH128_hash_t hash = XXH3_128bits_withSeed(user->source, strlen(user->source), seed);
+  user->digest = (KernelDigest){hash.high64, hash.low64};
+  Kernel *kernel;
+  Status status = user_kernel_find(device, user, &kernel);
+  if (!status) kernel_release(kernel);
+  if (!status || user->copies_inputs || strcmp(status_message(), MAY_WRITE) != 0) return status;
+  user->copies_inputs = true;
+  return user_kernel_compile(device, user);
 }
 
 // ---- Launching ----
@@ -131,11 +168,21 @@ Status user_kernel_check_grid(const Kernel *kernel, const KernelGrid *grid) {
   return STATUS_OK;
 }
 
-Status user_kernel_launch(Kernel *kernel, Stream *stream, const KernelGrid *grid, const Bits *values, int count) {
+Status user_kernel_launch(const UserKernel *user, Kernel *kernel, Stream *stream, const KernelGrid *grid,
+                          Bits *values) {
   KernelShape shape = {.shared_bytes = (unsigned)grid->shared_bytes};
   for (int k = 0; k < 3; k++) {
     shape.grid[k] = (unsigned)grid->grid[k];
     shape.block[k] = (unsigned)grid->block[k];
   }
-  return kernel_launch_shaped(kernel, stream, &shape, values, (size_t)count * sizeof *values);
+  size_t bytes = (size_t)user->count * sizeof *values;
+  values[user->count] = (uintptr_t)cuda_fault_word(stream);
+  if (!values[user->count]) return kernel_launch_shaped(kernel, stream, &shape, values, bytes);
+  KernelDigest key[] = {user->digest, user->digest};
+  KernelRequest request = {key, sizeof key, write_gated_source,
+                           .context = &(Gated){user, kernel_limits(kernel).threads}};
+  TRY(kernel_find(stream_device(stream), &request, &kernel));
+  Status status = kernel_launch_shaped(kernel, stream, &shape, values, bytes + sizeof *values);
+  kernel_release(kernel);
+  return status;
 }

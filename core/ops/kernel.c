@@ -24,10 +24,6 @@ static Status refuse_device(const Device *device) {
 
 #if GPULUA_HAS_CUDA
 
-static Status find(Device *device, const UserKernel *user, Kernel **kernel) {
-  return device->kind == DEVICE_CUDA ? user_kernel_find(device, user, kernel) : refuse_device(device);
-}
-
 static Status check_definition(const UserKernel *user) {
   size_t length = strlen(user->name);
   if (length == 0 || length >= KERNEL_NAME_BYTES || strpbrk(user->name, "\r\n\\"))
@@ -41,11 +37,9 @@ static Status check_definition(const UserKernel *user) {
 
 Status kernel_define(Call *call, const UserKernel *definition, UserKernel **user) {
   UserKernel given = *definition;
-  Kernel *kernel;
   TRY(check_definition(&given));
-  user_kernel_digest(&given);
-  TRY(find(call->device, &given, &kernel));
-  kernel_release(kernel);
+  if (call->device->kind != DEVICE_CUDA) return refuse_device(call->device);
+  TRY(user_kernel_compile(call->device, &given));
   size_t name_bytes = strlen(given.name) + 1, source_bytes = strlen(given.source) + 1;
   Definition *copy = malloc(sizeof *copy + name_bytes + source_bytes);
   if (!copy) return FAIL_HOST_MEMORY();
@@ -63,7 +57,7 @@ typedef struct {
   const KernelGrid *grid;
   const Operand *arguments;
   Kernel *kernel;
-  Bits values[MAX_KERNEL_PARAMETERS];
+  Bits values[MAX_KERNEL_PARAMETERS + 1];
   Term terms[MAX_KERNEL_PARAMETERS];
   Packed inputs[MAX_KERNEL_PARAMETERS];
   int input_count;
@@ -111,14 +105,19 @@ static Status queue(Operation *o, Run *run) {
     if (run->user->parameters[k].use != PARAMETER_READ || array->length == 0) continue;
     Packed *input = &run->inputs[run->input_count++];
     *input = (Packed){0};
-    TRY(packed_fill(&o->evaluator, run->terms[k].expr, array->length, input));
+    Expr *values = run->terms[k].expr;
+    if (run->user->copies_inputs) {
+      operation_store_columns(o, &values, 1, array->length);
+      TRY(o->builder.status);
+    }
+    TRY(packed_fill(&o->evaluator, values, array->length, input));
     read[run->input_count - 1] = input->region;
     run->values[k] = address_of(&input->region);
   }
   Touched reads = {read, run->input_count}, writes = {written, written_count};
   TRY(work_begin(&o->evaluator, reads, writes));
   return work_end(&o->evaluator, reads, writes,
-                  user_kernel_launch(run->kernel, o->evaluator.stream, run->grid, run->values, run->user->count));
+                  user_kernel_launch(run->user, run->kernel, o->evaluator.stream, run->grid, run->values));
 }
 
 static Status run_with_kernel(Call *call, Run *run) {
@@ -158,7 +157,8 @@ Status kernel_run(Call *call, const UserKernel *user, const KernelGrid *grid, co
                   own->name);
     device = own;
   }
-  TRY(find(device ? device : call->device, user, &run.kernel));
+  if (!device) device = call->device;
+  TRY(device->kind == DEVICE_CUDA ? user_kernel_find(device, user, &run.kernel) : refuse_device(device));
   Status status = run_with_kernel(call, &run);
   kernel_release(run.kernel);
   return status;

@@ -158,6 +158,32 @@ describe("a user's kernel", function()
     check.holds(old, "f32", {1.0, 1.0, 1.0})
   end)
 
+  it("is skipped after a fault in a replay", function()
+    local map, y = gpu.array {2, 1}, floats {0, 0}
+    local add = define([[
+      template <int step> __global__ void add(const float *x, float *y) {
+        __shared__ float staged[2];
+        staged[threadIdx.x] = x[threadIdx.x];
+        __syncthreads();
+        y[threadIdx.x] += staged[1 - threadIdx.x] + step;
+      }]], "add<10>", {"f32[]", "out f32[]"})
+    local frame <close> = gpu.record(function() add({grid = 1, block = 2}, floats {1, 2}:gather(map), y) end)
+    frame()
+    map[1] = 3
+    frame()
+    fails(gpu.sync, "index 3")
+    check.holds(y, "f32", {11.0, 12.0})
+  end)
+
+  it("gets copies of its inputs unless they are const", function()
+    local x, y = floats {1, 2}, floats {0, 0}
+    local swap = define("__global__ void swap(float *x, float *y) { y[0] = x[1]; x[1] = 9; }", "swap",
+                        {"f32[]", "out f32[]"})
+    swap({grid = 1, block = 1}, x, y)
+    check.holds(y, "f32", {2.0, 0.0})
+    check.holds(x, "f32", {1.0, 2.0})
+  end)
+
   it("checks its arguments before any work", function()
     local saxpy, x, y = new_saxpy(), floats {1, 2, 3}, floats {4, 5, 6}
     fails(function() saxpy(2, x, y, 3) end, "a table with 'grid' and 'block'")
@@ -213,7 +239,6 @@ for compiler in pairs {["the compiler"] = true, ["the real NVRTC"] = support.has
         ["'f32', 'out f32[]'"] = "'args' has f32 for parameter 1",
         ["'i32', 'i64'"] = "'args' has i64 for parameter 2",
         ["'i32', 'out i32[]'"] = "'args' has i32[] for parameter 2",
-        ["'i32', 'f32[]'"] = "pointer to const there, or 'out f32[]' here",
       } do
         support.contains(outcome(source, "k", args), text)
       end

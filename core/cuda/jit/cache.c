@@ -330,7 +330,7 @@ KernelLimits kernel_limits(const Kernel *kernel) { return kernel->limits; }
 // ---- Launches ----
 
 static Status launch_now(Kernel *kernel, Stream *stream, const KernelShape *shape, void *arguments, size_t bytes) {
-  void *parameters[MAX_KERNEL_PARAMETERS],
+  void *parameters[MAX_KERNEL_PARAMETERS + 1],
       *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
   bool for_user = kernel->limits.threads;
   for (size_t k = 0; for_user && k < bytes / sizeof(uint64_t); k++) parameters[k] = (uint64_t *)arguments + k;
