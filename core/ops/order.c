@@ -2,6 +2,7 @@
 #include "ops/order.h"
 
 #include "ops/axis.h"
+#include "ops/looks.h"
 #include "ops/parts.h"
 
 typedef struct {
@@ -123,6 +124,23 @@ Status array_rank(Call *call, const OrderOptions *options, Array **result) {
   return operation_deliver(&c.o, &(Term){.expr = build_cast(b, ranks, DTYPE_I64)}, result);
 }
 
+// Groups never change, so a recording can count their results at once.
+static int64_t count_top(Operation *recorded, const Groups *groups, int64_t k) {
+  if (!groups || !is_recording(recorded) || recorded->builder.status || !groups_count(groups)) return ANY_LENGTH;
+  Call call = {.device = recorded->device, .stream = recorded->call->stream, .tier = recorded->call->tier};
+  Operation o;
+  Builder *b = &o.builder;
+  Bits count = 0;
+  operation_start(&o, &call, NULL);
+  if ((recorded->builder.status = operation_open(&o))) return ANY_LENGTH;
+  Expr *firsts = groups_firsts(groups),
+       *sizes = build_apply(b, OP_SUB, build_next(b, firsts, groups_length(groups)), firsts);
+  Expr *taken = apply_integer(b, OP_MIN, sizes, k);
+  if (!b->status) operation_reduce(&o, &(Operator){OP_ADD}, &taken, 1, &count);
+  recorded->builder.status = operation_close(&o);
+  return (int64_t)count;
+}
+
 Status array_top(Call *call, const OrderOptions *options, int64_t k, Array *results[2]) {
   Ordering c;
   Operation *o = &c.o;
@@ -141,7 +159,8 @@ Status array_top(Call *call, const OrderOptions *options, int64_t k, Array *resu
   operation_expect_target(o, 0, values->kind.name, c.length > 0 ? values->expr->type : DTYPE_NONE, known_length);
   operation_expect_target(o, 1, KIND_NUMBER, DTYPE_I64, known_length);
   operation_expect_room(o, c.length, 1);
-  Expr *rows = find_top(o, segments_scope(s, values, 1), values, options->descending[0], k);
+  Expr *rows = find_top(o, segments_scope(s, values, 1), values, options->descending[0], k,
+                        count_top(o, options->segments.groups, k));
   Expr *columns[] = {build_take(b, values->expr, rows, NULL, NULL),
                      has_axis(&c) ? count_along_axis(&c, rows, k) : apply_integer(b, OP_ADD, rows, 1)};
   o->length = b->status ? 0 : rows->length;

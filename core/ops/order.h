@@ -64,7 +64,8 @@ KeyWord segments_word(Segmentation *s);
 SortScope segments_scope(Segmentation *s, Term *keys, int count);
 
 // The indices of the first k of each part of the scope in sorted order, as i64. The values may be stored on the way.
-Expr *find_top(Operation *o, SortScope scope, Term *values, bool descending, int64_t k);
+// For ids, `results` is their number, or ANY_LENGTH.
+Expr *find_top(Operation *o, SortScope scope, Term *values, bool descending, int64_t k, int64_t results);
 
 // The size of the keys is learnt from a pass over the values, which for a recipe that no memory holds would take hours.
 // These are the least bytes that an element needs: two copies of a one-byte key, or one and an index.

@@ -144,7 +144,7 @@ static Expr *find_in_pieces(Operation *o, Expr *keys, int64_t width, int64_t pie
   int64_t lines = keys->length / width, pieces = width / piece, each = k * piece + width % piece;
   Term firsts = term_of(reduce_lines(o, OP_MIN, build_fronts(b, keys, lines, pieces * piece), piece));
   if (b->status) return builder_fail(b, b->status);
-  Expr *chosen = find_top(o, (SortScope){.width = pieces}, &firsts, false, k);
+  Expr *chosen = find_top(o, (SortScope){.width = pieces}, &firsts, false, k, ANY_LENGTH);
   Term own =
       term_of(build_cast(b, build_remainder(b, chosen, build_quotient(b, chosen, pieces), pieces), index_type(pieces)));
   if (b->status) return builder_fail(b, b->status);
@@ -178,12 +178,12 @@ static Expr *top_of_lines(Operation *o, int64_t width, Term *all, bool descendin
   return rows ? build_take(b, rows, order, NULL, NULL) : order;
 }
 
-Expr *find_top(Operation *o, SortScope scope, Term *values, bool descending, int64_t k) {
+Expr *find_top(Operation *o, SortScope scope, Term *values, bool descending, int64_t k, int64_t results) {
   Builder *b = &o->builder;
   int64_t length = values->expr->length, width = scope.width;
   if (b->status || k == 0 || length == 0) return build_index(b, 0);
   if (!width && !scope.ids.greatest && !may_look(o)) width = length;
-  if (!width) return top_of_segments(o, scope.ids, values, descending, k, ANY_LENGTH);
+  if (!width) return top_of_segments(o, scope.ids, values, descending, k, results);
   int64_t lines = length / width, rest = length % width;
   k = k < width ? k : width;
   if (!rest) return top_of_lines(o, width, values, descending, k);

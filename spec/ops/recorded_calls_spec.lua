@@ -25,6 +25,17 @@ describe("a recorded call", function()
     end)
   end
 
+  it("gives the top of each group", function()
+    for _, keys in ipairs {{5, 7, 5, 5, 9, 7}, {1 << 60, 0, 1 << 60, 1 << 60, -1 << 60, 0}} do
+      local x, g, top, places = gpu.zeros(6, "i64"), gpu.groups(gpu.array(keys)), nil, nil
+      local frame <close> = gpu.record(function() top, places = x:top(2, {by = g}) end)
+      x:assign {3, 1, 8, 4, 2, 6}
+      frame()
+      local expected = keys[1] == 5 and {{8, 4, 6, 1, 2}, {3, 4, 6, 2, 5}} or {{2, 6, 1, 8, 4}, {5, 6, 2, 3, 4}}
+      assert.are.same(expected, {top:totable(), places:totable()})
+    end
+  end)
+
   it("finds bad offsets, counts and order when it is replayed", function()
     local x, given, out = gpu.array {1, 2, 3}, gpu.zeros(3, "i64"), gpu.zeros(4, "i64")
     for _, case in ipairs {
