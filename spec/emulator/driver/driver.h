@@ -39,6 +39,8 @@ unsigned char *map_guarded(size_t bytes);
 // These take the default streams' handles too. The first fails unless the stream exists in the current context.
 CUresult check_stream(CUstream stream);
 void enqueue(CUstream stream, std::function<void()> work);
+// For the calls that CUDA refuses during a capture in global mode, unless the thread is in relaxed mode.
+void check_capture_mode(const char *call);
 void drain_context(CUcontext context);
 // Detached, and deaf to the process's signals.
 void start_thread(std::function<void()> work);

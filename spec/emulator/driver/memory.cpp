@@ -88,6 +88,7 @@ unsigned char *map_guarded(size_t bytes) {
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
+  check_capture_mode(__func__);
   CUcontext context;
   CHECK(current_context(&context));
   return allocate(address, bytes, context);
@@ -100,6 +101,7 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned) {
 }
 
 CUresult cuMemHostAlloc(void **memory, size_t bytes, unsigned) {
+  check_capture_mode(__func__);
   CUcontext context;
   CHECK(current_context(&context));
   CUdeviceptr address;
@@ -118,6 +120,7 @@ CUresult cuMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
+  check_capture_mode(__func__);
   CUcontext context;
   CHECK(current_context(&context));
   // Like the real one, this waits for the device.

@@ -18,6 +18,7 @@
 // A graph is what a capturing stream was given, in order. Its executable form shares that.
 struct CUgraph_st {
   std::vector<std::function<void()>> nodes;
+  bool is_global;
 };
 struct CUgraphExec_st {
   std::shared_ptr<const CUgraph_st> graph;
@@ -198,16 +199,30 @@ CUresult cuStreamGetCtx(CUstream handle, CUcontext *context) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode) {
+static std::atomic<int> global_captures;
+static thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+void check_capture_mode(const char *call) {
+  if (global_captures && capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL) die("%s spoils a capture", call);
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+  std::swap(*mode, capture_mode);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
   FIND(handle);
   if (stream->capturing) return CUDA_ERROR_ILLEGAL_STATE;
   stream->capturing = std::make_unique<CUgraph_st>();
+  global_captures += stream->capturing->is_global = mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
   FIND(handle);
   *graph = stream->capturing.release();
+  if (*graph) global_captures -= (*graph)->is_global;
   return *graph ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
 }
 
@@ -244,12 +259,14 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status) {
 }
 
 CUresult cuStreamQuery(CUstream handle) {
+  check_capture_mode(__func__);
   FIND(handle);
   if (stream->capturing) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   return end_of(stream).reached() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
+  check_capture_mode(__func__);
   FIND(handle);
   if (stream->capturing) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   end_of(stream).await(held);
@@ -303,6 +320,7 @@ extern "C" CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
 }
 
 CUresult cuEventQuery(CUevent event) {
+  check_capture_mode(__func__);
   std::lock_guard guard(lock);
   for (const Position &position : event->recorded)
     if (!position.reached()) return CUDA_ERROR_NOT_READY;
@@ -310,6 +328,7 @@ CUresult cuEventQuery(CUevent event) {
 }
 
 CUresult cuEventSynchronize(CUevent event) {
+  check_capture_mode(__func__);
   std::unique_lock held(lock);
   std::vector<Position> positions = event->recorded;
   for (const Position &position : positions) position.await(held);
