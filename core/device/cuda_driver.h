@@ -9,53 +9,54 @@
 // ---- The driver ----
 
 // cuda.h renames some of these to a version, such as cuMemAlloc_v2; that is the symbol which is looked up.
-#define CUDA_DRIVER_FUNCTIONS(X) \
-  X(cuInit)                      \
-  X(cuDriverGetVersion)          \
-  X(cuGetErrorString)            \
-  X(cuDeviceGetCount)            \
-  X(cuDeviceGet)                 \
-  X(cuDeviceGetName)             \
-  X(cuDeviceGetAttribute)        \
-  X(cuDeviceTotalMem)            \
-  X(cuDevicePrimaryCtxRetain)    \
-  X(cuCtxGetCurrent)             \
-  X(cuCtxGetDevice)              \
-  X(cuCtxSetCurrent)             \
-  X(cuCtxSynchronize)            \
-  X(cuMemAlloc)                  \
-  X(cuMemFree)                   \
-  X(cuMemGetInfo)                \
-  X(cuMemHostAlloc)              \
-  X(cuMemcpyHtoDAsync)           \
-  X(cuMemcpyDtoHAsync)           \
-  X(cuMemcpyDtoDAsync)           \
-  X(cuMemsetD8Async)             \
-  X(cuPointerGetAttributes)      \
-  X(cuStreamCreate)              \
-  X(cuStreamDestroy)             \
-  X(cuStreamGetId)               \
-  X(cuStreamGetCtx)              \
-  X(cuStreamIsCapturing)         \
-  X(cuStreamQuery)               \
-  X(cuStreamSynchronize)         \
-  X(cuStreamWaitEvent)           \
-  X(cuEventCreate)               \
-  X(cuEventDestroy)              \
-  X(cuEventRecord)               \
-  X(cuEventQuery)                \
-  X(cuEventSynchronize)          \
-  X(cuStreamBeginCapture)        \
-  X(cuStreamEndCapture)          \
-  X(cuGraphInstantiateWithFlags) \
-  X(cuGraphDestroy)              \
-  X(cuGraphLaunch)               \
-  X(cuGraphExecDestroy)          \
-  X(cuModuleLoadData)            \
-  X(cuModuleUnload)              \
-  X(cuModuleGetFunction)         \
-  X(cuFuncGetAttribute)          \
-  X(cuFuncSetAttribute)          \
+#define CUDA_DRIVER_FUNCTIONS(X)       \
+  X(cuInit)                            \
+  X(cuDriverGetVersion)                \
+  X(cuGetErrorString)                  \
+  X(cuDeviceGetCount)                  \
+  X(cuDeviceGet)                       \
+  X(cuDeviceGetName)                   \
+  X(cuDeviceGetAttribute)              \
+  X(cuDeviceTotalMem)                  \
+  X(cuDevicePrimaryCtxRetain)          \
+  X(cuCtxGetCurrent)                   \
+  X(cuCtxGetDevice)                    \
+  X(cuCtxSetCurrent)                   \
+  X(cuCtxSynchronize)                  \
+  X(cuMemAlloc)                        \
+  X(cuMemFree)                         \
+  X(cuMemGetInfo)                      \
+  X(cuMemHostAlloc)                    \
+  X(cuMemcpyHtoDAsync)                 \
+  X(cuMemcpyDtoHAsync)                 \
+  X(cuMemcpyDtoDAsync)                 \
+  X(cuMemsetD8Async)                   \
+  X(cuPointerGetAttributes)            \
+  X(cuStreamCreate)                    \
+  X(cuStreamDestroy)                   \
+  X(cuStreamGetId)                     \
+  X(cuStreamGetCtx)                    \
+  X(cuStreamIsCapturing)               \
+  X(cuStreamQuery)                     \
+  X(cuStreamSynchronize)               \
+  X(cuStreamWaitEvent)                 \
+  X(cuEventCreate)                     \
+  X(cuEventDestroy)                    \
+  X(cuEventRecord)                     \
+  X(cuEventQuery)                      \
+  X(cuEventSynchronize)                \
+  X(cuStreamBeginCapture)              \
+  X(cuStreamEndCapture)                \
+  X(cuThreadExchangeStreamCaptureMode) \
+  X(cuGraphInstantiateWithFlags)       \
+  X(cuGraphDestroy)                    \
+  X(cuGraphLaunch)                     \
+  X(cuGraphExecDestroy)                \
+  X(cuModuleLoadData)                  \
+  X(cuModuleUnload)                    \
+  X(cuModuleGetFunction)               \
+  X(cuFuncGetAttribute)                \
+  X(cuFuncSetAttribute)                \
   X(cuLaunchKernelEx)
 
 typedef struct {
@@ -93,7 +94,19 @@ void cuda_leave(CudaScope scope);
   })
 // The status of one driver call, made there.
 #define CUDA_CALL(device, call, doing) CUDA_WITHIN(device, cuda_status((call), (doing)))
+// Likewise for one that allocates, frees, waits or asks about work. In a thread's usual mode that would spoil a capture
+// that the host has begun, on any stream and thread.
+#define CUDA_RELAXED(device, call, doing)                       \
+  __extension__({                                               \
+    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED; \
+    (void)cuda.cuThreadExchangeStreamCaptureMode(&mode_);       \
+    Status relaxed_ = CUDA_CALL(device, call, doing);           \
+    (void)cuda.cuThreadExchangeStreamCaptureMode(&mode_);       \
+    relaxed_;                                                   \
+  })
 
+// Waits for all work on the device, or with an event only records that after it.
+Status cuda_mark_everything(Device *device, CUevent event);
 CUstream cuda_stream_handle(const Stream *stream);
 
 // ---- NVRTC, the CUDA compiler ----

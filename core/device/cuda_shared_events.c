@@ -3,7 +3,7 @@
 
 Status shared_event_await(Device *gpu, Stream *stream, const void *event) {
   CUevent handle = *(const CUevent *)event;
-  if (!stream) return CUDA_CALL(gpu, cuda.cuEventSynchronize(handle), "wait for an event");
+  if (!stream) return CUDA_RELAXED(gpu, cuda.cuEventSynchronize(handle), "wait for an event");
   return CUDA_CALL(gpu, cuda.cuStreamWaitEvent(cuda_stream_handle(stream), handle, 0), "wait for an event");
 }
 

@@ -22,10 +22,20 @@ CUstream cuda_stream_handle(const Stream *stream) { return ((const CudaStream *)
 static CUevent handle_of(const Event *event) { return ((const CudaEvent *)event)->handle; }
 static CudaEvents *events_of(Device *device) { return &((CudaDevice *)device)->events; }
 
+// CUDA refuses to wait for a whole device during a capture, and spoils that too. So ours take turns with such waits.
+static pthread_mutex_t capture_lock = PTHREAD_MUTEX_INITIALIZER;
+
 // A driver that cannot record a whole context waits for it, after which any earlier recording is reached too.
-static CUresult record_context(Device *device, CUevent handle) {
-  if (!cuda.cuCtxRecordEvent) return cuda.cuCtxSynchronize();
-  return cuda.cuCtxRecordEvent(((CudaDevice *)device)->context, handle);
+Status cuda_mark_everything(Device *device, CUevent event) {
+  TRY(device_refuse_fork());
+  pthread_mutex_lock(&capture_lock);
+  Status status =
+      CUDA_RELAXED(device,
+                   event && cuda.cuCtxRecordEvent ? cuda.cuCtxRecordEvent(((CudaDevice *)device)->context, event)
+                                                  : cuda.cuCtxSynchronize(),
+                   "finish its work");
+  pthread_mutex_unlock(&capture_lock);
+  return status;
 }
 
 static Status record(Stream *stream, Event *event) {
@@ -119,7 +129,7 @@ Status cuda_host_event(Device *device, uint64_t identity, Event **event) {
   Status status = take_event(device, identity, &taken);
   pthread_mutex_unlock(&events->lock);
   TRY(status);
-  status = CUDA_CALL(device, record_context(device, handle_of(taken)), "record an event");
+  status = cuda_mark_everything(device, handle_of(taken));
   if (status)
     event_release(taken);
   else
@@ -153,13 +163,13 @@ static Status cuda_await(Stream *stream, Event *event) {
 static bool cuda_reached(Event *event) {
   bool reached = false;
   return !seal(event->device, event) &&
-         !CUDA_CALL(event->device, cuda_answer(cuda.cuEventQuery(handle_of(event)), &reached), "finish its work") &&
+         !CUDA_RELAXED(event->device, cuda_answer(cuda.cuEventQuery(handle_of(event)), &reached), "finish its work") &&
          reached;
 }
 
 static Status cuda_sync_event(Event *event) {
   TRY(seal(event->device, event));
-  return CUDA_CALL(event->device, cuda.cuEventSynchronize(handle_of(event)), "finish its work");
+  return CUDA_RELAXED(event->device, cuda.cuEventSynchronize(handle_of(event)), "finish its work");
 }
 
 // ---- Copies between the host and a GPU ----
@@ -252,34 +262,32 @@ static Status cuda_download(Stream *stream, void *to, const void *from, size_t b
 
 static Status allocate(Device *device, size_t bytes, void **memory) {
   CUdeviceptr address = 0;
-  TRY(CUDA_CALL(device, cuda.cuMemAlloc(&address, bytes), "allocate memory"));
+  TRY(CUDA_RELAXED(device, cuda.cuMemAlloc(&address, bytes), "allocate memory"));
   *memory = (void *)(uintptr_t)address;
   return STATUS_OK;
 }
 
 static void free_memory(Device *device, void *memory, size_t bytes) {
   (void)bytes;
-  (void)CUDA_CALL(device, cuda.cuMemFree(cuda_address(memory)), "free memory");
+  (void)CUDA_RELAXED(device, cuda.cuMemFree(cuda_address(memory)), "free memory");
 }
 
 // Addressing is unified on every supported GPU, so the host's pointer is the device's too.
 static Status allocate_mapped(Device *device, size_t bytes, void **memory) {
   unsigned flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
-  return CUDA_CALL(device, cuda.cuMemHostAlloc(memory, bytes, flags), "map host memory");
+  return CUDA_RELAXED(device, cuda.cuMemHostAlloc(memory, bytes, flags), "map host memory");
 }
 
 // Sealing first keeps the events of finished work from taking in what is queued later.
 static Status sync_stream(Stream *stream) {
   Status sealed = seal(stream->device, NULL);
-  TRY(CUDA_CALL(stream->device, cuda.cuStreamSynchronize(cuda_stream_handle(stream)), "finish its work"));
+  TRY(CUDA_RELAXED(stream->device, cuda.cuStreamSynchronize(cuda_stream_handle(stream)), "finish its work"));
   return sealed;
 }
 
 static void close_stream(Stream *stream) {
   // The handle of a borrowed stream may be gone.
-  if (stream->attachment)
-    (void)(stream->borrowed ? CUDA_CALL(stream->device, cuda.cuCtxSynchronize(), "finish its work")
-                            : sync_stream(stream));
+  if (stream->attachment) (void)(stream->borrowed ? cuda_mark_everything(stream->device, NULL) : sync_stream(stream));
   stream_detach(stream);
   cuda_forget_stream(stream);
   if (!stream->borrowed)
@@ -299,8 +307,8 @@ static Status open_stream(Device *device, Stream **stream) {
 }
 
 static Status query_stream(Stream *stream, bool *idle) {
-  return CUDA_CALL(stream->device, cuda_answer(cuda.cuStreamQuery(cuda_stream_handle(stream)), idle),
-                   "finish its work");
+  return CUDA_RELAXED(stream->device, cuda_answer(cuda.cuStreamQuery(cuda_stream_handle(stream)), idle),
+                      "finish its work");
 }
 
 static Status copy(Stream *stream, void *to, const void *from, size_t bytes) {
@@ -315,10 +323,15 @@ static Status copy(Stream *stream, void *to, const void *from, size_t bytes) {
 // The stream is not counted, since nothing runs on it. Nothing but the launches happens while it captures.
 static Status capture(CudaStream *stream, Status (*play)(void *, Stream *), void *data, CUgraphExec *executable) {
   CUgraph graph = NULL;
-  TRY(cuda_status(cuda.cuStreamBeginCapture(stream->handle, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "record a graph"));
-  Status status = play(data, &stream->stream);
-  CUresult ended = cuda.cuStreamEndCapture(stream->handle, &graph);
-  if (!status) status = cuda_status(ended, "record a graph");
+  pthread_mutex_lock(&capture_lock);
+  Status status =
+      cuda_status(cuda.cuStreamBeginCapture(stream->handle, CU_STREAM_CAPTURE_MODE_RELAXED), "record a graph");
+  if (!status) {
+    status = play(data, &stream->stream);
+    CUresult ended = cuda.cuStreamEndCapture(stream->handle, &graph);
+    if (!status) status = cuda_status(ended, "record a graph");
+  }
+  pthread_mutex_unlock(&capture_lock);
   if (!status) status = cuda_status(cuda.cuGraphInstantiateWithFlags(executable, graph, 0), "prepare a graph");
   if (graph) (void)cuda.cuGraphDestroy(graph);
   return status;
@@ -339,7 +352,7 @@ static Status launch_graph(Stream *stream, void *graph) {
 }
 
 static void drop_graph(Device *device, void *graph) {
-  (void)CUDA_CALL(device, cuda.cuGraphExecDestroy(graph), "destroy a graph");
+  (void)CUDA_RELAXED(device, cuda.cuGraphExecDestroy(graph), "destroy a graph");
 }
 
 const DeviceDriver cuda_device_driver = {

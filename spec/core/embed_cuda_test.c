@@ -211,6 +211,19 @@ static void launch_around(CUgraphExec graph, gpulua_array *array) {
   OK(gpulua_release(stream, array));
 }
 
+TEST(the_collector_and_tasks_do_not_spoil_the_hosts_capture) {
+  RUNS_KERNELS();
+  CUgraph graph;
+  OK(gpulua_attach_stream(stream, device));
+  run("local x = gpu.array{1, 2}; old = gpu.record(function() x:scan{out = x} end); old()");
+  OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  run("old = nil; collectgarbage()");
+  run("assert(gpu.spawn(function() return require 'gpulua'.range(1, 3000):scan():eval():max() end):join() == 4501500)");
+  OK(cuStreamEndCapture(stream, &graph));
+  OK(cuGraphDestroy(graph));
+  OK(gpulua_detach_stream(device));
+}
+
 TEST(a_frame_joins_the_hosts_capture) {
   RUNS_KERNELS();
   int32_t *memory = counting(3);
@@ -406,6 +419,7 @@ int main(void) {
                                      HOST_TEST(the_per_thread_handle_is_another_stream_on_each_thread),
                                      HOST_TEST(a_capturing_stream_is_refused_and_its_capture_survives),
                                      HOST_TEST(replays_and_their_parameters_never_wait),
+                                     HOST_TEST(the_collector_and_tasks_do_not_spoil_the_hosts_capture),
                                      HOST_TEST(a_frame_joins_the_hosts_capture),
                                      HOST_TEST(a_stack_of_contexts_is_left_as_it_was),
                                      HOST_TEST(pinned_memory_is_read_before_a_move_returns),
