@@ -55,6 +55,12 @@ describe("select with out", function()
     assert.are.equal(0, total[1])
   end)
 
+  it("keeps few elements by a mask that could fault", function()
+    local x, out, total = gpu.range(1, 100):eval(), gpu.zeros(100, "i64"), count()
+    x:select((100 // x):gt(40), {out = out, out_count = total})
+    assert.are.same({2, {1, 2, 0}}, {total[1], out:slice(1, 3):totable()})
+  end)
+
   it("writes nothing after a fault or bad options", function()
     local x, out, total = gpu.array {5, 0, 7}, gpu.full(3, 1), count()
     local function refused(words, values, options)

@@ -46,7 +46,7 @@ return {
   function(p)
     local source, mask = p:any(), operands.mask(p)
     local x, flags = p.values(source), p.values(mask)
-    local out, count = p:issue("copy", source), p:issue("full", 1, -1)
+    local out, count = p:issue("copy", source):reshape {#x}, p:issue("full", 1, -1)
     local model, kept = oracle.build(x.dtype, #x, function(i) return x[i] end), 0
     for i = 1, #x do
       if flags[i] == 1 then kept, model[kept + 1] = kept + 1, x[i] end
