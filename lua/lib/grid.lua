@@ -68,7 +68,7 @@ local function name_hidden(names, first)
 end
 
 --- Columns that do not fit the width are only named.
----@param t table<string, gpulua.Array>
+---@param t gpulua.Columns
 ---@param names string[]
 ---@param width integer
 ---@param rows integer? how many are shown, half of them from each end

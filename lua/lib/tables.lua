@@ -152,7 +152,7 @@ function tables.describe(input)
   for i, name in ipairs(t) do
     local count, values = check.scoped(summarize, t[name])
     result.column[i], result.count[i], result.gaps[i] = name, count, count_rows(t) - count
-    for k, statistic in ipairs(STATISTICS) do result[statistic][i] = values[k] or 0 / 0 end
+    for k, statistic in ipairs(STATISTICS) do result[statistic][i] = values[k] or (0 / 0) end
   end
   return gpu.table(result)
 end
