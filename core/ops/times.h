@@ -9,4 +9,4 @@ void times_check(const Segmentation *s, const Array *given, Term *on);
 // that falls or is missing, and so waits.
 Expr *times_arrange(const Segmentation *s, Term on, Expr *earlier);
 // The window of each of those times, which is `width` long, in seconds for dates. `heads` may be NULL.
-Windows times_windows(Operation *o, Term times, Scalar width, Expr *heads);
+Windows times_windows(Operation *o, Term on, Scalar width, Expr *heads);
