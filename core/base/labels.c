@@ -9,24 +9,35 @@
 #include <xxhash.h>
 
 #include "base/budget.h"
-#include "base/threads.h"
+#include "base/list.h"
 
 typedef struct {
   size_t length;
-  uint64_t hash;
   Budget *budget; // of whoever added it
   char text[];
 } Label;
 
-// With its share of the list, the slots and the ranks.
-static size_t label_cost(size_t length) { return 2 * sizeof(Label) + 2 * sizeof(Label *) + length; }
+// With its share of the lists, the slots and the ranks.
+static size_t label_cost(size_t length) { return 64 + length; }
+
+typedef struct {
+  uint32_t hash;
+  int32_t code;
+} Entry;
+
+// The labels lie in these, and so does every list that there has been, which is why reading one needs no lock.
+typedef struct Arena {
+  struct Arena *earlier;
+  size_t size, used;
+} Arena;
 
 typedef struct Dictionary {
   atomic_int references;
+  Label **_Atomic list; // code k is at k - 1
   pthread_mutex_t lock; // of the rest
   int32_t count;
-  Label **list;   // code k is at k - 1
-  int32_t *slots; // a hash table of codes, at most half full
+  Arena *arena;
+  Entry *slots; // a hash table, at most half full
   size_t slot_count;
   bool is_sorted; // and then it takes no more, so that no sorted copy ever has one of its own
   Labels sorted;  // the first `sorted.count` strings
@@ -41,19 +52,20 @@ Labels labels_retain(Labels labels) {
 void labels_release(Labels labels) {
   Dictionary *d = labels.dictionary;
   if (!d || !drop_reference(&d->references)) return;
-  for (int32_t i = 0; i < d->count; i++) {
-    budget_refund(d->list[i]->budget, label_cost(d->list[i]->length));
-    free(d->list[i]);
+  Label **list = d->list;
+  for (int32_t i = 0; i < d->count; i++) budget_refund(list[i]->budget, label_cost(list[i]->length));
+  for (Arena *arena = d->arena, *earlier; arena; arena = earlier) {
+    earlier = arena->earlier;
+    free(arena);
   }
   labels_release(d->sorted);
   pthread_mutex_destroy(&d->lock);
-  free(d->list);
   free(d->slots);
   free(d->ranks);
   free(d);
 }
 
-// The only holder needs no lock, which spares a reader of files one for each cell.
+// The only holder needs no lock.
 static bool lock_if_shared(Dictionary *d) {
   return atomic_load_explicit(&d->references, memory_order_acquire) > 1 && pthread_mutex_lock(&d->lock) == 0;
 }
@@ -66,49 +78,68 @@ static String string_of(const Label *label) { return (String){label->text, label
 
 String labels_at(Labels labels, int32_t code) {
   assert(code >= 1 && code <= labels.count);
-  bool locked = lock_if_shared(labels.dictionary);
-  String string = string_of(labels.dictionary->list[code - 1]);
-  unlock_if(labels.dictionary, locked);
-  return string;
+  return string_of(labels.dictionary->list[code - 1]);
 }
 
-static int32_t find(const Dictionary *d, String string) {
-  if (d->count == 0) return 0;
-  uint64_t hash = XXH3_64bits(string.text, string.length);
-  for (size_t slot = hash;; slot++) {
-    int32_t code = d->slots[slot & (d->slot_count - 1)];
-    if (code == 0) return 0;
-    const Label *label = d->list[code - 1];
-    if (label->hash == hash && label->length == string.length && memcmp(label->text, string.text, string.length) == 0)
-      return code;
+static uint32_t hash_of(String string) { return (uint32_t)XXH3_64bits(string.text, string.length); }
+
+// The first from that slot on that has the hash, or is empty.
+static Entry *probe(const Dictionary *d, size_t slot, uint32_t hash) {
+  for (;; slot++) {
+    Entry *entry = &d->slots[slot & (d->slot_count - 1)];
+    if (entry->hash == hash || entry->code == 0) return entry;
   }
+}
+
+static inline int32_t find(const Dictionary *d, String string, uint32_t hash) {
+  if (d->count == 0) return 0;
+  for (const Entry *entry = probe(d, hash, hash); entry->code; entry = probe(d, entry - d->slots + 1, hash)) {
+    const Label *label = d->list[entry->code - 1];
+    if (label->length == string.length && memcmp(label->text, string.text, string.length) == 0) return entry->code;
+  }
+  return 0;
 }
 
 int32_t labels_find(Labels labels, String string) {
   if (labels.count == 0) return 0;
   bool locked = lock_if_shared(labels.dictionary);
-  int32_t code = find(labels.dictionary, string);
+  int32_t code = find(labels.dictionary, string, hash_of(string));
   unlock_if(labels.dictionary, locked);
   return code <= labels.count ? code : 0;
 }
 
-static void place(Dictionary *d, int32_t code) {
-  size_t mask = d->slot_count - 1, slot = d->list[code - 1]->hash & mask;
-  while (d->slots[slot]) slot = (slot + 1) & mask;
-  d->slots[slot] = code;
+static void place(Dictionary *d, Entry entry) {
+  size_t mask = d->slot_count - 1, slot = entry.hash & mask;
+  while (d->slots[slot].code) slot = (slot + 1) & mask;
+  d->slots[slot] = entry;
+}
+
+static void *take_from_arena(Dictionary *d, size_t bytes) {
+  enum { MOST_DOUBLED = 16 << 20 };
+  bytes = (bytes + 7) / 8 * 8;
+  if (!d->arena || d->arena->size - d->arena->used < bytes) {
+    size_t size = bytes + (!d->arena ? 256 : d->arena->size < MOST_DOUBLED ? 2 * d->arena->size : MOST_DOUBLED);
+    Arena *arena = resize_memory(NULL, sizeof *arena + size);
+    if (!arena) return NULL;
+    *arena = (Arena){d->arena, size, 0};
+    d->arena = arena;
+  }
+  d->arena->used += bytes;
+  return (char *)(d->arena + 1) + d->arena->used - bytes;
 }
 
 static Status grow(Dictionary *d) {
-  size_t slot_count = d->slot_count ? 2 * d->slot_count : 16;
-  Label **list = realloc(d->list, slot_count / 2 * sizeof *list);
-  if (!list) return FAIL_HOST_MEMORY();
-  d->list = list;
-  int32_t *slots = calloc(slot_count, sizeof *slots);
+  size_t old_count = d->slot_count, slot_count = old_count ? 2 * old_count : 16;
+  Label **list = (Label **)take_from_arena(d, slot_count / 2 * sizeof *list);
+  Entry *old = d->slots, *slots = list ? resize_memory(NULL, slot_count * sizeof *slots) : NULL;
   if (!slots) return FAIL_HOST_MEMORY();
-  free(d->slots);
-  d->slots = slots;
+  if (old_count) memcpy(list, d->list, d->count * sizeof *list);
+  d->list = list;
+  d->slots = memset(slots, 0, slot_count * sizeof *slots);
   d->slot_count = slot_count;
-  for (int32_t code = d->count; code > 0; code--) place(d, code);
+  for (size_t slot = 0; slot < old_count; slot++)
+    if (old[slot].code) place(d, old[slot]);
+  free(old);
   return STATUS_OK;
 }
 
@@ -120,12 +151,12 @@ size_t labels_take_growth(void) {
   return taken;
 }
 
-static Status append(Dictionary *d, String string) {
+static Status append(Dictionary *d, String string, uint32_t hash) {
   if (d->count == INT32_MAX) return FAIL(STATUS_INVALID, "there are more distinct texts than i32 has codes");
   if ((size_t)d->count == d->slot_count / 2) TRY(grow(d));
   size_t cost = label_cost(string.length);
   TRY(budget_charge(thread_budget, cost));
-  Label *label = malloc(sizeof *label + string.length + 1);
+  Label *label = take_from_arena(d, sizeof *label + string.length + 1);
   if (!label) {
     budget_refund(thread_budget, cost);
     return FAIL_HOST_MEMORY();
@@ -133,11 +164,10 @@ static Status append(Dictionary *d, String string) {
   growth += cost;
   label->budget = thread_budget;
   label->length = string.length;
-  label->hash = XXH3_64bits(string.text, string.length);
   memcpy(label->text, string.text, string.length);
   label->text[string.length] = '\0';
   d->list[d->count++] = label;
-  place(d, d->count);
+  place(d, (Entry){hash, d->count});
   return STATUS_OK;
 }
 
@@ -147,7 +177,10 @@ static Status copy(const Dictionary *from, const int32_t *codes, int32_t count, 
   if (!d) return FAIL_HOST_MEMORY();
   *d = (Dictionary){.references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
   Status status = STATUS_OK;
-  for (int32_t i = 0; i < count && !status; i++) status = append(d, string_of(from->list[codes ? codes[i] - 1 : i]));
+  for (int32_t i = 0; i < count && !status; i++) {
+    String string = string_of(from->list[codes ? codes[i] - 1 : i]);
+    status = append(d, string, hash_of(string));
+  }
   if (status)
     labels_release((Labels){d, count});
   else
@@ -155,21 +188,105 @@ static Status copy(const Dictionary *from, const int32_t *codes, int32_t count, 
   return status;
 }
 
+// The caller has the lock, and still holds the dictionary if this goes on in a copy.
+static inline Status intern(Labels *labels, String string, uint32_t hash, int32_t *code) {
+  Dictionary *d = labels->dictionary;
+  int32_t count = labels->count;
+  *code = find(d, string, hash);
+  if (*code && *code <= count) return STATUS_OK;
+  bool is_next = *code ? *code == count + 1 : d->count == count && !d->is_sorted;
+  if (!is_next) TRY(copy(d, NULL, count, labels));
+  if (labels->dictionary->count == count) TRY(append(labels->dictionary, string, hash));
+  *code = ++labels->count;
+  return STATUS_OK;
+}
+
 Status labels_intern(Labels *labels, String string, int32_t *code) {
   if (!labels->dictionary) TRY(copy(NULL, NULL, 0, labels));
   Labels before = *labels;
-  Dictionary *d = before.dictionary;
-  bool locked = lock_if_shared(d);
-  *code = find(d, string);
-  bool is_known = *code && *code <= before.count,
-       is_next = *code ? *code == before.count + 1 : d->count == before.count && !d->is_sorted;
-  Status status = is_known || is_next ? STATUS_OK : copy(d, NULL, before.count, labels);
-  if (!status && !is_known && labels->dictionary->count == before.count) status = append(labels->dictionary, string);
-  unlock_if(d, locked);
-  if (labels->dictionary != d) labels_release(before);
-  if (!status && !is_known) *code = ++labels->count;
+  bool locked = lock_if_shared(before.dictionary);
+  Status status = intern(labels, string, hash_of(string), code);
+  unlock_if(before.dictionary, locked);
+  if (labels->dictionary != before.dictionary) labels_release(before);
   return status;
 }
+
+// ---- Many strings at once. Each step is taken for a group of them, so that their cache misses overlap ----
+
+enum { GROUP = 64, PART = 64 * GROUP };
+
+typedef struct {
+  String string;
+  uint32_t hash;
+  int index;
+} Unknown;
+
+typedef struct {
+  Labels labels;
+  FetchStrings fetch;
+  void *data;
+  int count;
+  int32_t *codes;
+  Unknown *unknown; // each part lists its own from its first index on, and ends a short list with an index of -1
+} Batch;
+
+static Status find_known(void *data, int part) {
+  const Batch *batch = data;
+  const Dictionary *d = batch->labels.dictionary;
+  Label *const *list = d->list;
+  int first = part * PART, end = batch->count - first < PART ? batch->count : first + PART;
+  Unknown *unknown = batch->unknown + first;
+  for (int count; first < end; first += count) {
+    count = end - first < GROUP ? end - first : GROUP;
+    String strings[GROUP];
+    uint32_t hashes[GROUP];
+    int32_t *codes = batch->codes + first;
+    batch->fetch(batch->data, first, count, strings);
+    for (int i = 0; i < count; i++) hashes[i] = hash_of(strings[i]);
+    if (d->count > PART) {
+      for (int i = 0; i < count; i++) __builtin_prefetch(&d->slots[hashes[i] & (d->slot_count - 1)]);
+      for (int i = 0; i < count; i++) codes[i] = probe(d, hashes[i], hashes[i])->code;
+      for (int i = 0; i < count; i++) __builtin_prefetch(list[codes[i] - (codes[i] > 0)]);
+    }
+    for (int i = 0; i < count; i++) {
+      codes[i] = find(d, strings[i], hashes[i]);
+      if (!codes[i] || codes[i] > batch->labels.count) *unknown++ = (Unknown){strings[i], hashes[i], first + i};
+    }
+  }
+  if (unknown < batch->unknown + end) unknown->index = -1;
+  return STATUS_OK;
+}
+
+static Status add_unknown(Labels *labels, const Batch *batch) {
+  for (int first = 0; first < batch->count; first += PART) {
+    const Unknown *list = batch->unknown + first;
+    for (int i = 0, ahead = 0; i < PART && first + i < batch->count && list[i].index >= 0; i++) {
+      const Dictionary *d = labels->dictionary;
+      for (; d->slots && ahead < i + 16 && first + ahead < batch->count && list[ahead].index >= 0; ahead++) {
+        __builtin_prefetch(&d->slots[list[ahead].hash & (d->slot_count - 1)]);
+        __builtin_prefetch(list[ahead].string.text);
+      }
+      TRY(intern(labels, list[i].string, list[i].hash, &batch->codes[list[i].index]));
+    }
+  }
+  return STATUS_OK;
+}
+
+Status labels_intern_all(Labels *labels, Sharer share, FetchStrings fetch, void *data, int count, int32_t *codes) {
+  if (!labels->dictionary) TRY(copy(NULL, NULL, 0, labels));
+  Batch batch = {*labels, fetch, data, count, codes, malloc(count * sizeof(Unknown))};
+  if (!batch.unknown) return FAIL_HOST_MEMORY();
+  Dictionary *d = labels->dictionary;
+  bool locked = lock_if_shared(d);
+  Status status = share_parts(share, (count + PART - 1) / PART, find_known, &batch);
+  if (!status) status = add_unknown(labels, &batch);
+  unlock_if(d, locked);
+  if (labels->dictionary != d) labels_release(batch.labels);
+  free(batch.unknown);
+  return status;
+}
+
+// ---- Order ----
 
 static int compare_codes(const void *a, const void *b, void *dictionary) {
   Label *const *list = ((const Dictionary *)dictionary)->list;

@@ -1,6 +1,7 @@
 #include "base/threads.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -61,4 +62,39 @@ void *thread_memory(ThreadMemory use, size_t bytes) {
   if (!pthread_setspecific(keys[use], memory)) return memory;
   free(memory);
   return NULL;
+}
+
+// ---- Work in parts ----
+
+typedef struct {
+  Status (*work)(void *data, int part);
+  void *data;
+  atomic_int next, end; // which a failure brings forward
+  pthread_mutex_t lock; // of changes to that and the rest
+  Status status;
+  char message[STATUS_MESSAGE_BYTES];
+} Parts;
+
+static void claim_parts(void *data, int worker) {
+  Parts *parts = data;
+  for (int part = worker ? parts->next++ : 0; part < parts->end; part = parts->next++) {
+    Status status = parts->work(parts->data, part);
+    if (!status) continue;
+    pthread_mutex_lock(&parts->lock);
+    if (part < parts->end) {
+      parts->end = part;
+      parts->status = status;
+      (void)snprintf(parts->message, sizeof parts->message, "%s", status_message());
+    }
+    pthread_mutex_unlock(&parts->lock);
+  }
+}
+
+Status share_parts(Sharer share, int count, Status (*work)(void *data, int part), void *data) {
+  Parts parts = {work, data, .next = 1, .end = count, .lock = PTHREAD_MUTEX_INITIALIZER};
+  if (share && count > 1)
+    share(count, claim_parts, &parts);
+  else
+    claim_parts(&parts, 0);
+  return parts.status ? FAIL(parts.status, "%s", parts.message) : STATUS_OK;
 }

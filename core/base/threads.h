@@ -23,6 +23,15 @@ typedef enum { THREAD_PLAN, THREAD_KERNEL_KEY, THREAD_RECENT_LAYOUTS, THREAD_MEM
 // NULL if there is no memory.
 void *thread_memory(ThreadMemory use, size_t bytes);
 
+// ---- Work in parts, for layers that have no threads of their own ----
+
+// As cpu_share. NULL stands for the caller's thread alone.
+typedef void (*Sharer)(int wanted, void (*work)(void *data, int worker), void *data);
+
+// Starts the parts in their order, the first on the caller's thread, and none after a failure. As on one thread, the
+// status and message are those of the first that fails, and all before it are done.
+Status share_parts(Sharer share, int count, Status (*work)(void *data, int part), void *data);
+
 // ---- Reference counts ----
 
 // For what can be found only through a counted reference. True for the last, whose holder is alone, and so is spared

@@ -8,9 +8,10 @@ gpu.chunks(path: string, rows: integer, options?) -> function, ...
   > for x in gpu.chunks("x.npy", 2) do sums[#sums + 1] = x:sum() end
   > table.unpack(sums)    --> 3, 7, 5
 
-gpu.writer(path: string) -> Writer
+gpu.writer(path: string, options?) -> Writer
   Starts a `.npy` or CSV file that is written part by part. It appears whole when the writer is closed. The rows of
   one that is never closed are kept beside it, and reported.
+  * zone: string -- for CSV, the [time zone](dates.md#time-zones) whose clock and offset dates are written with
   > do local w <close> = gpu.writer "x.npy"; w:write {1, 2}; w:write {3} end
   > gpu.load "x.npy"    --> i64[3] {1, 2, 3}
 

@@ -28,15 +28,17 @@ gpu.read_csv(path: string, options?) -> Columns
   * gaps: string[] -- further marks for a gap among numbers or dates, such as `{"-", "-9999"}`
   * short_rows: string -- `"gaps"` fills a row with too few cells up with gaps
   * blank_rows: string -- `"gaps"` takes blank lines and rows of only separators as data; `"drop"` drops them
+  * zone: string -- the [time zone](dates.md#time-zones) of dates that have no offset; by default UTC
   > assert(io.open("rain.csv", "w")):write("city,rain\nOslo,2.5\nLima,0\n"):close()
   > t = gpu.read_csv "rain.csv"
   > t.city    --> text[2] {"Oslo", "Lima"}
   > t.rain    --> f64[2] {2.5, 0.0}
 
-gpu.write_csv(path: string, columns: table)
+gpu.write_csv(path: string, columns: table, options?)
   Writes a table of columns, in the order of the names that it lists at 1, 2, ... and then by name, so that `read_csv`
   gives the values back. An old file is replaced whole or not at all. The path `"-"` is standard output, and one that
   ends in `.gz` is packed.
+  * zone: string -- the [time zone](dates.md#time-zones) whose clock and offset dates are written with
   > gpu.write_csv("parts.csv", {code = {"007", "12"}, share = {0.1, 1 / 3}})
   > t = gpu.read_csv "parts.csv"
   > t.code                 --> text[2] {"007", "12"}

@@ -1,8 +1,10 @@
-// The CSV reader: it never crashes, and pieces give what the whole file does, unless one of the two is refused.
+// The CSV reader: it never crashes, threads change nothing, and pieces give what the whole file does, unless one of the
+// two is refused.
 #include "io/csv/reader.h"
 
 #include <string.h>
 
+#include "../core/csv_transcript.h"
 #include "target.h"
 
 // A zero leaves an option to be detected.
@@ -80,5 +82,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     read_in_pieces(path, &options, 1 + choices.rows % 8, is_read ? &whole : NULL);
   }
   csv_close(&whole);
+  bool is_read;
+  int64_t rows = choices.rows / 72 % 2 ? 3 + choices.rows % 8 * 4 : INT64_MAX;
+  // Threads would blur the coverage that guides the fuzzer, so most inputs only change the order of the work.
+  REQUIRE(reads_alike(path, options, rows, 4 + choices.packed / 4, size % 16 ? 0 : 2, &is_read));
   return 0;
 }

@@ -13,30 +13,52 @@ CsvType csv_type_named(const char *name) {
   return (CsvType){type ? CONTENT_NUMBERS : CONTENT_UNKNOWN, type};
 }
 
-Status cell_label(const Cell *cell, bool has_guards, Labels *labels, int32_t *code) {
-  size_t guard = has_guards && cell->quoted ? guard_length(cell->text, cell->length) : 0;
-  const char *quoted = cell->text + guard;
-  size_t size = cell->length - guard, length = 0;
-  if (!cell->quoted || !memchr(quoted, '"', size)) return labels_intern(labels, (String){quoted, size}, code);
-  char *text = malloc(size);
-  if (!text) return FAIL_HOST_MEMORY();
-  for (size_t at = 0; at < size; at += 1 + (quoted[at] == '"')) text[length++] = quoted[at];
-  Status status = labels_intern(labels, (String){text, length}, code);
-  free(text);
-  return status;
+// ---- Text ----
+
+String cell_unquote(const Cell *cell, bool has_guards) {
+  if (!cell->quoted) return (String){cell->text, cell->length};
+  size_t guard = has_guards && *cell->text == '\'' ? guard_length(cell->text, cell->length) : 0;
+  char *text = (char *)cell->text + guard, *end = text + cell->length - guard, *to = memchr(text, '"', end - text);
+  for (const char *at = to; at && at < end; at += 1 + (*at == '"')) *to++ = *at;
+  return (String){text, (to ? to : end) - text};
 }
 
-// Most cells repeat a label as it stands, and finding one costs less than interning it.
-static inline Status store_label(CsvColumn *column, int64_t row, const Cell *cell) {
-  int32_t *code = (int32_t *)column->elements + row;
-  bool is_literal = !cell->quoted || (*cell->text != '\'' && !memchr(cell->text, '"', cell->length));
-  *code = is_literal ? labels_find(column->kind.labels, (String){cell->text, cell->length}) : 0;
-  return *code ? STATUS_OK : cell_label(cell, column->has_guards, &column->kind.labels, code);
+typedef struct {
+  uint64_t quoted : 1, length : 21, offset : 42;
+} TextPlace;
+
+static void store_text(CsvColumn *column, int64_t row, const Cell *cell, const char *text) {
+  ((TextPlace *)column->elements)[row] = (TextPlace){cell->quoted, cell->length, cell->text - text};
 }
 
-static bool takes_units(const CsvColumn *column) {
-  return column->chosen.content == CONTENT_NUMBERS && column->chosen.dtype != DTYPE_BOOL;
+typedef struct {
+  const TextPlace *places;
+  const char *text;
+  bool has_guards;
+} Texts;
+
+static void fetch_texts(void *data, int first, int count, String *strings) {
+  const Texts *texts = data;
+  const TextPlace *places = texts->places + first;
+  for (int i = 0; i < count; i++) __builtin_prefetch(texts->text + places[i].offset);
+  for (int i = 0; i < count; i++)
+    strings[i] =
+        cell_unquote(&(Cell){texts->text + places[i].offset, 0, places[i].length, places[i].quoted}, texts->has_guards);
 }
+
+// Codes are half as wide as places, so a batch no longer than those before it overwrites none that is still needed.
+Status csv_column_code(CsvColumn *column, int64_t rows, const CsvSource *source, Sharer share) {
+  for (int64_t first = 0, count; column->type.content == CONTENT_TEXT && first < rows; first += count) {
+    count = least(least(first ? first : 1, 1 << 18), rows - first);
+    TRY(check_interrupt(source->input.interrupt));
+    Texts texts = {(TextPlace *)column->elements + first, source->kept, column->has_guards};
+    TRY(labels_intern_all(&column->kind.labels, share, fetch_texts, &texts, (int)count,
+                          (int32_t *)column->elements + first));
+  }
+  return STATUS_OK;
+}
+
+// ---- The survey ----
 
 // The cell as it would stand in a file that needs no option, or NULL if it does not have the column's format.
 static const Cell *respell(const CsvColumn *column, const Cell *cell, Respelling *plain) {
@@ -47,84 +69,85 @@ static const Cell *respell(const CsvColumn *column, const Cell *cell, Respelling
   Cell value = cell_trimmed(cell);
   if (column->format)
     return cell_may_be_gap(&value) ? &gap : respell_by_format(&value, column->format, plain) ? &plain->cell : NULL;
-  if (takes_units(column)) return respell_amount(&value, plain) ? &plain->cell : cell;
+  if (csv_column_takes_units(column)) return respell_amount(&value, plain) ? &plain->cell : cell;
   return column->chosen.content == CONTENT_DATES && respell_date(&value, plain) ? &plain->cell : cell;
 }
 
-Forms csv_column_forms(const CsvColumn *column, const Cell *cell) {
+static Forms read_forms(const CsvColumn *column, const Cell *cell, Date *date) {
   Respelling plain;
-  cell = respell(column, cell, &plain);
-  return cell ? cell_forms(cell) : FORM_TEXT;
+  if (column->chosen.content || column->gaps.count) cell = respell(column, cell, &plain);
+  return cell ? cell_forms_and_date(cell, date) : FORM_TEXT;
 }
+
+Forms csv_column_forms(const CsvColumn *column, const Cell *cell) { return read_forms(column, cell, &(Date){0}); }
 
 void csv_column_start_piece(CsvColumn *column) {
   column->has_numbers |= column->forms & FORM_NUMBER;
   column->forms = 0;
-  column->stored = column->type.dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_I64;
-  if (column->type.content == CONTENT_TEXT) column->stored = DTYPE_I32;
-  if (column->role != COLUMN_KEPT || column->unit.text[0] || column->format) column->stored = DTYPE_NONE;
+  column->stored = column->type.dtype == DTYPE_F64 ? STORED_FLOATS : STORED_INTEGERS;
+  column->stored_decimals = (int)column->kind.decimals;
+  if (column->type.content == CONTENT_DATES) column->stored = STORED_TICKS;
+  if (column->type.content == CONTENT_TEXT) column->stored = STORED_TEXT;
+  if (column->role != COLUMN_KEPT || column->unit.text[0]) column->stored = STORED_NOTHING;
 }
 
 static inline void store_float(CsvColumn *column, int64_t row, double value) {
   Slot *slots = column->elements;
-  if (column->stored == DTYPE_I64)
+  if (column->stored == STORED_INTEGERS)
     for (int64_t i = 0; i < row; i++) slots[i].real = (double)slots[i].integer;
-  column->stored = DTYPE_F64;
+  column->stored = STORED_FLOATS;
   slots[row].real = value;
 }
 
 static inline void store_number(CsvColumn *column, int64_t row, const Number *number, Forms forms) {
   // As an integer, -0 would lose the sign that it keeps among floats.
-  if (column->stored == DTYPE_F64 || forms & NOT_I64 || !number->whole || (number->negative && number->digits == 0))
+  if (column->stored == STORED_FLOATS || forms & NOT_I64 || !number->whole || (number->negative && !number->digits))
     store_float(column, row, number_value(number));
   else
     ((Slot *)column->elements)[row].integer = (int64_t)(number->negative ? -number->digits : number->digits);
 }
 
+// Returns false for what is not a gap, or a date that is the same in both readings.
+static bool store_ticks(CsvColumn *column, int64_t row, Forms forms, Date *date) {
+  int64_t *ticks = column->elements;
+  ticks[row] = DATE_GAP;
+  if (!(forms & FORM_DATE) || forms & (DIFFERS | in_both_readings(UNREADABLE))) return forms & ANY_GAP;
+  if (date->decimals > MAX_DECIMALS || (column->zone && zone_resolve(column->zone, date))) return false;
+  for (int64_t i = 0; date->decimals > column->stored_decimals && i < row; i++)
+    if (!date_rescale(&ticks[i], column->stored_decimals, date->decimals)) return false;
+  if (date->decimals > column->stored_decimals) column->stored_decimals = date->decimals;
+  return date_ticks(date, column->stored_decimals, &ticks[row]);
+}
+
 static bool is_text(const CsvColumn *column) { return column->forms & ANY_TEXT && !column->type.content; }
 
-Status csv_column_survey(CsvColumn *column, int64_t row, const Cell *cell) {
-  if (column->stored == DTYPE_I32) return store_label(column, row, cell);
-  if (is_text(column)) return STATUS_OK;
+void csv_column_survey(CsvColumn *column, int64_t row, const Cell *cell, const char *text) {
+  if (column->stored == STORED_TEXT) store_text(column, row, cell, text);
+  if (column->stored == STORED_TEXT || is_text(column)) return;
   Number number;
-  bool has_options = column->chosen.content || column->gaps.count;
-  bool is_plain = !(column->forms & FORM_DATE) && scan_number(cell->text, cell->text + cell->length, &number) &&
-                  !(has_options && (column->chosen.content == CONTENT_DATES || is_marked_gap(column->gaps, cell)));
-  Forms forms = is_plain      ? plain_number_forms(cell, &number)
-                : has_options ? csv_column_forms(column, cell)
-                              : cell_forms(cell);
+  Date date;
+  bool is_plain = !(column->forms & FORM_DATE) && column->chosen.content != CONTENT_DATES && !column->format &&
+                  scan_number(cell->text, cell->text + cell->length, &number) &&
+                  !(column->gaps.count && is_marked_gap(column->gaps, cell));
+  Forms forms = is_plain ? plain_number_forms(cell, &number) : read_forms(column, cell, &date);
   column->forms |= forms;
-  if (!column->stored) return STATUS_OK;
+  if (!column->stored) return;
+  if (row == 0 && forms & FORM_DATE) column->stored = STORED_TICKS;
   if (is_text(column)) {
-    column->stored = row == 0 ? DTYPE_I32 : DTYPE_NONE;
-    return csv_column_survey(column, row, cell);
-  }
-  if (is_plain)
+    column->stored = row == 0 ? STORED_TEXT : STORED_NOTHING;
+    store_text(column, row, cell, text);
+  } else if (column->stored == STORED_TICKS) {
+    if (is_plain || !store_ticks(column, row, forms, &date)) column->stored = STORED_NOTHING;
+  } else if (is_plain) {
     store_number(column, row, &number, forms);
-  else if (forms & ANY_GAP)
+  } else if (forms & ANY_GAP) {
     store_float(column, row, NAN);
-  else
-    column->stored = DTYPE_NONE;
-  return STATUS_OK;
+  } else {
+    column->stored = STORED_NOTHING;
+  }
 }
 
-bool csv_columns_survey_numbers(CsvColumn *columns, int count, int64_t row, Records *records) {
-  Records place = *records;
-  for (CsvColumn *column = columns; column < columns + count; column++) {
-    Number number;
-    const char *end = take_decimal(place.at, &number);
-    bool is_last = column == columns + count - 1;
-    if (!end || number.incomplete || number.zero_padded || end - place.at > CSV_MAX_CELL_BYTES) return false;
-    if (is_last ? !is_line_end(*end) || end == place.end : *end != place.separator) return false;
-    Forms forms = plain_number_forms(&(Cell){.text = place.at, .length = (uint32_t)(end - place.at)}, &number);
-    column->forms |= forms;
-    store_number(column, row, &number, forms);
-    place.at = end + !is_last;
-  }
-  if (!records_pass_line_end(&place)) return false;
-  *records = place;
-  return true;
-}
+// ---- The second pass ----
 
 // Such as 3.0 or 2e3, as long as f64 has every digit. 0.99999999999999999999 only rounds to a whole number.
 static bool is_exactly_whole(const Number *number, double value) {
@@ -160,8 +183,10 @@ static bool convert(Cell cell, Reading decimal, Dtype type, Scalar *value) {
 
 // Among 5% and 0.05, or 5 kg and 5 g, the bare numbers would not be comparable.
 static Status check_unit(CsvColumn *column, const Cell *cell, const Unit *unit) {
-  if (!column->has_numbers) column->unit = *unit;
-  column->has_numbers = true;
+  if (!column->has_numbers) {
+    column->unit = *unit;
+    column->has_numbers = true;
+  }
   if (strcmp(unit->text, column->unit.text) == 0) return STATUS_OK;
   return FAIL(STATUS_INVALID,
               "'%s' differs in its sign or unit from the numbers before it, which have '%s'; the option 'types' can "
@@ -197,15 +222,17 @@ static Status store_date(CsvColumn *column, int64_t row, Cell cell, const Cell *
     slot->real = is_date ? (double)date.seconds + (double)date.femtoseconds / 1e15 : NAN;
     return STATUS_OK;
   }
-  column->kind.gaps |= !is_date;
   slot->integer = DATE_GAP;
   return !is_date || date_ticks(&date, column->kind.decimals, &slot->integer) ? STATUS_OK : refuse_cell(column, given);
 }
 
-Status csv_column_store(CsvColumn *column, Reading decimal, int64_t row, const Cell *cell) {
+Status csv_column_store(CsvColumn *column, Reading decimal, int64_t row, const Cell *cell, const char *text) {
   CsvType type = column->type;
   assert(type.content && type.dtype);
-  if (type.content == CONTENT_TEXT) return store_label(column, row, cell);
+  if (type.content == CONTENT_TEXT) {
+    store_text(column, row, cell, text);
+    return STATUS_OK;
+  }
   Respelling respelling;
   const Cell *plain = column->chosen.content || column->gaps.count ? respell(column, cell, &respelling) : cell;
   if (!plain) return refuse_cell(column, cell);
@@ -216,7 +243,7 @@ Status csv_column_store(CsvColumn *column, Reading decimal, int64_t row, const C
     return refuse_cell(column, cell);
   memcpy((char *)column->elements + row * dtype_size(type.dtype), &bits, dtype_size(type.dtype));
   bool is_gap = value.kind == SCALAR_FLOAT && isnan(value.real);
-  return takes_units(column) && !is_gap ? check_unit(column, cell, &respelling.unit) : STATUS_OK;
+  return csv_column_takes_units(column) && !is_gap ? check_unit(column, cell, &respelling.unit) : STATUS_OK;
 }
 
 void csv_column_free(CsvColumn *column) {
@@ -248,7 +275,7 @@ Status dates_read(const String *texts, int64_t count, const Zone *zone, int64_t 
     Cell cell = cell_of(texts[i]);
     if (!is_clear)
       doubt_consider(&column, &cell);
-    else if (csv_column_store(&column, READING_POINT, i, &cell))
+    else if (csv_column_store(&column, READING_POINT, i, &cell, NULL))
       return without_advice(STATUS_INVALID);
   }
   if (!is_clear) return without_advice(doubt_refuse(&column.doubt));

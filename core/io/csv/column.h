@@ -1,10 +1,11 @@
 // One column of a piece of a CSV file. Its cells are surveyed, its type is inferred from the survey, and then the cells
-// are stored; so how a cell is read never depends on the order of the rows. The survey already stores plain numbers and
-// text, which mostly spares the second pass. Messages here leave it to the caller to say where.
+// are stored; so how a cell is read never depends on the order of the rows. The survey already stores plain numbers,
+// dates and text, which mostly spares the second pass. Messages here leave it to the caller to say where.
 #pragma once
 
 #include "base/kind.h"
 #include "io/csv/respell.h"
+#include "io/csv/source.h"
 
 typedef enum { CONTENT_UNKNOWN, CONTENT_NUMBERS, CONTENT_DATES, CONTENT_TEXT } Content;
 
@@ -44,15 +45,14 @@ typedef struct {
 
   Forms forms; // of this piece's cells
   Doubt doubt;
-  Dtype stored;   // the type of `elements`, which is i32 for text; none if they are still to be stored
+  enum { STORED_NOTHING, STORED_INTEGERS, STORED_FLOATS, STORED_TICKS, STORED_TEXT } stored; // by the survey
+  int stored_decimals;
   void *elements; // with 8 bytes of room for each row
 } CsvColumn;
 
 void csv_column_start_piece(CsvColumn *column);
-Status csv_column_survey(CsvColumn *column, int64_t row, const Cell *cell);
-// A short cut for columns that all expect numbers: surveys and passes the next record without splitting it first. At
-// anything but bare digits it returns false, and the record is to be surveyed cell by cell.
-bool csv_columns_survey_numbers(CsvColumn *columns, int count, int64_t row, Records *records);
+// Here and below, text is stored as its place in the piece's `text`, until csv_column_code turns that into codes.
+void csv_column_survey(CsvColumn *column, int64_t row, const Cell *cell, const char *text);
 
 typedef struct {
   Reading decimal, dates; // the options', if given; the decimal mark is also kept here once a cell has shown it
@@ -69,8 +69,14 @@ Status doubt_refuse(const Doubt *doubt);
 
 // The forms of a cell as the column's options have it read.
 Forms csv_column_forms(const CsvColumn *column, const Cell *cell);
-Status csv_column_store(CsvColumn *column, Reading decimal, int64_t row, const Cell *cell);
+// Threads may store in one column at once, but for one that takes units and has no numbers yet.
+Status csv_column_store(CsvColumn *column, Reading decimal, int64_t row, const Cell *cell, const char *text);
+static inline bool csv_column_takes_units(const CsvColumn *column) {
+  return column->chosen.content == CONTENT_NUMBERS && column->chosen.dtype != DTYPE_BOOL;
+}
+// This spoils the text of its cells.
+Status csv_column_code(CsvColumn *column, int64_t rows, const CsvSource *source, Sharer share);
 void csv_column_free(CsvColumn *column);
 
-// The code of the cell's text, which is added to the labels if it is new.
-Status cell_label(const Cell *cell, bool has_guards, Labels *labels, int32_t *code);
+// Without its guard, and with doubled quotes made single in place.
+String cell_unquote(const Cell *cell, bool has_guards);

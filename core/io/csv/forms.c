@@ -86,32 +86,30 @@ static Forms date_misfits(DateScan scan, const Date *date) {
   return llabs(date->seconds) < surely_inside || date_ticks(date, MAX_DECIMALS, &ticks) ? 0 : OUTSIDE_NANOSECONDS;
 }
 
-static Forms date_forms(const Cell *cell) {
+static Forms date_forms(const Cell *cell, Date *date) {
   const char *end = cell->text + cell->length;
-  Date date;
-  DateScan month_first = scan_date(cell->text, end, false, &date);
+  DateScan month_first = scan_date(cell->text, end, false, date);
   if (month_first == DATE_NONE) return 0;
-  Forms forms = FORM_DATE | (date.without_day ? IS_CODE : 0) | (date.short_year ? IS_ODD : 0) |
-                (date.dotted ? IS_DOTTED : 0) | needs_decimals(date.decimals) |
-                (date.year_may_lead ? YEAR_MAY_LEAD : 0) | (date.year_is_last ? YEAR_IS_LAST : 0);
-  Forms misfits = date_misfits(month_first, &date);
-  if (!date.ordered) return forms | in_both_readings(misfits);
-  DateScan day_first = scan_date(cell->text, end, true, &date);
-  forms |= misfits | in_reading(READING_DAY_FIRST, date_misfits(day_first, &date)) | needs_decimals(date.decimals);
+  Forms forms = FORM_DATE | (date->without_day ? IS_CODE : 0) | (date->short_year ? IS_ODD : 0) |
+                (date->dotted ? IS_DOTTED : 0) | needs_decimals(date->decimals) |
+                (date->year_may_lead ? YEAR_MAY_LEAD : 0) | (date->year_is_last ? YEAR_IS_LAST : 0);
+  Forms misfits = date_misfits(month_first, date);
+  if (!date->ordered) return forms | in_both_readings(misfits);
+  DateScan day_first = scan_date(cell->text, end, true, date);
+  forms |= misfits | in_reading(READING_DAY_FIRST, date_misfits(day_first, date)) | needs_decimals(date->decimals);
   return month_first == DATE_VALID && day_first == DATE_VALID ? forms | DIFFERS : forms;
 }
 
-Forms cell_forms(const Cell *cell) {
+Forms cell_forms_and_date(const Cell *cell, Date *date) {
   if (cell->length == 0) return cell->quoted ? FORM_QUOTES : FORM_GAP;
   Cell value = cell_trimmed(cell);
+  if (!is_digit(*value.text) && is_gap(&value)) return FORM_GAP;
+  if (!is_digit(*value.text) && (cell_spells(&value, "true") || cell_spells(&value, "false"))) return FORM_BOOLEAN;
+  Forms forms = date_forms(&value, date);
   Number number;
-  if (scan_number(value.text, value.text + value.length, &number)) return plain_number_forms(&value, &number);
-  Forms forms = date_forms(&value);
+  if (!forms && scan_number(value.text, value.text + value.length, &number)) return plain_number_forms(&value, &number);
   if (!forms) forms = local_number_forms(&value);
-  if (forms) return forms;
-  if (is_gap(&value)) return FORM_GAP;
-  if (is_placeholder(&value) || is_amount(&value)) return FORM_STRAY;
-  return cell_spells(&value, "true") || cell_spells(&value, "false") ? FORM_BOOLEAN : FORM_TEXT;
+  return forms ? forms : is_placeholder(&value) || is_amount(&value) ? FORM_STRAY : FORM_TEXT;
 }
 
 bool looks_like_formula(const char *text, size_t length) {

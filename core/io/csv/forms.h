@@ -50,7 +50,9 @@ static inline Forms in_reading(Reading reading, Forms facts) { return reading ==
 static inline Forms in_both_readings(Forms facts) { return facts | in_reading(READING_COMMA, facts); }
 static inline Forms needs_decimals(int decimals) { return decimals ? NEEDS_MILLISECONDS << (decimals / 3 - 1) : 0; }
 
-Forms cell_forms(const Cell *cell);
+// The date is set where the forms show one that is the same in both readings.
+Forms cell_forms_and_date(const Cell *cell, Date *date);
+static inline Forms cell_forms(const Cell *cell) { return cell_forms_and_date(cell, &(Date){0}); }
 
 // The types that it does not fit.
 static inline Forms number_misfits(const Number *number) {

@@ -115,8 +115,8 @@ static Doubt infer_date_unit(CsvColumn *column) {
                   "is out of range, since dates with nanoseconds only reach from 1677 to 2262" OR_SECONDS);
   bool is_f64 = column->chosen.dtype == DTYPE_F64;
   column->has_no_unit = is_f64 && found.problem;
-  *kind = column->has_no_unit ? (Kind){0}
-                              : (Kind){.name = KIND_DATE, .decimals = kind->decimals, .gaps = kind->gaps || is_f64};
+  kind->gaps |= is_f64 || column->forms & (ANY_GAP | FORM_STRAY);
+  *kind = column->has_no_unit ? (Kind){0} : (Kind){.name = KIND_DATE, .decimals = kind->decimals, .gaps = kind->gaps};
   column->type.dtype = column->has_no_unit ? DTYPE_F64 : DTYPE_I64;
   return is_f64 ? (Doubt){0} : found;
 }
@@ -161,10 +161,13 @@ static Doubt check_type(const CsvColumn *column, Reading reading, bool is_first_
 }
 
 static bool stored_values_hold(const CsvColumn *column, Reading decimal) {
-  if (column->type.content == CONTENT_TEXT) return column->stored == DTYPE_I32;
+  if (column->type.content == CONTENT_TEXT) return column->stored == STORED_TEXT;
+  if (column->type.content == CONTENT_DATES)
+    return column->stored == STORED_TICKS && !column->has_no_unit && column->stored_decimals == column->kind.decimals;
   bool has_point = has(column, READING_COMMA, UNREADABLE) || column->forms & DIFFERS;
-  return column->stored == column->type.dtype && column->stored != DTYPE_I32 && !(column->forms & IS_CODE) &&
-         !(decimal == READING_COMMA && has_point) && column->type.content == CONTENT_NUMBERS;
+  if (column->forms & IS_CODE || (decimal == READING_COMMA && has_point)) return false;
+  return column->stored == STORED_INTEGERS ? column->type.dtype == DTYPE_I64
+                                           : column->stored == STORED_FLOATS && column->type.dtype == DTYPE_F64;
 }
 
 static Doubt infer_column(CsvColumn *column, const Conventions *conventions) {
@@ -182,7 +185,7 @@ static Doubt infer_column(CsvColumn *column, const Conventions *conventions) {
   }
   if (column->type.content == CONTENT_TEXT) column->kind.name = KIND_TEXT;
   if (!column->type.dtype) column->type.dtype = obvious_dtype(column, reading);
-  if (!stored_values_hold(column, conventions->decimal)) column->stored = DTYPE_NONE;
+  if (!stored_values_hold(column, conventions->decimal)) column->stored = STORED_NOTHING;
   if (column->chosen.content || column->type.content == CONTENT_TEXT) return (Doubt){0};
   return check_type(column, reading, is_first_piece);
 }

@@ -22,10 +22,11 @@ static Status create_columns(CsvReader *reader, int width) {
 // `kept` leads from a name's code to its column, until the columns are selected.
 static Status name_column(CsvReader *reader, int column, const Cell *name) {
   int32_t code;
-  TRY(cell_label(name, reader->is_own, &reader->names, &code));
+  String text = cell_unquote(name, reader->is_own);
+  TRY(labels_intern(&reader->names, text, &code));
   if (code <= reader->kept_count)
     return FAIL(STATUS_INVALID, "the name '%s' is already that of column %d; the option 'names' must tell them apart",
-                excerpt(name->text, name->length).text, reader->kept[code - 1] + 1);
+                excerpt(text.text, text.length).text, reader->kept[code - 1] + 1);
   reader->kept[reader->kept_count++] = column;
   reader->columns[column].name = labels_at(reader->names, code).text;
   reader->columns[column].role = COLUMN_KEPT;
@@ -150,15 +151,6 @@ static Conventions conventions_of(const CsvOptions *options, char separator) {
   return conventions;
 }
 
-// Passes up to so many rows after `ahead`.
-static Status look_ahead(CsvReader *reader, int64_t rows) {
-  for (; rows > 0 && !reader->has_ended; rows--) {
-    TRY(csv_source_peek(&reader->source, &reader->ahead, &reader->record));
-    reader->has_ended = reader->record.count == 0;
-  }
-  return STATUS_OK;
-}
-
 // From the end of the header to the first row of data.
 static Status start_rows(CsvReader *reader, const CsvOptions *options) {
   CsvSource *source = &reader->source;
@@ -185,12 +177,14 @@ static Status open_table(const char *path, const CsvOptions *options, CsvReader 
   TRY(read_names(reader, options, sample));
   TRY(start_rows(reader, options));
   reader->conventions = conventions_of(options, reader->source.records.separator);
+  for (int i = 0; i < reader->width; i++) reader->columns[i].zone = options->zone;
   TRY(choose_types(reader, options));
   return options->columns.list ? select_columns(reader, options->columns) : STATUS_OK;
 }
 
 Status csv_open(const char *path, const CsvOptions *options, CsvReader *reader) {
-  *reader = (CsvReader){.record.cells = malloc((CSV_MAX_COLUMNS + 1) * sizeof(Cell))};
+  *reader = (CsvReader){.record.cells = malloc(CSV_RECORD_BYTES), .share = options->share};
+  reader->block_bytes = options->block_bytes ? options->block_bytes : 1 << 18;
   Sample *sample = malloc(sizeof *sample);
   Status status = reader->record.cells && sample ? open_table(path, options, reader, sample) : FAIL_HOST_MEMORY();
   free(sample);
@@ -202,6 +196,7 @@ void csv_close(CsvReader *reader) {
   free(reader->columns);
   free(reader->kept);
   free(reader->record.cells);
+  free(reader->blocks.items);
   labels_release(reader->names);
   labels_release(reader->gaps);
   csv_source_close(&reader->source);
@@ -215,119 +210,11 @@ Status csv_locate(const CsvReader *reader, int64_t line, int column, Status stat
                            status);
 }
 
-static bool is_blank(const Record *record) {
-  return record->count == 1 && record->cells[0].length == 0 && !record->cells[0].quoted;
-}
-
-// Fills a short row up with gaps.
-static void pad_record(CsvReader *reader) {
-  Record *record = &reader->record;
-  for (; record->count < reader->width; record->count++)
-    record->cells[record->count] = (Cell){.text = "", .line = record->cells[0].line};
-}
-
 // A row that has been surveyed, once more.
-static bool read_again(CsvReader *reader, Records *records) {
-  if (!records_next(records, &reader->record)) return false;
-  pad_record(reader);
+static bool read_again(Records *records, Record *record, int width) {
+  if (!records_next(records, record)) return false;
+  pad_record(record, width);
   return true;
-}
-
-static Status grow_columns(CsvReader *reader, int64_t most_rows) {
-  int64_t capacity = reader->capacity ? 2 * reader->capacity : 16;
-  if (capacity > most_rows) capacity = most_rows;
-  for (int i = 0; i < reader->kept_count; i++) {
-    CsvColumn *column = &reader->columns[reader->kept[i]];
-    void *elements = resize_memory(column->elements, capacity * sizeof(Bits));
-    if (!elements) return FAIL(STATUS_OUT_OF_MEMORY, "%s: out of host memory for its rows", reader->source.input.name);
-    column->elements = elements;
-  }
-  reader->capacity = capacity;
-  return STATUS_OK;
-}
-
-static Status survey_cell(CsvColumn *column, int64_t row, const Cell *cell) {
-  if (column->role != COLUMN_NAMELESS) return csv_column_survey(column, row, cell);
-  if (cell->length == 0) return STATUS_OK;
-  return FAIL(STATUS_INVALID,
-              "'%s' is in a column with no name; the option 'names' names all columns, 'columns' keeps only some, and "
-              "'skip' drops lines above the header",
-              excerpt(cell->text, cell->length).text);
-}
-
-// The last that could not be a note. It is counted from the start of the piece, since the text moves.
-typedef struct {
-  ptrdiff_t offset;
-  int64_t line, row;
-} LastRow;
-
-static Status fit_record(CsvReader *reader) {
-  const Record *record = &reader->record;
-  bool is_empty = true;
-  for (int i = 0; i < record->count; i++) is_empty &= record->cells[i].length == 0 && !record->cells[i].quoted;
-  if (!is_empty && (record->count > reader->width || reader->short_rows != CHOICE_YES)) return refuse_ragged(reader);
-  pad_record(reader);
-  reader->record.count = reader->width;
-  return STATUS_OK;
-}
-
-// Returns through `are_numbers` whether all columns still expect numbers.
-static Status survey_record(CsvReader *reader, bool *are_numbers) {
-  const Record *record = &reader->record;
-  if (record->count != reader->width) TRY(fit_record(reader));
-  CsvColumn *columns = reader->columns;
-  const Cell *cells = record->cells;
-  int width = reader->width;
-  for (int i = 0; reader->rows + reader->earlier_rows == 0 && i < width; i++) columns[i].is_quoted = cells[i].quoted;
-  Forms before = columns[0].forms;
-  bool all_numbers = reader->gaps.count == 0, may_be_header = true;
-  for (int i = 0; i < width; i++) {
-    if (may_be_header && columns[i].name && *cells[i].text == *columns[i].name) {
-      may_be_header = false;
-      TRY(refuse_repeated_header(reader));
-    }
-    Status status = survey_cell(&columns[i], reader->rows, &cells[i]);
-    if (status) return csv_locate(reader, cells[i].line, i, status);
-    all_numbers &= columns[i].stored == DTYPE_I64 || columns[i].stored == DTYPE_F64;
-  }
-  *are_numbers = all_numbers;
-  bool is_first_word = columns[0].forms & ~before & FORM_TEXT;
-  return is_first_word || (width > 1 && cells[1].length == 0) ? refuse_note(reader, is_first_word) : STATUS_OK;
-}
-
-// Gets the next record, and notes the rows of separators before it, unless an empty line shows them to be spacing.
-static Status next_record(CsvReader *reader) {
-  Records *records = &reader->source.records;
-  records->passed_separators = 0;
-  records->passed_empty_line = false;
-  TRY(csv_source_next(&reader->source, &reader->record));
-  if (!records->passed_separators || records->passed_empty_line) return STATUS_OK;
-  if (!reader->blank_line) reader->blank_line = records->passed_separators;
-  if (!reader->inner_blank_line && reader->record.count > 0 && reader->rows + reader->earlier_rows > 0)
-    reader->inner_blank_line = records->passed_separators;
-  return STATUS_OK;
-}
-
-static Status survey_rows(CsvReader *reader, int64_t most_rows, LastRow *last) {
-  CsvSource *source = &reader->source;
-  for (int i = 0; i < reader->width; i++) csv_column_start_piece(&reader->columns[i]);
-  bool are_numbers = false;
-  const bool looks_ahead = reader->skip_last > 0;
-  for (reader->rows = 0; reader->rows < most_rows && !reader->has_ended; reader->rows++) {
-    if (reader->rows == reader->capacity) TRY(grow_columns(reader, most_rows));
-    LastRow place = {source->records.at - source->kept, source->records.line, reader->rows};
-    bool is_counted = looks_ahead, may_be_note = false;
-    if (!are_numbers || !csv_columns_survey_numbers(reader->columns, reader->width, reader->rows, &source->records)) {
-      TRY(next_record(reader));
-      if (reader->record.count == 0) break;
-      is_counted = is_counted && !is_blank(&reader->record);
-      may_be_note = fills_only_first(&reader->record);
-      TRY(survey_record(reader, &are_numbers));
-    }
-    if (!may_be_note) *last = place;
-    if (is_counted) TRY(look_ahead(reader, 1));
-  }
-  return STATUS_OK;
 }
 
 // Where all columns are numbers, only its position tells a row from the next, so a row of separators may well be a row
@@ -362,15 +249,16 @@ static void add_doubt(const CsvColumn *column, const char *said) {
 
 static Status refuse_doubts(CsvReader *reader) {
   CsvColumn *columns = reader->columns;
-  Records records = csv_source_kept(&reader->source);
-  for (int64_t row = 0; row < reader->rows && read_again(reader, &records); row++)
+  Records records = csv_source_at(&reader->source, reader->blocks.items[0]);
+  for (int64_t row = 0; row < reader->rows && read_again(&records, &reader->record, reader->width); row++)
     for (int i = 0; i < reader->width; i++)
       if (columns[i].doubt.problem) doubt_consider(&columns[i], &reader->record.cells[i]);
   int first = 0, listed = 0, unlisted = 0;
   while (!columns[first].doubt.problem) first++;
   Status status = csv_locate(reader, columns[first].doubt.culprit.line, first, doubt_refuse(&columns[first].doubt));
-  records = csv_source_kept(&reader->source);
-  if (reader->earlier_rows == 0 && columns[first].doubt.forms == FORM_STRAY && read_again(reader, &records) &&
+  records = csv_source_at(&reader->source, reader->blocks.items[0]);
+  if (reader->earlier_rows == 0 && columns[first].doubt.forms == FORM_STRAY &&
+      read_again(&records, &reader->record, reader->width) &&
       reader->record.cells[first].text == columns[first].doubt.culprit.text)
     (void)FAIL(status, "%s; if the row holds units, 'skip_after_header' drops it", status_message());
   for (int i = first + 1; i < reader->width; i++) {
@@ -385,49 +273,67 @@ static Status refuse_doubts(CsvReader *reader) {
   return unlisted ? FAIL(status, "%s and %d more", status_message(), unlisted) : status;
 }
 
-static Status store_rows(CsvReader *reader) {
-  enum { CELLS_PER_STEP = 1 << 16 };
-  Input *input = &reader->source.input;
-  Records records = csv_source_kept(&reader->source);
-  for (int64_t row = 0, cells = 0; row < reader->rows && read_again(reader, &records); row++) {
-    for (int i = 0; i < reader->width; i++) {
+// The second pass, over some blocks.
+typedef struct {
+  const CsvReader *reader;
+  const Place *blocks;
+} Rereading;
+
+static Status store_block(void *data, int k) {
+  const CsvReader *reader = ((Rereading *)data)->reader;
+  const Place *block = ((Rereading *)data)->blocks + k;
+  Record record = {.cells = malloc(CSV_RECORD_BYTES)};
+  Status status = record.cells ? check_interrupt(reader->source.input.interrupt) : FAIL_HOST_MEMORY();
+  Records records = csv_source_at(&reader->source, *block);
+  for (int64_t row = block->row; !status && row < block[1].row && read_again(&records, &record, reader->width); row++)
+    for (int i = 0; !status && i < reader->width; i++) {
       CsvColumn *column = &reader->columns[i];
-      const Cell *cell = &reader->record.cells[i];
       if (column->role != COLUMN_KEPT || column->stored) continue;
-      Status status = csv_column_store(column, reader->conventions.decimal, row, cell);
-      if (status) return csv_locate(reader, cell->line, i, status);
+      status = csv_column_store(column, reader->conventions.decimal, row, &record.cells[i], reader->source.kept);
+      if (status) status = csv_locate(reader, record.cells[i].line, i, status);
     }
-    cells += reader->width;
-    if (cells < CELLS_PER_STEP) continue;
-    cells = 0;
-    TRY(check_interrupt(input->interrupt));
-    progress_show(&input->progress, "converting", row, reader->rows);
+  free(record.cells);
+  return status;
+}
+
+static Status store_rows(CsvReader *reader) {
+  for (int first = 0, count; first < reader->blocks.count - 1; first += count) {
+    bool all_stored = true, awaits_unit = false;
+    for (int i = 0; i < reader->kept_count; i++) {
+      const CsvColumn *column = &reader->columns[reader->kept[i]];
+      all_stored &= column->stored != STORED_NOTHING;
+      awaits_unit |= !column->stored && csv_column_takes_units(column) && !column->has_numbers;
+    }
+    if (all_stored) break;
+    count = awaits_unit ? 1 : (int)least(reader->blocks.count - 1 - first, 256);
+    TRY(share_parts(reader->share, count, store_block, &(Rereading){reader, reader->blocks.items + first}));
+    progress_show(&reader->source.input.progress, "converting", first + count, reader->blocks.count - 1);
   }
   return STATUS_OK;
 }
 
-static void leave_piece(CsvReader *reader) {
-  reader->ahead -= reader->source.records.at - reader->source.kept;
-  csv_source_forget(&reader->source);
-  for (int i = 0; i < reader->kept_count; i++) {
-    CsvColumn *column = &reader->columns[reader->kept[i]];
-    column->sum += csv_column_sum(column, 0, reader->rows);
-  }
-  reader->earlier_rows += reader->rows;
+static Status add_to_sum(void *data, int i) {
+  CsvReader *reader = data;
+  CsvColumn *column = &reader->columns[reader->kept[i]];
+  column->sum += csv_column_sum(column, 0, reader->rows);
+  return STATUS_OK;
 }
 
 Status csv_read(CsvReader *reader, int64_t most_rows) {
   assert(most_rows > 0);
-  leave_piece(reader);
-  LastRow last = {0};
-  TRY(survey_rows(reader, most_rows, &last));
+  CsvSource *source = &reader->source;
+  TRY(share_parts(reader->blocks.count > 4 ? reader->share : NULL, reader->kept_count, add_to_sum, reader));
+  reader->earlier_rows += reader->rows;
+  reader->ahead -= source->records.at - source->kept;
+  source->kept = source->records.at;
+  TRY(survey_piece(reader, most_rows));
   if (!csv_columns_infer(reader->columns, reader->width, &reader->conventions)) return refuse_doubts(reader);
   TRY(refuse_blank_row(reader));
-  bool all_stored = true;
-  for (int i = 0; i < reader->kept_count; i++) all_stored &= reader->columns[reader->kept[i]].stored != DTYPE_NONE;
-  if (!all_stored) TRY(store_rows(reader));
-  Records records = csv_source_kept(&reader->source);
-  records.at += last.offset;
-  records.line = last.line;
-  return reader->rows > 0 && read_again(reader, &records) ? refuse_totals(reader, last.row) : STATUS_OK;
+  TRY(store_rows(reader));
+  Records records = csv_source_at(source, reader->last);
+  if (reader->rows > 0 && read_again(&records, &reader->record, reader->width))
+    TRY(refuse_totals(reader, reader->last.row));
+  for (int i = 0; i < reader->kept_count; i++)
+    TRY(csv_column_code(&reader->columns[reader->kept[i]], reader->rows, source, reader->share));
+  return STATUS_OK;
 }

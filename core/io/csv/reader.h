@@ -27,7 +27,10 @@ typedef struct {
   NameList names, columns, gaps;
   const TypeChoice *types; // a column's format comes after its type
   size_t type_count;
+  const Zone *zone;
   Interrupt interrupt;
+  Sharer share;
+  int block_bytes; // of text for one thread at a time; only tests set it
 } CsvOptions;
 
 typedef struct {
@@ -43,6 +46,10 @@ typedef struct {
   int *kept;              // the columns of the result, in its order
   int64_t rows, capacity; // of the piece
   int64_t earlier_rows;
+  LIST(Place) blocks; // the start of each, and the end of the piece
+  Place last;         // row that could not be a note
+  Sharer share;
+  int64_t block_bytes;
   int64_t skip_last;
   ptrdiff_t ahead; // for skip_last: the offset in the kept text after the next row and that many more
   bool has_ended;  // there are not so many
@@ -57,6 +64,15 @@ Status csv_open(const char *path, const CsvOptions *options, CsvReader *reader);
 // be closed.
 Status csv_read(CsvReader *reader, int64_t most_rows);
 void csv_close(CsvReader *reader);
+
+// ---- The first pass over a piece ----
+
+// Splits and surveys its rows, on all threads.
+Status survey_piece(CsvReader *reader, int64_t most_rows);
+// Passes up to so many rows after `ahead`.
+Status look_ahead(CsvReader *reader, int64_t rows);
+// Fills a short row up with gaps.
+void pad_record(Record *record, int width);
 
 // ---- Rows that are no data, though they have its shape: a repeated header, notes and totals. Each would spoil a
 // column or a sum, so it is an error. These may move the text, and overwrite the reader's record ----

@@ -20,10 +20,11 @@ typedef struct {
 } Cell;
 
 typedef struct {
-  Cell *cells; // with room for CSV_MAX_COLUMNS + 1
+  Cell *cells; // of CSV_RECORD_BYTES
   int count;
   const char *problem; // with the last of the cells
 } Record;
+#define CSV_RECORD_BYTES ((CSV_MAX_COLUMNS + 1) * sizeof(Cell))
 
 // A place in the text. A copy of it reads the same records again.
 typedef struct {
@@ -45,6 +46,7 @@ bool records_next(Records *records, Record *record);
 // Passes one line, whatever its quotes. Returns false if the text holds no further whole one.
 bool records_skip_line(Records *records);
 
+static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
 // From its first byte. A carriage return that ends the text may yet be followed by a line feed. Python's csv module

@@ -196,7 +196,10 @@ bool respell_by_format(const Cell *cell, const char *format, Respelling *plain) 
   if (find_field(format, "zs"))
     (void)snprintf(offset, sizeof offset, "%c%02ld:%02ld", time.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
   // %Y would take 24 for the year 24.
-  return rest && !*rest && time.tm_year >= 1000 - 1900 &&
-         spell(plain, "%ld-%02d-%02d %02d:%02d:%02d.%.*s%s", time.tm_year + 1900L, time.tm_mon + 1, time.tm_mday,
+  if (!rest || *rest || time.tm_year < 1000 - 1900) return false;
+  // A day starts even where a zone's clocks skip midnight.
+  if (!find_field(format, "HIklMSfTRrXcszEO"))
+    return spell(plain, "%ld-%02d-%02d", time.tm_year + 1900L, time.tm_mon + 1, time.tm_mday);
+  return spell(plain, "%ld-%02d-%02d %02d:%02d:%02d.%.*s%s", time.tm_year + 1900L, time.tm_mon + 1, time.tm_mday,
                time.tm_hour, time.tm_min, time.tm_sec, (int)fraction.length, fraction.text, offset);
 }

@@ -23,14 +23,14 @@ static bool take(Block *block, const char *prefix) {
 }
 
 static Status refuse_other_formats(const Input *input, Block block) {
-  static const char packed[] = "this is packed by a program other than gzip; unpack it first";
+  static const char packed[] = "this is packed by a program other than gzip or zstd; unpack it first";
   static const struct {
     const char *signature, *problem;
   } others[] = {
-      {"PK\x03\x04", "this is a zip archive or a workbook; export it as CSV"},
+      {"PK\x03\x04", "this is a zip archive or a workbook; export it as CSV, or read a .npz file with gpu.load"},
       {"\xD0\xCF\x11\xE0", "this is a workbook; export it as CSV"},
       {"\x93NUMPY", "this is a .npy file; read it with gpu.load"},
-      {"\x28\xB5\x2F\xFD", packed},
+      {"PAR1\x15", "this is a Parquet file; read it with gpu.read_parquet"},
       {"\3757zXZ", packed},
       {"BZh91AY", packed},
   };
@@ -146,16 +146,17 @@ static Status decoder_read(Decoder *decoder, Input *input, char *text, size_t *l
   return STATUS_OK;
 }
 
-// Makes room for one more block and the line feeds after it.
-static Status make_room(CsvSource *source) {
+// For so many more bytes, a block, and the line feeds after it. If memory must grow, it is for `expected` more.
+static Status make_room(CsvSource *source, size_t bytes, size_t expected) {
   Records *records = &source->records;
   size_t length = records->end - source->kept, read = records->at - source->kept;
   if (source->kept != source->memory) memmove(source->memory, source->kept, length);
-  size_t needed = length + DECODER_OUTPUT_BYTES + CSV_END_BYTES;
-  char *memory = needed > source->capacity ? resize_memory(source->memory, needed + length / 2) : NULL;
+  size_t needed = length + bytes + DECODER_OUTPUT_BYTES + CSV_END_BYTES;
+  size_t capacity = needed + (expected ? expected : length / 2);
+  char *memory = needed > source->capacity ? resize_memory(source->memory, capacity) : NULL;
   if (memory) {
     source->memory = memory;
-    source->capacity = needed + length / 2;
+    source->capacity = capacity;
   }
   source->kept = source->memory;
   records->at = source->memory + read;
@@ -164,18 +165,15 @@ static Status make_room(CsvSource *source) {
   return FAIL(STATUS_OUT_OF_MEMORY, "%s: out of host memory for its text", source->input.name);
 }
 
-static Status read_block(CsvSource *source) {
-  TRY(make_room(source));
-  Records *records = &source->records;
-  char *end = source->memory + (records->end - source->memory);
-  size_t length;
-  TRY(decoder_read(&source->decoder, &source->input, end, &length));
-  memset(end + length, '\n', CSV_END_BYTES);
-  records->end += length;
-  records->is_final = source->decoder.ended;
-  if (!source->decoder.problem) return STATUS_OK;
-  Records rest = *records;
-  rest.is_final = false;
+static char *text_end(const CsvSource *source) { return source->memory + (source->records.end - source->memory); }
+
+static void add_text(CsvSource *source, size_t length) {
+  source->records.end += length;
+  memset(text_end(source), '\n', CSV_END_BYTES);
+}
+
+static Status refuse_text(const CsvSource *source) {
+  Records rest = source->records;
   while (records_skip_line(&rest)) continue;
   int64_t line = rest.line + (rest.at < rest.end && rest.end[-1] == '\r');
   if (source->decoder.marked)
@@ -186,23 +184,88 @@ static Status read_block(CsvSource *source) {
   return FAIL(STATUS_INVALID, "%s, line %" PRId64 ": %s", source->input.name, line, source->decoder.problem);
 }
 
+static bool can_read(const CsvSource *source) { return !source->records.is_final && !source->decoder.problem; }
+
+// A problem waits until the text after it is needed, so that errors come in the order of the file.
+static Status read_block(CsvSource *source) {
+  TRY(make_room(source, 0, 0));
+  size_t length;
+  TRY(decoder_read(&source->decoder, &source->input, text_end(source), &length));
+  add_text(source, length);
+  source->records.is_final = source->decoder.ended && !source->decoder.problem;
+  return STATUS_OK;
+}
+
+enum { MOST_STRETCHES = 64, STRETCH_BYTES = 8 * DECODER_INPUT_BYTES };
+
+typedef struct {
+  int descriptor;
+  int64_t position;
+  char *text;
+  size_t size;
+  Block sound[MOST_STRETCHES]; // the whole characters of each stretch, up to the first that is not text
+} Stretches;
+
+static Status read_stretch(void *data, int k) {
+  Stretches *all = data;
+  size_t start = k * (size_t)STRETCH_BYTES;
+  size_t size = all->size - start < STRETCH_BYTES ? all->size - start : STRETCH_BYTES;
+  char *at = all->text + start;
+  bool is_whole = pread(all->descriptor, at, size, all->position + (off_t)start) == (ssize_t)size;
+  if (!is_whole) memset(at, 0, size);
+  Block block = {at, strnlen(at, size)};
+  while (block.length > 0 && (*block.at & 0xC0) == 0x80) block = (Block){block.at + 1, block.length - 1};
+  all->sound[k] = (Block){block.at, utf8_length(block)};
+  return STATUS_OK;
+}
+
+// Takes a plain file's text for as long as it is sound, and leaves any trouble for read_block to find.
+static Status read_stretches(CsvSource *source, Sharer share, size_t size) {
+  Input *input = &source->input;
+  int64_t held = (int64_t)source->decoder.held;
+  Stretches all = {fileno(input->file), input->size - input_left(input) - held, text_end(source), .size = size};
+  int count = (int)((size + STRETCH_BYTES - 1) / STRETCH_BYTES);
+  TRY(share_parts(share, count, read_stretch, &all));
+  char *at = all.text;
+  for (int k = 0; k < count; k++) {
+    at += utf8_length((Block){at, strnlen(at, all.sound[k].at - at)});
+    if (at < all.sound[k].at) break;
+    at += all.sound[k].length;
+  }
+  add_text(source, at - all.text);
+  source->decoder.held = 0;
+  return input_skip(input, at - all.text - held);
+}
+
+Status csv_source_fill(CsvSource *source, Sharer share, int64_t bytes, int64_t expected) {
+  const Records *records = &source->records;
+  int64_t left = input_left(&source->input), size = least(bytes - (records->end - records->at), left);
+  if (size >= DECODER_INPUT_BYTES && !source->decoder.converter && can_read(source)) {
+    size = least(size, (int64_t)MOST_STRETCHES * STRETCH_BYTES);
+    TRY(make_room(source, size, least(expected, left)));
+    TRY(read_stretches(source, share, size));
+  }
+  while (can_read(source) && records->end - records->at < bytes) TRY(read_block(source));
+  return STATUS_OK;
+}
+
 Status csv_source_open(const char *path, const char *encoding, Interrupt interrupt, CsvSource *source) {
-  *source = (CsvSource){.memory = malloc(1), .kept_line = 1};
+  *source = (CsvSource){.memory = malloc(1)};
   if (!source->memory) return FAIL_HOST_MEMORY();
   source->kept = source->memory;
   source->records = (Records){.at = source->memory, .end = source->memory, .line = 1};
   if (encoding) TRY(start_converting(&source->decoder, encoding));
   TRY(input_open(path, interrupt, &source->input));
   input_start_progress(&source->input);
-  return read_block(source);
+  TRY(read_block(source));
+  return source->decoder.problem ? refuse_text(source) : STATUS_OK;
 }
 
 // Doubles what is unread, so that a record of many blocks is not split again after each.
 Status csv_source_extend(CsvSource *source) {
-  const Records *records = &source->records;
-  for (ptrdiff_t enough = 2 * (records->end - records->at); !records->is_final && records->end - records->at <= enough;)
-    TRY(read_block(source));
-  return STATUS_OK;
+  if (source->is_borrowed) return STATUS_INVALID;
+  if (source->decoder.problem) return refuse_text(source);
+  return csv_source_fill(source, NULL, 2 * (source->records.end - source->records.at) + 1, 0);
 }
 
 Status csv_source_next(CsvSource *source, Record *record) {
@@ -218,8 +281,7 @@ Status csv_source_next(CsvSource *source, Record *record) {
 
 Status csv_source_peek(CsvSource *source, ptrdiff_t *offset, Record *record) {
   for (;;) {
-    Records ahead = source->records;
-    ahead.at = source->kept + *offset;
+    Records ahead = csv_source_at(source, (Place){.offset = *offset, .line = 1});
     ahead.keeps_gaps = false;
     ahead.gaps_until = 0;
     if (records_next(&ahead, record) && (!record->problem || records_skip_line(&ahead))) {
@@ -240,21 +302,16 @@ Status csv_source_skip_lines(CsvSource *source, int64_t count) {
       continue;
     }
     if (records->is_final) break;
-    csv_source_forget(source);
+    source->kept = records->at;
     TRY(csv_source_extend(source));
   }
   return STATUS_OK;
 }
 
-void csv_source_forget(CsvSource *source) {
-  source->kept = source->records.at;
-  source->kept_line = source->records.line;
-}
-
-Records csv_source_kept(const CsvSource *source) {
+Records csv_source_at(const CsvSource *source, Place place) {
   Records records = source->records;
-  records.at = source->kept;
-  records.line = source->kept_line;
+  records.at = source->kept + place.offset;
+  records.line = place.line;
   return records;
 }
 

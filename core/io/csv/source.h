@@ -1,9 +1,10 @@
-// A window on a CSV file's text. It grows as records are asked for, and holds them until it is told to forget them.
+// A window on a CSV file's text. It grows as records are asked for, and holds them until `kept` moves on.
 #pragma once
 
 #include <iconv.h>
 #include <stddef.h>
 
+#include "base/threads.h"
 #include "io/csv/records.h"
 #include "io/file/input.h"
 
@@ -31,14 +32,22 @@ typedef struct {
   size_t capacity;
   Records records;  // what has not been read yet
   const char *kept; // where the text that is still needed starts
-  int64_t kept_line;
+  bool is_borrowed; // it is a copy, which cannot be extended
 } CsvSource;
+
+// Where a row starts. It is counted from `kept`, since the text moves.
+typedef struct {
+  ptrdiff_t offset;
+  int64_t line, row;
+} Place;
 
 // The encoding is a name for iconv, or NULL for UTF-8; a byte-order mark overrules it. Call csv_source_close whether or
 // not this succeeds.
 Status csv_source_open(const char *path, const char *encoding, Interrupt interrupt, CsvSource *source);
 // Reads more text, unless it is final. This moves the text, so cells and copies of `records` become invalid.
 Status csv_source_extend(CsvSource *source);
+// Likewise, until so many bytes are unread or there is no more sound text. `expected` is how many are likely to follow.
+Status csv_source_fill(CsvSource *source, Sharer share, int64_t bytes, int64_t expected);
 // The count is 0 at the end of the file.
 Status csv_source_next(CsvSource *source, Record *record);
 // Looks ahead: gets the row at that offset from `kept`, and moves the offset past it. It passes blank lines, and a
@@ -46,9 +55,8 @@ Status csv_source_next(CsvSource *source, Record *record);
 Status csv_source_peek(CsvSource *source, ptrdiff_t *offset, Record *record);
 Status csv_source_skip_lines(CsvSource *source, int64_t count);
 
-void csv_source_forget(CsvSource *source);
-// The records that were read since csv_source_forget, once more.
-Records csv_source_kept(const CsvSource *source);
+// The records from there on, once more.
+Records csv_source_at(const CsvSource *source, Place place);
 
 // Puts the file, the line and the column, which counts from 0 and may lack a name, in front of the status's message.
 Status csv_source_locate(const CsvSource *source, int64_t line, int column, const char *name, Status status);

@@ -7,6 +7,7 @@
 
 #include "io/csv/forms.h"
 #include "io/utf8.h"
+#include "io/zone.h"
 
 // How a column of the current piece is written.
 typedef struct Style {
@@ -16,7 +17,23 @@ typedef struct Style {
   bool guards_values;     // since no label would show a reader that the column is text
 } Style;
 
-static Status put(CsvWriter *writer, const char *text) { return output_write(&writer->output, text, strlen(text)); }
+// Rows that one thread spells.
+typedef struct {
+  int64_t next, end;
+  char *bytes;
+  size_t length, capacity;
+} Batch;
+
+// Where the next bytes go, with room for so many and a separator; NULL if there is no memory.
+static char *make_room(Batch *batch, size_t bytes) {
+  if (batch->length + bytes >= batch->capacity) {
+    char *grown = realloc(batch->bytes, 2 * (batch->length + bytes));
+    if (!grown) return NULL;
+    batch->bytes = grown;
+    batch->capacity = 2 * (batch->length + bytes);
+  }
+  return batch->bytes + batch->length;
+}
 
 static Forms forms_of(String string) {
   if (string.length > CSV_MAX_CELL_BYTES) return FORM_TEXT;
@@ -24,32 +41,34 @@ static Forms forms_of(String string) {
 }
 
 // Control codes are escaped only for a terminal.
-static Status put_quoted(CsvWriter *writer, String string, size_t *cell_bytes) {
-  size_t start = 0;
-  for (size_t at = 0, size; at < string.length; at += size) {
-    uint32_t code;
-    size = utf8_decode(string.text + at, string.length - at, &code);
-    if (size == 0 || code == 0) return FAIL(STATUS_INVALID, "it is not UTF-8 text, or has a zero byte");
-    if (code != '"' && !(writer->output.is_terminal && is_control(code))) continue;
-    TRY(output_write(&writer->output, string.text + start, at - start));
-    TRY(put(writer, code == '"' ? "\"\"" : escape_character(string.text + at, size, false).text));
-    start = at + size;
-    *cell_bytes += code == '"';
-  }
-  return output_write(&writer->output, string.text + start, string.length - start);
-}
-
-static Status put_text(CsvWriter *writer, String string, bool guards_values) {
+static Status put_text(const CsvWriter *writer, Batch *batch, String string, bool guards_values) {
   static const char too_long[] = "it is longer than the limit of 1 MiB for a cell";
   if (string.length > CSV_MAX_CELL_BYTES) return FAIL(STATUS_INVALID, too_long);
-  bool guarded = looks_like_formula(string.text, string.length) || guard_length(string.text, string.length) ||
-                 (guards_values && looks_like_value(string.text, string.length));
-  const char *guard = guarded ? guard_for(string.text, string.length) : "";
-  size_t cell_bytes = string.length + strlen(guard);
-  TRY(put(writer, "\""));
-  TRY(put(writer, guard));
-  TRY(put_quoted(writer, string, &cell_bytes));
-  return cell_bytes > CSV_MAX_CELL_BYTES ? FAIL(STATUS_INVALID, too_long) : put(writer, "\"");
+  char *to = make_room(batch, 4 * string.length + SPELLING_BYTES);
+  if (!to) return FAIL_HOST_MEMORY();
+  *to++ = '"';
+  size_t cell_bytes = string.length;
+  if (looks_like_formula(string.text, string.length) || guard_length(string.text, string.length) ||
+      (guards_values && looks_like_value(string.text, string.length))) {
+    to = stpcpy(to, guard_for(string.text, string.length));
+    cell_bytes += strlen(guard_for(string.text, string.length));
+  }
+  for (const char *at = string.text, *end = at + string.length; at < end;) {
+    if (*at > '"' && *at < 0x7F) {
+      *to++ = *at++;
+      continue;
+    }
+    uint32_t code;
+    size_t size = utf8_decode(at, end - at, &code);
+    if (size == 0 || code == 0) return FAIL(STATUS_INVALID, "it is not UTF-8 text, or has a zero byte");
+    if (code == '"') *to++ = '"';
+    cell_bytes += code == '"';
+    to = writer->output.is_terminal ? stpcpy(to, escape_character(at, size, false).text) : mempcpy(to, at, size);
+    at += size;
+  }
+  *to++ = '"';
+  batch->length = to - batch->bytes;
+  return cell_bytes > CSV_MAX_CELL_BYTES ? FAIL(STATUS_INVALID, too_long) : STATUS_OK;
 }
 
 static Status find_label(const CsvPart *column, int64_t row, String *label) {
@@ -60,44 +79,48 @@ static Status find_label(const CsvPart *column, int64_t row, String *label) {
   return STATUS_OK;
 }
 
-static size_t spell_integer(uint64_t size, bool negative, char *text) {
-  size_t length = 1 + negative;
-  for (uint64_t rest = size; rest >= 10; rest /= 10) length++;
-  text[0] = '-';
-  for (size_t at = length; at > negative; size /= 10) text[--at] = (char)('0' + size % 10);
-  return length;
+static size_t spell_number(Dtype type, Scalar value, char *text) {
+  if (value.kind == SCALAR_BOOLEAN) return stpcpy(text, value.integer ? "true" : "false") - text;
+  if (value.kind == SCALAR_FLOAT) return spell_float(value.real, text);
+  bool negative = value.integer < 0 && type != DTYPE_U64;
+  *text = '-';
+  return spell_digits(negative ? -(uint64_t)value.integer : (uint64_t)value.integer, text + negative) - text;
 }
 
-static Status put_date(CsvWriter *writer, const CsvPart *column, const Style *style, int64_t row) {
+static Status put_date(const Zone *zone, const CsvPart *column, const Style *style, int64_t row, Batch *batch) {
   int64_t ticks;
   int decimals;
+  char *text = batch->bytes + batch->length;
+  size_t length = 0;
   bool is_date = date_element(column->dtype, column->kind, column->elements, row, &ticks, &decimals);
-  if (is_date && ticks == DATE_GAP) return put(writer, "NaN");
-  if (style->has_numbers) return FAIL(STATUS_INVALID, "it is a date, but the earlier rows are numbers");
-  char text[SPELLING_BYTES];
-  size_t length = is_date ? spell_date(ticks, decimals, FEWEST_DECIMALS, style->dates == STYLE_TIMES, text) : 0;
+  if (is_date && ticks == DATE_GAP)
+    length = spell_float(NAN, text);
+  else if (style->has_numbers)
+    return FAIL(STATUS_INVALID, "it is a date, but the earlier rows are numbers");
+  else if (is_date && zone)
+    length =
+        spell_local_date(ticks, decimals, zone_offset(zone, floor_divide(ticks, ticks_per_second(decimals))), text);
+  else if (is_date)
+    length = spell_date(ticks, decimals, FEWEST_DECIMALS, style->dates == STYLE_TIMES, text);
+  batch->length += length;
   // No reader takes the year 0.
-  if (length > 0 && memcmp(text, "0000", 4) != 0) return output_write(&writer->output, text, length);
+  if (length > 0 && !starts_with(text, length, "0000")) return STATUS_OK;
   return FAIL(STATUS_INVALID, "no date of the years 1 to 9999 says this value; %s",
               column->kind.name == KIND_DATE ? "x:cast \"f64\" gives the column as seconds"
                                              : "the earlier rows are dates");
 }
 
-static Status put_cell(CsvWriter *writer, const CsvPart *column, Style *style, int64_t row) {
+static Status put_cell(const CsvWriter *writer, const CsvPart *column, const Style *style, int64_t row, Batch *batch) {
   if (column->kind.name == KIND_TEXT) {
     String label;
     TRY(find_label(column, row, &label));
-    return put_text(writer, label, style->guards_values);
+    return put_text(writer, batch, label, style->guards_values);
   }
-  if (style->dates) return put_date(writer, column, style, row);
-  Scalar value = element_at(column->dtype, column->elements, row);
-  style->has_numbers |= !isnan(scalar_real(value));
-  if (value.kind == SCALAR_BOOLEAN) return put(writer, value.integer ? "true" : "false");
-  char text[SPELLING_BYTES];
-  if (value.kind == SCALAR_FLOAT) return output_write(&writer->output, text, spell_float(value.real, text));
-  bool negative = value.integer < 0 && column->dtype != DTYPE_U64;
-  uint64_t size = negative ? -(uint64_t)value.integer : (uint64_t)value.integer;
-  return output_write(&writer->output, text, spell_integer(size, negative, text));
+  char *text = make_room(batch, SPELLING_BYTES);
+  if (!text) return FAIL_HOST_MEMORY();
+  if (style->dates) return put_date(writer->zone, column, style, row, batch);
+  batch->length += spell_number(column->dtype, element_at(column->dtype, column->elements, row), text);
+  return STATUS_OK;
 }
 
 static bool shows_text(const CsvPart *column, int64_t rows) {
@@ -160,6 +183,8 @@ static void choose_style(const CsvPart *column, int64_t rows, Style *style) {
   }
   if (column->kind.name != KIND_TEXT && style->dates == STYLE_DAYS && has_times(column, rows))
     style->dates = STYLE_TIMES;
+  for (int64_t row = 0; column->kind.name == KIND_NUMBER && !style->dates && !style->has_numbers && row < rows; row++)
+    style->has_numbers = !isnan(scalar_real(element_at(column->dtype, column->elements, row)));
 }
 
 // Failures of the output have named the file already.
@@ -172,18 +197,80 @@ static Status locate(const CsvWriter *writer, const CsvPart *column, int64_t row
               status_message());
 }
 
+static Status write_header(CsvWriter *writer, const CsvPart *columns, Batch *batch) {
+  for (int i = 0; i < writer->width; i++) {
+    // Over quoted cells, quotes alone would not show that 2021 is a name.
+    Status status = columns[i].name.length == 0 && i > 0
+                        ? FAIL(STATUS_INVALID, "only the first may be empty")
+                        : put_text(writer, batch, columns[i].name, columns[i].kind.name == KIND_TEXT);
+    TRY(locate(writer, &columns[i], 0, status));
+    batch->bytes[batch->length++] = i + 1 < writer->width ? ',' : '\n';
+  }
+  return output_write(&writer->output, batch->bytes, batch->length);
+}
+
 Status csv_writer_open(const char *path, Interrupt interrupt, const CsvPart *columns, int count, CsvWriter *writer) {
   *writer = (CsvWriter){.width = count, .styles = calloc(count, sizeof(Style))};
   if (!writer->styles) return FAIL_HOST_MEMORY();
   TRY(output_open(path, interrupt, &writer->output));
-  for (int i = 0; i < count; i++) {
-    // Over quoted cells, quotes alone would not show that 2021 is a name.
-    Status status = columns[i].name.length == 0 && i > 0
-                        ? FAIL(STATUS_INVALID, "only the first may be empty")
-                        : put_text(writer, columns[i].name, columns[i].kind.name == KIND_TEXT);
-    TRY(locate(writer, &columns[i], 0, status));
-    TRY(put(writer, i + 1 < count ? "," : "\n"));
+  Batch batch = {0};
+  Status status = write_header(writer, columns, &batch);
+  free(batch.bytes);
+  return status;
+}
+
+// ---- While the caller's thread writes one round of batches, the others spell the next ----
+
+enum { ROUND = 32, BATCH_CELLS = 1 << 15, BATCH_BYTES = 1 << 20, FETCHED_ROWS = 32 };
+
+typedef struct {
+  CsvWriter *writer;
+  const CsvPart *columns;
+  Batch *spelt, *spelling; // a round each
+} Rounds;
+
+// Many labels do not fit in the cache, and it is quicker to miss several at once.
+static void prefetch_labels(const CsvPart *column, int64_t row, int64_t end) {
+  String label;
+  for (; column->kind.labels.count > 4096 && row < end && !find_label(column, row, &label); row++)
+    __builtin_prefetch(label.text);
+}
+
+// Stops once it has many bytes, or before a row that fails.
+static Status spell_rows(const Rounds *rounds, Batch *batch) {
+  const CsvWriter *writer = rounds->writer;
+  for (; batch->next < batch->end && batch->length < BATCH_BYTES; batch->next++) {
+    size_t start = batch->length;
+    int64_t row = batch->next;
+    for (int i = 0; i < writer->width; i++) {
+      const CsvPart *column = &rounds->columns[i];
+      if (row % FETCHED_ROWS == 0) prefetch_labels(column, row, least(row + FETCHED_ROWS, batch->end));
+      Status status = put_cell(writer, column, &writer->styles[i], row, batch);
+      if (status) batch->length = start;
+      if (status) return locate(writer, column, writer->rows + row + 1, status);
+      batch->bytes[batch->length++] = i + 1 < writer->width ? ',' : '\n';
+    }
   }
+  return STATUS_OK;
+}
+
+// What a batch has left undone is done here, so errors come in the order of the rows.
+static Status write_round(const Rounds *rounds) {
+  for (Batch *batch = rounds->spelt; batch < rounds->spelt + ROUND; batch++)
+    for (; batch->length > 0 || batch->next < batch->end; batch->length = 0) {
+      TRY(spell_rows(rounds, batch));
+      TRY(output_write(&rounds->writer->output, batch->bytes, batch->length));
+    }
+  return STATUS_OK;
+}
+
+static Status work_on_round(void *data, int part) {
+  const Rounds *rounds = data;
+  if (part == 0) return write_round(rounds);
+  // Neighbours share a cache line.
+  Batch batch = rounds->spelling[part - 1];
+  (void)spell_rows(rounds, &batch);
+  rounds->spelling[part - 1] = batch;
   return STATUS_OK;
 }
 
@@ -191,14 +278,21 @@ Status csv_write(CsvWriter *writer, const CsvPart *columns, int64_t rows) {
   for (int i = 0; i < writer->width && rows > 0; i++) choose_style(&columns[i], rows, &writer->styles[i]);
   if (resembles_quoted_numbers(writer, columns, rows))
     for (int i = 0; i < writer->width; i++) writer->styles[i].guards_values = true;
-  for (int64_t row = 0; row < rows; row++) {
-    writer->rows++;
-    for (int i = 0; i < writer->width; i++) {
-      TRY(locate(writer, &columns[i], writer->rows, put_cell(writer, &columns[i], &writer->styles[i], row)));
-      TRY(output_write(&writer->output, i + 1 < writer->width ? "," : "\n", 1));
+  Batch batches[2 * ROUND] = {{0}};
+  Rounds rounds = {writer, columns, batches, batches + ROUND};
+  int64_t step = BATCH_CELLS / writer->width + 1;
+  Status status = STATUS_OK;
+  for (int64_t row = 0, count = 1; count > 0 && !status;) {
+    for (count = 0; count < ROUND && row < rows; count++) {
+      rounds.spelling[count].next = row;
+      rounds.spelling[count].end = row = least(row + step, rows);
     }
+    status = share_parts(rows > step ? writer->share : NULL, 1 + (int)count, work_on_round, &rounds);
+    rounds = (Rounds){writer, columns, rounds.spelling, rounds.spelt};
   }
-  return STATUS_OK;
+  for (int k = 0; k < 2 * ROUND; k++) free(batches[k].bytes);
+  writer->rows += rows;
+  return status;
 }
 
 Status csv_writer_publish(CsvWriter *writer) { return output_publish(&writer->output); }

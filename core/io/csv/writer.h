@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/kind.h"
+#include "io/date.h"
 #include "io/file/output.h"
 
 // The byte after the name is zero. The type is that of the elements: i64 for ticks, and i32 for codes.
@@ -17,6 +18,8 @@ typedef struct {
   int width;
   struct Style *styles; // one for each column
   int64_t rows;         // so far
+  const Zone *zone;     // whose clock and offset dates are written with; the owner may set these two once it is open
+  Sharer share;
 } CsvWriter;
 
 // Writes the header. Call csv_writer_close whether or not this succeeds.

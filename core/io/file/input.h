@@ -5,9 +5,9 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/list.h"
 #include "base/status.h"
 #include "io/file/codec.h"
 #include "io/file/progress.h"
@@ -44,16 +44,6 @@ int64_t memory_bytes(void);
 // Refuses data that unpacks without end. An array of zeros packs as well as that, so the size that a header has
 // `announced` is allowed too, if memory can hold it.
 Status check_unpacking(const char *name, int64_t packed, int64_t unpacked, int64_t announced);
-
-// As realloc, but asks for huge pages: otherwise a quarter of a large read goes to page faults.
-static inline void *resize_memory(void *memory, size_t bytes) {
-  enum { LEAST_BYTES = 4 << 20 };
-  char *resized = realloc(memory, bytes);
-  if (!resized || bytes < LEAST_BYTES) return resized;
-  size_t lead = (uintptr_t)resized % (size_t)sysconf(_SC_PAGESIZE);
-  (void)madvise((void *)((uintptr_t)resized - lead), lead + bytes, MADV_HUGEPAGE);
-  return resized;
-}
 
 // ---- Telling a .npy file from a CSV file, for the calls that take either ----
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "binding/files/files.h"
+#include "binding/ops/options.h"
 #include "binding/runtime/embedded_lua.h"
 #include "io/utf8.h"
 
@@ -27,7 +28,7 @@ static TypeChoice read_format(Context *c, int key) {
 }
 
 // The strings stay alive in the tables at those indices.
-static void read_types(Context *c, int types, int formats, CsvOptions *options) {
+static void read_column_types(Context *c, int types, int formats, CsvOptions *options) {
   lua_State *L = c->L;
   size_t count = count_entries(c, types, "'types'", "a table from column names to types") +
                  count_entries(c, formats, "'formats'", "a table from column names to forms of dates");
@@ -102,13 +103,14 @@ CsvOptions read_csv_options(Context *c, int index) {
     SKIP_LAST,
     FORMATS,
     SHORT_ROWS,
-    BLANK_ROWS
+    BLANK_ROWS,
+    ZONE
   };
   static const char *const names[] = {
-      "sep",      "decimal", "dayfirst",          "skip",      "header",  "names",      "columns",    "types",
-      "encoding", "gaps",    "skip_after_header", "skip_last", "formats", "short_rows", "blank_rows", NULL};
+      "sep",  "decimal",           "dayfirst",  "skip",    "header",     "names",      "columns", "types", "encoding",
+      "gaps", "skip_after_header", "skip_last", "formats", "short_rows", "blank_rows", "zone",    NULL};
   int at = read_options(c, index, names);
-  CsvOptions options = {.interrupt = file_interrupt(c)};
+  CsvOptions options = {.zone = optional_zone(c, at + ZONE), .interrupt = file_interrupt(c), .share = cpu_share};
   options.separator = read_mark(c, at + SEP, "'sep'", can_separate, "one character such as \";\" or \"\\t\"");
   options.decimal = read_mark(c, at + DECIMAL, "'decimal'", is_decimal_mark, "\".\" or \",\"");
   options.day_first = read_choice(c, at + DAYFIRST, "'dayfirst'");
@@ -122,7 +124,7 @@ CsvOptions read_csv_options(Context *c, int index) {
   options.names = read_strings(c, at + NAMES, "'names'", "name", 1);
   options.columns = read_strings(c, at + COLUMNS, "'columns'", "name", 1);
   options.gaps = read_strings(c, at + GAPS, "'gaps'", "string", 0);
-  read_types(c, at + TYPES, at + FORMATS, &options);
+  read_column_types(c, at + TYPES, at + FORMATS, &options);
   return options;
 }
 
@@ -185,9 +187,11 @@ CsvPart *push_csv_parts(Context *c, int names, int arrays, int *width, int64_t *
 }
 
 static int write_csv(lua_State *L) {
-  Context c = enter(L, 2);
+  Context c = enter(L, 3);
   const char *path = check_string(&c, 1, "the path");
   if (!lua_istable(L, 2)) raise_expected(&c, 2, "the second argument", "a table of columns by name");
+  const Zone *zone = optional_zone(&c, read_options(&c, 3, (const char *const[]){"zone", NULL}));
+  lua_settop(L, 2);
   require_embedded(L, "lib.csv_part");
   lua_pushvalue(L, 2);
   lua_call(L, 1, 2);
@@ -196,6 +200,8 @@ static int write_csv(lua_State *L) {
   const CsvPart *parts = push_csv_parts(&c, 3, 4, &count, &rows);
   CsvWriter writer;
   Status status = csv_writer_open(path, file_interrupt(&c), parts, count, &writer);
+  writer.zone = zone;
+  writer.share = cpu_share;
   if (!status) status = csv_write(&writer, parts, rows);
   if (!status) status = csv_writer_publish(&writer);
   csv_writer_close(&writer);

@@ -6,6 +6,7 @@
 
 #include "base/threads.h"
 #include "binding/files/files.h"
+#include "binding/ops/options.h"
 #include "binding/runtime/embedded_lua.h"
 #include "binding/runtime/losses.h"
 
@@ -29,6 +30,7 @@ typedef struct Writer {
   LIST_ENTRY(Writer) link;
   bool is_busy;
   Format format; // by the name, else by the first part
+  const Zone *zone;
   NpyWriter npy;
   CsvWriter csv;
   Part current, next; // the worker writes one while the script's thread fetches the other
@@ -120,6 +122,8 @@ static void fetch_part(Context *c, Writer *writer, int index, int earlier) {
     Format named = format_of_name(writer->worker.path);
     writer->format = named ? named : is_columns(c->L, index) ? FORMAT_CSV : FORMAT_NPY;
   }
+  if (writer->format == FORMAT_NPY && writer->zone)
+    raise_error(c, "the option 'zone' is for CSV, but %s is a .npy file", writer->worker.path);
   if (writer->format == FORMAT_NPY)
     fetch_array(c, writer, index);
   else
@@ -128,8 +132,12 @@ static void fetch_part(Context *c, Writer *writer, int index, int earlier) {
 
 static Status open_for_part(Writer *writer, Interrupt interrupt) {
   const Part *part = &writer->current;
-  if (writer->format == FORMAT_CSV)
-    return csv_writer_open(writer->worker.path, interrupt, part->csv, part->width, &writer->csv);
+  if (writer->format == FORMAT_CSV) {
+    TRY(csv_writer_open(writer->worker.path, interrupt, part->csv, part->width, &writer->csv));
+    writer->csv.zone = writer->zone;
+    writer->csv.share = cpu_share;
+    return STATUS_OK;
+  }
   TRY(npy_writer_open(writer->worker.path, interrupt, &part->array, &writer->npy));
   if (output_can_rewind(&writer->npy.output)) return STATUS_OK;
   return FAIL(STATUS_INVALID, "cannot write %s: a .npy file starts with its length, so it cannot be packed or a pipe",
@@ -316,10 +324,12 @@ static const char *anchor_path(Context *c, const char *path) {
 }
 
 static int new_writer(lua_State *L) {
-  Context c = enter(L, 1);
+  Context c = enter(L, 2);
   const char *path = check_string(&c, 1, "the path");
+  const Zone *zone = optional_zone(&c, read_options(&c, 2, (const char *const[]){"zone", NULL}));
   check_status(&c, output_try(path));
   Writer *writer = push_open_file(&c, &writer_type, sizeof(Writer), anchor_path(&c, path));
+  writer->zone = zone;
   pthread_mutex_init(&writer->lock, NULL);
   pthread_mutex_lock(&writers_lock);
   LIST_INSERT_HEAD(&writers, writer, link);
