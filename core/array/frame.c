@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "base/budget.h"
 #include "base/list.h"
 #include "memory/tape.h"
 #include "plan/loops.h"
@@ -65,6 +66,7 @@ Device *frame_device(const Frame *frame) { return frame->device; }
 
 Status frame_tape(const Call *call, Device *device, Stream **tape) {
   Frame *frame = call->recording;
+  if (!budget_room(thread_budget)) TRY(budget_charge(thread_budget, 1));
   if (!frame->tape) {
     Stream *home;
     TRY(call_stream(call, device, &home));
@@ -203,10 +205,6 @@ static uint64_t reported_key(const Checked *checked) {
   return __atomic_load_n(&checked->report->fault_key, __ATOMIC_ACQUIRE);
 }
 
-static void clear_report(const Checked *checked) {
-  __atomic_store_n(&checked->report->fault_key, NO_FAULT, __ATOMIC_RELEASE);
-}
-
 static Status take_mailbox(Device *device, Outcome **mailbox) {
   TRY(device_take_mailbox(device, (void **)mailbox));
   **mailbox = (Outcome){.fault_key = NO_FAULT};
@@ -299,7 +297,7 @@ static void collect_faults(Frame *frame) {
     if (reported_key(checked) == NO_FAULT) continue;
     if (!*frame->fault && explain(frame, checked))
       (void)snprintf(frame->fault, sizeof frame->fault, "%s", status_message());
-    clear_report(checked);
+    __atomic_store_n(&checked->report->fault_key, NO_FAULT, __ATOMIC_RELEASE);
   }
   if (frame->stopping) order_loops(frame, LOOPS_GO_ON);
   frame->told = NULL;
@@ -393,12 +391,6 @@ static void give_result(const Pin *pin) {
   storage->maker = 0;
 }
 
-static void note_written(const Pin *pin) {
-  if (pin->made) give_result(pin);
-  pages_drop(pin->storage);
-  storage_forget_facts(pin->storage);
-}
-
 static Status prepare(Evaluator *evaluator, const Pin *pin) {
   Storage *storage = pin->storage;
   TRY(check_pin(pin));
@@ -422,7 +414,9 @@ static Status launch(Evaluator *evaluator, Frame *frame) {
   Status status = stream_event_or_sync(evaluator->stream, &frame->last);
   for (int k = 0; k < frame->pins.count; k++) {
     buffer_used(pins[k].buffer, frame->last, pins[k].written);
-    if (pins[k].written) note_written(&pins[k]);
+    if (pins[k].made) give_result(&pins[k]);
+    if (pins[k].written) pages_drop(pins[k].storage);
+    if (pins[k].written) storage_forget_facts(pins[k].storage);
   }
   return status;
 }

@@ -118,14 +118,6 @@ Status array_for_host(Call *call, Array *array, Array **shown) {
   return STATUS_OK;
 }
 
-bool array_is_copy(const Array *array) { return array->is_copy; }
-bool array_is_read_only(const Array *array) { return array->read_only; }
-
-bool array_is_evenly_spaced(const Array *array, int64_t *stride) {
-  *stride = array->uneven ? 0 : array->step;
-  return !array->uneven;
-}
-
 // Under the storage's lock.
 static Status prepare(Evaluator *evaluator, Array *array, bool write) {
   Storage *storage = array->storage;
@@ -185,92 +177,47 @@ Status array_take_back_from_anyone(Array *array) {
 
 // ---- Holds ----
 
-// Runs of a storage's elements that take in those of a view. The step is 0 if there is only one.
-typedef struct {
-  int64_t first, span, step, run;
-} Footprint;
-
-typedef struct {
-  Footprint footprint;
-  int64_t times;
-} Hold;
-
+// The elements of each acquire that has not been released.
 typedef struct Holds {
-  size_t count, capacity;
-  Hold list[];
+  size_t count;
+  Strides list[];
 } Holds;
 
 // Not the storage's, which a writer may or may not have when it asks.
 static pthread_mutex_t holds_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static Footprint footprint_of(const Array *array) {
-  if (array->length == 0) return (Footprint){0};
-  Geometry geometry;
-  Axis axes[MAX_RANK];
-  Extent extent;
-  int64_t first = array_element(array, 0), span = 1;
-  int count = 0;
-  array_geometry(array, &geometry);
-  for (int k = 0; k < geometry.shape.rank; k++) {
-    int64_t stride = geometry.strides[k], steps = geometry.shape.extents[k] - 1;
-    if (steps == 0 || stride == 0) continue;
-    span += llabs(stride) * steps;
-    if (stride < 0) first += stride * steps;
-    axes[count++] = (Axis){llabs(stride), steps + 1};
-  }
-  enclose(axes, count, span, &extent);
-  return extent.step == extent.run ? (Footprint){first, span, 0, span}
-                                   : (Footprint){first, span, extent.step, extent.run};
-}
-
-// Exact for slices, columns and tiles of one pitch; otherwise it may err toward true.
-static bool footprints_meet(Footprint a, Footprint b) {
-  int64_t ahead = b.first - a.first, pitch = common_divisor(a.step, b.step);
-  if (!a.span || !b.span || ahead >= a.span || ahead <= -b.span) return false;
-  if (pitch == 0) return true;
-  int64_t phase = (ahead % pitch + pitch) % pitch;
-  return phase < a.run || pitch - phase < b.run;
-}
-
-static Hold *find_hold(Holds *holds, Footprint footprint) {
-  for (size_t k = 0; holds && k < holds->count; k++)
-    if (memcmp(&holds->list[k].footprint, &footprint, sizeof footprint) == 0) return &holds->list[k];
-  return NULL;
-}
-
-static Hold *add_hold(Storage *storage, Footprint footprint) {
-  Holds *holds = storage->holds;
-  size_t count = holds ? holds->count : 0;
-  if (!holds || count == holds->capacity) {
-    holds = realloc(holds, sizeof *holds + (2 * count + 1) * sizeof(Hold));
-    if (!holds) return NULL;
-    holds->capacity = 2 * count + 1;
-    storage->holds = holds;
-  }
-  holds->count = count + 1;
-  holds->list[count] = (Hold){footprint, 0};
-  return &holds->list[count];
+// The same for all views of the same elements.
+static Strides elements_of(const Array *array) {
+  Strides given, sorted = {0}, order;
+  array_strides(array, &given);
+  if (array->length) strides_sort(&given, &sorted, &order);
+  return sorted;
 }
 
 Status array_hold(Array *array) {
   TRY(device_refuse_fork());
-  Footprint footprint = footprint_of(array);
   pthread_mutex_lock(&holds_lock);
-  Hold *hold = find_hold(array->storage->holds, footprint);
-  if (!hold) hold = add_hold(array->storage, footprint);
-  if (hold) hold->times++;
+  Holds *holds = array->storage->holds;
+  size_t count = holds ? holds->count : 0;
+  holds = realloc(holds, sizeof *holds + (count + 1) * sizeof(Strides));
+  if (holds) {
+    holds->list[count] = elements_of(array);
+    holds->count = count + 1;
+    array->storage->holds = holds;
+  }
   pthread_mutex_unlock(&holds_lock);
-  return hold ? STATUS_OK : FAIL_HOST_MEMORY();
+  return holds ? STATUS_OK : FAIL_HOST_MEMORY();
 }
 
 Status array_let_go(Array *array) {
-  Footprint footprint = footprint_of(array);
+  Strides elements = elements_of(array);
+  bool was_held = false;
   pthread_mutex_lock(&holds_lock);
   Holds *holds = array->storage->holds;
-  Hold *hold = find_hold(holds, footprint);
-  if (hold && --hold->times == 0) *hold = holds->list[--holds->count];
+  for (size_t k = 0; holds && k < holds->count && !was_held; k++)
+    if ((was_held = strides_equal(&holds->list[k], &elements))) holds->list[k] = holds->list[--holds->count];
   pthread_mutex_unlock(&holds_lock);
-  return hold ? STATUS_OK : FAIL(STATUS_INVALID, "the array is not acquired, or has been released already");
+  return was_held ? STATUS_OK : FAIL(STATUS_INVALID, "the array is not acquired, or has been released already");
 }
 
 Status array_check_not_held(const Array *array) {
@@ -278,7 +225,7 @@ Status array_check_not_held(const Array *array) {
   pthread_mutex_lock(&holds_lock);
   const Holds *holds = array->storage->holds;
   for (size_t k = 0; holds && k < holds->count && !is_held; k++)
-    is_held = footprints_meet(holds->list[k].footprint, footprint_of(array));
+    is_held = !strides_are_apart(&holds->list[k], (Strides[]){elements_of(array)});
   pthread_mutex_unlock(&holds_lock);
   return is_held ? FAIL(STATUS_INVALID, "the host has acquired the array, and has not released it") : STATUS_OK;
 }

@@ -2,7 +2,7 @@
 // `host` is the host's stream, or NULL for the CPU's memory.
 #pragma once
 
-#include "array/array.h"
+#include "array/storage.h"
 
 // Element (i, j) lies at data + (i * strides[0] + j * strides[1]) * size.
 typedef struct {
@@ -26,11 +26,6 @@ Status array_wrap(Stream *host, const Placement *placement, Lender lender, Array
 // Stores the array, and gives it. Hosts see dates as seconds, so where the ticks are not those it gives a copy, which
 // is read-only since a write to it would be lost.
 Status array_for_host(Call *call, Array *array, Array **shown);
-bool array_is_copy(const Array *array);
-bool array_is_read_only(const Array *array);
-
-// The stride from each element to the next in row order, if there is just one; otherwise 0.
-bool array_is_evenly_spaced(const Array *array, int64_t *stride);
 
 // Stores the array and puts the host's work after ours. Before a write, recipes that read it are moved away.
 Status array_hand_over(Call *call, Stream *host, Array *array, bool write, Placement *placement);

@@ -176,6 +176,18 @@ Status cuda_host_borrow(Device *device, struct CUstream_st *handle, Stream **str
 Status cuda_host_check_memory(Device *device, const void *byte);
 bool cuda_host_is_capturing(Stream *stream);
 
+#if GPULUA_HAS_CUDA
+// `event` points to a CUevent, as Arrow's does. The stream is the GPU's, or NULL for the calling thread to wait.
+Status shared_event_await(Device *gpu, Stream *stream, const void *event);
+// Gives a new CUevent, after all that is queued on the stream. It is to be destroyed even after a failure.
+Status shared_event_record(Stream *stream, void **handle);
+void shared_event_destroy(Device *gpu, void *handle);
+#else
+#define shared_event_await(gpu, stream, event) STATUS_DEVICE
+#define shared_event_record(stream, handle) STATUS_DEVICE
+#define shared_event_destroy(gpu, handle) (void)0
+#endif
+
 // ---- The CPU's own ways to run work: jobs on its streams, and the threads that share a job ----
 
 // Runs job(data) after the stream's earlier work, on another thread. On failure the job never runs.

@@ -52,14 +52,14 @@ static Status spoil(Tape *tape) {
   return FAIL_HOST_MEMORY();
 }
 
+// A call that failed half way could not be tried again, so it is the next that finds the budget spent.
 Status tape_add(Stream *tape, TapeStep step) {
   Tape *self = tape_of(tape);
-  Status status = LIST_MAKE_ROOM(&self->entries) ? budget_charge(self->payer, STEP_BYTES) : FAIL_HOST_MEMORY();
-  if (status) {
+  if (!LIST_MAKE_ROOM(&self->entries)) {
     drop(step);
-    self->spoiled = true;
-    return status;
+    return spoil(self);
   }
+  budget_overdraw(self->payer, STEP_BYTES);
   self->entries.items[self->entries.count++] = (Entry){step, true};
   return STATUS_OK;
 }
@@ -155,16 +155,14 @@ bool tape_writes(const Stream *tape, const Buffer *buffer) {
 
 // ---- Playing ----
 
-static Status play(void *data, Stream *stream) {
-  const Tape *tape = data;
-  for (int k = 0; k < tape->entries.count; k++) {
-    const Entry *entry = &tape->entries.items[k];
+Status tape_play(void *tape, Stream *stream) {
+  const Tape *self = tape;
+  for (int k = 0; k < self->entries.count; k++) {
+    const Entry *entry = &self->entries.items[k];
     if (entry->needed) TRY(entry->step.play(entry->step.data, stream));
   }
   return STATUS_OK;
 }
-
-Status tape_play(Stream *tape, Stream *stream) { return play(tape, stream); }
 
 Status tape_finish(Stream *tape) {
   Tape *self = tape_of(tape);
@@ -181,13 +179,13 @@ Status tape_finish(Stream *tape) {
     self->heavy = self->heavy || (self->entries.items[k].needed && self->entries.items[k].step.heavy);
   TRY(stream_sync(self->home));
   const DeviceDriver *driver = tape->device->driver;
-  if (driver->make_graph && self->entries.count) TRY(driver->make_graph(tape->device, play, self, &self->graph));
+  if (driver->make_graph && self->entries.count) TRY(driver->make_graph(tape->device, tape_play, self, &self->graph));
   stream_release(self->home);
   self->home = NULL;
   return STATUS_OK;
 }
 
-static void play_on_cpu(void *tape) { (void)play(tape, NULL); }
+static void play_on_cpu(void *tape) { (void)tape_play(tape, NULL); }
 
 Status tape_launch(Stream *tape, Stream *stream) {
   Tape *self = tape_of(tape);

@@ -30,7 +30,7 @@ Status tape_finish(Stream *tape);
 // Queues all the work as one graph or job. The caller orders the playings, and the buffers that others use.
 Status tape_launch(Stream *tape, Stream *stream);
 // On a GPU: queues it step by step, as a stream that is capturing needs.
-Status tape_play(Stream *tape, Stream *stream);
+Status tape_play(void *tape, Stream *stream);
 
 // What buffer_create and buffer_acquire do on a tape.
 Status tape_create_buffer(Stream *tape, size_t bytes, Buffer **buffer);

@@ -7,7 +7,6 @@
 
 #include "array/kinds.h"
 #include "binding/runtime/handle.h"
-#include "device/shared_events.h"
 #include "io/utf8.h"
 #include "memory/buffer.h"
 

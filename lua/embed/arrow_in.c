@@ -385,8 +385,8 @@ static Status import_columns(Import *in, Call *call, Array **columns) {
 // All that Lua allocates comes first, since the garbage of a failed call would go on holding the caller's memory.
 static int import_table(lua_State *L) {
   Context c = enter(L, 2);
-  Status *status;
-  Import *in = requested_work(L, &status);
+  Request *request = lua_touserdata(L, 1);
+  Import *in = request->work;
   int64_t count = in->schema->n_children;
   Array **columns = (Array **)push_scratch(&c, (size_t)count * sizeof(Array *));
   Handle **handles = (Handle **)push_scratch(&c, (size_t)count * sizeof(Handle *));
@@ -403,7 +403,7 @@ static int import_table(lua_State *L) {
     c.receiver = NULL;
     lua_rawset(L, -3);
   }
-  RUN(&c, *status = import_columns(in, &c.call, columns));
+  RUN(&c, request->status = import_columns(in, &c.call, columns));
   for (int64_t k = 0; k < count; k++) {
     c.receiver = handles[k];
     c.result = columns[k];
@@ -416,12 +416,11 @@ static int import_table(lua_State *L) {
 
 static gpulua_status take_batch(lua_State *L, const ArrowSchema *schema, const ArrowDeviceArray *given,
                                 ArrowArray *batch) {
-  HOST_TRY(check_given(L, "the Lua state"));
   HOST_TRY(check_batch(schema, batch));
   Import in = {schema, given, .loan = malloc(sizeof(Loan))};
   if (!in.loan) return public_status(FAIL_HOST_MEMORY());
   *in.loan = (Loan){.references = 1};
-  Status status = call_in_state(L, "gpulua_from_arrow", import_table, &in, 0);
+  Status status = call_in_state(L, "gpulua_from_arrow", import_table, &in, NULL);
   if (!status) {
     in.loan->batch = *batch;
     batch->release = NULL;

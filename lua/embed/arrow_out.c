@@ -246,8 +246,7 @@ static Status export_columns(Call *call, const Export *out, const Column *column
 static int export_table(lua_State *L) {
   enum { TABLE = 2 };
   Context c = enter(L, 2);
-  Status *status;
-  const Export *out = requested_work(L, &status);
+  Request *request = lua_touserdata(L, 1);
   // gpu.table orders the columns, makes arrays of lists, and checks the lengths.
   require_embedded(L, "gpulua");
   lua_getfield(L, -1, "table");
@@ -265,7 +264,7 @@ static int export_table(lua_State *L) {
     lua_rawget(L, TABLE);
     columns[k] = (Column){name.text, check_handle(&c, lua_gettop(L), "a column")};
   }
-  RUN(&c, *status = export_columns(&c.call, out, columns, count));
+  RUN(&c, request->status = export_columns(&c.call, request->work, columns, count));
   return 0;
 }
 
@@ -274,14 +273,8 @@ static gpulua_status make_batch(lua_State *L, int index, Export out) {
   if (out.pair.array) *out.pair.array = (ArrowArray){0};
   HOST_TRY(check_given(out.pair.schema, "the place for the schema"));
   HOST_TRY(check_given(out.pair.array, "the place for the array"));
-  HOST_TRY(check_given(L, "the Lua state"));
-  if (index > LUA_REGISTRYINDEX && (index == 0 || index > lua_gettop(L) || -index > lua_gettop(L)))
-    return HOST_REFUSE("the Lua stack has no index %d", index);
-  Status status = call_in_state(L, "gpulua_to_arrow", export_table, &out, lua_absindex(L, index));
-  if (status)
-    release_pair(out.pair);
-  else
-    lua_pop(L, 1);
+  Status status = call_in_state(L, "gpulua_to_arrow", export_table, &out, &index);
+  if (status) release_pair(out.pair);
   return finish_call(status);
 }
 

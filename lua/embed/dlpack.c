@@ -105,7 +105,7 @@ static void end_versioned(VersionedTensor *tensor) { end_export(tensor->manager_
 static Status export_array(gpulua_stream stream, gpulua_array *array, DLManagedTensor **plain,
                            VersionedTensor **versioned) {
   Placement p;
-  TRY(acquire_on(stream, array, !array_is_read_only(array_of(array)), &p));
+  TRY(acquire_on(stream, array, !array_of(array)->read_only, &p));
   Export *made = malloc(sizeof *made);
   if (!made) return FAIL_HOST_MEMORY();
   int number = number_of_device(p.device);
@@ -129,7 +129,7 @@ gpulua_status gpulua_to_dlpack(gpulua_stream stream, gpulua_array *array, DLMana
   HOST_TRY(check_given((void *)tensor, "the place for the tensor"));
   *tensor = NULL;
   HOST_TRY(check_given(array, "the array"));
-  if (array_is_read_only(array_of(array)) && !array_is_copy(array_of(array)))
+  if (array_of(array)->read_only && !array_of(array)->is_copy)
     return HOST_REFUSE("the array is read-only, which only a versioned tensor can say");
   return finish_call(export_array(stream, array, tensor, NULL));
 }

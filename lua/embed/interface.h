@@ -21,9 +21,14 @@ Status check_place_for_array(gpulua_array **array);
 Status wrap_on(gpulua_stream stream, const Placement *placement, Lender lender, gpulua_array **array);
 Status acquire_on(gpulua_stream stream, gpulua_array *array, bool write, Placement *placement);
 
-// Calls the function as one of the module's, protected, with the value at the absolute index (0 for nil) as its second
-// argument. Success leaves its one result on the stack.
+// Calls the function as one of the module's, protected, with the value at *index as its second argument. Success leaves
+// its result on the stack, but only without an index.
 Status call_in_state(struct lua_State *L, const char *name, int (*function)(struct lua_State *L), void *work,
-                     int index);
-// Inside that function. It keeps the core's status in **status before it raises.
-void *requested_work(struct lua_State *L, Status **status);
+                     const int *index);
+// That function's first argument.
+typedef struct {
+  void *work;
+  Status status; // the core's, which an error would otherwise turn into mere text
+  const char *name;
+  int (*function)(struct lua_State *L);
+} Request;

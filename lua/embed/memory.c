@@ -22,9 +22,8 @@ Status device_numbered(int number, Device **device) {
 int number_of_device(const Device *device) { return device->kind == DEVICE_CPU ? GPULUA_CPU : device->slot - 1; }
 
 Status check_place_for_array(gpulua_array **array) {
-  TRY(check_given((void *)array, "the place for the array"));
-  *array = NULL;
-  return STATUS_OK;
+  if (array) *array = NULL;
+  return check_given((void *)array, "the place for the array");
 }
 
 Status wrap_on(gpulua_stream stream, const Placement *placement, Lender lender, gpulua_array **array) {
@@ -90,7 +89,8 @@ static Status describe_layout(const Array *array, gpulua_memory *memory) {
   array_geometry(array, &geometry);
   int rank = geometry.shape.rank;
   memory->length = array_length(array);
-  if (!array_is_evenly_spaced(array, &memory->stride) && !memory->shaped)
+  memory->stride = array->uneven ? 0 : array->step;
+  if (array->uneven && !memory->shaped)
     return FAIL(STATUS_INVALID, "the view's elements are not evenly spaced; set `shaped`, or take x:copy()");
   if (!memory->shaped) return STATUS_OK;
   if (rank > GPULUA_MAX_RANK)

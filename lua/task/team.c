@@ -164,8 +164,9 @@ static bool descends(const Member *member, const Team *team, const Member *ances
 
 // The thread may be waiting for a replay where it cannot look at its flag.
 static void rouse(Waiter *waiter) {
+  waiter->cancelled = true;
   frames_stop(&waiter->cancelled, false);
-  waiter_cancel(waiter);
+  waiter_wake(waiter);
 }
 
 static void cancel_descendants(const Team *team, const Member *ancestor) {

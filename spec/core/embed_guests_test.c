@@ -53,6 +53,12 @@ TEST(a_budget_limits_what_is_kept_on_the_host) {
       "take(1.9)");
 }
 
+TEST(a_recording_collects_garbage_for_its_steps) {
+  reopen(OPTIONS(.limit_bytes = 2 * MIB));
+  run("collectgarbage 'stop'; local x = gpu.zeros(1, 'i64'):eval(); take(1.75)\n"
+      "gpu.record(function() for i = 1, 100 do x[1] = i end end)(); same(x, {100})");
+}
+
 TEST(memory_stays_charged_until_any_thread_frees_it) {
   reopen(OPTIONS(.limit_bytes = 8 * MIB));
   run("x = gpu.spawn(function() return require 'gpulua'.frombytes(('\\0'):rep(1024):rep(2048), 'u8') end):join()\n"
@@ -393,6 +399,7 @@ TEST(the_pool_takes_from_the_hosts_allocator_and_gives_all_back) {
 
 MAIN_ON_EACH_DEVICE(HOST_TEST(a_budget_limits_arrays_and_collects_first),
                     HOST_TEST(a_budget_limits_what_is_kept_on_the_host),
+                    HOST_TEST(a_recording_collects_garbage_for_its_steps),
                     HOST_TEST(memory_stays_charged_until_any_thread_frees_it),
                     HOST_TEST(a_script_pays_for_the_old_values_that_it_keeps_from_the_host),
                     HOST_TEST(max_tasks_counts_the_tasks_of_tasks),
