@@ -10,7 +10,7 @@
 
 // ---- The header of NumPy's .npy format, versions 1 to 3 ----
 
-enum { MAX_HEADER_BYTES = 1 << 20, MAGIC_BYTES = 6, DATA_ALIGNMENT = 64, GROWTH_DIGITS = 21 };
+enum { MAX_HEADER_BYTES = 1 << 20, MAX_CHARACTERS = 1 << 20, MAGIC_BYTES = 6, DATA_ALIGNMENT = 64, GROWTH_DIGITS = 21 };
 static const char magic[] = "\x93NUMPY";
 static const char kind_letters[] = {
     [CATEGORY_BOOL] = 'b', [CATEGORY_SIGNED] = 'i', [CATEGORY_UNSIGNED] = 'u', [CATEGORY_FLOAT] = 'f'};
@@ -71,6 +71,18 @@ static Status parse_unit(const char *unit, const char *type, NpyHeader *header) 
               type);
 }
 
+static Status parse_width(const char *code, NpyHeader *header) {
+  char *end;
+  long width = strtol(code + 1, &end, 10);
+  if (*end || width < 1 || width > MAX_CHARACTERS)
+    return FAIL(STATUS_INVALID, "its type '%s' is not supported; text must be 1 to 2^20 characters wide", code);
+  header->dtype = DTYPE_I32;
+  header->kind.name = KIND_TEXT;
+  header->character_bytes = code[0] == 'U' ? 4 : 1;
+  header->item_bytes = (int)width * header->character_bytes;
+  return STATUS_OK;
+}
+
 static Status parse_type(const char **at, NpyHeader *header) {
   if (take(at, "[")) return FAIL(STATUS_INVALID, "structured arrays are not supported; save each field on its own");
   Excerpt name;
@@ -79,13 +91,14 @@ static Status parse_type(const char **at, NpyHeader *header) {
   const char *code = kind_and_size(name.text + (strspn(name.text, "<>|=") > 0));
   if (code[0] == 'O') return FAIL(STATUS_INVALID, "it holds pickled Python objects, which are never loaded");
   if (take(&code, "M8") || take(&code, "datetime64")) return parse_unit(code, name.text, header);
+  if (code[0] == 'U' || code[0] == 'S') return parse_width(code, header);
   const char *letter = memchr(kind_letters, code[0], sizeof kind_letters);
   header->dtype =
       letter && strlen(code) == 2 ? dtype_of_category((Category)(letter - kind_letters), code[1] - '0') : DTYPE_NONE;
   if (header->dtype) return STATUS_OK;
   return FAIL(STATUS_INVALID,
-              "its type '%s' is not supported; only bool, integers of a stated size, float16, float32, float64 and "
-              "datetime64 are",
+              "its type '%s' is not supported; only bool, integers of a stated size, float16, float32, float64, "
+              "datetime64 and strings are",
               name.text);
 }
 
@@ -128,6 +141,8 @@ static Status parse_dictionary(const char *at, const char *end, NpyHeader *heade
   }
   for (int key = 0; key < KEYS; key++)
     if (!seen[key]) return FAIL(STATUS_INVALID, "the header lacks '%s'", keys[key]);
+  if (!header->item_bytes) header->item_bytes = dtype_size(header->dtype);
+  if (shape_length(&header->shape) > MAX_LENGTH * 8 / header->item_bytes) return too_large();
   // Data here would mean that the header's size is wrong, and so is where the data starts.
   at += strspn(at, " \t\r\n");
   return at == end ? STATUS_OK : malformed(at);
@@ -144,7 +159,7 @@ static Status read_dictionary_size(Input *input, uint32_t *size) {
   size_t got;
   TRY(input_read(input, start, sizeof start, &got));
   if (memcmp(start, "PK", 2) == 0)
-    return FAIL(STATUS_INVALID, "%s: this is a zip archive, such as .npz; unzip it to get .npy files", input->name);
+    return FAIL(STATUS_INVALID, "%s: this is a zip archive; gpu.load reads .npz from a plain file", input->name);
   if (start[0] == 0x80) return FAIL(STATUS_INVALID, "%s: this is a Python pickle, which is never loaded", input->name);
   if (memcmp(start, magic, MAGIC_BYTES) != 0) return FAIL(STATUS_INVALID, "%s: not a .npy file", input->name);
   TRY(read_exactly(input, version, sizeof version));
@@ -170,29 +185,33 @@ static Status npy_read_header(Input *input, NpyHeader *header) {
   return status;
 }
 
-// Ignores the elements.
-static Status npy_write_header(Output *output, const NpyArray *array) {
-  assert(array->kind.name == KIND_NUMBER || (array->kind.name == KIND_DATE && array->dtype == DTYPE_I64));
+// Of text, each element takes so many characters.
+static Status spell_header(const NpyArray *array, int characters, Text *text) {
+  if (array->dtype == DTYPE_BF16) return FAIL(STATUS_INVALID, "NumPy has no bf16; x:cast \"f32\" keeps every value");
   // Version 1, which every reader knows, has room for any shape. The dots make way for the dictionary's size.
   enum { SIZE_AT = MAGIC_BYTES + 2, DICTIONARY_AT = SIZE_AT + 2 };
   const Shape *shape = &array->shape;
   bool is_date = array->kind.name == KIND_DATE;
-  Text text = {0};
-  text_printf(&text, "%s%c%c..{'descr': '%c%c%d%s', 'fortran_order': False, 'shape': (", magic, 1, 0,
-              dtype_size(array->dtype) == 1 ? '|' : '<', is_date ? 'M' : kind_letters[dtype_category(array->dtype)],
-              dtype_size(array->dtype), is_date ? units[array->kind.decimals / 3].name : "");
+  int letter = characters ? 'U' : is_date ? 'M' : kind_letters[dtype_category(array->dtype)];
+  text_printf(text, "%s%c%c..{'descr': '%c%c%d%s', 'fortran_order': False, 'shape': (", magic, 1, 0,
+              dtype_size(array->dtype) == 1 ? '|' : '<', letter, characters ? characters : dtype_size(array->dtype),
+              is_date ? units[array->kind.decimals / 3].name : "");
   for (int axis = 0; axis < shape->rank; axis++)
-    text_printf(&text, "%s%" PRId64, axis ? ", " : "", shape->extents[axis]);
-  text_printf(&text, "%s), }", shape->rank == 1 ? "," : "");
+    text_printf(text, "%s%" PRId64, axis ? ", " : "", shape->extents[axis]);
+  text_printf(text, "%s), }", shape->rank == 1 ? "," : "");
   // As in NumPy, the header keeps its size however the first dimension grows.
-  if (shape->rank > 0) text_printf(&text, "%*s", GROWTH_DIGITS - snprintf(NULL, 0, "%" PRId64, shape->extents[0]), "");
-  text_printf(&text, "%*s", (int)(DATA_ALIGNMENT + 1 - (text.length + 1) % DATA_ALIGNMENT), "\n");
-  Status status = text.failed ? FAIL_HOST_MEMORY() : STATUS_OK;
-  if (!status) {
-    uint16_t size = (uint16_t)(text.length - DICTIONARY_AT);
-    memcpy(text.data + SIZE_AT, &size, sizeof size);
-    status = output_write(output, text.data, text.length);
-  }
+  if (shape->rank > 0) text_printf(text, "%*s", GROWTH_DIGITS - snprintf(NULL, 0, "%" PRId64, shape->extents[0]), "");
+  text_printf(text, "%*s", (int)(DATA_ALIGNMENT + 1 - (text->length + 1) % DATA_ALIGNMENT), "\n");
+  if (text->failed) return FAIL_HOST_MEMORY();
+  memcpy(text->data + SIZE_AT, &(uint16_t){text->length - DICTIONARY_AT}, sizeof(uint16_t));
+  return STATUS_OK;
+}
+
+static Status npy_write_header(Output *output, const NpyArray *array) {
+  assert(array->kind.name != KIND_TEXT);
+  Text text = {0};
+  Status status = spell_header(array, 0, &text);
+  if (!status) status = output_write(output, text.data, text.length);
   text_free(&text);
   return status;
 }
@@ -246,10 +265,14 @@ static Status resize(const NpyReader *reader, int64_t bytes, void **memory) {
 Status npy_open(const char *path, Interrupt interrupt, NpyReader *reader) {
   *reader = (NpyReader){0};
   TRY(input_open(path, interrupt, &reader->input));
+  return npy_start(reader);
+}
+
+Status npy_start(NpyReader *reader) {
   input_start_progress(&reader->input);
   TRY(npy_read_header(&reader->input, &reader->header));
   int64_t left = input_left(&reader->input);
-  reader->input.announced = shape_length(&reader->header.shape) * dtype_size(reader->header.dtype);
+  reader->input.announced = shape_length(&reader->header.shape) * reader->header.item_bytes;
   if (left >= 0 && left < reader->input.announced) return truncated(reader, left);
   reader->piece.kind = reader->header.kind;
   reader->rows_left = row_count(&reader->header.shape);
@@ -281,7 +304,7 @@ static Status read_stretches(NpyReader *reader, int64_t bytes) {
     return FAIL(STATUS_INVALID, "%s: an array in Fortran order cannot be read in pieces from a pipe or a packed file",
                 reader->input.name);
   TRY(resize(reader, bytes, &reader->piece.elements));
-  int64_t size = dtype_size(reader->header.dtype), rows = row_count(&reader->header.shape);
+  int64_t size = reader->header.item_bytes, rows = row_count(&reader->header.shape);
   int64_t stretch = row_count(&reader->piece.shape) * size, offset = (rows - reader->rows_left) * size;
   for (int64_t done = 0; done < bytes; done += stretch, offset += rows * size) {
     TRY(input_skip(&reader->input, offset - reader->offset));
@@ -302,6 +325,34 @@ static Status convert_dates(NpyReader *reader) {
   return STATUS_OK;
 }
 
+// In place, since UTF-8 is never longer. Gives the length, or -1 if a character is none of Unicode's.
+static int64_t narrow_characters(char *item, int64_t bytes) {
+  int64_t length = 0;
+  for (int64_t at = 0; at < bytes; at += 4) {
+    uint32_t code;
+    memcpy(&code, item + at, sizeof code);
+    if (code > 0x10FFFF || code >> 11 == 0xD800 >> 11) return -1;
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    item[length++] = (char)(more ? 0xFF80 >> more | code >> 6 * more : code);
+    while (more--) item[length++] = (char)(0x80 | (code >> 6 * more & 0x3F));
+  }
+  return length;
+}
+
+static Status intern_items(NpyReader *reader, int32_t *codes) {
+  NpyArray *piece = &reader->piece;
+  int size = reader->header.item_bytes;
+  for (int64_t i = 0, count = shape_length(&piece->shape); i < count; i++) {
+    TRY(check_interrupt(reader->input.interrupt));
+    char *item = (char *)piece->elements + i * size;
+    int64_t length = reader->header.character_bytes == 1 ? size : narrow_characters(item, size);
+    if (length < 0) return FAIL(STATUS_INVALID, "%s: a string has a character that Unicode lacks", reader->input.name);
+    while (length > 0 && !item[length - 1]) length--;
+    TRY(labels_intern(&piece->kind.labels, (String){item, length}, &codes[i]));
+  }
+  return STATUS_OK;
+}
+
 static Status read_piece(NpyReader *reader, int64_t most_rows) {
   const NpyHeader *header = &reader->header;
   NpyArray *piece = &reader->piece;
@@ -309,21 +360,28 @@ static Status read_piece(NpyReader *reader, int64_t most_rows) {
   *piece = (NpyArray){header->dtype, piece->kind, header->shape, piece->elements};
   piece->shape.extents[0] = rows;
   if (rows == 0 && piece->shape.rank == 0) piece->shape.rank = 1;
-  int64_t bytes = byte_count(piece);
+  int64_t length = shape_length(&piece->shape), bytes = length * header->item_bytes;
   bool is_transposed = header->column_major && header->shape.rank > 1 && bytes > 0;
   TRY(is_transposed && rows < row_count(&header->shape) ? read_stretches(reader, bytes) : read_adjacent(reader, bytes));
   reader->rows_left -= rows;
   if (reader->rows_left == 0) TRY(input_verify(&reader->input));
 
-  if (header->big_endian) swap_bytes(piece->elements, shape_length(&piece->shape), dtype_size(piece->dtype));
-  if (piece->kind.name == KIND_DATE) TRY(convert_dates(reader));
-  if (!is_transposed) return STATUS_OK;
-  void *in_rows = NULL;
-  TRY(resize(reader, bytes, &in_rows));
-  copy_to_row_order(&piece->shape, dtype_size(piece->dtype), piece->elements, in_rows);
+  int size = header->character_bytes ? header->character_bytes : header->item_bytes;
+  if (header->big_endian) swap_bytes(piece->elements, bytes / size, size);
+  if (is_transposed) {
+    void *in_rows = NULL;
+    TRY(resize(reader, bytes, &in_rows));
+    copy_to_row_order(&piece->shape, header->item_bytes, piece->elements, in_rows);
+    free(piece->elements);
+    piece->elements = in_rows;
+  }
+  if (piece->kind.name != KIND_TEXT) return piece->kind.name == KIND_DATE ? convert_dates(reader) : STATUS_OK;
+  void *codes = NULL;
+  TRY(resize(reader, byte_count(piece), &codes));
+  Status status = intern_items(reader, codes);
   free(piece->elements);
-  piece->elements = in_rows;
-  return STATUS_OK;
+  piece->elements = codes;
+  return status;
 }
 
 Status npy_read(NpyReader *reader, int64_t most_rows) {
@@ -334,12 +392,14 @@ Status npy_read(NpyReader *reader, int64_t most_rows) {
 
 Status npy_skip(NpyReader *reader, int64_t rows) {
   assert(rows <= reader->rows_left);
+  if (reader->header.kind.name == KIND_TEXT)
+    return FAIL(STATUS_INVALID, "%s: text cannot be read in parts", reader->input.name);
   if (rows == 0) return STATUS_OK;
   if (input_left(&reader->input) < 0)
     return FAIL(STATUS_INVALID, "%s: only a plain file can be read in parts, not a pipe or a packed one",
                 reader->input.name);
   const NpyHeader *header = &reader->header;
-  int64_t bytes = shape_length(&header->shape) / row_count(&header->shape) * rows * dtype_size(header->dtype);
+  int64_t bytes = shape_length(&header->shape) / row_count(&header->shape) * rows * header->item_bytes;
   reader->rows_left -= rows;
   reader->offset += bytes;
   return input_skip(&reader->input, bytes);
@@ -347,13 +407,62 @@ Status npy_skip(NpyReader *reader, int64_t rows) {
 
 void npy_close(NpyReader *reader) {
   input_close(&reader->input);
+  labels_release(reader->piece.kind.labels);
   free(reader->piece.elements);
   *reader = (NpyReader){0};
 }
 
+// ---- Writing ----
+
+// Counts the characters of an element, and stores them unless `item` is NULL.
+static Status widen_label(const NpyArray *array, int64_t index, uint32_t *item, int *count) {
+  String label = labels_at(array->kind.labels, ((const int32_t *)array->elements)[index]);
+  uint32_t code = 1;
+  size_t size = 1;
+  *count = 0;
+  for (size_t at = 0; at < label.length && size && *count <= MAX_CHARACTERS; at += size, ++*count)
+    size = utf8_decode(label.text + at, label.length - at, item ? item + *count : &code);
+  if (size && code && *count <= MAX_CHARACTERS) return STATUS_OK;
+  return FAIL(STATUS_INVALID, "NumPy's strings are UTF-8 of up to 2^20 characters, the last not zero, unlike '%s'",
+              excerpt(label.text, label.length).text);
+}
+
+Status npy_spell(const NpyArray *array, Text *start, String *rest) {
+  *rest = (String){array->elements, array->kind.name == KIND_TEXT ? 0 : byte_count(array)};
+  if (array->kind.name != KIND_TEXT) return spell_header(array, 0, start);
+  int64_t length = shape_length(&array->shape);
+  int width = 1, count;
+  for (int64_t i = 0; i < length; i++) {
+    TRY(widen_label(array, i, NULL, &count));
+    if (count > width) width = count;
+  }
+  if (length > memory_bytes() / 8 / width)
+    return FAIL(STATUS_INVALID, "NumPy pads all strings to the longest, of %d characters, and memory cannot hold that",
+                width);
+  TRY(spell_header(array, width, start));
+  uint32_t *items = (uint32_t *)text_extend(start, length * width * sizeof *items);
+  if (!items) return FAIL_HOST_MEMORY();
+  memset(items, 0, length * width * sizeof *items);
+  for (int64_t i = 0; i < length; i++) TRY(widen_label(array, i, items + i * width, &count));
+  return STATUS_OK;
+}
+
+Status npy_save(const char *path, Interrupt interrupt, const NpyArray *array) {
+  Text start = {0};
+  String rest;
+  Output output = {0};
+  Status status = npy_spell(array, &start, &rest);
+  if (!status) status = output_open(path, interrupt, &output);
+  if (!status) status = output_write(&output, start.data, start.length);
+  if (!status) status = output_write(&output, rest.text, rest.length);
+  if (!status) status = output_publish(&output);
+  output_close(&output);
+  text_free(&start);
+  return status;
+}
+
 Status npy_writer_open(const char *path, Interrupt interrupt, const NpyArray *first, NpyWriter *writer) {
   *writer = (NpyWriter){.array = {first->dtype, first->kind, first->shape, NULL}};
-  if (first->dtype == DTYPE_BF16) return FAIL(STATUS_INVALID, "NumPy has no bf16; x:cast \"f32\" keeps every value");
   TRY(output_open(path, interrupt, &writer->output));
   return npy_write_header(&writer->output, first);
 }
@@ -392,7 +501,7 @@ Status npy_writer_publish(NpyWriter *writer) {
     if (!output_can_rewind(output) || shape->rank == 0)
       return FAIL(STATUS_INVALID, "cannot write %s: only a plain file with a dimension can grow", output->name);
     shape->extents[0] = writer->rows;
-    TRY(output_rewind(output));
+    TRY(output_seek(output, 0));
     TRY(npy_write_header(output, &writer->array));
   }
   return output_publish(output);

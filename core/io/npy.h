@@ -6,7 +6,7 @@
 #include "io/file/input.h"
 #include "io/file/output.h"
 
-// In host memory: packed, little-endian and in row order. Dates are i64 ticks, and there is no text.
+// In host memory: packed, little-endian and in row order. Dates are i64 ticks, and text is i32 codes.
 typedef struct {
   Dtype dtype;
   Kind kind;
@@ -18,6 +18,8 @@ typedef struct {
   Dtype dtype;
   Kind kind;            // without gaps, which only the elements show
   int32_t tick_seconds; // of dates in minutes or a coarser unit, which are read as seconds; else 0
+  int item_bytes;       // of an element in the file
+  int character_bytes;  // of text there: 1, or 4 for UTF-32
   Shape shape;
   bool big_endian, column_major;
 } NpyHeader;
@@ -31,12 +33,20 @@ typedef struct {
 
 // The path must outlive the reader. Call npy_close whether or not this succeeds.
 Status npy_open(const char *path, Interrupt interrupt, NpyReader *reader);
+// Likewise, for a zeroed reader that has been given its input.
+Status npy_start(NpyReader *reader);
 // Replaces `piece` by the next rows, of which there are fewer only at the end. Dates have gaps from the first NaT on.
 Status npy_read(NpyReader *reader, int64_t most_rows);
 // Passes over that many of the rows that are left.
 Status npy_skip(NpyReader *reader, int64_t rows);
 void npy_close(NpyReader *reader);
 
+// The bytes of a whole file: those that are added to `start`, then `rest`, which lie in the array.
+Status npy_spell(const NpyArray *array, Text *start, String *rest);
+// An old file is replaced whole or not at all.
+Status npy_save(const char *path, Interrupt interrupt, const NpyArray *array);
+
+// For numbers and dates.
 typedef struct {
   Output output;
   NpyArray array; // what the header says, without elements

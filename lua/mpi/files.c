@@ -72,7 +72,7 @@ static int draft(lua_State *L) {
   if (!status && !output_can_rewind(&writer->output))
     status = FAIL(STATUS_INVALID, "cannot write %s: several ranks can write only a plain file, not packed", path);
   size_t header_bytes = writer->output.buffered;
-  if (!status) status = output_rewind(&writer->output);
+  if (!status) status = output_seek(&writer->output, 0);
   if (!status) status = output_take_name(&writer->output);
   if (status) npy_writer_close(writer);
   raise_if(L, status, 0);

@@ -66,12 +66,10 @@ for code in "b1 i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split():
 np.save("objects", np.array([{}, None]))
 np.save("records", np.zeros(2, [("a", "i4"), ("b", "f8")]))
 np.save("long", np.zeros(2, "f16"))
-np.save("complex", np.zeros(2, "c8"))
-np.save("words", ["a", "bc"])
-np.savez("archive", x=[1])]])
+np.save("complex", np.zeros(2, "c8"))]])
     for name, reason in pairs {
       ["objects.npy"] = "pickled", ["records.npy"] = "structured", ["long.npy"] = "'<f16'",
-      ["complex.npy"] = "'<c8'", ["words.npy"] = "'<U2'", ["archive.npz"] = ".npz",
+      ["complex.npy"] = "'<c8'",
     } do
       fails(function() gpu.load(folder .. "/" .. name) end, name, reason)
     end
@@ -202,7 +200,7 @@ for rank in range(1, 33):
     fails(function() gpu.save(path, {1}, {shape = {-1, -1}}) end, "shape", "-1")
     fails(function() gpu.save(path, {1}, {shape = 1}) end, "shape", "list")
     fails(function() gpu.save(path, {1}, {shap = {1}}) end, "shap", "shape")
-    fails(function() gpu.save(path, gpu.read_csv(support.file("t.csv", "a\nb")).a) end, "text", "cast")
+    fails(function() gpu.save(path, {"\xFF"}) end, "UTF-8")
     fails(function() gpu.save(path, gpu.array {1}:gather {2}) end, "gather")
     fails(function() gpu.save(path .. ".d/x.npy", {1}) end, "cannot write", "x.npy.d/x.npy")
     assert.are.equal("old", support.read(path))

@@ -48,20 +48,23 @@ static size_t read_ready(FILE *file, unsigned char *bytes, size_t wanted) {
   return count;
 }
 
+static Status read_step(Input *input, unsigned char *bytes, size_t wanted, size_t *count) {
+  if (input->member) return input->read_member(input, bytes, wanted, count);
+  *count = input->size < 0 ? read_ready(input->file, bytes, wanted) : fread(bytes, 1, wanted, input->file);
+  if (!ferror(input->file)) return STATUS_OK;
+  if (errno != EINTR && errno != EAGAIN) return cannot_read(input);
+  clearerr(input->file);
+  return STATUS_OK;
+}
+
 static Status read_file(Input *input, unsigned char *bytes, size_t wanted, size_t *got) {
   *got = least(wanted, input->peeked_count);
   if (*got) memcpy(bytes, input->peeked, *got);
   input->peeked_count -= *got;
   if (*got) memmove(input->peeked, input->peeked + *got, input->peeked_count);
-  while (*got < wanted && !feof(input->file)) {
+  for (size_t count = 1; *got < wanted && (input->member ? count > 0 : !feof(input->file));) {
     TRY(check_interrupt(input->interrupt));
-    size_t step = least(wanted - *got, FILE_STEP_BYTES);
-    size_t count =
-        input->size < 0 ? read_ready(input->file, bytes + *got, step) : fread(bytes + *got, 1, step, input->file);
-    if (ferror(input->file)) {
-      if (errno != EINTR && errno != EAGAIN) return cannot_read(input);
-      clearerr(input->file);
-    }
+    TRY(read_step(input, bytes + *got, least(wanted - *got, FILE_STEP_BYTES), &count));
     *got += count;
     input->position += (int64_t)count;
     progress_show(&input->progress, "reading", input->position, input->size);
@@ -153,13 +156,13 @@ Status input_skip(Input *input, int64_t bytes) {
 
 Status input_verify(Input *input) {
   unsigned char ignored[PACKED_BYTES / 4];
-  for (size_t got = sizeof ignored; input->unpacker && got == sizeof ignored;)
-    TRY(read_packed(input, ignored, sizeof ignored, &got));
+  for (size_t got = sizeof ignored; (input->unpacker || input->member) && got == sizeof ignored;)
+    TRY(input_read(input, ignored, sizeof ignored, &got));
   return STATUS_OK;
 }
 
 void input_start_progress(Input *input) {
-  if (!isatty(fileno(input->file))) progress_start(&input->progress, input->name);
+  if (input->member || !isatty(fileno(input->file))) progress_start(&input->progress, input->name);
 }
 
 void input_close(Input *input) {
@@ -187,16 +190,24 @@ static Packing take_packing(const char *path, size_t *length) {
 
 Packing packing_of_name(const char *path) { return take_packing(path, &(size_t){strlen(path)}); }
 
+static const struct {
+  const char *ending, *signature;
+} formats[FORMAT_COUNT] = {[FORMAT_NPY] = {".npy", "\x93NUMPY"},
+                           [FORMAT_CSV] = {".csv", NULL},
+                           [FORMAT_NPZ] = {".npz", "PK\x03\x04"},
+                           [FORMAT_PARQUET] = {".parquet", "PAR1\x15"}};
+
 Format format_of_name(const char *path) {
   size_t length = strlen(path);
   (void)take_packing(path, &length);
-  if (take_ending(path, &length, ".npy")) return FORMAT_NPY;
-  return take_ending(path, &length, ".csv") ? FORMAT_CSV : FORMAT_UNKNOWN;
+  Format format = FORMAT_COUNT - 1;
+  while (format && !take_ending(path, &length, formats[format].ending)) format--;
+  return format;
 }
 
-Status detect_npy_file(const char *path, bool *is_npy) {
-  *is_npy = format_of_name(path) == FORMAT_NPY;
-  if (*is_npy || strcmp(path, "-") == 0) return STATUS_OK;
+Status detect_format(const char *path, Format *format) {
+  *format = format_of_name(path);
+  if (strcmp(path, "-") == 0) return STATUS_OK;
   struct stat about;
   if (stat(path, &about) != 0) return FAIL(STATUS_SYSTEM, "cannot open %s: %m", path);
   if (!S_ISREG(about.st_mode)) return STATUS_OK;
@@ -206,6 +217,7 @@ Status detect_npy_file(const char *path, bool *is_npy) {
   Status status = input_open(path, NULL, &input);
   if (!status) status = input_read(&input, start, sizeof start - 1, &got);
   input_close(&input);
-  *is_npy = strcmp(start, "\x93NUMPY") == 0;
+  for (Format known = 0; known < FORMAT_COUNT; known++)
+    if (formats[known].signature && strstr(start, formats[known].signature) == start) *format = known;
   return status;
 }

@@ -12,8 +12,10 @@
 #include "io/file/codec.h"
 #include "io/file/progress.h"
 
-typedef struct {
+typedef struct Input {
   FILE *file;
+  void *member; // of an archive, in place of the file. It cannot skip, and a read of it gives 0 bytes only at the end
+  Status (*read_member)(struct Input *input, void *bytes, size_t wanted, size_t *count);
   const char *name;       // for messages
   int64_t size, position; // in the file itself; the size is negative where that is unknown, as in a pipe
   struct Unpacker *unpacker;
@@ -32,7 +34,7 @@ Status input_read(Input *input, void *bytes, size_t wanted, size_t *got);
 int64_t input_left(const Input *input);
 // Moves on, or back.
 Status input_skip(Input *input, int64_t bytes);
-// Reads to the end of packed data, where its checksum is.
+// Reads to the end of packed data or of a member, where its checksum is.
 Status input_verify(Input *input);
 // Starts the clock of the progress bar, unless someone is typing the input.
 void input_start_progress(Input *input);
@@ -45,12 +47,12 @@ int64_t memory_bytes(void);
 // `announced` is allowed too, if memory can hold it.
 Status check_unpacking(const char *name, int64_t packed, int64_t unpacked, int64_t announced);
 
-// ---- Telling a .npy file from a CSV file, for the calls that take either ----
+// ---- Telling formats apart, for the calls that take several ----
 
-typedef enum { FORMAT_UNKNOWN, FORMAT_NPY, FORMAT_CSV } Format;
+typedef enum { FORMAT_UNKNOWN, FORMAT_NPY, FORMAT_CSV, FORMAT_NPZ, FORMAT_PARQUET, FORMAT_COUNT } Format;
 
-// By an ending of .npy or .csv, in any case, and perhaps before .gz or .zst.
+// By its ending, in any case, and perhaps before .gz or .zst.
 Format format_of_name(const char *path);
 Packing packing_of_name(const char *path);
-// A plain file is also known by its first bytes. A pipe cannot be read twice, and goes by its name.
-Status detect_npy_file(const char *path, bool *is_npy);
+// A plain file goes by its first bytes, if they are known. A pipe cannot be read twice, and goes by its name.
+Status detect_format(const char *path, Format *format);

@@ -301,10 +301,10 @@ Status output_flush(Output *output) { return write_block(output, false); }
 
 bool output_can_rewind(const Output *output) { return output_is_file(output) && !output->packer; }
 
-Status output_rewind(Output *output) {
+Status output_seek(Output *output, int64_t offset) {
   assert(output_can_rewind(output));
   TRY(write_block(output, false));
-  return lseek(output->descriptor, 0, SEEK_SET) == 0 ? STATUS_OK : cannot_write(output);
+  return lseek(output->descriptor, offset, SEEK_SET) == offset ? STATUS_OK : cannot_write(output);
 }
 
 Status output_take_name(Output *output) {

@@ -38,10 +38,10 @@ Status output_write(Output *output, const void *bytes, size_t count);
 Status output_flush(Output *output);
 // Whether it goes to a plain file, where no write can block for ever.
 static inline bool output_is_file(const Output *output) { return output->temporary.target; }
-// Whether output_rewind works: it is a file, and not packed.
+// Whether output_seek works: it is a file, and not packed.
 bool output_can_rewind(const Output *output);
-// What is written next goes over the first bytes.
-Status output_rewind(Output *output);
+// What is written next goes over the bytes from there on.
+Status output_seek(Output *output, int64_t offset);
 // Gives the temporary file a name, by which other processes can write to it.
 Status output_take_name(Output *output);
 // Makes output_publish leave the old file, and take an unused name beside it, which is then `temporary.target`.

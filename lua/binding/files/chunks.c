@@ -95,8 +95,9 @@ static int start_loop(lua_State *L) {
   if (rows < 1) raise_error(&c, "the number of rows must be at least 1, not %" PRId64, rows);
   CsvOptions options = read_csv_options(&c, 3);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
-  bool is_npy;
-  check_file_status(&c, detect_npy_file(path, &is_npy));
+  Format format;
+  check_file_status(&c, detect_format(path, &format));
+  bool is_npy = format == FORMAT_NPY;
   if (is_npy) refuse_csv_options(&c, 3, path);
 
   Chunks *chunks = push_open_file(&c, &chunks_type, sizeof *chunks, path);

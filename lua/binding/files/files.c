@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "binding/runtime/embedded_lua.h"
+#include "io/npz.h"
+#include "io/utf8.h"
+
 void *push_owner(lua_State *L, size_t bytes, lua_CFunction release) {
   void *owner = memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
   lua_createtable(L, 0, 2);
@@ -104,10 +108,36 @@ void push_npy_array(Context *c, Device *device, const NpyArray *piece) {
               &(HostArray){piece->dtype, piece->kind, shape_length(&piece->shape), piece->elements, &piece->shape});
 }
 
+static int close_archive(lua_State *L) {
+  npz_close(lua_touserdata(L, 1));
+  return 0;
+}
+
+static int load_archive(Context *c, const char *path, Device *device) {
+  lua_State *L = c->L;
+  NpzReader *reader = push_owner(L, sizeof *reader, close_archive);
+  check_file_status(c, npz_open(path, file_interrupt(c), reader));
+  lua_newtable(L);
+  while (reader->next < reader->count) {
+    check_file_status(c, npz_read(reader));
+    lua_pushlstring(L, reader->name.text, reader->name.length);
+    lua_pushvalue(L, -1);
+    if (lua_rawget(L, -3) != LUA_TNIL) raise_error(c, "%s: an earlier member has that name", reader->place.data);
+    lua_pop(L, 1);
+    push_npy_array(c, device, &reader->npy.piece);
+    lua_rawset(L, -3);
+  }
+  return 1;
+}
+
 static int load(lua_State *L) {
   Context c = enter(L, 1);
   const char *path = check_string(&c, 1, "the path");
   Device *device = current_device(&c);
+  Format format;
+  check_file_status(&c, detect_format(path, &format));
+  if (format == FORMAT_NPZ) return load_archive(&c, path, device);
+  if (format == FORMAT_PARQUET) raise_error(&c, "%s: read a Parquet file with gpu.read_parquet", path);
   NpyReader *reader = push_owner(L, sizeof *reader, close_reader);
   check_file_status(&c, npy_open(path, file_interrupt(&c), reader));
   check_file_status(&c, npy_read(reader, INT64_MAX));
@@ -115,29 +145,56 @@ static int load(lua_State *L) {
   return 1;
 }
 
-void check_savable(Context *c, const Array *array) {
-  if (array_kind(array) == KIND_TEXT) raise_error(c, "text cannot be saved as .npy; x:cast(\"i32\") gives its codes");
+static bool has_names(lua_State *L, int index) {
+  if (!lua_istable(L, index)) return false;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
+    if (lua_type(L, -2) == LUA_TSTRING) return lua_pop(L, 2), true;
+  return false;
+}
+
+// Pushes a value that owns the memory.
+static NpyArray push_saved(Context *c, const Handle *x) {
+  Shape shape;
+  array_shape(x->array, &shape);
+  HostArray host = push_download(c, x);
+  return (NpyArray){host.type, host.kind, shape, (void *)host.elements};
+}
+
+static int save_archive(Context *c, const char *path) {
+  lua_State *L = c->L;
+  bool compressed = optional_flag(c, read_options(c, 3, (const char *const[]){"compressed", NULL}), "'compressed'");
+  if (!has_names(L, 2)) raise_expected(c, 2, "what goes into a .npz file", "a table of arrays by name");
+  require_embedded(L, "lib.named_columns");
+  lua_pushvalue(L, 2);
+  lua_pushliteral(L, "member");
+  lua_call(L, 2, 1);
+  int list = lua_gettop(L), count = (int)lua_rawlen(L, list);
+  NpzMember *members = push_scratch(c, count * sizeof *members);
+  for (int i = 0, entry = list + 2; i < count; i++, lua_settop(L, entry - 1)) {
+    lua_rawgeti(L, list, i + 1);
+    lua_getfield(L, entry, "name");
+    lua_getfield(L, entry, "values");
+    const char *name = members[i].name = check_string(c, entry + 1, "the name of a member");
+    const char *what = lua_pushfstring(L, "the member '%s'", excerpt(name, strlen(name)).text);
+    members[i].array = push_saved(c, check_array_as(c, entry + 2, what, DTYPE_NONE));
+    lua_setfield(L, entry, "values");
+  }
+  check_file_status(c, npz_write(path, file_interrupt(c), members, count, compressed));
+  return 0;
 }
 
 static int save(lua_State *L) {
   Context c = enter(L, 3);
   const char *path = check_string(&c, 1, "the path");
-  int shape = read_options(&c, 3, (const char *const[]){"shape", NULL});
+  if (format_of_name(path) == FORMAT_NPZ) return save_archive(&c, path);
+  int option = read_options(&c, 3, (const char *const[]){"shape", NULL});
+  if (has_names(L, 2)) raise_error(&c, "a table of arrays needs a path that ends in .npz");
   const Handle *x = check_array_as(&c, 2, "the array", DTYPE_NONE);
-  NpyArray array;
-  check_savable(&c, x->array);
-  array_shape(x->array, &array.shape);
-  if (given(&c, shape)) check_shape(&c, shape, MAX_RANK, &x->length, &array.shape);
-  HostArray host = push_download(&c, x);
-  array.dtype = host.type;
-  array.kind = host.kind;
-  array.elements = lua_touserdata(L, -1);
-  NpyWriter writer;
-  Status status = npy_writer_open(path, file_interrupt(&c), &array, &writer);
-  if (!status) status = npy_write(&writer, &array);
-  if (!status) status = npy_writer_publish(&writer);
-  npy_writer_close(&writer);
-  check_file_status(&c, status);
+  Shape shape;
+  if (given(&c, option)) check_shape(&c, option, MAX_RANK, &x->length, &shape);
+  NpyArray array = push_saved(&c, x);
+  if (given(&c, option)) array.shape = shape;
+  check_file_status(&c, npy_save(path, file_interrupt(&c), &array));
   return 0;
 }
 

@@ -51,8 +51,6 @@ void free_open_file(Worker *worker);
 // ---- Between what core/io reads and writes and what scripts see, for a whole file and for a piece alike ----
 
 void push_npy_array(Context *c, Device *device, const NpyArray *piece);
-// Raises for text.
-void check_savable(Context *c, const Array *array);
 
 // What they point to stays on the stack.
 CsvOptions read_csv_options(Context *c, int index);

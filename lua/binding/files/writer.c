@@ -83,7 +83,8 @@ static void fetch_array(Context *c, Writer *writer, int index) {
   const NpyArray *file = &writer->npy.array;
   const Handle *x = check_array_as(c, index, "the part", is_first || file->kind.name ? DTYPE_NONE : file->dtype);
   Part *part = &writer->next;
-  check_savable(c, x->array);
+  if (array_kind(x->array) == KIND_TEXT)
+    raise_error(c, "text cannot be saved in parts as .npy; x:cast(\"i32\") gives its codes");
   part->array.kind.name = array_kind(x->array);
   part->array.dtype = part->array.kind.name ? DTYPE_I64 : array_dtype(x->array);
   array_shape(x->array, &part->array.shape);
@@ -327,6 +328,7 @@ static int new_writer(lua_State *L) {
   Context c = enter(L, 2);
   const char *path = check_string(&c, 1, "the path");
   const Zone *zone = optional_zone(&c, read_options(&c, 2, (const char *const[]){"zone", NULL}));
+  if (format_of_name(path) > FORMAT_CSV) raise_error(&c, "%s: only .npy and CSV files can be written in parts", path);
   check_status(&c, output_try(path));
   Writer *writer = push_open_file(&c, &writer_type, sizeof(Writer), anchor_path(&c, path));
   writer->zone = zone;
