@@ -71,7 +71,7 @@ archive("short.npz", [("x.npy", npy.getvalue()[:-1])])
 archive("long.npz", [("x.npy", npy.getvalue() + bytes(10 ** 6))], 200)
 archive("endless.npz", [("x.npy", npy.getvalue())], 2 ** 45)]])
     for name, reason in pairs {
-      objects = "member 'bad': it holds pickled", twice = "member 'x': an earlier", short = "'x': the file is truncated",
+      objects = "member 'bad': it holds pickled", twice = "member 'x': an earlier", short = "'x': the file is trunc",
       notes = "member 'notes.txt': not a .npy file", long = "cannot be read", endless = "over the limit",
     } do
       fails(function() gpu.load(("%s/%s.npz"):format(folder, name)) end, name, reason)

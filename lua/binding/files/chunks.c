@@ -1,14 +1,17 @@
 // gpu.chunks. While the script has one piece, a worker reads the next into host memory.
 #include <inttypes.h>
+#include <string.h>
 
 #include "binding/files/files.h"
 
 typedef struct {
   Worker worker;
-  bool is_npy, is_open, has_begun, is_busy;
+  Format format;
+  bool is_open, has_begun, is_busy;
   int64_t most_rows;
   NpyReader npy;
   CsvReader csv;
+  ParquetReader parquet;
 } Chunks;
 
 enum { UPVALUE_CHUNKS = UPVALUE_COUNT + 1 };
@@ -17,6 +20,7 @@ static void close_file(Chunks *chunks) {
   worker_stop(&chunks->worker);
   npy_close(&chunks->npy);
   csv_close(&chunks->csv);
+  parquet_close(&chunks->parquet);
   chunks->is_open = false;
 }
 
@@ -29,15 +33,16 @@ static const ObjectType chunks_type = {.name = "chunks", .release = release};
 
 static Status read_piece(void *data) {
   Chunks *chunks = data;
-  return chunks->is_npy ? npy_read(&chunks->npy, chunks->most_rows) : csv_read(&chunks->csv, chunks->most_rows);
+  if (chunks->format == FORMAT_PARQUET) return parquet_read(&chunks->parquet);
+  return chunks->format == FORMAT_NPY ? npy_read(&chunks->npy, chunks->most_rows)
+                                      : csv_read(&chunks->csv, chunks->most_rows);
 }
 
 static void push_piece(Context *c, const Chunks *chunks) {
   Device *device = current_device(c);
-  if (chunks->is_npy) {
-    push_npy_array(c, device, &chunks->npy.piece);
-    return;
-  }
+  if (chunks->format == FORMAT_NPY) push_npy_array(c, device, &chunks->npy.piece);
+  if (chunks->format == FORMAT_PARQUET) push_parquet_piece(c, device, &chunks->parquet);
+  if (chunks->format != FORMAT_CSV) return;
   const CsvReader *csv = &chunks->csv;
   push_column_table(c->L, csv->kept_count);
   for (int i = 0; i < csv->kept_count; i++) add_csv_column(c, device, i + 1, &csv->columns[csv->kept[i]], csv->rows);
@@ -52,10 +57,10 @@ static int next_piece(lua_State *L) {
   if (!chunks->is_open) return 0;
   check_file_status(&c, worker_wait(&chunks->worker, c.state->waiter));
   // A file without rows gives one empty piece, which has its names and types.
-  bool is_past_end = !chunks->is_npy && chunks->csv.rows == 0 && chunks->has_begun;
+  bool is_past_end = chunks->format == FORMAT_CSV && chunks->csv.rows == 0 && chunks->has_begun;
   if (!is_past_end) push_piece(&c, chunks);
   chunks->has_begun = true;
-  if (chunks->is_npy ? chunks->npy.rows_left > 0 : chunks->csv.rows == chunks->most_rows)
+  if (chunks->npy.rows_left > 0 || chunks->parquet.rows_left > 0 || chunks->csv.rows == chunks->most_rows)
     worker_start(&chunks->worker, read_piece, chunks);
   else
     close_file(chunks);
@@ -69,19 +74,26 @@ static int leave_loop(lua_State *L) {
   return 0;
 }
 
-static void refuse_csv_options(Context *c, int index, const char *path) {
-  lua_pushnil(c->L);
-  if (given(c, index) && lua_next(c->L, index))
-    raise_error(c, "the option '%s' is for CSV, but %s is a .npy file", lua_tostring(c->L, -2), path);
+static void refuse_csv_options(Context *c, int index, const char *path, Format format) {
+  for (lua_pushnil(c->L); given(c, index) && lua_next(c->L, index); lua_pop(c->L, 1))
+    if (format == FORMAT_NPY || strcmp(lua_tostring(c->L, -2), "columns") != 0)
+      raise_error(c, "the option '%s' is for CSV, but %s is a %s file", lua_tostring(c->L, -2), path,
+                  format == FORMAT_NPY ? ".npy" : "Parquet");
 }
 
 // On the script's thread, so that a missing file or a bad header is the call's own error.
 static void open_file(Context *c, Chunks *chunks, const CsvOptions *options) {
-  Status status = chunks->is_npy ? npy_open(chunks->worker.path, options->interrupt, &chunks->npy)
-                                 : csv_open(chunks->worker.path, options, &chunks->csv);
+  const char *path = chunks->worker.path;
+  Input *inputs[FORMAT_COUNT] = {[FORMAT_NPY] = &chunks->npy.input,
+                                 [FORMAT_CSV] = &chunks->csv.source.input,
+                                 [FORMAT_PARQUET] = &chunks->parquet.input};
+  Status status = STATUS_OK;
+  if (chunks->format == FORMAT_NPY) status = npy_open(path, options->interrupt, &chunks->npy);
+  if (chunks->format == FORMAT_CSV) status = csv_open(path, options, &chunks->csv);
+  if (chunks->format == FORMAT_PARQUET) open_parquet(c, path, options, chunks->most_rows, &chunks->parquet);
   if (status) close_file(chunks);
   check_file_status(c, status);
-  Input *input = chunks->is_npy ? &chunks->npy.input : &chunks->csv.source.input;
+  Input *input = inputs[chunks->format];
   input->interrupt = &chunks->worker.stop;
   // A bar would be drawn over what the script prints.
   progress_end(&input->progress);
@@ -97,12 +109,14 @@ static int start_loop(lua_State *L) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   Format format;
   check_file_status(&c, detect_format(path, &format));
-  bool is_npy = format == FORMAT_NPY;
-  if (is_npy) refuse_csv_options(&c, 3, path);
+  if (format == FORMAT_NPZ)
+    raise_error(&c, "%s: a zip archive, such as .npz or a workbook, cannot be read in pieces", path);
+  if (format == FORMAT_UNKNOWN) format = FORMAT_CSV;
+  if (format != FORMAT_CSV) refuse_csv_options(&c, 3, path, format);
 
   Chunks *chunks = push_open_file(&c, &chunks_type, sizeof *chunks, path);
   int state = lua_gettop(L);
-  chunks->is_npy = is_npy;
+  chunks->format = format;
   chunks->most_rows = rows;
   open_file(&c, chunks, &options);
   worker_start(&chunks->worker, read_piece, chunks);

@@ -201,6 +201,7 @@ static int save(lua_State *L) {
 void open_files(lua_State *L) {
   add_functions(L, (const Function[]){{"load", load, 0}, {"save", save, 0}, {0}});
   open_csv_files(L);
+  open_parquet_files(L);
   open_chunks(L);
   open_writer(L);
 }

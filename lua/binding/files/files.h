@@ -7,6 +7,7 @@
 #include "io/csv/reader.h"
 #include "io/csv/writer.h"
 #include "io/npy.h"
+#include "io/parquet/parquet.h"
 
 // Pushes zeroed memory for what core/io fills in. `release` runs when the call returns or raises, and may run again.
 void *push_owner(lua_State *L, size_t bytes, lua_CFunction release);
@@ -19,6 +20,7 @@ Interrupt file_interrupt(Context *c);
 void check_file_status(Context *c, Status status);
 
 void open_csv_files(lua_State *L);
+void open_parquet_files(lua_State *L);
 void open_chunks(lua_State *L);
 void open_writer(lua_State *L);
 
@@ -51,6 +53,10 @@ void free_open_file(Worker *worker);
 // ---- Between what core/io reads and writes and what scripts see, for a whole file and for a piece alike ----
 
 void push_npy_array(Context *c, Device *device, const NpyArray *piece);
+
+// Of the options it takes `columns`. A failure closes the reader.
+void open_parquet(Context *c, const char *path, const CsvOptions *options, int64_t most_rows, ParquetReader *reader);
+void push_parquet_piece(Context *c, Device *device, const ParquetReader *reader);
 
 // What they point to stays on the stack.
 CsvOptions read_csv_options(Context *c, int index);

@@ -142,7 +142,8 @@ void refuse_unknown_call(Context *c, const char *kind, int members) {
   // The order of a table differs between runs, and would break ties.
   qsort((void *)names, count, sizeof *names, compare_names);
   if (is_among(name, names)) raise_error(c, "'%s' is no method; call it as gpu.%s(...)", name, name);
-  if (c->state->without_files && has_word("load save read_csv write_csv chunks writer kernel", name))
+  if (c->state->without_files &&
+      has_word("load save read_csv write_csv read_parquet write_parquet chunks writer kernel", name))
     raise_error(c, "there is no '%s', since the host allows no files", name);
   if (c->state->confined && strcmp(name, "new_stream") == 0)
     raise_error(c, "there is no '%s', since the host confines this script", name);

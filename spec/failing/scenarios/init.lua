@@ -312,8 +312,8 @@ function scenarios.starting()
   }
 end
 
-for _, subject in ipairs {"arrow", "axes", "frames", "groups", "halves", "joins", "kernels", "loops", "order",
-                          "statistics", "tables", "totals", "views", "walks", "windows"} do
+for _, subject in ipairs {"arrow", "axes", "formats", "frames", "groups", "halves", "joins", "kernels", "loops",
+                          "order", "statistics", "tables", "totals", "views", "walks", "windows"} do
   for name, scenario in pairs(require("spec.failing.scenarios." .. subject)) do scenarios[name] = scenario end
 end
 
