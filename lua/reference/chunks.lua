@@ -1,7 +1,8 @@
 return {title = "Files in pieces", page = "chunks.md", entries = [=[
 gpu.chunks(path: string, rows: integer, options?) -> function, ...
-  An iterator over a `.npy` or CSV file of any size, `rows` at a time, in the form that `load` or `read_csv` gives. The
-  next piece is read meanwhile. The first piece fixes the types, and labels only grow. The options are for CSV.
+  An iterator over a `.npy`, CSV or Parquet file of any size, `rows` at a time, in the form that `load`, `read_csv` or
+  `read_parquet` gives. The next piece is read meanwhile. The first piece fixes the types, and labels only grow. The
+  options are for CSV, and `columns` for Parquet too.
   + read_csv
   > gpu.save("x.npy", gpu.range(1, 5))
   > sums = {}

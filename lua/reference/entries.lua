@@ -14,7 +14,7 @@ local find, gmatch, gsub, match = string.find, string.gmatch, string.gsub, strin
 
 local TOPICS = {
   "making", "reading", "views", "elementwise", "scans", "indexing", "reductions", "groups", "sorting", "joins",
-  "functions", "kernels", "text", "dates", "tables", "files", "chunks", "plots", "laziness", "memory",
+  "functions", "kernels", "text", "dates", "tables", "files", "formats", "chunks", "plots", "laziness", "memory",
   "streams", "frames", "tasks",
 }
 

@@ -1,17 +1,8 @@
 return {title = "Files", page = "files.md", entries = [=[
-gpu.table(columns: table) -> Columns
-  A table with the columns by name, and their names in order at 1, 2, ...: those that `columns` lists, then the others
-  by name. Lists become arrays, all of one length. Reading a name that it lacks is an error, so test with `rawget`. A
-  new column joins the order, and calls skip one that has been set to nil. It prints as a grid.
-  > t = gpu.table {"key", "n", key = {"a", "b"}, n = {1, 2}}
-  > t.double = t.n * 2
-  > table.concat(t, " ")    --> key n double
-  > t.Key                   --> error: there is no column 'Key'; the nearest is 'key'
-
 gpu.read_csv(path: string, options?) -> Columns
-  Reads a CSV file into a table of columns, as `gpu.table` gives. The path `"-"` is standard input, and gzip is
-  unpacked. The separator, the header and the forms of numbers and dates are detected; what is ambiguous is an error
-  that names the option that settles it.
+  Reads a CSV file into a table of columns, as `gpu.table` gives. The path `"-"` is standard input, and gzip and
+  Zstandard are unpacked. The separator, the header and the forms of numbers and dates are detected; what is ambiguous
+  is an error that names the option that settles it.
   * encoding: string -- any name that iconv knows; by default UTF-8. A byte-order mark overrules it
   * sep: string -- the character between cells, such as `";"`
   * decimal: string -- the decimal mark, `"."` or `","`
@@ -37,21 +28,10 @@ gpu.read_csv(path: string, options?) -> Columns
 gpu.write_csv(path: string, columns: table, options?)
   Writes a table of columns, in the order of the names that it lists at 1, 2, ... and then by name, so that `read_csv`
   gives the values back. An old file is replaced whole or not at all. The path `"-"` is standard output, and one that
-  ends in `.gz` is packed.
+  ends in `.gz` or `.zst` is packed.
   * zone: string -- the [time zone](dates.md#time-zones) whose clock and offset dates are written with
   > gpu.write_csv("parts.csv", {code = {"007", "12"}, share = {0.1, 1 / 3}})
   > t = gpu.read_csv "parts.csv"
   > t.code                 --> text[2] {"007", "12"}
   > t.share[2] == 1 / 3    --> true
-
-gpu.load(path: string) -> Array
-  Reads a `.npy` file. The array has its shape, and `datetime64` gives dates.
-  > gpu.save("x.npy", gpu.array {3, 1, 4})
-  > gpu.load "x.npy"    --> i64[3] {3, 1, 4}
-
-gpu.save(path: string, x: List, options?)
-  Writes a `.npy` file, with dates as `datetime64`. An old one is replaced whole or not at all.
-  * shape: integer[] -- the dimensions, which must hold `#x` elements; by default `x.shape`, else one
-  > gpu.save("grid.npy", gpu.array {1, 2, 3, 4, 5, 6}, {shape = {2, 3}})
-  > gpu.load "grid.npy"    --> i64[2, 3] {{1, 2, 3}, {4, 5, 6}}
 ]=]}

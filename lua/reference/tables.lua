@@ -1,4 +1,13 @@
 return {title = "Tables", page = "tables.md", entries = [=[
+gpu.table(columns: table) -> Columns
+  A table with the columns by name, and their names in order at 1, 2, ...: those that `columns` lists, then the others
+  by name. Lists become arrays, all of one length. Reading a name that it lacks is an error, so test with `rawget`. A
+  new column joins the order, and calls skip one that has been set to nil. It prints as a grid.
+  > t = gpu.table {"key", "n", key = {"a", "b"}, n = {1, 2}}
+  > t.double = t.n * 2
+  > table.concat(t, " ")    --> key n double
+  > t.Key                   --> error: there is no column 'Key'; the nearest is 'key'
+
 gpu.describe(t: Columns|List) -> Columns
   A table with a row for each column of `t`: its name as `column`, how many values it has as `count`, its `gaps`, and
   the `mean`, `std`, `min`, `median` and `max` of the values. Those five are seconds for dates, and NaN for text.

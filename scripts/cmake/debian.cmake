@@ -17,7 +17,7 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "lua5.4, liblua5.4-dev, libsleef-dev, zlib1g-dev")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libzip5 | libzip4t64 | libzip4, libzstd1")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libzip5 | libzip4t64 | libzip4, libzstd1, tzdata")
 if(CUDAToolkit_FOUND)
   # Loaded only when a GPU is first used. The first name is NVIDIA's, the second Debian's.
   set(major ${CUDAToolkit_VERSION_MAJOR})

@@ -58,7 +58,8 @@ TEST(a_state_without_files_has_tasks_without_files) {
   open_state(&(gpulua_open_options){sizeof(gpulua_open_options), .without_files = 1});
   run("function check(depth)\n"
       "  local gpu = require 'gpulua'\n"
-      "  for _, name in ipairs{'load', 'save', 'read_csv', 'write_csv', 'chunks', 'writer'} do\n"
+      "  for _, name in ipairs{'load', 'save', 'read_csv', 'write_csv', 'chunks', 'writer',\n"
+      "                        'read_parquet', 'write_parquet'} do\n"
       "    assert(rawget(gpu, name) == nil and not pcall(function() return assert(gpu.array{1}[name]) end), name)\n"
       "  end\n"
       "  local ok, message = pcall(gpu.plot, gpu.array{1, 2}, {file = '/dev/null/chart.svg'})\n"

@@ -42,7 +42,7 @@ describe("failing " .. extent .. " gives a clear error or the right result, and 
 end)
 
 describe("a disk that fails gives a clear error, and leaves the old file and nothing else", function()
-  local on_disk = {"files", "chunks", "plots", "long_files", "named_drafts", "kernel_cache"}
+  local on_disk = {"files", "archives", "chunks", "plots", "long_files", "named_drafts", "kernel_cache"}
   for _, name in ipairs(support.quick and not full and {"files"} or on_disk) do
     for _, resource in ipairs {"space", "disk", "signal", "count"} do
       -- The device plays no part.

@@ -110,6 +110,7 @@ archive("endless.npz", [("x.npy", npy.getvalue())], 2 ** 45)]])
     fails(function() gpu.save(path, {a = {1}}, {shape = {1}}) end, "shape")
     fails(function() gpu.save(path .. ".gz", {a = {1}}) end, "cannot be packed")
     fails(function() gpu.save(path .. ".npy", {a = {1}}) end, "ends in .npz")
+    fails(function() gpu.save(path .. ".npy", {1}, {compressed = true}) end, "is for .npz")
     fails(function() gpu.writer(path) end, "only .npy and CSV")
     local call = ("gpu.save(%q, {x = gpu.zeros(1e5)})"):format(path)
     local limited = support.execute {"sh", "-c", [[trap '' XFSZ; ulimit -f 64; exec "$0" --device cpu -e "$1"]],

@@ -1,12 +1,12 @@
 -- Parquet files, both ways, with pyarrow and Polars as oracles.
+local examples = require "spec.support.examples"
 local python = require "spec.support.python"
 local support = require "spec.support"
 local terminal = require "spec.support.terminal"
 local gpu, fails = support.gpu, support.fails
 
 local has_duckdb = pcall(gpu.write_parquet, support.folder() .. "/x", {x = {1}})
-local MISSING = "libduckdb is missing; GPULUA_LIBDUCKDB may name it"
-local anywhere = support.given(has_duckdb, MISSING)
+local anywhere = support.given(has_duckdb, "libduckdb is missing")
 local once = has_duckdb and support.once or anywhere
 local with_python = has_duckdb and python.it or anywhere
 
@@ -220,4 +220,12 @@ ns timestamp[ns] [-1, 1709251200000000001, None]
     support.contains(support.run {"-e", script, env = {GPULUA_LIBDUCKDB = "/nowhere"}}.err, "needs libduckdb",
                      "conda-forge", "GPULUA_LIBDUCKDB")
   end)
+end)
+
+describe("the examples of docs/formats.md", function()
+  local folder = support.folder()
+  local has_all = has_duckdb and pcall(gpu.save, folder .. "/x.zst", {1})
+                  and pcall(gpu.save, folder .. "/x.npz", {x = {1}})
+  local declare = support.given(has_all, "libduckdb, libzip or libzstd is missing")
+  declare("give the results shown", function() examples.run(examples.blocks("docs/formats.md", "lua")) end)
 end)

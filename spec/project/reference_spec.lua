@@ -17,8 +17,10 @@ local function objects()
 end
 
 describe("the example of", function()
+  local has_duckdb = pcall(gpu.write_parquet, support.folder() .. "/x", {x = {1}})
   for _, entry in ipairs(reference) do
-    it(entry.name .. " gives the results shown", function() examples.run {entry.example} end)
+    local declare = support.given(has_duckdb or not entry.name:find "parquet", "libduckdb is missing")
+    declare(entry.name .. " gives the results shown", function() examples.run {entry.example} end)
   end
 end)
 

@@ -160,9 +160,8 @@ static NpyArray push_saved(Context *c, const Handle *x) {
   return (NpyArray){host.type, host.kind, shape, (void *)host.elements};
 }
 
-static int save_archive(Context *c, const char *path) {
+static int save_archive(Context *c, const char *path, bool compressed) {
   lua_State *L = c->L;
-  bool compressed = optional_flag(c, read_options(c, 3, (const char *const[]){"compressed", NULL}), "'compressed'");
   if (!has_names(L, 2)) raise_expected(c, 2, "what goes into a .npz file", "a table of arrays by name");
   require_embedded(L, "lib.named_columns");
   lua_pushvalue(L, 2);
@@ -186,8 +185,12 @@ static int save_archive(Context *c, const char *path) {
 static int save(lua_State *L) {
   Context c = enter(L, 3);
   const char *path = check_string(&c, 1, "the path");
-  if (format_of_name(path) == FORMAT_NPZ) return save_archive(&c, path);
-  int option = read_options(&c, 3, (const char *const[]){"shape", NULL});
+  int option = read_options(&c, 3, (const char *const[]){"shape", "compressed", NULL});
+  bool is_archive = format_of_name(path) == FORMAT_NPZ, compressed = optional_flag(&c, option + 1, "'compressed'");
+  if (is_archive && given(&c, option)) raise_error(&c, "the option 'shape' is for .npy; x:reshape gives a member one");
+  if (is_archive) return save_archive(&c, path, compressed);
+  if (compressed)
+    raise_error(&c, "the option 'compressed' is for .npz; a .npy file is packed if it ends in .gz or .zst");
   if (has_names(L, 2)) raise_error(&c, "a table of arrays needs a path that ends in .npz");
   const Handle *x = check_array_as(&c, 2, "the array", DTYPE_NONE);
   Shape shape;
