@@ -6,7 +6,7 @@ local function round_trips(gpu, folder, formats)
   local steps = {kept = {t.n, t.word}, function() return tostring(t) end}
   for _, format in ipairs(formats) do
     local path, write = folder .. "/" .. format[1], format[2]
-    if pcall(write, path, {old = {0}}) then
+    if pcall(write, path, {word = {"old"}}) then
       table.insert(steps.kept, path)
       table.insert(steps, function() write(path, t) end)
       for k = 3, #format do table.insert(steps, function() return tostring(gpu.table(format[k](path))) end) end
@@ -16,7 +16,10 @@ local function round_trips(gpu, folder, formats)
 end
 
 function scenarios.archives(gpu, folder)
-  return round_trips(gpu, folder, {{"t.npz", gpu.save, gpu.load}, {"t.csv.zst", gpu.write_csv, gpu.read_csv}})
+  return round_trips(gpu, folder, {
+    {"t.npz", gpu.save, gpu.load}, {"t.csv.zst", gpu.write_csv, gpu.read_csv},
+    {"word.npy", function(path, t) gpu.save(path, t.word) end, function(path) return {word = gpu.load(path)} end},
+  })
 end
 
 function scenarios.parquet(gpu, folder)
