@@ -113,7 +113,7 @@ typedef struct {
 static Period find_period(Builder *b, const ZoneTable *table, Expr *list, Expr *seconds) {
   int64_t first = table->zone->cycle_start;
   Expr *past = add(b, apply_integer(b, OP_MAX, seconds, first), -first);
-  Expr *moved = times(b, quotient(b, build_cast(b, past, DTYPE_U64), CYCLE_SECONDS), CYCLE_SECONDS);
+  Expr *moved = times(b, build_quotient(b, past, CYCLE_SECONDS), CYCLE_SECONDS);
   Expr *count = build_search(b, list, less(b, seconds, moved), true, build_integer(b, DTYPE_I64, 1),
                              build_integer(b, DTYPE_I64, table->zone->count));
   return (Period){add(b, count, -1), moved};
@@ -177,9 +177,16 @@ static Width read_width(Operation *o, DateUnit unit, double seconds) {
   return (Width){unit, 1, 0};
 }
 
+// Of an i64, by multiplying, since a GPU divides slowly. Below 0 it is the complement of the complement's quotient.
+static Expr *divide_down(Builder *b, Expr *x, int64_t n) {
+  if (n == 1) return x;
+  Expr *sign = build_apply(b, OP_NEG, apply_integer(b, OP_SHR, x, 63), NULL);
+  return build_apply(b, OP_XOR, build_quotient(b, build_apply(b, OP_XOR, x, sign), n), sign);
+}
+
 static Expr *round_down(Builder *b, Expr *ticks, Width width) {
-  if (width.unit > UNIT_WEEK) return times(b, quotient(b, ticks, width.ticks), width.ticks);
-  Expr *days = quotient(b, ticks, DAY);
+  if (width.unit > UNIT_WEEK) return times(b, divide_down(b, ticks, width.ticks), width.ticks);
+  Expr *days = divide_down(b, ticks, DAY);
   if (width.unit == UNIT_WEEK) return times(b, less(b, days, rest(b, add(b, days, 3), 7)), DAY);
   return times(b, less(b, add(b, days, 1), calendar_part(b, days, width.unit == UNIT_MONTH ? DATE_DAY : DATE_YDAY)),
                DAY);
@@ -191,9 +198,9 @@ static Expr *round_down_locally(Operation *o, Expr *ticks, Width width, const Zo
   Builder *b = &o->builder;
   int64_t scale = ticks_per_second(width.decimals);
   ZoneTable table = upload_zone(o, zone);
-  Period own = find_period(b, &table, table.starts, quotient(b, ticks, scale)), first = own;
+  Period own = find_period(b, &table, table.starts, divide_down(b, ticks, scale)), first = own;
   Expr *offset = entry(b, table.offsets, own);
-  Expr *clock = round_down(b, sum(b, ticks, times(b, offset, scale)), width), *seconds = quotient(b, clock, scale);
+  Expr *clock = round_down(b, sum(b, ticks, times(b, offset, scale)), width), *seconds = divide_down(b, clock, scale);
   if (width.ticks / scale < zone->steady) // so the clock has changed once at most
     first.index = less(b, own.index, build_apply(b, OP_LT, seconds, time_in(b, table.reached, own)));
   else
@@ -221,7 +228,7 @@ Status array_truncate(Call *call, Array *x, DateUnit unit, double seconds, const
   // Otherwise the cast could round one up to the next second.
   if (dtype_is_float(given.expr->type) && !width.decimals) given.expr = build_apply(b, OP_FLOOR, given.expr, NULL);
   Term dates = date_from(&o, given, width.decimals, FOR_MOVING);
-  Expr *ticks = quotient(b, dates.expr, ticks_per_second(dates.kind.decimals - width.decimals));
+  Expr *ticks = divide_down(b, dates.expr, ticks_per_second(dates.kind.decimals - width.decimals));
   // A coarser unit has room to spare.
   if (dates.kind.decimals == width.decimals) {
     int64_t leeway = zone ? 2L * DAY * ticks_per_second(width.decimals) : 0;
