@@ -1,11 +1,15 @@
 -- Rounding dates down, and time zones.
 local check = require "spec.support.check"
 local clock = require "spec.support.clock"
+local csv = require "spec.support.csv"
 local dates = require "spec.support.dates"
 local support = require "spec.support"
 local gpu = support.gpu
 
 local HOUR, DAY, OSLO = 3600, 86400, {zone = "Europe/Oslo"}
+
+-- Each unit and zone may be a new shape of pass, so the emulator only interprets most of these.
+local each_shape = gpu.tier() == "compiled" and support.unless_emulated(it) or it
 
 local function seconds_of(text) return gpu.cast({text}, "date")[1] end
 
@@ -19,7 +23,7 @@ local function expect(zone, times, units)
 end
 
 describe("truncate", function()
-  it("rounds down to each unit, before 1970 too", function()
+  each_shape("rounds down to each unit, before 1970 too", function()
     local times = {0, -1, 951782399, 951782400, 951868800, -2203891201}
     for i = #times + 1, 300 do times[i] = math.random(-62135596800, 253402300799) end
     local x, named = gpu.cast(times, "date"):eval(), {second = 1, minute = 60, hour = HOUR}
@@ -30,7 +34,7 @@ describe("truncate", function()
     end
   end)
 
-  it("is exact in any unit of ticks, and keeps gaps", function()
+  each_shape("is exact in any unit of ticks, and keeps gaps", function()
     local x = dates.of {"1969-12-31 23:59:59.999999999", "NaN", "2021-12-31 23:59:59.350000001"}
     dates.holds(x:truncate(0.1 * 3), {"1969-12-31 23:59:59.7", "NaN", "2021-12-31 23:59:59.1"})
     dates.holds(x:truncate(2e-9), {"1969-12-31 23:59:59.999999998", "NaN", "2021-12-31 23:59:59.35"})
@@ -41,7 +45,7 @@ describe("truncate", function()
     dates.holds(dates.of {"1677-09-21 00:12:43.145224193"}:truncate "year", {"1677-01-01"})
   end)
 
-  it("takes seconds, shapes and empty arrays", function()
+  each_shape("takes seconds, shapes and empty arrays", function()
     dates.holds(gpu.truncate({59.9999999, -0.5, 0 / 0}, 60), {"1970-01-01 00:00:00", "1969-12-31 23:59:00", "NaN"})
     local hours = gpu.array {{0, HOUR + 1}, {2 * HOUR + 2, 3 * HOUR + 3}}:transpose():truncate("hour", OSLO)
     assert.are.same({2, 2}, hours.shape)
@@ -61,7 +65,7 @@ describe("truncate", function()
     assert.are.equal(seconds_of "2021-07-01 22:00", days[1])
   end)
 
-  it("faults where the result has no ticks", function()
+  each_shape("faults where the result has no ticks", function()
     support.fails(function() gpu.truncate({0, math.mininteger + 1}, 60):eval() end, "overflow", "position 2")
     support.fails(function() gpu.truncate({math.maxinteger}, "day", OSLO):eval() end, "overflow", "position 1")
   end)
@@ -90,7 +94,7 @@ describe("a time zone", function()
     {"Asia/Kathmandu", "starts a year late", "1985-12-31 18:30"},
     {"Pacific/Apia", "loses a day", "2011-12-30 10:00"},
   } do
-    it(("%s %s"):format(case[1], case[2]), function()
+    each_shape(("%s %s"):format(case[1], case[2]), function()
       local times, options = {}, {zone = case[1]}
       for k = 3, #case do
         local change = seconds_of(case[k])
@@ -109,14 +113,14 @@ describe("a time zone", function()
     end)
   end
 
-  it("gives the parts of any number of seconds", function()
+  each_shape("gives the parts of any number of seconds", function()
     check.holds(gpu.date({math.maxinteger, math.mininteger}, "hour", {zone = "Etc/GMT-14"}), "i64", {5, 22})
     check.holds(gpu.date({-HOUR - 0.5, 0 / 0}, "hour", OSLO), "f64", {23, 0 / 0})
     check.holds(gpu.date({-3e9, 0}, "offset", {zone = "America/New_York"}), "f64", {-17762, -5 * HOUR})
     check.holds(gpu.date({1, 2}, "offset"), "i64", {0, 0})
   end)
 
-  it("reads text by its clock, unless that has an offset", function()
+  each_shape("reads text by its clock, unless that has an offset", function()
     local text = {"2021-07-01 12:00:00.5", "2021-10-31 01:59", "2021-10-31 03:00", "2021-10-31 02:30+01:00",
                   "2021-03-28T02:30Z", "9999-07-01", ""}
     dates.holds(gpu.cast(text, "date", OSLO), {"2021-07-01 10:00:00.5", "2021-10-30 23:59:00", "2021-10-31 02:00:00",
@@ -146,6 +150,45 @@ describe("a time zone", function()
     support.fails(function() gpu.date({0}, "day", {zone = "UTC\0"}) end, "zone", "zero")
     support.fails(function() gpu.date({0}, "day", {zone = 1}) end, "zone", "string")
     support.fails(function() gpu.date({0}, "day", {tz = "UTC"}) end, "'zone'")
+  end)
+end)
+
+describe("CSV with a time zone", function()
+  local function file_of(cells) return support.file("t.csv", csv.file_of(cells)) end
+
+  support.on_cpu("is written with offsets, and reads back as the same instants", function()
+    local instants = {"2021-10-31 00:30:00.5", "2021-10-31 01:30:00", "NaN", "1850-01-01 00:00:00"}
+    local t, path, options = {x = dates.of(instants)}, support.file("t.csv", ""), {zone = "Europe/Paris"}
+    local text = '"x"\n2021-10-31 02:30:00.5+02:00\n2021-10-31 02:30:00+01:00\nNaN\n1850-01-01 00:09:21+00:09:21\n'
+    gpu.write_csv(path, t, options)
+    assert.are.equal(text, support.read(path))
+    dates.holds(gpu.read_csv(path).x, instants)
+    dates.holds(gpu.read_csv(path, {zone = "Asia/Tokyo"}).x, instants)
+    local writer <close> = gpu.writer(path, options)
+    for part in gpu.chunks(path, 3) do writer:write(part) end
+    writer:close()
+    assert.are.equal(text, support.read(path))
+  end)
+
+  support.on_cpu("is read by the local clock, in any form", function()
+    local function read(cell, format)
+      return gpu.read_csv(file_of {cell}, {zone = "America/Sao_Paulo", formats = {x = format}}).x[1]
+    end
+    assert.are.equal(seconds_of "2018-12-31 14:00", read "31.12.2018 12:00")
+    assert.are.equal(seconds_of "2018-12-31 14:00", read("12h 18|12|31", "%Hh %y|%m|%d"))
+    assert.are.equal(seconds_of "2018-12-31 11:00", read("12h 18|12|31 +0100", "%Hh %y|%m|%d %z"))
+    assert.are.equal(1546257600, read("1546257600", "%s"))
+    assert.are.equal(seconds_of "2018-11-04 03:00", read("18|11|04", "%y|%m|%d"))
+    for part in gpu.chunks(file_of {"2018-07-01"}, 1, {zone = "America/Sao_Paulo"}) do
+      assert.are.equal(seconds_of "2018-07-01 03:00", part.x[1])
+    end
+  end)
+
+  support.on_cpu("names the cell whose time is repeated or skipped", function()
+    for cell, words in pairs {["2021-10-31 02:30"] = "comes twice", ["2021-03-28 02:30"] = "does not exist"} do
+      local path = file_of {"2021-01-01 00:00", cell}
+      support.fails(function() gpu.read_csv(path, OSLO) end, "line 3", "'x'", cell, words)
+    end
   end)
 end)
 
