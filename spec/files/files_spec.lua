@@ -82,10 +82,10 @@ describe("Zstandard", function()
       return support.execute {"zstd", input = "\x93NUMPY\1\0" .. string.pack("<s2", header)}.out
     end
     local terabyte = runs(8192, "\0"):rep(1024)
-    fails(function() gpu.load(support.file("a", array(1) .. terabyte)) end, "over the limit of 256 MiB")
-    local rows, path = 0, support.file("a", array(300 << 20) .. runs(2400, "\0"))
+    fails(function() gpu.load(support.file("a", array(1) .. terabyte)) end, "over the limit of 64 MiB")
+    local rows, path = 0, support.file("a", array(100 << 20) .. runs(800, "\0"))
     for part in gpu.chunks(path, 1 << 20) do rows = rows + #part part:free() end
-    assert.are.equal(300 << 20, rows)
+    assert.are.equal(100 << 20, rows)
   end)
 
   support.once("says how to get its library", function()

@@ -75,11 +75,11 @@ static Status read_file(Input *input, unsigned char *bytes, size_t wanted, size_
 int64_t memory_bytes(void) { return (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 Status check_unpacking(const char *name, int64_t packed, int64_t unpacked, int64_t announced) {
-  enum { FREE_BYTES = 256 << 20, MOST_RATIO = 256 };
+  enum { FREE_BYTES = 64 << 20, MOST_RATIO = 256 };
   if (unpacked <= FREE_BYTES || (unpacked - FREE_BYTES) / MOST_RATIO <= packed) return STATUS_OK;
   if (unpacked - FREE_BYTES <= announced && announced <= memory_bytes() / 2) return STATUS_OK;
   return FAIL(STATUS_INVALID,
-              "%s: %s of it unpack to %s, which is over the limit of 256 MiB and 256 times as much; if that is meant, "
+              "%s: %s of it unpack to %s, which is over the limit of 64 MiB and 256 times as much; if that is meant, "
               "unpack it first",
               name, spell_bytes((double)packed).text, spell_bytes((double)unpacked).text);
 }
