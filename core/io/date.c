@@ -39,8 +39,8 @@ static bool take(Cursor *cursor, char expected) {
 
 // Returns the one that it took, or zero.
 static char take_any(Cursor *cursor, const char *choices) {
-  if (cursor->at == cursor->end || !*cursor->at || !strchr(choices, *cursor->at)) return '\0';
-  return *cursor->at++;
+  while (*choices && !take(cursor, *choices)) choices++;
+  return *choices;
 }
 
 static bool take_spaces(Cursor *cursor) {
@@ -195,7 +195,28 @@ static bool take_zone(Cursor *cursor, Date *date) {
   return hours < 24 && minutes < 60 && seconds < 60 && cursor->at == cursor->end;
 }
 
+// A short cut for how most large files start each stamp: 2021-12-31 23:59:59.
+static bool take_usual_stamp(Cursor *cursor, Date *date) {
+  static const char form[] = "0000-00-00 00:00:00";
+  const char *at = cursor->at;
+  if (cursor->end - at < (ptrdiff_t)sizeof form - 1 || (at[10] != ' ' && at[10] != 'T')) return false;
+  bool fits = true;
+#pragma GCC unroll 19
+  for (size_t i = 0; i < sizeof form - 1; i++) fits &= form[i] == '0' ? is_digit(at[i]) : i == 10 || at[i] == form[i];
+#define PAIR(i) (10 * (at[i] - '0') + at[(i) + 1] - '0')
+  Day day = {100 * PAIR(0) + PAIR(2), PAIR(5), PAIR(8)};
+  int64_t days;
+  if (!fits || !day.year || !day.month || !day.day || !count_days(day, &days) || PAIR(11) > 23 || PAIR(14) > 59 ||
+      PAIR(17) > 59)
+    return false;
+  *date = (Date){.seconds = DAY_SECONDS * days + 3600 * PAIR(11) + 60 * PAIR(14) + PAIR(17), .has_time = true};
+#undef PAIR
+  cursor->at += sizeof form - 1;
+  return (!take(cursor, '.') || take_fraction(cursor, date)) && (cursor->at == cursor->end || take_zone(cursor, date));
+}
+
 DateScan scan_date(const char *text, const char *end, bool day_first, Date *date) {
+  if (take_usual_stamp(&(Cursor){text, end}, date)) return DATE_VALID;
   Cursor cursor = {text, end};
   Day day = {0};
   *date = (Date){0};
