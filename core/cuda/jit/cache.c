@@ -135,7 +135,7 @@ static Status advance(Kernel *kernel, const KernelRequest *request, Need need) {
 
 static void destroy(Kernel *kernel) {
   // Launches may still be queued. One wait at each rare unload is cheaper than an event after every launch.
-  if (kernel->loaded && !CUDA_CALL(kernel->device, cuda.cuCtxSynchronize(), "finish its work"))
+  if (kernel->loaded && !cuda_mark_everything(kernel->device, NULL))
     (void)CUDA_CALL(kernel->device, cuda.cuModuleUnload(kernel->module), "unload a kernel");
   if (kernel->compile) compile_drop(kernel->compile);
   text_free(&kernel->source);
