@@ -272,6 +272,9 @@ function Array:allclose(y, options) end
 ---@return boolean
 function gpu.allclose(x, y, options) end
 
+---@class gpulua.CastOptions
+---@field zone? string # the [time zone](dates.md#time-zones) of text that becomes dates; by default UTC
+
 --- The values in another type. Integers wrap. A float is truncated and saturates, and NaN gives 0. `"bool"` is true
 --- where not zero. `"date"` makes dates of seconds or of text, and any other cast of dates gives seconds.
 --- ```lua
@@ -279,8 +282,9 @@ function gpu.allclose(x, y, options) end
 --- gpu.array {"31.12.2021"}:cast "date"    --> i64[1] {2021-12-31}
 --- ```
 ---@param dtype gpulua.Dtype|"date"
+---@param options? gpulua.CastOptions
 ---@return gpulua.Array
-function Array:cast(dtype) end
+function Array:cast(dtype, options) end
 
 --- The values in another type. Integers wrap. A float is truncated and saturates, and NaN gives 0. `"bool"` is true
 --- where not zero. `"date"` makes dates of seconds or of text, and any other cast of dates gives seconds.
@@ -290,8 +294,9 @@ function Array:cast(dtype) end
 --- ```
 ---@param x gpulua.List
 ---@param dtype gpulua.Dtype|"date"
+---@param options? gpulua.CastOptions
 ---@return gpulua.Array
-function gpu.cast(x, dtype) end
+function gpu.cast(x, dtype, options) end
 
 --- The same bits, as a type of the same size.
 --- ```lua
@@ -352,7 +357,8 @@ function gpu.to(x, device) end
 ---@field axis? integer # the positions count along this axis, and the others are kept whole
 
 --- A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
---- negative step counts down from `i`. The options may follow any of the numbers.
+--- negative step counts down from `i`. The options may follow any of the numbers. A [table](tables.md) gives a table of
+--- such views.
 --- ```lua
 --- x = gpu.array {1, 2, 3, 4, 5}
 --- x:slice(-2)         --> i64[2] {4, 5}
@@ -367,7 +373,8 @@ function gpu.to(x, device) end
 function Array:slice(i, j, step, options) end
 
 --- A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
---- negative step counts down from `i`. The options may follow any of the numbers.
+--- negative step counts down from `i`. The options may follow any of the numbers. A [table](tables.md) gives a table of
+--- such views.
 --- ```lua
 --- x = gpu.array {1, 2, 3, 4, 5}
 --- x:slice(-2)         --> i64[2] {4, 5}
@@ -381,7 +388,8 @@ function Array:slice(i, j, step, options) end
 function Array:slice(i, j, options) end
 
 --- A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
---- negative step counts down from `i`. The options may follow any of the numbers.
+--- negative step counts down from `i`. The options may follow any of the numbers. A [table](tables.md) gives a table of
+--- such views.
 --- ```lua
 --- x = gpu.array {1, 2, 3, 4, 5}
 --- x:slice(-2)         --> i64[2] {4, 5}
@@ -397,7 +405,8 @@ function Array:slice(i, j, options) end
 function gpu.slice(x, i, j, step, options) end
 
 --- A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
---- negative step counts down from `i`. The options may follow any of the numbers.
+--- negative step counts down from `i`. The options may follow any of the numbers. A [table](tables.md) gives a table of
+--- such views.
 --- ```lua
 --- x = gpu.array {1, 2, 3, 4, 5}
 --- x:slice(-2)         --> i64[2] {4, 5}
@@ -410,6 +419,22 @@ function gpu.slice(x, i, j, step, options) end
 ---@param options gpulua.SliceOptions
 ---@return gpulua.Array
 function gpu.slice(x, i, j, options) end
+
+--- A view of positions `i` to `j`, which work as in `string.sub`. It shares the memory of `x`, and can be written. A
+--- negative step counts down from `i`. The options may follow any of the numbers. A [table](tables.md) gives a table of
+--- such views.
+--- ```lua
+--- x = gpu.array {1, 2, 3, 4, 5}
+--- x:slice(-2)         --> i64[2] {4, 5}
+--- x:slice(1, -1, 2)   --> i64[3] {1, 3, 5}
+--- gpu.array {{1, 2, 3}, {4, 5, 6}}:slice(2, 3, {axis = 2}):sum()    --> 16
+--- ```
+---@param t gpulua.Columns
+---@param i integer
+---@param j? integer
+---@param step? integer
+---@return gpulua.Columns
+function gpu.slice(t, i, j, step) end
 
 ---@class gpulua.ReverseOptions
 ---@field axis? integer # reverses only this axis, and keeps the shape
@@ -521,7 +546,7 @@ function Array:shift(k, options) end
 function gpu.shift(x, k, options) end
 
 --- The parts end to end. A list takes the arrays' type. With `{axis = k}` after them, they are joined along that axis,
---- and their shapes must agree along the others.
+--- and their shapes must agree along the others. The columns of [tables](tables.md) are matched by name.
 --- ```lua
 --- gpu.concat({0}, gpu.array {3, 1, 4})    --> i64[4] {0, 3, 1, 4}
 --- table.unpack(gpu.concat(gpu.zeros {2, 3}, gpu.zeros {2, 1}, {axis = 2}).shape)    --> 2, 4
@@ -529,6 +554,17 @@ function gpu.shift(x, k, options) end
 ---@param ... gpulua.List|{axis:integer}
 ---@return gpulua.Array
 function gpu.concat(...) end
+
+--- The parts end to end. A list takes the arrays' type. With `{axis = k}` after them, they are joined along that axis,
+--- and their shapes must agree along the others. The columns of [tables](tables.md) are matched by name.
+--- ```lua
+--- gpu.concat({0}, gpu.array {3, 1, 4})    --> i64[4] {0, 3, 1, 4}
+--- table.unpack(gpu.concat(gpu.zeros {2, 3}, gpu.zeros {2, 1}, {axis = 2}).shape)    --> 2, 4
+--- ```
+---@param t gpulua.Columns
+---@param ... gpulua.Columns
+---@return gpulua.Columns
+function gpu.concat(t, ...) end
 
 --- Where `x[i] < y[i]`, as a mask. Integers compare exactly, and text by its bytes.
 --- ```lua
@@ -1020,7 +1056,9 @@ function gpu.where(mask, a, b) end
 ---@field exclusive? boolean # each result leaves its own element out, starting from `init` or the operator's identity
 ---@field init? gpulua.Operand # goes in front of every segment, and must fit the type; an array of `#x` values is read at the first element met in each segment, and with `axis` is broadcast; not for `"mean"`, `"var"` or `"std"`
 ---@field reverse? boolean # each segment is scanned from its end; the earlier operand is the one met first
----@field window? integer # each result combines only that many last elements of its segment or, with `exclusive`, that many before it; `init` precedes every window
+---@field window? number # each result combines only that many last elements of its segment or, with `exclusive`, that many before it; `init` precedes every window
+---@field on? gpulua.List # numbers or dates that never fall within a segment. A window then holds the elements up to its own whose `on` is greater than its own minus `window`, which for dates is in seconds
+---@field min_count? integer # a window in which fewer elements count gives NaN; integer results become `f64`
 ---@field ddof? integer # for `"var"` and `"std"`, as in `var`
 ---@field skipnan? boolean # NaN and gaps count as absent, and their positions show the result so far
 ---@field dtype? gpulua.Dtype # the type to accumulate in; by default `add` and `mul` widen `bool` and every integer but `u64` to `i64` and halves to `f32`, and all else keeps its type
@@ -1044,6 +1082,7 @@ function gpu.where(mask, a, b) end
 --- x:scan {exclusive = true, init = 10}    --> i64[4] {10, 13, 14, 18}
 --- x:scan {runs = {7, 7, 8, 8}}            --> i64[4] {3, 4, 4, 5}
 --- x:scan("mean", {window = 2})            --> f64[4] {3.0, 2.0, 2.5, 2.5}
+--- x:scan {window = 5, on = {0, 3, 5, 20}}  --> i64[4] {3, 4, 5, 1}
 --- ```
 ---@param op? gpulua.Operator|"mean"|"var"|"std"
 ---@param options? gpulua.ScanOptions
@@ -1059,6 +1098,7 @@ function Array:scan(op, options) end
 --- x:scan {exclusive = true, init = 10}    --> i64[4] {10, 13, 14, 18}
 --- x:scan {runs = {7, 7, 8, 8}}            --> i64[4] {3, 4, 4, 5}
 --- x:scan("mean", {window = 2})            --> f64[4] {3.0, 2.0, 2.5, 2.5}
+--- x:scan {window = 5, on = {0, 3, 5, 20}}  --> i64[4] {3, 4, 5, 1}
 --- ```
 ---@param options gpulua.ScanOptions
 ---@return gpulua.Array
@@ -1073,6 +1113,7 @@ function Array:scan(options) end
 --- x:scan {exclusive = true, init = 10}    --> i64[4] {10, 13, 14, 18}
 --- x:scan {runs = {7, 7, 8, 8}}            --> i64[4] {3, 4, 4, 5}
 --- x:scan("mean", {window = 2})            --> f64[4] {3.0, 2.0, 2.5, 2.5}
+--- x:scan {window = 5, on = {0, 3, 5, 20}}  --> i64[4] {3, 4, 5, 1}
 --- ```
 ---@param x gpulua.List
 ---@param op? gpulua.Operator|"mean"|"var"|"std"
@@ -1089,11 +1130,52 @@ function gpu.scan(x, op, options) end
 --- x:scan {exclusive = true, init = 10}    --> i64[4] {10, 13, 14, 18}
 --- x:scan {runs = {7, 7, 8, 8}}            --> i64[4] {3, 4, 4, 5}
 --- x:scan("mean", {window = 2})            --> f64[4] {3.0, 2.0, 2.5, 2.5}
+--- x:scan {window = 5, on = {0, 3, 5, 20}}  --> i64[4] {3, 4, 5, 1}
 --- ```
 ---@param x gpulua.List
 ---@param options gpulua.ScanOptions
 ---@return gpulua.Array
 function gpu.scan(x, options) end
+
+---@class gpulua.FillnanOptions
+---@field limit? integer # fills only that many of each run of NaN or, with a value, of each segment
+---@field on? gpulua.List # for `"linear"`: numbers or dates that never fall within a segment, in place of the positions
+---@field out? gpulua.Array # the array to write and return; it may be `x`
+---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
+---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
+---@field every? integer # a segment has that many elements; the last may be shorter
+---@field axis? integer # a segment is a line along that axis of the shape, counted from 1, or back from -1; reductions drop the axis, and positions count along it
+---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
+---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
+
+--- Replaces NaN, and the gaps of dates. `how` is a value or an array of them; `"forward"` or `"backward"`, for the
+--- nearest value before or after it in its segment; or `"linear"`, for the straight line between those two. The type is
+--- kept.
+--- ```lua
+--- x = gpu.array {1, 0/0, 0/0, 7, 0/0}
+--- x:fillnan(0)                         --> f64[5] {1.0, 0.0, 0.0, 7.0, 0.0}
+--- x:fillnan("forward", {limit = 1})    --> f64[5] {1.0, 1.0, nan, 7.0, 7.0}
+--- x:fillnan "linear"                   --> f64[5] {1.0, 3.0, 5.0, 7.0, nan}
+--- ```
+---@param how gpulua.Operand
+---@param options? gpulua.FillnanOptions
+---@return gpulua.Array
+function Array:fillnan(how, options) end
+
+--- Replaces NaN, and the gaps of dates. `how` is a value or an array of them; `"forward"` or `"backward"`, for the
+--- nearest value before or after it in its segment; or `"linear"`, for the straight line between those two. The type is
+--- kept.
+--- ```lua
+--- x = gpu.array {1, 0/0, 0/0, 7, 0/0}
+--- x:fillnan(0)                         --> f64[5] {1.0, 0.0, 0.0, 7.0, 0.0}
+--- x:fillnan("forward", {limit = 1})    --> f64[5] {1.0, 1.0, nan, 7.0, 7.0}
+--- x:fillnan "linear"                   --> f64[5] {1.0, 3.0, 5.0, 7.0, nan}
+--- ```
+---@param x gpulua.List
+---@param how gpulua.Operand
+---@param options? gpulua.FillnanOptions
+---@return gpulua.Array
+function gpu.fillnan(x, how, options) end
 
 ---@class gpulua.DiffOptions
 ---@field side? "left"|"right" # the neighbour is `x[i - lag]` with `"left"` (the default), or `x[i + lag]` with `"right"`
@@ -1242,11 +1324,12 @@ function gpu.offsets(counts) end
 ---@field base? integer # 0 if the map counts from 0; by default 1
 ---@field bounds? "error"|"clamp"|"wrap"|"skip" # for an index outside the array: `"error"` (the default), `"clamp"`, `"wrap"` or `"skip"`
 ---@field where? gpulua.List # a mask; false positions are skipped, and their indices are not checked
----@field fill? gpulua.Scalar # what a skipped position gives; by default 0, `""` or a gap. `0/0` makes integers `f64`
+---@field fill? gpulua.Scalar|table # what a skipped position gives; by default 0, `""` or a gap. `0/0` makes integers `f64`
 ---@field axis? integer # the map counts along that axis: a plain one picks whole rows or columns, and one with as many axes as `x` picks one element each
 ---@field out? gpulua.Array # the array to write and return
 
---- `x[map[i]]` at each position `i`. The map is any integer array.
+--- `x[map[i]]` at each position `i`. The map is any integer array. A [table](tables.md) gives those rows; it takes
+--- neither `axis` nor `out`, and its `fill` serves the columns of that kind, or is a table by name.
 --- ```lua
 --- x = gpu.array {10, 20, 30}
 --- x:gather {3, 1, 1}                     --> i64[3] {30, 10, 10}
@@ -1257,7 +1340,8 @@ function gpu.offsets(counts) end
 ---@return gpulua.Array
 function Array:gather(map, options) end
 
---- `x[map[i]]` at each position `i`. The map is any integer array.
+--- `x[map[i]]` at each position `i`. The map is any integer array. A [table](tables.md) gives those rows; it takes
+--- neither `axis` nor `out`, and its `fill` serves the columns of that kind, or is a table by name.
 --- ```lua
 --- x = gpu.array {10, 20, 30}
 --- x:gather {3, 1, 1}                     --> i64[3] {30, 10, 10}
@@ -1268,6 +1352,19 @@ function Array:gather(map, options) end
 ---@param options? gpulua.GatherOptions
 ---@return gpulua.Array
 function gpu.gather(x, map, options) end
+
+--- `x[map[i]]` at each position `i`. The map is any integer array. A [table](tables.md) gives those rows; it takes
+--- neither `axis` nor `out`, and its `fill` serves the columns of that kind, or is a table by name.
+--- ```lua
+--- x = gpu.array {10, 20, 30}
+--- x:gather {3, 1, 1}                     --> i64[3] {30, 10, 10}
+--- x:gather({0, 4}, {bounds = "wrap"})    --> i64[2] {30, 10}
+--- ```
+---@param t gpulua.Columns
+---@param map gpulua.List
+---@param options? gpulua.GatherOptions
+---@return gpulua.Columns
+function gpu.gather(t, map, options) end
 
 ---@class gpulua.ScatterOptions
 ---@field base? integer # 0 if the map counts from 0; by default 1
@@ -2007,7 +2104,8 @@ function gpu.unique(x) end
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
 --- The elements in ascending order. Sorting is stable, and NaN comes last in both directions. Each segment is sorted
---- within its own positions.
+--- within its own positions. For a [table](tables.md), `order` has `keys`, which is a column's name or a list of up to
+--- 8, and perhaps `descending`.
 --- ```lua
 --- gpu.array {3, 1, 4}:sort()                 --> i64[3] {1, 3, 4}
 --- gpu.array {3, 1, 4, 2}:sort {every = 2}    --> i64[4] {1, 3, 2, 4}
@@ -2017,7 +2115,8 @@ function gpu.unique(x) end
 function Array:sort(options) end
 
 --- The elements in ascending order. Sorting is stable, and NaN comes last in both directions. Each segment is sorted
---- within its own positions.
+--- within its own positions. For a [table](tables.md), `order` has `keys`, which is a column's name or a list of up to
+--- 8, and perhaps `descending`.
 --- ```lua
 --- gpu.array {3, 1, 4}:sort()                 --> i64[3] {1, 3, 4}
 --- gpu.array {3, 1, 4, 2}:sort {every = 2}    --> i64[4] {1, 3, 2, 4}
@@ -2026,6 +2125,18 @@ function Array:sort(options) end
 ---@param options? gpulua.SortOptions
 ---@return gpulua.Array
 function gpu.sort(x, options) end
+
+--- The elements in ascending order. Sorting is stable, and NaN comes last in both directions. Each segment is sorted
+--- within its own positions. For a [table](tables.md), `order` has `keys`, which is a column's name or a list of up to
+--- 8, and perhaps `descending`.
+--- ```lua
+--- gpu.array {3, 1, 4}:sort()                 --> i64[3] {1, 3, 4}
+--- gpu.array {3, 1, 4, 2}:sort {every = 2}    --> i64[4] {1, 3, 2, 4}
+--- ```
+---@param t gpulua.Columns
+---@param order table
+---@return gpulua.Columns
+function gpu.sort(t, order) end
 
 ---@class gpulua.ArgsortOptions
 ---@field descending? boolean|boolean[] # the greatest comes first; a list has an entry for each key
@@ -2147,8 +2258,8 @@ function gpu.top(x, k, options) end
 ---@field out? gpulua.Array|gpulua.Array[] # has room for all, takes the result at its start, and is returned; nothing then waits
 ---@field out_count? gpulua.Array # with out: one integer, which takes the result's length
 
---- The elements where the mask is true, in order. A list of up to 8 columns takes one pass, and gives a result for
---- each.
+--- The elements where the mask is true, in order, or those rows of a [table](tables.md). A list of up to 8 columns
+--- takes one pass, and gives a result for each.
 --- ```lua
 --- x = gpu.array {5, 0, 7, 0}
 --- x:select(x:ne(0))                  --> i64[2] {5, 7}
@@ -2159,8 +2270,8 @@ function gpu.top(x, k, options) end
 ---@return gpulua.Array
 function Array:select(mask, options) end
 
---- The elements where the mask is true, in order. A list of up to 8 columns takes one pass, and gives a result for
---- each.
+--- The elements where the mask is true, in order, or those rows of a [table](tables.md). A list of up to 8 columns
+--- takes one pass, and gives a result for each.
 --- ```lua
 --- x = gpu.array {5, 0, 7, 0}
 --- x:select(x:ne(0))                  --> i64[2] {5, 7}
@@ -2172,8 +2283,8 @@ function Array:select(mask, options) end
 ---@return gpulua.Array
 function gpu.select(x, mask, options) end
 
---- The elements where the mask is true, in order. A list of up to 8 columns takes one pass, and gives a result for
---- each.
+--- The elements where the mask is true, in order, or those rows of a [table](tables.md). A list of up to 8 columns
+--- takes one pass, and gives a result for each.
 --- ```lua
 --- x = gpu.array {5, 0, 7, 0}
 --- x:select(x:ne(0))                  --> i64[2] {5, 7}
@@ -2185,6 +2296,18 @@ function gpu.select(x, mask, options) end
 ---@return gpulua.Array
 ---@return any ...
 function gpu.select(columns, mask, options) end
+
+--- The elements where the mask is true, in order, or those rows of a [table](tables.md). A list of up to 8 columns
+--- takes one pass, and gives a result for each.
+--- ```lua
+--- x = gpu.array {5, 0, 7, 0}
+--- x:select(x:ne(0))                  --> i64[2] {5, 7}
+--- gpu.select({x, x * 2}, x:gt(5))    --> i64[1] {7}, i64[1] {14}
+--- ```
+---@param t gpulua.Columns
+---@param mask gpulua.List
+---@return gpulua.Columns
+function gpu.select(t, mask) end
 
 ---@class gpulua.FindOptions
 ---@field out? gpulua.Array # has room for all, takes the result at its start, and is returned; nothing then waits
@@ -2397,7 +2520,9 @@ function gpu.zip(...) end
 ---@field out? gpulua.Array[] # as in `scan`, for each column
 ---@field exclusive? boolean # each result leaves its own element out, starting from `init` or the operator's identity
 ---@field reverse? boolean # each segment is scanned from its end; the earlier operand is the one met first
----@field window? integer # each result combines only that many last elements of its segment or, with `exclusive`, that many before it; `init` precedes every window
+---@field window? number # each result combines only that many last elements of its segment or, with `exclusive`, that many before it; `init` precedes every window
+---@field on? gpulua.List # numbers or dates that never fall within a segment. A window then holds the elements up to its own whose `on` is greater than its own minus `window`, which for dates is in seconds
+---@field min_count? integer # a window in which fewer elements count gives NaN; integer results become `f64`
 ---@field ddof? integer # for `"var"` and `"std"`, as in `var`
 ---@field skipnan? boolean # NaN and gaps count as absent, and their positions show the result so far
 ---@field carry? table # empty at first, and updated by each call, so that chunks passed in order give what the whole array would; not with `reverse`, `by`, `axis` or `offsets`
@@ -2527,24 +2652,61 @@ function Array:relabel(new) end
 ---@return gpulua.Array
 function gpu.relabel(x, new) end
 
---- A part of each date, or of each number of seconds since 1970, in UTC. It is `"year"`, `"month"`, `"day"`, `"wday"`
---- (1 for Sunday), `"yday"`, `"hour"`, `"min"` or `"sec"`, as in `os.date "!*t"`.
---- ```lua
---- gpu.array {-1, 951782400}:date "year"    --> i64[2] {1969, 2000}
---- ```
----@param part "year"|"month"|"day"|"wday"|"yday"|"hour"|"min"|"sec"
----@return gpulua.Array
-function Array:date(part) end
+---@class gpulua.DateOptions
+---@field zone? string # the [time zone](dates.md#time-zones) whose clock is read; by default UTC
 
---- A part of each date, or of each number of seconds since 1970, in UTC. It is `"year"`, `"month"`, `"day"`, `"wday"`
---- (1 for Sunday), `"yday"`, `"hour"`, `"min"` or `"sec"`, as in `os.date "!*t"`.
+--- A part of each date, or of each number of seconds since 1970. It is `"year"`, `"month"`, `"day"`, `"wday"` (1 for
+--- Sunday), `"yday"`, `"hour"`, `"min"` or `"sec"`, as in `os.date "!*t"`; or `"offset"`, the seconds by which the
+--- clock is ahead of UTC.
 --- ```lua
---- gpu.array {-1, 951782400}:date "year"    --> i64[2] {1969, 2000}
+--- gpu.array {-1, 951782400}:date "year"                 --> i64[2] {1969, 2000}
+--- gpu.array {0}:date("hour", {zone = "Europe/Oslo"})    --> i64[1] {1}
+--- ```
+---@param part "year"|"month"|"day"|"wday"|"yday"|"hour"|"min"|"sec"|"offset"
+---@param options? gpulua.DateOptions
+---@return gpulua.Array
+function Array:date(part, options) end
+
+--- A part of each date, or of each number of seconds since 1970. It is `"year"`, `"month"`, `"day"`, `"wday"` (1 for
+--- Sunday), `"yday"`, `"hour"`, `"min"` or `"sec"`, as in `os.date "!*t"`; or `"offset"`, the seconds by which the
+--- clock is ahead of UTC.
+--- ```lua
+--- gpu.array {-1, 951782400}:date "year"                 --> i64[2] {1969, 2000}
+--- gpu.array {0}:date("hour", {zone = "Europe/Oslo"})    --> i64[1] {1}
 --- ```
 ---@param x gpulua.List
----@param part "year"|"month"|"day"|"wday"|"yday"|"hour"|"min"|"sec"
+---@param part "year"|"month"|"day"|"wday"|"yday"|"hour"|"min"|"sec"|"offset"
+---@param options? gpulua.DateOptions
 ---@return gpulua.Array
-function gpu.date(x, part) end
+function gpu.date(x, part, options) end
+
+---@class gpulua.TruncateOptions
+---@field zone? string # the [time zone](dates.md#time-zones) whose clock it goes by; by default UTC
+
+--- Dates, or seconds since 1970, [rounded down](dates.md#rounding-down) to a multiple of `unit` seconds, or to the
+--- start of a `"second"`, `"minute"`, `"hour"`, `"day"`, `"week"` (Monday), `"month"` or `"year"`. The result is dates.
+--- ```lua
+--- time = gpu.array {"2021-12-31 23:59:30"}:cast "date"
+--- time:truncate(300)                               --> i64[1] {2021-12-31 23:55:00}
+--- time:truncate("year", {zone = "Europe/Oslo"})    --> i64[1] {2021-12-31 23:00:00}
+--- ```
+---@param unit number|"second"|"minute"|"hour"|"day"|"week"|"month"|"year"
+---@param options? gpulua.TruncateOptions
+---@return gpulua.Array
+function Array:truncate(unit, options) end
+
+--- Dates, or seconds since 1970, [rounded down](dates.md#rounding-down) to a multiple of `unit` seconds, or to the
+--- start of a `"second"`, `"minute"`, `"hour"`, `"day"`, `"week"` (Monday), `"month"` or `"year"`. The result is dates.
+--- ```lua
+--- time = gpu.array {"2021-12-31 23:59:30"}:cast "date"
+--- time:truncate(300)                               --> i64[1] {2021-12-31 23:55:00}
+--- time:truncate("year", {zone = "Europe/Oslo"})    --> i64[1] {2021-12-31 23:00:00}
+--- ```
+---@param x gpulua.List
+---@param unit number|"second"|"minute"|"hour"|"day"|"week"|"month"|"year"
+---@param options? gpulua.TruncateOptions
+---@return gpulua.Array
+function gpu.truncate(x, unit, options) end
 
 --- A table with the columns by name, and their names in order at 1, 2, ...: those that `columns` lists, then the others
 --- by name. Lists become arrays, all of one length. Reading a name that it lacks is an error, so test with `rawget`. A
@@ -2558,6 +2720,31 @@ function gpu.date(x, part) end
 ---@param columns table
 ---@return gpulua.Columns
 function gpu.table(columns) end
+
+--- A table with a row for each column of `t`: its name as `column`, how many values it has as `count`, its `gaps`, and
+--- the `mean`, `std`, `min`, `median` and `max` of the values. Those five are seconds for dates, and NaN for text.
+--- ```lua
+--- d = gpu.describe {rain = {2.5, 0 / 0, 0.5}, city = {"Oslo", "Lima", "Oslo"}}
+--- d.column, d.gaps, d.mean    --> text[2] {"city", "rain"}, i64[2] {0, 1}, f64[2] {nan, 1.5}
+--- ```
+---@param t gpulua.Columns|gpulua.List
+---@return gpulua.Columns
+function gpu.describe(t) end
+
+---@class gpulua.ShowOptions
+---@field rows? number # how many to print, half from each end; `math.huge` for all. By default 10, or all of up to 20
+---@field width? number # columns that do not fit so many characters are only named; by default 120
+---@field zone? string # the time zone whose clock the dates are printed by; by default UTC
+
+--- Prints a table or an array as a grid. An array with a shape has a row for each line along its last axis.
+--- ```lua
+--- t = gpu.table {n = gpu.range(1, 30)}
+--- #t.n    --> 30
+--- gpu.show(t, {rows = 2})
+--- ```
+---@param t gpulua.Columns|gpulua.List
+---@param options? gpulua.ShowOptions
+function gpu.show(t, options) end
 
 ---@class gpulua.ReadCsvOptions
 ---@field encoding? string # any name that iconv knows; by default UTF-8. A byte-order mark overrules it
@@ -2575,10 +2762,11 @@ function gpu.table(columns) end
 ---@field gaps? string[] # further marks for a gap among numbers or dates, such as `{"-", "-9999"}`
 ---@field short_rows? string # `"gaps"` fills a row with too few cells up with gaps
 ---@field blank_rows? string # `"gaps"` takes blank lines and rows of only separators as data; `"drop"` drops them
+---@field zone? string # the [time zone](dates.md#time-zones) of dates that have no offset; by default UTC
 
---- Reads a CSV file into a table of columns, as `gpu.table` gives. The path `"-"` is standard input, and gzip is
---- unpacked. The separator, the header and the forms of numbers and dates are detected; what is ambiguous is an error
---- that names the option that settles it.
+--- Reads a CSV file into a table of columns, as `gpu.table` gives. The path `"-"` is standard input, and gzip and
+--- Zstandard are unpacked. The separator, the header and the forms of numbers and dates are detected; what is ambiguous
+--- is an error that names the option that settles it.
 --- ```lua
 --- assert(io.open("rain.csv", "w")):write("city,rain\nOslo,2.5\nLima,0\n"):close()
 --- t = gpu.read_csv "rain.csv"
@@ -2590,9 +2778,12 @@ function gpu.table(columns) end
 ---@return gpulua.Columns
 function gpu.read_csv(path, options) end
 
+---@class gpulua.WriteCsvOptions
+---@field zone? string # the [time zone](dates.md#time-zones) whose clock and offset dates are written with
+
 --- Writes a table of columns, in the order of the names that it lists at 1, 2, ... and then by name, so that `read_csv`
 --- gives the values back. An old file is replaced whole or not at all. The path `"-"` is standard output, and one that
---- ends in `.gz` is packed.
+--- ends in `.gz` or `.zst` is packed.
 --- ```lua
 --- gpu.write_csv("parts.csv", {code = {"007", "12"}, share = {0.1, 1 / 3}})
 --- t = gpu.read_csv "parts.csv"
@@ -2601,29 +2792,57 @@ function gpu.read_csv(path, options) end
 --- ```
 ---@param path string
 ---@param columns table
-function gpu.write_csv(path, columns) end
+---@param options? gpulua.WriteCsvOptions
+function gpu.write_csv(path, columns, options) end
 
---- Reads a `.npy` file. The array has its shape, and `datetime64` gives dates.
+--- Reads a `.npy` file, or a `.npz` archive as a table of arrays by name. An array has its shape; `datetime64` gives
+--- dates, and strings give text.
 --- ```lua
 --- gpu.save("x.npy", gpu.array {3, 1, 4})
 --- gpu.load "x.npy"    --> i64[3] {3, 1, 4}
 --- ```
 ---@param path string
----@return gpulua.Array
+---@return gpulua.Array|table
 function gpu.load(path) end
 
 ---@class gpulua.SaveOptions
----@field shape? integer[] # the dimensions, which must hold `#x` elements; by default `x.shape`, else one
+---@field shape? integer[] # for `.npy`: the dimensions, which must hold `#x` elements; by default `x.shape`, else one
+---@field compressed? boolean # for `.npz`: pack the arrays, as `numpy.savez_compressed` does
 
---- Writes a `.npy` file, with dates as `datetime64`. An old one is replaced whole or not at all.
+--- Writes a `.npy` file, with dates as `datetime64`. A path that ends in `.npz` takes a table of arrays by name. An old
+--- file is replaced whole or not at all.
 --- ```lua
 --- gpu.save("grid.npy", gpu.array {1, 2, 3, 4, 5, 6}, {shape = {2, 3}})
 --- gpu.load "grid.npy"    --> i64[2, 3] {{1, 2, 3}, {4, 5, 6}}
 --- ```
 ---@param path string
----@param x gpulua.List
+---@param x gpulua.List|table
 ---@param options? gpulua.SaveOptions
 function gpu.save(path, x, options) end
+
+---@class gpulua.ReadParquetOptions
+---@field columns? string[] # the names of the columns to keep, in that order
+
+--- Reads a local Parquet file into a table of columns, through libduckdb. Nulls give the types that gaps give in
+--- `read_csv`. A column of a type that arrays lack is an error.
+--- ```lua
+--- gpu.write_parquet("rain.parquet", {city = {"Oslo", "Lima"}, rain = {2.5, 0}})
+--- gpu.read_parquet("rain.parquet", {columns = {"rain"}}).rain    --> f64[2] {2.5, 0.0}
+--- ```
+---@param path string
+---@param options? gpulua.ReadParquetOptions
+---@return gpulua.Columns
+function gpu.read_parquet(path, options) end
+
+--- Writes a table of columns, in the order that `write_csv` does, so that `read_parquet` gives their types and values
+--- back. An old file is replaced whole or not at all.
+--- ```lua
+--- gpu.write_parquet("n.parquet", {n = gpu.array({1, 2}, "u8")})
+--- gpu.read_parquet "n.parquet".n    --> u8[2] {1, 2}
+--- ```
+---@param path string
+---@param columns table
+function gpu.write_parquet(path, columns) end
 
 ---@class gpulua.ChunksOptions
 ---@field encoding? string # any name that iconv knows; by default UTF-8. A byte-order mark overrules it
@@ -2641,9 +2860,11 @@ function gpu.save(path, x, options) end
 ---@field gaps? string[] # further marks for a gap among numbers or dates, such as `{"-", "-9999"}`
 ---@field short_rows? string # `"gaps"` fills a row with too few cells up with gaps
 ---@field blank_rows? string # `"gaps"` takes blank lines and rows of only separators as data; `"drop"` drops them
+---@field zone? string # the [time zone](dates.md#time-zones) of dates that have no offset; by default UTC
 
---- An iterator over a `.npy` or CSV file of any size, `rows` at a time, in the form that `load` or `read_csv` gives.
---- The next piece is read meanwhile. The first piece fixes the types, and labels only grow. The options are for CSV.
+--- An iterator over a `.npy`, CSV or Parquet file of any size, `rows` at a time, in the form that `load`, `read_csv` or
+--- `read_parquet` gives. The next piece is read meanwhile. The first piece fixes the types, and labels only grow. The
+--- options are for CSV, and `columns` for Parquet too.
 --- ```lua
 --- gpu.save("x.npy", gpu.range(1, 5))
 --- sums = {}
@@ -2657,6 +2878,9 @@ function gpu.save(path, x, options) end
 ---@return any ...
 function gpu.chunks(path, rows, options) end
 
+---@class gpulua.WriterOptions
+---@field zone? string # for CSV, the [time zone](dates.md#time-zones) whose clock and offset dates are written with
+
 --- Starts a `.npy` or CSV file that is written part by part. It appears whole when the writer is closed. The rows of
 --- one that is never closed are kept beside it, and reported.
 --- ```lua
@@ -2664,8 +2888,9 @@ function gpu.chunks(path, rows, options) end
 --- gpu.load "x.npy"    --> i64[3] {1, 2, 3}
 --- ```
 ---@param path string
+---@param options? gpulua.WriterOptions
 ---@return gpulua.Writer
-function gpu.writer(path) end
+function gpu.writer(path, options) end
 
 --- Appends an array to a `.npy` file, or a table of columns to a CSV file. Types, names and the shape of a row must be
 --- those of the first part. A failure of the disk may be raised by the next `write`, or by `close`.
@@ -2688,40 +2913,46 @@ function Writer:write(part) end
 function Writer:close() end
 
 ---@class gpulua.PlotOptions
----@field x? gpulua.List|string # the x values, or their name in the table; by default its first dates, else the positions
----@field dates? boolean # whether `x` is seconds since 1970; by default, whether `read_csv` read it as dates
+---@field style? "lines"|"points"|"bars"|"histogram"|"image" # by default lines, which join the points in the order of x. An image is an array with two axes
+---@field x? gpulua.List|string # the x values, which may be text, or their name in the table; by default its first dates (for bars, dates or text), else the positions
+---@field by? gpulua.Keys|gpulua.Groups|string # a series for each key; a string names a column of the table
+---@field bins? integer # of a histogram, from the least value to the greatest; by default they have round edges
+---@field dates? boolean # whether `x`, or what a histogram counts, is seconds since 1970; by default, whether it is dates
 ---@field title? string # a line above the chart
 ---@field width? integer # in characters, or in a file pixels
 ---@field height? integer # likewise
 ---@field file? string # a path that ends in `.svg`, to write in place of the terminal
 
---- Draws an array, or a table of them by name, as lines: in the terminal, or in an SVG file. A table's text is left
---- out. Points are joined in the order of x, NaN leaves a gap, and long arrays are reduced, keeping peaks.
+--- Draws an array, or a table of them by name: in the terminal, or in an SVG file. A table's text is left out. NaN
+--- leaves a gap, and long arrays are reduced on their device.
 --- ```lua
 --- x = gpu.range(0, 10, 0.1)
 --- gpu.plot({sine = x:sin(), cosine = x:cos()}, {x = x, title = "Waves", file = "waves.svg"})
 --- io.open("waves.svg"):read(4)    --> <svg
+--- x:sin():plot {style = "histogram", by = x:lt(5), file = "bins.svg"}
 --- ```
 ---@param options? gpulua.PlotOptions
 function Array:plot(options) end
 
---- Draws an array, or a table of them by name, as lines: in the terminal, or in an SVG file. A table's text is left
---- out. Points are joined in the order of x, NaN leaves a gap, and long arrays are reduced, keeping peaks.
+--- Draws an array, or a table of them by name: in the terminal, or in an SVG file. A table's text is left out. NaN
+--- leaves a gap, and long arrays are reduced on their device.
 --- ```lua
 --- x = gpu.range(0, 10, 0.1)
 --- gpu.plot({sine = x:sin(), cosine = x:cos()}, {x = x, title = "Waves", file = "waves.svg"})
 --- io.open("waves.svg"):read(4)    --> <svg
+--- x:sin():plot {style = "histogram", by = x:lt(5), file = "bins.svg"}
 --- ```
 ---@param x gpulua.List
 ---@param options? gpulua.PlotOptions
 function gpu.plot(x, options) end
 
---- Draws an array, or a table of them by name, as lines: in the terminal, or in an SVG file. A table's text is left
---- out. Points are joined in the order of x, NaN leaves a gap, and long arrays are reduced, keeping peaks.
+--- Draws an array, or a table of them by name: in the terminal, or in an SVG file. A table's text is left out. NaN
+--- leaves a gap, and long arrays are reduced on their device.
 --- ```lua
 --- x = gpu.range(0, 10, 0.1)
 --- gpu.plot({sine = x:sin(), cosine = x:cos()}, {x = x, title = "Waves", file = "waves.svg"})
 --- io.open("waves.svg"):read(4)    --> <svg
+--- x:sin():plot {style = "histogram", by = x:lt(5), file = "bins.svg"}
 --- ```
 ---@param series gpulua.Columns
 ---@param options? gpulua.PlotOptions
