@@ -213,7 +213,7 @@ static Status take_mailbox(Device *device, Outcome **mailbox) {
 }
 
 static void drop_checked(Device *device, Checked *checked) {
-  if (checked->report && checked->report != checked->mailbox) device_return_mailbox(device, checked->report);
+  if (checked->report != checked->mailbox) device_return_mailbox(device, checked->report);
   if (checked->mailbox) device_return_mailbox(device, checked->mailbox);
   for (int k = 0; k < checked->count; k++) function_release(checked->blames[k].function);
   free(checked);
@@ -229,10 +229,8 @@ Status frame_begin_checks(Frame *frame, const Plan *plan, bool may_stop, Outcome
     if (checked->blames[k].function) function_retain(checked->blames[k].function);
   }
   Status status = take_mailbox(frame->device, &checked->mailbox);
-  if (frame->device->kind != DEVICE_CPU)
-    checked->report = checked->mailbox;
-  else if (!status)
-    status = take_mailbox(frame->device, &checked->report);
+  checked->report = checked->mailbox;
+  if (!status && frame->device->kind == DEVICE_CPU) status = take_mailbox(frame->device, &checked->report);
   if (status) drop_checked(frame->device, checked);
   TRY(status);
   frame->checked.items[frame->checked.count++] = checked;
@@ -262,13 +260,17 @@ Status frame_end_checks(Frame *frame) {
 
 bool frame_may_have_faulted(const Frame *frame) { return frame && frame->checked.count; }
 
-// This and the next four are called with watch_lock.
+// This and the next five are called with watch_lock.
 static void set_watcher(Frame *frame, uint64_t identity) {
   if (identity && !frame->watcher) LIST_INSERT_HEAD(&watched, frame, link);
   if (!identity && frame->watcher) LIST_REMOVE(frame, link);
   watched_count += !!identity - !!frame->watcher;
   frame->watcher = identity;
-  if (!identity && frame->is_remnant) free(frame);
+}
+
+static void forget(Frame *frame) {
+  set_watcher(frame, 0);
+  if (frame->is_remnant) free(frame);
 }
 
 static void order_loops(Frame *frame, LoopOrder order) {
@@ -327,7 +329,7 @@ Status frames_report(const Call *call, const Stream *stream) {
     if (*frame->fault)
       status = FAIL(STATUS_FAULT, "%s", frame->fault);
     else if (!frame->stays_watched)
-      set_watcher(frame, 0);
+      forget(frame);
   }
   pthread_mutex_unlock(&watch_lock);
   return status;
@@ -350,7 +352,7 @@ void frames_bequeath(const atomic_bool *owner, const atomic_bool *heir) {
   FOR_WATCHED(frame) {
     if (frame->owner != owner) continue;
     frame->owner = heir;
-    if (frame->is_remnant) set_watcher(frame, 0);
+    if (frame->is_remnant) forget(frame);
   }
   pthread_mutex_unlock(&watch_lock);
 }
@@ -485,10 +487,11 @@ static bool is_cancelled_first(Frame *frame, const atomic_bool *cancelled) {
   return status;
 }
 
-// Its replays have ended. One remnant is enough to stop a script.
+// Its replays have ended. One remnant on a stream is enough to stop a script.
 static void leave_remnant(Frame *frame, const atomic_bool *owner) {
   if (!owner || !frame->watcher || frame->owner != owner) return;
-  FOR_WATCHED(other) if (other->is_remnant && other->owner == owner && *other->fault) return;
+  FOR_WATCHED(other)
+  if (other->is_remnant && other->owner == owner && other->watcher == frame->watcher && *other->fault) return;
   collect_faults(frame);
   Frame *remnant = *frame->fault ? malloc(sizeof *remnant) : NULL;
   if (!remnant) return;
