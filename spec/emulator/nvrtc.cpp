@@ -27,7 +27,7 @@ const int ARCHITECTURES[] = {75, 80, 86, 89, 90};
 // One to a line. Most kernels run for less time than they take to compile.
 const char FLAGS[] = "-O0\n-std=c++17\n-pipe\n-w\n-fmax-errors=5\n-fPIC\n-nostdinc\n-Iinclude\n"
                      "-ffp-contract=off\n-fno-strict-aliasing\n-fsigned-char\n-fno-math-errno\n-fvisibility=hidden\n"
-                     "-fno-exceptions\n-fno-rtti\n-fno-asynchronous-unwind-tables\n-fno-stack-protector\n"
+                     "-fno-builtin\n-fno-exceptions\n-fno-rtti\n-fno-asynchronous-unwind-tables\n-fno-stack-protector\n"
                      "-fno-extern-tls-init\n-fno-gnu-unique\n-ffunction-sections\n-fdata-sections\n"
                      "-fsanitize=alignment\n-fsanitize-undefined-trap-on-error\n";
 
@@ -39,6 +39,12 @@ std::vector<std::string> compiler_command(std::initializer_list<std::string> arg
   for (std::string word; words >> word;) command.push_back(word);
   command.insert(command.end(), arguments);
   return command;
+}
+
+std::string settings() {
+  std::string words;
+  for (const std::string &word : compiler_command()) words += word;
+  return words;
 }
 
 bool run_command(std::vector<std::string> command, const fs::path &folder) {
@@ -73,8 +79,19 @@ bool link(const fs::path &folder, const std::set<std::string> &others) {
   return run_command(command, folder);
 }
 
-bool build_whole(const fs::path &folder) {
-  return run_command(compiler_command({"-c", "-xc++", "program.cu"}), folder) && link(folder, {});
+bool build_whole(const fs::path &folder, std::vector<std::string> command = compiler_command()) {
+  command.insert(command.end(), {"-c", "-xc++", "program.cu"});
+  return run_command(command, folder) && link(folder, {});
+}
+
+// The interpreter runs for far longer than it takes to compile, and many processes ask for it.
+bool build_optimised(const fs::path &folder, const fs::path &store, const Program &program) {
+  fs::path kept = store / digest(settings() + program.source + program.headers_digest());
+  if (fs::exists(kept)) return fs::copy_file(kept, folder / "image");
+  if (!build_whole(folder, compiler_command({"-O1"}))) return false;
+  std::error_code already_there;
+  fs::create_hard_link(folder / "image", kept, already_there);
+  return true;
 }
 
 bool build_with_store(const fs::path &folder, const fs::path &store) {
@@ -85,9 +102,7 @@ bool build_with_store(const fs::path &folder, const fs::path &store) {
   std::vector<Declaration> declarations = declarations_of(text);
   // A kernel without a bound would get that of a stored object.
   if (!can_be_split(declarations) || text.find("emulator_bound") == std::string::npos) return false;
-  std::string settings;
-  for (const std::string &word : compiler_command()) settings += word;
-  assign_keys(declarations, settings);
+  assign_keys(declarations, settings());
   std::set<std::string> objects;
   write_file(folder / "program.ii", without_stored(declarations, store, objects));
   if (!run_command(compiler_command({"-c", "program.ii"}), folder) || !link(folder, objects)) return false;
@@ -129,7 +144,9 @@ nvrtcResult compile(_nvrtcProgram &program) {
   TemporaryFolder folder(store);
   host.save(folder.path);
   // Only the whole program's errors have the right files and lines.
-  bool compiled = (!own && !for_user && build_with_store(folder.path, store)) || build_whole(folder.path);
+  bool compiled = program.headers.count("interpreter.cu")
+                      ? build_optimised(folder.path, store, host)
+                      : (!own && !for_user && build_with_store(folder.path, store)) || build_whole(folder.path);
   program.log = read_file(folder.path / "log");
   program.image = read_file(folder.path / "image");
   // A program that fails may be meant to; its caller has the log.
@@ -147,8 +164,7 @@ nvrtcResult nvrtcVersion(int *major, int *minor) {
     std::istringstream(release) >> *major >> dot >> *minor;
     return NVRTC_SUCCESS;
   }
-  std::string identity;
-  for (const std::string &word : compiler_command()) identity += word;
+  std::string identity = settings();
   for (const EmbeddedFile *file = prelude_files; file->name; file++) identity += file->text;
   *major = CUDA_VERSION / 1000;
   *minor = 1000000 + std::hash<std::string>()(identity) % 9000000;

@@ -1,19 +1,22 @@
 // Most of a kernel's functions are those of earlier kernels, and making their code is most of a compile. So objects
 // are kept in a store, and a function that one of them defines is linked instead of being compiled again.
 //
-// Each __device__ function goes in a namespace that is named after all that its code depends on: its text, the
-// functions, structs and enums that it mentions, and every other declaration before it. The store links that name to
+// The symbol of each __device__ function is tagged with a key of all that its code depends on: its text, the
+// functions, structs and enums that it mentions, and every other declaration before it. The store links that key to
 // its object.
 #pragma once
 
 #include <algorithm>
 #include <set>
 #include <string_view>
+#include <unordered_set>
 
 #include "program.h"
 
 // What __device__ is defined as.
 inline const std::string DEVICE_MARK = "emulator_device_function";
+// After a key, it marks a function that the compiler has accepted, whether or not it made code for it.
+inline const std::string ACCEPTED = "accepted";
 
 struct Declaration {
   std::string text;
@@ -100,12 +103,18 @@ inline std::string plain_head(const Declaration &function) {
   return head;
 }
 
-// The source that is left to compile; `objects` gets those that must be linked after it.
+// The source that is left to compile; `objects` gets those that must be linked after it. Built-ins and accepted
+// functions are left out unless something mentions them.
 inline std::string without_stored(const std::vector<Declaration> &declarations, const fs::path &store,
                                   std::set<std::string> &objects) {
   std::string source;
+  std::unordered_set<std::string_view> mentioned;
   // Callers first: by the time one is in the store, so is all that it calls.
   for (auto one = declarations.rbegin(); one != declarations.rend(); ++one) {
+    if (!mentioned.count(one->name) &&
+        (one->key.empty() ? one->starts_with("inline") : fs::is_symlink(store / (one->key + ACCEPTED))))
+      continue;
+    mentioned.insert(one->words.begin(), one->words.end());
     if (one->key.empty()) {
       source.insert(0, one->text);
       continue;
@@ -114,8 +123,7 @@ inline std::string without_stored(const std::vector<Declaration> &declarations, 
     fs::path object = fs::read_symlink(store / one->key, absent);
     if (!absent) objects.insert(store / object);
     std::string function = plain_head(*one) + (absent ? one->text.substr(one->body) : ";");
-    if (absent) function.insert(0, "inline ");
-    source.insert(0, "\ninline namespace " + one->key + " {" + function + "}");
+    source.insert(0, "\n[[gnu::abi_tag(\"" + one->key + "\")]] " + (absent ? "inline " : "") + function);
   }
   return source;
 }
@@ -125,7 +133,9 @@ inline void add_to_store(const std::vector<Declaration> &declarations, const fs:
   std::string bytes = read_file(object), name = digest(bytes) + ".o";
   fs::rename(object, store / name);
   std::error_code already_there;
-  for (const Declaration &one : declarations)
-    if (!one.key.empty() && bytes.find(one.key) != std::string::npos)
-      fs::create_symlink(name, store / one.key, already_there);
+  for (const Declaration &one : declarations) {
+    if (one.key.empty()) continue;
+    fs::create_symlink(name, store / (one.key + ACCEPTED), already_there);
+    if (bytes.find(one.key) != std::string::npos) fs::create_symlink(name, store / one.key, already_there);
+  }
 }
