@@ -149,10 +149,14 @@ describe("when Lua runs out of memory", function()
 end)
 
 describe("with live tasks and their queued work, a process ends cleanly", function()
-  local BUSY = [[
+  -- The emulator would take many seconds over the scans that are queued in a moment, so there copies follow them.
+  local BUSY = "local scans = " .. support.scale {cpu = math.maxinteger, emulator = 20} .. [[;
     local gpu = require "gpulua"
     local x, started = gpu.range(1, 20000):eval(), gpu.channel()
-    local function scan() for i = 1, math.maxinteger do x:scan():eval() if i == 1 then started:send(true) end end end
+    local function scan()
+      for i = 1, scans do x:scan():eval() if i == 1 then started:send(true) end end
+      while true do gpu.array {1} end
+    end
     tasks = {gpu.spawn(scan), gpu.spawn(coroutine.yield), gpu.spawn(function() gpu.channel():receive() end),
              gpu.spawn(function() gpu.spawn(scan) while true do end end)}
     started:receive()

@@ -7,9 +7,18 @@ local FEW_SAMPLES = [[
   package.loaded.timing.SAMPLES = 3
 ]]
 
+-- Sanitizers see as much in one call as in many.
+local ONE_CALL = [[
+  function package.loaded.timing.warm(timed)
+    local seconds = {}
+    for k, side in ipairs(timed) do seconds[k] = side.time(1) end
+    return seconds
+  end
+]]
+
 -- `prelude` is Lua that runs before the benchmarks. Returns all that they print, and their exit status.
 local function bench(arguments, prelude, python, jobs)
-  local command = { "-e", FEW_SAMPLES .. (prelude or ""), "scripts/benchmarks/main.lua" }
+  local command = { "-e", FEW_SAMPLES .. (prelude or support.quick and ONE_CALL or ""), "scripts/benchmarks/main.lua" }
   command.env = { GPULUA_DEVICE = "cpu", GPULUA_TIER = false, GPULUA_BENCH_PYTHON = python or "no-such-python" }
   command.env.JOBS = jobs or false
   for word in arguments:gmatch("%S+") do command[#command + 1] = word end
@@ -27,7 +36,7 @@ local function rows_in(output)
 end
 
 describe("the benchmarks", function()
-  it("time and check every row, and say which peers are absent", function()
+  support.on_cpu("time and check every row, and say which peers are absent", function()
     local output, status = bench("--size 16")
     assert.are.equal(0, status, output)
     assert.matches("CUB and Thrust are absent", output)
@@ -41,13 +50,16 @@ describe("the benchmarks", function()
     assert.matches("DuckDB was skipped", output)
   end)
 
-  it("take partial tiles and misaligned views", function()
+  support.on_cpu("take partial tiles and misaligned views", function()
     local output, status = bench("--size 12 --ragged --offset --no-python")
     assert.are.equal(0, status, output)
     assert.matches("| 2^12 - 3 |", output, nil, true)
     assert.matches("views that start at element 2", output)
     assert.not_matches("| NumPy", output, nil, true)
   end)
+
+  -- The rest are about the benchmarks' own Lua.
+  local it = support.once
 
   it("time NumPy, and fail where its result differs", function()
     local python = "/usr/bin/python3"

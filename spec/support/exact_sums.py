@@ -9,9 +9,11 @@ LEAST = -1074  # all floats are multiples of 2 ** LEAST
 
 def nearest(exact, dtype):
     info = np.finfo(dtype)
-    unit = Fraction(2) ** max(abs(exact).bit_length() + LEAST - 1 - info.nmant, info.minexp - info.nmant)
-    rounded = round(exact * Fraction(2) ** LEAST / unit) * unit
-    return float(rounded) if abs(rounded) <= float(info.max) else math.inf if exact > 0 else -math.inf
+    unit = 1 << max(abs(exact).bit_length() - 1, info.minexp - LEAST) - info.nmant
+    rounded = round(Fraction(exact, unit)) * unit
+    if abs(rounded).bit_length() + LEAST > info.maxexp:
+        return math.inf if exact > 0 else -math.inf
+    return rounded / (1 << -LEAST)
 
 
 def total(values, dtype):
