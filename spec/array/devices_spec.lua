@@ -23,12 +23,12 @@ describe("devices", function()
     assert.are.equal(support.device, gpu.device())
   end)
 
-  local given_gpu = support.cpu and pending or it
+  local given_gpu = support.on_cuda
 
   given_gpu('take "cuda" for the first GPU', function() assert.are.equal("cuda:0", gpu.device "cuda") end)
 
   for _, other in ipairs {"cpu", "cuda:1"} do
-    local given_two = (support.emulator or support.real_gpu and other == "cpu") and it or pending
+    local given_two = support.real_gpu and other == "cpu" and it or support.on_emulator
 
     given_two("take new arrays once chosen, and leave old ones where they are: " .. other, function()
       local x = gpu.array {1, 2}

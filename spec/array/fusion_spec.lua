@@ -98,7 +98,7 @@ describe("fusion", function()
 end)
 
 describe("on a CUDA device", function()
-  local on_cuda = support.cpu and pending or it
+  local on_cuda = support.on_cuda
 
   on_cuda("a scan is one launch, for any length and alignment", function()
     for _, n in ipairs {1, 1000, N + 1} do

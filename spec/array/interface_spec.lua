@@ -12,7 +12,7 @@ describe("a list of integers", function()
     assert.is_true(gpu.equals({1, -1}, x))
   end)
 
-  local unless_emulated = support.emulator and pending or it -- their kernels are slow to compile
+  local unless_emulated = support.given(not support.emulator, "too slow on the emulator")
   unless_emulated("does so in search and lookup", function()
     local x = gpu.array({1, -1}, "u64")
     holds(x:search {-1, 2, 1}, "i64", {2, 2, 1})
@@ -58,7 +58,7 @@ describe("an empty list", function()
 end)
 
 describe("one number", function()
-  local unless_emulated = support.emulator and pending or it -- their kernels are slow to compile
+  local unless_emulated = support.given(not support.emulator, "too slow on the emulator")
 
   unless_emulated("serves for all in expand, search and allclose", function()
     holds(gpu.expand({7, 8}, 2), "i64", {7, 7, 8, 8})

@@ -105,7 +105,7 @@ describe("new labels", function()
   end)
 
   -- A sanitizer keeps what is freed for a while.
-  local given_plain_memory = support.cpu and not os.getenv "SPEC_SANITIZED" and it or pending
+  local given_plain_memory = support.given(support.cpu and not os.getenv "SPEC_SANITIZED", "only in the plain CPU run")
   given_plain_memory("take bounded memory, however many are written", function()
     local growth = support.output {"-e", [[
       local function peak() return tonumber(io.open "/proc/self/status":read "a":match "VmHWM:%s*(%d+)") end
@@ -182,7 +182,7 @@ describe("with ten times the labels and ten times the pieces,", function()
     {"eq with a string", in_pieces(function(piece, first) assert(piece:eq("w" .. first):sum() == 1) end)},
     {"eq with other text", in_pieces(function(piece) assert(piece:eq(gpu.array(piece:totable())):all()) end)},
   } do
-    (support.cpu and not support.quick and it or pending)(case[1] .. " takes about ten times as long", function()
+    support.once(case[1] .. " takes about ten times as long", function()
       local before, after = seconds(case[2](4000)), seconds(case[2](40000))
       assert(after < 30 * before + 0.02, ("%.3f s, then %.3f s"):format(before, after))
     end)
@@ -190,7 +190,7 @@ describe("with ten times the labels and ten times the pieces,", function()
 end)
 
 describe("text that is ordered again and again", function()
-  local on_cpu = support.cpu and it or pending
+  local on_cpu = support.on_cpu
   on_cpu("holds no chain of sorted labels", function()
     local script = [[
       local function peak() return tonumber(io.open "/proc/self/status":read "a":match "VmHWM:%s*(%d+)") end

@@ -33,7 +33,7 @@ describe("the limit", function()
     end
   end)
 
-  local unless_emulated = support.emulator and pending or it -- its kernels are slow to compile
+  local unless_emulated = support.given(not support.emulator, "too slow on the emulator")
   unless_emulated("on key columns is 8, in a partial tile too", function()
     local keys = copies({0, 0, 0, 0, 0}, 8)
     keys[8] = {1, 2, 1, 2, 1}
@@ -101,7 +101,7 @@ local LOOPS = {
 }
 
 describe("a loop takes linear time and bounded memory:", function()
-  local if_affordable = (support.full or support.cpu and not support.quick) and it or pending
+  local if_affordable = support.full and it or support.once
   for _, case in ipairs(LOOPS) do
     local count = support.full and case[2] or case[2] // 4
     if_affordable(count .. " " .. case[1], function()

@@ -83,7 +83,7 @@ describe("a text array", function()
     assert.are.equal(before, gpu.pool.stats().live_blocks)
   end)
 
-  local given_two_devices = support.cpu and pending or it
+  local given_two_devices = support.on_cuda
   given_two_devices("stays on its device, and moves to another", function()
     local x = cities():to "cpu"
     holds(gpu.concat(x, {"Rome", "Lima"}):sort(), {"Lima", "Lima", "Oslo", "Oslo", "Oslo", "Rome"})

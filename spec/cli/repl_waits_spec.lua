@@ -43,12 +43,12 @@ describe("Ctrl-C comes back to the prompt", function()
     }
   end
 
-  local on_cuda = support.cpu and pending or it
+  local on_cuda = support.on_cuda
   on_cuda("from a compile, on a CUDA device", function()
     repl {env = {GPULUA_CACHE_DIR = support.folder()}, interrupt_compile "compile(x)", enter("x:scan()", "{1, 3, 6}")}
   end)
 
-  local with_nvrtc = support.has_real_nvrtc() and it or pending
+  local with_nvrtc = support.given(support.has_real_nvrtc(), "needs the emulator and the real NVRTC")
   for thread, call in pairs {["the main thread"] = "compile(x)", ["a task"] = "gpu.spawn(compile, x):join()"} do
     with_nvrtc("from the real NVRTC on " .. thread .. ", over the emulator's driver", function()
       repl {env = support.real_nvrtc_environment(), interrupt_compile(call),

@@ -309,7 +309,7 @@ describe("a function with a loop", function()
   end)
 end)
 
-local on_cuda = support.cpu and pending or it
+local on_cuda = support.on_cuda
 on_cuda("a slow loop leaves the interpreter for its kernel", function()
   local before = gpu.tier "auto"
   -- No cache may have its kernel, whichever runs share that.

@@ -2,7 +2,7 @@
 local support = require "spec.support"
 local gpu = support.gpu
 
-local on_cuda = support.cpu and pending or it
+local on_cuda = support.on_cuda
 local TILE = 4096
 
 local function in_tier(tier, work, ...)
@@ -144,7 +144,7 @@ describe("the interpreter", function()
   end)
 
   -- The emulator has the host's functions in both tiers.
-  local on_gpu = support.real_gpu and it or pending
+  local on_gpu = support.on_gpu
   on_gpu("has the compiled kernels' mathematical functions", function()
     local n = 1 << 18
     for _, dtype in ipairs {"f32", "f64"} do

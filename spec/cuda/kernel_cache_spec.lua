@@ -1,7 +1,7 @@
 local support = require "spec.support"
 
 describe("the kernel cache on disk", function()
-  local on_cuda = support.cpu and pending or it
+  local on_cuda = support.on_cuda
   local SCRIPT = "print(gpu.range(1, 1000):scan():max(), gpu.stats().compiles > 0)"
   local COMPILED, FOUND = "500500\ttrue\n", "500500\tfalse\n"
 

@@ -18,7 +18,7 @@ describe("a scan that ptxas 13.0 cannot compile for sm_90 at its best", function
     assert.are.equal("true\tu8[5] {6, 6, 9, 9, 9}\n", printed)
   end)
 
-  local with_nvrtc = support.has_real_nvrtc() and it or pending
+  local with_nvrtc = support.given(support.has_real_nvrtc(), "needs the emulator and the real NVRTC")
   with_nvrtc("is compiled by the real NVRTC, over the emulator's driver", function()
     local env = support.real_nvrtc_environment()
     assert.are.equal("1\n", support.output {"-e", SCRIPT .. " print(gpu.stats().compiles)", env = env})

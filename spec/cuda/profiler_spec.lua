@@ -20,7 +20,7 @@ end)
 
 describe("under a profiler", function()
   local library = support.program:gsub("[^/]*$", "spec_profiler.so", 1)
-  local given_library = support.execute {"test", "-e", library}.status == 0 and it or pending
+  local given_library = support.given(support.execute {"test", "-e", library}.status == 0, "needs the test profiler")
   local function ranges(script) return support.output {"-e", script, env = {NVTX_INJECTION64_PATH = library}} end
 
   given_library("a call is a range with its operation and its line", function()

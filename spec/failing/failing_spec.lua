@@ -3,7 +3,7 @@ local support = require "spec.support"
 
 local program = support.program:gsub("[^/]*$", "spec_failing")
 local built = io.open(program)
-local given_program = built and built:close() and it or pending
+local given_program = support.given(built and built:close(), "spec_failing is not built")
 local full = os.getenv "SPEC_FULL" == "1"
 
 local function run(command)
@@ -46,7 +46,7 @@ describe("a disk that fails gives a clear error, and leaves the old file and not
   for _, name in ipairs(support.quick and not full and {"files"} or on_disk) do
     for _, resource in ipairs {"space", "disk", "signal", "count"} do
       -- The device plays no part.
-      (support.cpu and given_program or pending)(name .. ": " .. resource, function()
+      (support.cpu and given_program or support.on_cpu)(name .. ": " .. resource, function()
         local out = run {"spec/failing/sweep.lua", name, resource, support.folder(), not full and "6" or nil}
         assert.matches("^0 faults in [1-9]", out)
       end)
@@ -69,13 +69,13 @@ describe("the error says what to do about", function()
     {"an NVRTC that lacks a function", "lacks nvrtcGetCUBIN", "hide", "nvrtcGetCUBIN"},
     {"an NVRTC that knows no architecture", "install the CUDA Toolkit again", "answer", "nvrtcGetSupportedArchs", "11"},
   } do
-    (support.cpu and pending or given_program)(case[1], function()
+    (support.cpu and support.on_cuda or given_program)(case[1], function()
       support.contains(run {env = NO_KERNEL_CACHE, "spec/failing/broken.lua", table.unpack(case, 3)}, case[2])
     end)
   end
 
   -- The codes after which a context is of no more use.
-  local given_gpu = support.cpu and pending or given_program
+  local given_gpu = support.cpu and support.on_cuda or given_program
   given_gpu("a context that is lost", function()
     for code in ("214 226 700 702 710 714 715 716 717 718 719 721 810 911"):gmatch "%d+" do
       support.contains(run {"spec/failing/broken.lua", "answer", "cuMemcpyHtoDAsync", code}, "started again")

@@ -7,7 +7,7 @@ local tiers = require "spec.support.steps.tiers"
 local LENGTHS = support.scale {cpu = {5003, 20011, 200003}, gpu = {20011, 200003, 4000037, 17000023}}
 
 describe("interpreted and compiled passes give the same bits for", function()
-  local on_cuda = support.cpu and pending or it
+  local on_cuda = support.on_cuda
   for s, subject in ipairs(tiers.subjects) do
     on_cuda(subject.name, function()
       for k, ending in ipairs(subject) do

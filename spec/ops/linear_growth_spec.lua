@@ -65,7 +65,7 @@ local function cost_of(prepare, n)
 end
 
 describe("past the length at which maps are binned", function()
-  local on_emulator = support.emulator and it or pending
+  local on_emulator = support.on_emulator
   on_emulator("by stores its values for that if there is room, and else takes little more than on the CPU", function()
     finally(function()
       gpu.device(support.device)

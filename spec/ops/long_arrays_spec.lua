@@ -39,7 +39,7 @@ describe("a long array", function()
     end
   end
 
-  local unless_quick = support.quick and pending or it
+  local unless_quick = support.given(not support.quick, "too long for a quick or sanitized run")
   unless_quick("of over 2^24 elements is scanned right", function()
     follows(gpu.range(1, (1 << 24) + 777):scan(), triangle)
   end)
@@ -78,7 +78,8 @@ describe("a scan in stages", function()
 end)
 
 describe("on a real GPU or with SPEC_FULL, a u8 array", function()
-  local if_affordable = (support.real_gpu or support.cpu and support.full) and not support.quick and it or pending
+  local if_affordable = support.given((support.real_gpu or support.cpu and support.full) and not support.quick,
+                                      "needs a GPU or SPEC_FULL=1")
 
   for _, n in ipairs {(1 << 31) - 1, (1 << 31) + 1, (1 << 32) + 1, (1 << 32) + 100003} do
     if_affordable(("of %d elements is scanned and differenced in place"):format(n), function()

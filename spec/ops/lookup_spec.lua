@@ -113,7 +113,7 @@ describe("lookup", function()
     end
   end
 
-  local given_full_size = (support.real_gpu or support.full) and it or pending
+  local given_full_size = support.given(support.real_gpu or support.full, "needs a GPU or SPEC_FULL=1")
   for layout, distinct in pairs {["distinct keys"] = true, ["one repeated key"] = false} do
     it("takes no more passes, and linear memory, for ten times as many of " .. layout, function()
       local small, large = cost_of(MANY, distinct), cost_of(10 * MANY, distinct)

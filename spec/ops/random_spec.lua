@@ -67,7 +67,7 @@ describe("random", function()
     assert.are_not.equal(first:tobytes(), gpu.random(10):tobytes())
   end)
 
-  local on_cuda = support.cpu and pending or it
+  local on_cuda = support.on_cuda
   on_cuda("gives the CPU's uniform values on a CUDA device", function()
     for _, options in ipairs {{seed = 10}, {seed = 10, dtype = "f32"}, {seed = 10, min = 1, max = 1000}} do
       gpu.device(support.device)

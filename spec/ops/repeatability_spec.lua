@@ -57,7 +57,7 @@ describe("float results repeat bit for bit", function()
     for k = 1, 8 do assert.is_true(out[k]:equals(k * stored)) end
   end)
 
-  local on_emulator = support.emulator and it or pending
+  local on_emulator = support.on_emulator
   on_emulator("whatever number of multiprocessors a card reports", function()
     local script = [[
       local x = (gpu.random(400009, {seed = 1}) - 0.5):cast "f32":eval()
@@ -67,7 +67,7 @@ describe("float results repeat bit for bit", function()
     assert.are.equal(expected, support.output {"-e", script, env = {EMULATOR_PROCESSORS = "4"}})
   end)
 
-  local on_cpu = support.cpu and it or pending
+  local on_cpu = support.on_cpu
   on_cpu("whatever the CPU's thread count", function()
     local script = [[
       local x = (gpu.random(3000017, {seed = 1}) - 0.5):cast "f32":eval()

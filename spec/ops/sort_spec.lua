@@ -141,7 +141,7 @@ describe("sort and argsort", function()
   end)
 
   it("fit a device with little shared memory", function()
-    if not support.emulator then return pending "only the emulator has such a device" end
+    if not support.emulator then return pending "needs the emulator" end
     gpu.device "cuda:1"
     sorts(data.between("u16", 8999, 0, 999), false)
     sorts(drawn_from(data.special "f64", 2100), false)

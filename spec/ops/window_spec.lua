@@ -133,7 +133,7 @@ describe("a window", function()
   end)
 
   it("fits a device with little shared memory", function()
-    if not support.emulator then return pending "only the emulator has such a device" end
+    if not support.emulator then return pending "needs the emulator" end
     local x = data.random("u8", 3000)
     for _, width in ipairs {40, 513} do
       same(check.upload(x):to "cuda:1":scan("max", {window = width}), windows(x, math.max, {window = width}))

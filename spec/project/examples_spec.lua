@@ -38,7 +38,7 @@ describe("examples/weather.lua", function()
 end)
 
 describe("the weather in the folder DATA", function()
-  local given_data = support.data_folder and it or pending
+  local given_data = support.given(support.data_folder, "DATA is not set")
 
   given_data("gives the known totals, dry spells and changes", function()
     assert.are.equal("Seattle 4426.0 48 11.1\nNew York 4178.6 18 18.3\n", report(support.data_folder .. "/weather.csv"))

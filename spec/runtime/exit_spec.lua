@@ -22,7 +22,7 @@ describe("with live arrays and queued work, a process ends cleanly", function()
     end)
   end
 
-  local on_emulator = support.emulator and it or pending
+  local on_emulator = support.on_emulator
   on_emulator("while a compile in the background is held up, which then serves the next run", function()
     local gate = support.file("gate", "scan.cuh")
     local env = {GPULUA_TIER = "auto", GPULUA_CACHE_DIR = support.folder(), EMULATOR_NVRTC_GATE = gate}

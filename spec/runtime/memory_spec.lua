@@ -87,7 +87,7 @@ end)
 
 describe("dropped arrays", function()
   for _, mode in ipairs {"incremental", "generational"} do
-    local unless_quick = support.quick and pending or it
+    local unless_quick = support.given(not support.quick, "too long for a quick or sanitized run")
     unless_quick("stay within a bound under the " .. mode .. " collector", function()
       local previous = collectgarbage(mode)
       finally(function()

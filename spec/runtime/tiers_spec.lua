@@ -74,7 +74,7 @@ local function in_new_process(script, folder)
 end
 
 describe("on a GPU, by default,", function()
-  local on_cuda = support.cpu and pending or it
+  local on_cuda = support.on_cuda
 
   on_cuda("a new shape on a short array is interpreted, and compiles nothing", function()
     assert.are.equal("1\t1\t0\n", in_new_process [[
@@ -127,7 +127,7 @@ describe("on a GPU, by default,", function()
 end)
 
 describe("gpu.await_compiles", function()
-  local on_cuda = support.cpu and pending or it
+  local on_cuda = support.on_cuda
 
   it("returns at once where nothing was interpreted", function()
     assert.are.equal("0\n", in_new_process [[

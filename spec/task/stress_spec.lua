@@ -42,7 +42,7 @@ describe("eight tasks", function()
 end)
 
 describe("tasks that need one kernel at once", function()
-  local on_cuda = support.cpu and pending or it
+  local on_cuda = support.on_cuda
 
   on_cuda("compile it once", function()
     local env = {GPULUA_CACHE_DIR = support.folder(), GPULUA_TIER = "compiled"}
