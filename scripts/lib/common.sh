@@ -6,9 +6,9 @@ build=$(realpath -m "${GPULUA_BUILD_DIR:-$root/build}")
 # shellcheck disable=SC2034 # for the scripts that source this file
 build_packages=(gcc g++ libc6-dev cmake ninja-build pkg-config liblua5.4-dev libxxhash-dev zlib1g-dev libedit-dev
   libdlpack-dev libsleef-dev libfast-float-dev libdragonbox-dev)
-# For .npz and .zst, which are loaded at run time. The names of their other packages vary by release.
+# For .npz, .zst and time zones, at run time. The names of the libraries' other packages vary by release.
 # shellcheck disable=SC2034
-optional_packages=(libzip-dev libzstd-dev)
+optional_packages=(libzip-dev libzstd-dev tzdata)
 
 say() { echo "gpulua: $*" >&2; }
 

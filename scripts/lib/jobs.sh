@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # Runs the jobs of scripts/test on all cores, and counts their results. A part's jobs start as soon as there is a free
-# core, even while the part before it is still running.
+# slot, even while the part before it is still running.
 
-cores=$(nproc)
+# One more than the cores, since many specs mostly wait.
+slots=$(($(nproc) + 1))
 job_seconds=${GPULUA_TEST_TIMEOUT:-600}
 scratch=$(mktemp -d)
 trap 'jobs -p | xargs -r kill 2>/dev/null; wait; rm -rf "$scratch"' EXIT
@@ -18,7 +19,7 @@ start_job() {
   local log=$scratch/${#job_names[@]}.log
   job_kinds+=("$1") job_names+=("$2")
   shift 2
-  while (($(jobs -rp | wc -l) >= cores)); do wait -n; done
+  while (($(jobs -rp | wc -l) >= slots)); do wait -n; done
   report_finished_parts
   (
     trap 'kill $!' TERM

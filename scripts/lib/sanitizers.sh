@@ -24,11 +24,12 @@ build_sanitized() {
 }
 
 # run_sanitized NAME PATTERN PROGRAM_SOURCE...: busted runs inside the sanitized program, on the specs with the pattern.
+# libduckdb is not instrumented.
 run_sanitized() {
   local program=$build/$1/gpulua file
   for file in $(spec_files "$2"); do
-    suite "$file ($1)" env GPULUA_DEVICE=cpu SPEC_QUICK=1 SPEC_SANITIZED=1 GPULUA_PROGRAM="$program" \
-      "$program" scripts/lib/busted.lua --ignore-lua --output=TAP "$file"
+    suite "$file ($1)" env -u GPULUA_LIBDUCKDB GPULUA_DEVICE=cpu SPEC_QUICK=1 SPEC_SANITIZED=1 \
+      GPULUA_PROGRAM="$program" "$program" scripts/lib/busted.lua --ignore-lua --output=TAP "$file"
   done
   run_programs "$build/$1" "${@:3}"
 }
