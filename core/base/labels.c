@@ -246,7 +246,12 @@ static Status find_known(void *data, int part) {
     if (d->count > PART) {
       for (int i = 0; i < count; i++) __builtin_prefetch(&d->slots[hashes[i] & (d->slot_count - 1)]);
       for (int i = 0; i < count; i++) codes[i] = probe(d, hashes[i], hashes[i])->code;
-      for (int i = 0; i < count; i++) __builtin_prefetch(list[codes[i] - (codes[i] > 0)]);
+      for (int i = 0; i < count; i++) __builtin_prefetch(&list[codes[i] - (codes[i] > 0)]);
+      for (int i = 0; i < count; i++) {
+        const Label *label = list[codes[i] - (codes[i] > 0)];
+        __builtin_prefetch(label);
+        __builtin_prefetch(label->text + 31); // as far as memcmp reads
+      }
     }
     for (int i = 0; i < count; i++) {
       codes[i] = find(d, strings[i], hashes[i]);

@@ -37,12 +37,12 @@ static inline const char *append_digits(const char *at, uint64_t *digits) {
   return at;
 }
 
+enum { DIGITS_THAT_FIT = 19 };
 // Of digits with perhaps a point among them.
 bool digits_overflow(const char *at, const char *end);
 
 // Takes a sign, digits and a point from the front of the text, and returns what follows; NULL if there is no digit.
 static inline const char *take_decimal(const char *text, Number *number) {
-  enum { DIGITS_THAT_FIT = 19 };
   const char *first = skip_sign(text);
   uint64_t digits = 0;
   const char *point = append_digits(first, &digits), *at = *point == '.' ? append_digits(point + 1, &digits) : point;

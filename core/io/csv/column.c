@@ -86,7 +86,7 @@ void csv_column_start_piece(CsvColumn *column) {
   column->forms = 0;
   column->stored = column->type.dtype == DTYPE_F64 ? STORED_FLOATS : STORED_INTEGERS;
   column->stored_decimals = (int)column->kind.decimals;
-  if (column->type.content == CONTENT_DATES) column->stored = STORED_TICKS;
+  if (column->type.content == CONTENT_DATES || column->format) column->stored = STORED_TICKS;
   if (column->type.content == CONTENT_TEXT) column->stored = STORED_TEXT;
   if (column->role != COLUMN_KEPT || column->unit.text[0]) column->stored = STORED_NOTHING;
 }
@@ -145,6 +145,40 @@ void csv_column_survey(CsvColumn *column, int64_t row, const Cell *cell, const c
   } else {
     column->stored = STORED_NOTHING;
   }
+}
+
+static inline bool ends_cell(const Records *records, const char *at, bool is_last) {
+  return is_last ? is_line_end(*at) && at < records->end : *at == records->separator;
+}
+
+bool csv_columns_survey_row(CsvColumn *columns, int count, int64_t row, Records *records, const char *text) {
+  Records place = *records;
+  for (int i = 0; i < count; i++, place.at++) {
+    CsvColumn *column = &columns[i];
+    Number number;
+    Cell cell = {.text = place.at};
+    bool expects_number = (column->stored == STORED_INTEGERS || column->stored == STORED_FLOATS) && !column->gaps.count;
+    const char *end = expects_number ? take_decimal(place.at, &number) : NULL;
+    if (end && end - place.at < DIGITS_THAT_FIT && !number.zero_padded && ends_cell(&place, end, i == count - 1)) {
+      cell.length = (uint32_t)(end - place.at);
+      Forms forms = plain_number_forms(&cell, &number);
+      column->forms |= forms;
+      store_number(column, row, &number, forms);
+      place.at = end;
+      continue;
+    }
+    if (split_cell(&place, &cell) || !ends_cell(&place, place.at, i == count - 1)) return false;
+    if (cell.length == 0 ? i < 2
+                         : !column->name || (cell.length == column->name_length && *cell.text == *column->name &&
+                                             cell_spells(&cell, column->name)))
+      return false;
+    csv_column_survey(column, row, &cell, text);
+  }
+  place.at--;
+  if (!records_pass_line_end(&place)) return false;
+  records->at = place.at;
+  records->line = place.line;
+  return true;
 }
 
 // ---- The second pass ----

@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
   enum { COLUMN_NAMELESS, COLUMN_DROPPED, COLUMN_KEPT } role; // a nameless one must be empty
   const char *name;
+  size_t name_length;
   CsvType chosen;    // by the options, or zero
   char *format;      // of its dates, for strptime, or NULL
   const Zone *zone;  // of its dates, or NULL
@@ -53,6 +54,9 @@ typedef struct {
 void csv_column_start_piece(CsvColumn *column);
 // Here and below, text is stored as its place in the piece's `text`, until csv_column_code turns that into codes.
 void csv_column_survey(CsvColumn *column, int64_t row, const Cell *cell, const char *text);
+// A short cut for a row after the first: surveys and passes it without splitting it beforehand. It returns false for
+// one that may be blank, ragged, a note or the header, which is then to be surveyed again.
+bool csv_columns_survey_row(CsvColumn *columns, int count, int64_t row, Records *records, const char *text);
 
 typedef struct {
   Reading decimal, dates; // the options', if given; the decimal mark is also kept here once a cell has shown it

@@ -23,7 +23,8 @@ bool cell_spells_any(const Cell *cell, const char *const words[]) {
 }
 
 static bool is_gap(const Cell *cell) {
-  return cell->length == 0 || cell_spells_any(cell, (const char *const[]){"NA", "N/A", "#N/A", "NULL", "NaN", NULL});
+  return cell->length == 0 ||
+         cell_spells_any(cell, (const char *const[]){"NA", "N/A", "#N/A", "NULL", "NaN", "-NaN", "+NaN", NULL});
 }
 
 static bool is_placeholder(const Cell *cell) {

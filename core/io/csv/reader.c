@@ -29,6 +29,7 @@ static Status name_column(CsvReader *reader, int column, const Cell *name) {
                 excerpt(text.text, text.length).text, reader->kept[code - 1] + 1);
   reader->kept[reader->kept_count++] = column;
   reader->columns[column].name = labels_at(reader->names, code).text;
+  reader->columns[column].name_length = text.length;
   reader->columns[column].role = COLUMN_KEPT;
   return STATUS_OK;
 }

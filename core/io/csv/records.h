@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 // The fuzzer's build lowers this, since each reader allocates for it.
 #ifndef CSV_MAX_COLUMNS
@@ -58,4 +59,51 @@ static inline bool records_pass_line_end(Records *records) {
   records->at = at + (at < records->end);
   records->line++;
   return true;
+}
+
+static inline bool is_padding(char c, char separator) { return (c == ' ' || c == '\t') && c != separator; }
+
+// Eight bytes at a time, since a loop over cells of varying length mostly mispredicts its end.
+static inline const char *find_cell_end(const char *at, char separator) {
+  const uint64_t ones = UINT64_MAX / 0xFF;
+  for (uint64_t word;; at += sizeof word) {
+    memcpy(&word, at, sizeof word);
+    uint64_t a = word ^ (ones * separator), b = word ^ (ones * '\n'), c = word ^ (ones * '\r');
+    // Marks the first zero byte of each, and perhaps later ones.
+    uint64_t found = (((a - ones) & ~a) | ((b - ones) & ~b) | ((c - ones) & ~c)) & (ones << 7);
+    if (found) return at + __builtin_ctzll(found) / 8;
+  }
+}
+
+// From just after the opening quote to the closing one, or to the end if there is none.
+static inline const char *find_closing_quote(Records *records, const char *at) {
+  for (; at < records->end; at++) {
+    if (*at == '"' && *++at != '"') return at - 1;
+    records->line += *at == '\n' || (*at == '\r' && at[1] != '\n');
+  }
+  return at;
+}
+
+// Stops at the separator or line end after the cell. Returns what is wrong with the cell, or NULL.
+static inline const char *split_cell(Records *records, Cell *cell) {
+  char separator = records->separator;
+  const char *at = records->at, *end;
+  while (is_padding(*at, separator)) at++;
+  *cell = (Cell){.text = at, .line = records->line, .quoted = *at == '"'};
+  if (cell->quoted) {
+    at = end = find_closing_quote(records, ++cell->text);
+    if (end - cell->text > CSV_MAX_CELL_BYTES) return "the quote that opens this cell is not closed within 1 MiB";
+    if (end == records->end && records->is_final) return "the quote that opens this cell is never closed";
+    for (at += end < records->end; is_padding(*at, separator);) at++;
+    if (*at != separator && !is_line_end(*at))
+      return "text follows the closing quote; a quote within quotes is doubled, and the option 'sep' sets the "
+             "separator";
+  } else {
+    at = find_cell_end(at, separator);
+    for (end = at; end > cell->text && is_padding(end[-1], separator);) end--;
+    if (end - cell->text > CSV_MAX_CELL_BYTES) return "the cell is longer than the limit of 1 MiB";
+  }
+  cell->length = (uint32_t)(end - cell->text);
+  records->at = at;
+  return NULL;
 }

@@ -41,14 +41,14 @@ static Status survey_cell(CsvColumn *column, int64_t row, const Cell *cell, cons
               excerpt(cell->text, cell->length).text);
 }
 
-static Status survey_record(CsvReader *reader) {
+// The first column had those forms before this row.
+static Status survey_record(CsvReader *reader, Forms before) {
   const Record *record = &reader->record;
   if (record->count != reader->width) TRY(fit_record(reader));
   CsvColumn *columns = reader->columns;
   const Cell *cells = record->cells;
   int width = reader->width;
   for (int i = 0; reader->rows + reader->earlier_rows == 0 && i < width; i++) columns[i].is_quoted = cells[i].quoted;
-  Forms before = columns[0].forms;
   bool may_be_header = true;
   for (int i = 0; i < width; i++) {
     if (may_be_header && columns[i].name && *cells[i].text == *columns[i].name) {
@@ -83,12 +83,21 @@ static Place here(const CsvReader *reader) {
 static Status survey_rows(CsvReader *reader, ptrdiff_t end, int64_t room) {
   const Record *record = &reader->record;
   for (Place place; reader->rows < room && !reader->has_ended && (place = here(reader)).offset < end; reader->rows++) {
-    TRY(next_record(reader));
-    reader->has_ended = record->count == 0;
-    if (reader->has_ended) break;
-    bool is_blank = record->count == 1 && record->cells[0].length == 0 && !record->cells[0].quoted;
-    if (!fills_only_first(record)) reader->last = place;
-    TRY(survey_record(reader));
+    Forms before = reader->columns[0].forms;
+    Records *records = &reader->source.records;
+    bool is_blank = false, is_data = reader->width > 1;
+    if (reader->rows == 0 ||
+        !csv_columns_survey_row(reader->columns, reader->width, reader->rows, records, reader->source.kept) ||
+        reader->columns[0].forms & ~before & FORM_TEXT) {
+      *records = csv_source_at(&reader->source, place);
+      TRY(next_record(reader));
+      reader->has_ended = record->count == 0;
+      if (reader->has_ended) break;
+      is_blank = record->count == 1 && record->cells[0].length == 0 && !record->cells[0].quoted;
+      is_data = !fills_only_first(record);
+      TRY(survey_record(reader, before));
+    }
+    if (is_data) reader->last = place;
     if (reader->skip_last && !is_blank) TRY(look_ahead(reader, 1));
   }
   return STATUS_OK;
