@@ -16,7 +16,7 @@ end
 local NO_KERNEL_CACHE = {GPULUA_CACHE_DIR = "/dev/null/none", GPULUA_TIER = "compiled"}
 
 local names = {}
-local SLOW = {transfers = true, long_files = true, named_drafts = true}
+local SLOW = {transfers = true, long_files = true, long_csv = true, named_drafts = true}
 for name in pairs(require "spec.failing.scenarios") do
   if name ~= "kernel_cache" and (full or not SLOW[name]) then names[#names + 1] = name end
 end

@@ -48,7 +48,7 @@ static void fetch_texts(void *data, int first, int count, String *strings) {
 
 // Codes are half as wide as places, so a batch no longer than those before it overwrites none that is still needed.
 Status csv_column_code(CsvColumn *column, int64_t rows, const CsvSource *source, Sharer share) {
-  for (int64_t first = 0, count; column->type.content == CONTENT_TEXT && first < rows; first += count) {
+  for (int64_t first = 0, count; first < rows; first += count) {
     count = least(least(first ? first : 1, 1 << 18), rows - first);
     TRY(check_interrupt(source->input.interrupt));
     Texts texts = {(TextPlace *)column->elements + first, source->kept, column->has_guards};

@@ -320,7 +320,7 @@ static Status add_to_sum(void *data, int i) {
   return STATUS_OK;
 }
 
-Status csv_read(CsvReader *reader, int64_t most_rows) {
+Status csv_read_values(CsvReader *reader, int64_t most_rows) {
   assert(most_rows > 0);
   CsvSource *source = &reader->source;
   TRY(share_parts(reader->blocks.count > 4 ? reader->share : NULL, reader->kept_count, add_to_sum, reader));
@@ -332,9 +332,20 @@ Status csv_read(CsvReader *reader, int64_t most_rows) {
   TRY(refuse_blank_row(reader));
   TRY(store_rows(reader));
   Records records = csv_source_at(source, reader->last);
-  if (reader->rows > 0 && read_again(&records, &reader->record, reader->width))
-    TRY(refuse_totals(reader, reader->last.row));
-  for (int i = 0; i < reader->kept_count; i++)
-    TRY(csv_column_code(&reader->columns[reader->kept[i]], reader->rows, source, reader->share));
+  bool has_rows = reader->rows > 0 && read_again(&records, &reader->record, reader->width);
+  return has_rows ? refuse_totals(reader, reader->last.row) : STATUS_OK;
+}
+
+Status csv_code_text(CsvReader *reader) {
+  for (int i = 0; i < reader->kept_count; i++) {
+    CsvColumn *column = &reader->columns[reader->kept[i]];
+    if (column->type.content == CONTENT_TEXT)
+      TRY(csv_column_code(column, reader->rows, &reader->source, reader->share));
+  }
   return STATUS_OK;
+}
+
+Status csv_read(CsvReader *reader, int64_t most_rows) {
+  TRY(csv_read_values(reader, most_rows));
+  return csv_code_text(reader);
 }

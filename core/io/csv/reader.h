@@ -63,6 +63,9 @@ Status csv_open(const char *path, const CsvOptions *options, CsvReader *reader);
 // piece fixes the types, but labels grow, and dates may get a finer unit or gaps. After a failure the reader can only
 // be closed.
 Status csv_read(CsvReader *reader, int64_t most_rows);
+// Its two steps. The second needs only the columns of text, so the others may be taken meanwhile.
+Status csv_read_values(CsvReader *reader, int64_t most_rows);
+Status csv_code_text(CsvReader *reader);
 void csv_close(CsvReader *reader);
 
 // ---- The first pass over a piece ----

@@ -128,11 +128,6 @@ CsvOptions read_csv_options(Context *c, int index) {
   return options;
 }
 
-static int close_reader(lua_State *L) {
-  csv_close(lua_touserdata(L, 1));
-  return 0;
-}
-
 void add_csv_column(Context *c, Device *device, int position, const CsvColumn *column, int64_t rows) {
   lua_pushstring(c->L, column->name);
   lua_pushvalue(c->L, -1);
@@ -141,23 +136,64 @@ void add_csv_column(Context *c, Device *device, int position, const CsvColumn *c
   lua_rawset(c->L, -3);
 }
 
+typedef struct {
+  CsvReader csv;
+  Worker worker; // codes the text of a long file while the other columns are uploaded
+  size_t growth; // of the labels, which the collector must know of
+} WholeFile;
+
+static int close_whole_file(lua_State *L) {
+  WholeFile *file = lua_touserdata(L, 1);
+  if (file->worker.work) {
+    worker_stop(&file->worker);
+    monitor_destroy(&file->worker.monitor);
+    file->worker.work = NULL;
+  }
+  csv_close(&file->csv);
+  return 0;
+}
+
+static Status code_text(void *data) {
+  WholeFile *file = data;
+  Status status = csv_code_text(&file->csv);
+  file->growth = labels_take_growth();
+  csv_source_close(&file->csv.source);
+  return status;
+}
+
+// Host memory is given up as the arrays take theirs.
+static void add_csv_columns(Context *c, Device *device, CsvReader *csv, bool text) {
+  for (int i = 0; i < csv->kept_count; i++) {
+    CsvColumn *column = &csv->columns[csv->kept[i]];
+    if ((column->type.content == CONTENT_TEXT) != text) continue;
+    add_csv_column(c, device, i + 1, column, csv->rows);
+    free(column->elements);
+    column->elements = NULL;
+  }
+}
+
 static int read_csv(lua_State *L) {
+  enum { LONG_ROWS = 1 << 16 };
   Context c = enter(L, 2);
   const char *path = check_string(&c, 1, "the path");
   CsvOptions options = read_csv_options(&c, 2);
   Device *device = current_device(&c);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
-  CsvReader *reader = push_owner(L, sizeof *reader, close_reader);
-  check_file_status(&c, csv_open(path, &options, reader));
-  check_file_status(&c, csv_read(reader, INT64_MAX));
-  // Host memory is given up as the arrays take theirs.
-  csv_source_close(&reader->source);
-  push_column_table(L, reader->kept_count);
-  for (int i = 0; i < reader->kept_count; i++) {
-    CsvColumn *column = &reader->columns[reader->kept[i]];
-    add_csv_column(&c, device, i + 1, column, reader->rows);
-    csv_column_free(column);
+  WholeFile *file = push_owner(L, sizeof *file, close_whole_file);
+  check_file_status(&c, csv_open(path, &options, &file->csv));
+  check_file_status(&c, csv_read_values(&file->csv, INT64_MAX));
+  if (file->csv.rows >= LONG_ROWS) {
+    monitor_init(&file->worker.monitor);
+    file->csv.source.input.interrupt = &file->worker.stop;
+    worker_start(&file->worker, code_text, file);
+  } else {
+    check_file_status(&c, code_text(file));
   }
+  push_column_table(L, file->csv.kept_count);
+  add_csv_columns(&c, device, &file->csv, false);
+  if (file->worker.work) check_file_status(&c, worker_wait(&file->worker, c.state->waiter));
+  c.state->fresh_bytes += file->growth;
+  add_csv_columns(&c, device, &file->csv, true);
   return 1;
 }
 

@@ -268,6 +268,18 @@ function scenarios.long_files(gpu, folder)
   }
 end
 
+-- Long enough to be shared among threads, and with a column for the second pass.
+function scenarios.long_csv(gpu, folder)
+  local rows = ("1,Oslo,true\n2.5,Lima,false\n"):rep(50000)
+  local csv, copy, columns = write(folder .. "/t.csv", "n,city,wet\n" .. rows), write(folder .. "/u.csv", "old"), nil
+  return {
+    kept = {csv, copy},
+    function() columns = gpu.read_csv(csv) end,
+    function() return {columns.n[99998], columns.city[50000], tostring(columns.wet[70001]), #columns.n} end,
+    function() gpu.write_csv(copy, columns) end,
+  }
+end
+
 -- Where a file cannot be without a name, as on NFS.
 function scenarios.named_drafts(gpu, folder)
   failing.hide "/proc/self/fd"
