@@ -262,6 +262,14 @@ add {
   row = 23, label = "read_csv", max_size = 26, needs = "CPU", measure = csv.read,
   peer = "pandas", libraries = { "pandas", "pandas, Arrow" }, target = 1.5,
 }
+-- With a GPU both sides have all processors, and reading includes the upload.
+for _, line in ipairs { { "read_csv", "GPU", 0.7 }, { "write_csv", "GPU", 1.5 }, { "read_csv", "CPU", 1.2 },
+                        { "write_csv", "CPU", 1.5 } } do
+  add {
+    row = "csv", label = line[1] .. ", numbers and text", work = line[1], max_size = 26, needs = line[2],
+    measure = csv.events, peer = "pyarrow", libraries = { "pyarrow" }, target = line[3],
+  }
+end
 add {
   row = "chunks", label = "scan by runs, file to file", max_size = 26, measure = streaming.measure,
   peer = "dd", target = 0.8,

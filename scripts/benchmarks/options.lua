@@ -24,8 +24,8 @@ local SWITCHES = {
 options.USAGE = [=[
 usage: scripts/bench [ROW...] [--size LOG2] [--ragged] [--offset] [--no-python | --no-peers] [--each]
                      [--sweep [--out FOLDER]]
-  ROW           1 to 23, streams, chunks, groups, order, joins, windows, questions, keys (sums by 1 to 10^8 keys), host,
-                rows (and columns and halves), widths (from 2 to 10^6), first (runs with an empty kernel cache),
+  ROW           1 to 23, streams, chunks, csv, groups, order, joins, windows, questions, keys (sums by 1 to 10^8 keys),
+                host, rows (and columns and halves), widths (from 2 to 10^6), first (runs with an empty kernel cache),
                 short (calls on 10^4 elements) or maps; by default all but maps
   --size LOG2   2^LOG2 elements (default: 2^28 on a GPU, or 10^8 from groups to widths; 2^22 on the CPU, 2^26 in rows 21
                 and 22, 10^7 in host); lines with a greater fixed length are left out

@@ -272,6 +272,35 @@ class PandasArrow(Pandas):
         pyarrow.set_cpu_count(int(os.environ.get("GPULUA_THREADS", pyarrow.cpu_count())))
 
 
+class Arrow(Library):
+    """A result is the path of a file of events, or the table that was read from it."""
+
+    def __init__(self, _):
+        import pyarrow.compute
+        import pyarrow.csv
+
+        pyarrow.set_cpu_count(int(os.environ.get("GPULUA_THREADS", pyarrow.cpu_count())))
+        self.csv, self.compute = pyarrow.csv, pyarrow.compute
+
+    def load(self, path):
+        return path
+
+    def to_numpy(self, result):
+        table = self.csv.read_csv(result) if isinstance(result, str) else result
+        columns = {name: table[name] for name in table.column_names}
+        columns["time"] = table["time"].cast("int64")
+        columns["city"] = self.compute.rank(table["city"].combine_chunks(), tiebreaker="dense")
+        columns["user"] = self.compute.utf8_ltrim(table["user"], "usr").cast("int64")
+        return numpy.array([column.to_numpy() for column in columns.values()], dtype=numpy.float64)
+
+    def read_csv(self, path):
+        return lambda: self.csv.read_csv(path)
+
+    def write_csv(self, path):
+        table, copy = self.csv.read_csv(path), path + ".copy"
+        return lambda: self.csv.write_csv(table, copy) or copy
+
+
 class Polars(Library):
     def __init__(self, _):
         if "GPULUA_THREADS" in os.environ:
@@ -343,6 +372,7 @@ LIBRARIES = {
     "JAX": JAX,
     "pandas": Pandas,
     "pandas, Arrow": PandasArrow,
+    "pyarrow": Arrow,
     "Polars": Polars,
     "DuckDB": DuckDB,
 }
