@@ -4,6 +4,7 @@ local check = require "gpulua.check"
 local gpu = require "gpulua"
 local printable = require "lib.printable"
 local reference = require "reference.entries"
+local spelling = require "lib.spelling"
 local wrap = require "reference.wrap"
 
 local concat, insert = table.concat, table.insert
@@ -89,14 +90,13 @@ local function member(name) return match(name, "[^.:]*$") end
 ---@param name string
 ---@return string
 local function nearest(name)
-  local best, least = "", math.maxinteger
+  local names, words = {}, {}
   for _, entry in ipairs(reference) do
     for _, known in ipairs {entry.name, entry.topic.name} do
-      local distance = check.distance(member(name), member(known))
-      if distance < least then best, least = known, distance end
+      names[#names + 1], words[#words + 1] = known, member(known)
     end
   end
-  return best
+  return names[spelling.nearest(member(name), words)]
 end
 
 ---@param name string
@@ -127,8 +127,8 @@ end
 ---@return string
 local function about_name(name)
   local word, text = member(name), look_up(name)
-  local usage, meant = check.equivalent(word)
-  if usage and not (text and word ~= name) then return format("For %q, try %s.\n\n%s", word, usage, look_up(meant)) end
+  local meant, usage = spelling.equivalent(word, "function")
+  if meant and not (text and word ~= name) then return format("For %q, try %s.\n\n%s", word, usage, look_up(meant)) end
   if text then return text end
   return format('There is no help for "%s". The nearest is "%s"; help() lists all.', printable(name), nearest(name))
 end

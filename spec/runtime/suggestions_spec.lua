@@ -18,6 +18,7 @@ describe("an error points the right way for", function()
     {[[x:scatter(x, 4, {op = "sum"})]], "did you mean 'add'?"},
     {[[x:reduce "all"]], "did you mean 'and'?"},
     {[[x:reduce "avg"]], "did you mean 'mean'?"},
+    {[[x:cast "F32"]], "did you mean 'f32'?"},
     {[[x:cast "float32"]], "did you mean 'f32'?"},
     {[[x:sort {reverse = true}]], "did you mean 'descending'?"},
     {[[x:sum {groupby = x}]], "did you mean 'by'?"},
@@ -27,7 +28,7 @@ describe("an error points the right way for", function()
     {[[return gpu.concat(text, x)]], "gpu.groups(x).ids"},
     {[[x:sum {dim = 1}]], "did you mean 'axis'"},
     {[[x:floor(1)]], "it takes 0, and got 1"},
-    {[[return x:cast("f32", 1, 2)]], "it takes 1, and got 3"},
+    {[[return x:cast("f32", 1, 2)]], "it takes 2, and got 3"},
     {[[gpu.floor(x, 1)]], "it takes 1, and got 2"},
     {[[gpu.stream():sync(1)]], "it takes 0, and got 1"},
     {[[gpu.pool:trim()]], "call it with a dot"},
@@ -87,10 +88,11 @@ describe("the suggestions", function()
   support.unless_emulated(it)("name calls that exist, in forms that run", function()
     local x, count = gpu.array {3, 1, 2}, 0
     local names = {gpu = gpu, x = x, y = x, keys = x, map = x, mask = x:gt(1), n = 3, alpha = 0.5, low = 1, high = 2,
-                   step = 1, f = function(v) return v end, list = {1}, path = "/dev/null", t = {"a", a = x}}
-    local rows = support.read "lua/binding/runtime/synonyms.def"
-    for words, name, usage in rows:gmatch '\nCALLS%("(.-)", "(.-)", (".-")%)%f[\n]' do
-      usage, count = load("return " .. usage)(), count + 1
+                   step = 1, f = function(v) return v end, list = {1}, path = "/dev/null", t = {"a", a = x},
+                   text = gpu.array {"2025-03-13"}, name = "UTC"}
+    for _, row in ipairs(dofile "lua/lib/synonyms.lua".call) do
+      local words, name, usage = table.unpack(row)
+      count = count + 1
       assert.is_function(gpu[name])
       assert(load("return " .. usage:gsub(" and its kin", ""):gsub(" for the variance", ""), usage, "t", names))()
       for word in words:gmatch "%S+" do fails(attempt("x:" .. word .. "()"), usage) end

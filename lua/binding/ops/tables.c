@@ -1,8 +1,6 @@
 // Tables of columns: plain Lua tables, with arrays by name and the names in order at 1, 2, ... Their metatable refuses
 // an unknown name, lists a new one, and prints a grid.
 #include <inttypes.h>
-#include <limits.h>
-#include <string.h>
 
 #include "binding/parts.h"
 #include "binding/runtime/arguments.h"
@@ -15,37 +13,12 @@ void push_column_table(lua_State *L, int columns) {
   luaL_setmetatable(L, table_type);
 }
 
-typedef struct {
-  char text[64];
-} Folded;
-
-// A name in another case is the likeliest to be meant.
-static Folded fold_case(const char *name) {
-  Folded folded = {{0}};
-  for (size_t i = 0; name[i] && i + 1 < sizeof folded.text; i++)
-    folded.text[i] = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] | ' ' : name[i]);
-  return folded;
-}
-
 static int refuse_unknown(lua_State *L) {
   if (lua_type(L, 2) != LUA_TSTRING) return 0;
   Context c = enter(L, 2);
   push_state_value(L, STATE_MODULE);
   refuse_unknown_call(&c, "method", lua_gettop(L));
-  const char *name = lua_tostring(L, 2), *nearest = NULL;
-  Folded typed = fold_case(name);
-  int least = INT_MAX;
-  for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
-    if (lua_type(L, -2) != LUA_TSTRING) continue;
-    const char *known = lua_tostring(L, -2);
-    Folded folded = fold_case(known);
-    int distance = strcmp(typed.text, folded.text) == 0 ? -1 : spelling_distance(typed.text, folded.text);
-    if (nearest && (distance > least || (distance == least && strcmp(known, nearest) > 0))) continue;
-    nearest = known;
-    least = distance;
-  }
-  if (!nearest) raise_error(&c, "there is no column '%.60s', nor any other", name);
-  raise_error(&c, "there is no column '%.60s'; the nearest is '%.60s'", name, nearest);
+  raise_unknown_column(&c);
 }
 
 // A name that was cleared is still listed, and so keeps its place.

@@ -66,15 +66,6 @@ static int precedes(lua_State *L) {
   return 1;
 }
 
-// distance(typed, known).
-static int distance(lua_State *L) {
-  lua_pushinteger(L, spelling_distance(luaL_checkstring(L, 1), luaL_checkstring(L, 2)));
-  return 1;
-}
-
-// equivalent(word) gives the usage and the name, if another library calls something so.
-static int equivalent(lua_State *L) { return push_equivalent(L, luaL_checkstring(L, 1)); }
-
 // options(table or nil, name, ...) returns a copy, which the caller may change.
 static int options(lua_State *L) {
   Context c = enter(L, ANY_ARGUMENTS);
@@ -111,8 +102,6 @@ int open_checks(lua_State *L) {
                                        {"flag", check_argument, FLAG},
                                        {"array", check_argument, ARRAY},
                                        {"precedes", precedes, 0},
-                                       {"distance", distance, 0},
-                                       {"equivalent", equivalent, 0},
                                        {"options", options, 0},
                                        {"beside", beside, 0},
                                        {"scoped", call_scoped, 0},

@@ -3,14 +3,10 @@
 
 #include "binding/runtime/context.h"
 
-// The number of slips between two names. An abbreviation counts as one.
-int spelling_distance(const char *typed, const char *known);
-
 // Suggests one of the names, which end with NULL, by meaning or else by spelling. `kind` is a noun, such as "option".
 _Noreturn void raise_unknown(Context *c, const char *name, const char *kind, const char *const names[]);
-
-// Pushes how to write what other libraries call by that word, then the name of the call that it uses. Gives 2, or 0.
-int push_equivalent(lua_State *L, const char *word);
+// For the __index of a table of columns.
+_Noreturn void raise_unknown_column(Context *c);
 
 // For an __index that has found nothing. It raises if the script is about to call the result, which could only fail, so
 // a mere look still gives nil. The table at `members` has the names that there are.
