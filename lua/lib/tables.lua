@@ -7,14 +7,10 @@ local printable = require "lib.printable"
 
 local unpack = table.unpack
 
-local MAX_SELECTED, WIDTH = 8, 120
+local MAX_SELECTED, WIDTH, NAN = 8, 120, 0 / 0
 local STATISTICS = {"mean", "std", "min", "median", "max"}
 
 local tables = {}
-
----@param t gpulua.Columns
----@return integer
-local function count_rows(t) return t[1] and #t[t[1]] or 0 end
 
 --- Calls one of the module's functions, and adds the column's name to its error.
 ---@param name string of the column
@@ -134,27 +130,37 @@ function tables.concat(...)
 end
 
 ---@param x gpulua.Array
----@return integer count
----@return number[] values in the order of STATISTICS
+---@return table<string, number> by the columns of `describe` that apply to it
 local function summarize(x)
-  if x.kind == "text" then return x:ne "":sum(), {} end
-  local numbers, values = x:cast "f64", {}
-  for k, name in ipairs(STATISTICS) do values[k] = numbers[name](numbers, {skipnan = true, empty = 0 / 0}) end
-  return numbers:count {skipnan = true}, values
+  if x.kind == "text" then return {count = x:ne "":sum()} end
+  local numbers, options = x:cast "f64", {skipnan = true, empty = NAN}
+  local row = {count = numbers:count {skipnan = true}}
+  if x.kind == "date" then
+    row.earliest, row.latest = numbers:min(options), numbers:max(options)
+  else
+    for _, name in ipairs(STATISTICS) do row[name] = numbers[name](numbers, options) end
+  end
+  return row
 end
 
+--- A column has one kind, so dates cannot stand among the statistics of numbers, and get columns of their own.
 ---@param input any
 ---@return gpulua.Columns
 function tables.describe(input)
-  local t = gpu.table(check.is_array(input) and {[""] = input} or input)
-  local result = {"column", "count", "gaps", column = {}, count = {}, gaps = {}, unpack(STATISTICS)}
-  for _, statistic in ipairs(STATISTICS) do result[statistic] = {} end
+  local t, rows, has_dates = gpu.table(check.is_array(input) and {[""] = input} or input), {}, false
   for i, name in ipairs(t) do
-    local count, values = check.scoped(summarize, t[name])
-    result.column[i], result.count[i], result.gaps[i] = name, count, count_rows(t) - count
-    for k, statistic in ipairs(STATISTICS) do result[statistic][i] = values[k] or (0 / 0) end
+    rows[i], has_dates = check.scoped(summarize, t[name]), has_dates or t[name].kind == "date"
+    rows[i].column, rows[i].gaps = name, #t[name] - rows[i].count
   end
-  return gpu.table(result)
+  local function column(name)
+    local values = {}
+    for i, row in ipairs(rows) do values[i] = row[name] or NAN end
+    return gpu.array(values)
+  end
+  local result = gpu.table {}
+  for _, name in ipairs {"column", "count", "gaps", unpack(STATISTICS)} do result[name] = column(name) end
+  for _, name in ipairs(has_dates and {"earliest", "latest"} or {}) do result[name] = column(name):cast "date" end
+  return result
 end
 
 --- An array with a shape has a row for each line along its last axis.

@@ -10,7 +10,7 @@ gpu.table(columns: table) -> Columns
 
 gpu.describe(t: Columns|List) -> Columns
   A table with a row for each column of `t`: its name as `column`, how many values it has as `count`, its `gaps`, and
-  the `mean`, `std`, `min`, `median` and `max` of the values. Those five are seconds for dates, and NaN for text.
+  the `mean`, `std`, `min`, `median` and `max` of numbers. If `t` has dates, `earliest` and `latest` give their range.
   > d = gpu.describe {rain = {2.5, 0 / 0, 0.5}, city = {"Oslo", "Lima", "Oslo"}}
   > d.column, d.gaps, d.mean    --> text[2] {"city", "rain"}, i64[2] {0, 1}, f64[2] {nan, 1.5}
 

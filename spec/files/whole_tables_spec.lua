@@ -84,8 +84,11 @@ describe("on a whole table,", function()
     local t, names = sample(), "column,count,gaps,mean,std,min,median,max"
     t.flag = t.n:gt(1)
     t.none = gpu.full(4, NAN)
-    assert_rows(names .. " key,3,1,nan,nan,nan,nan,nan day,3,1,20,10,10,20,30 n,4,0,2.5,1.29099,1,2.5,4"
-                .. " flag,4,0,0.75,0.5,0,1,1 none,0,4,nan,nan,nan,nan,nan", gpu.describe(t))
+    local described = gpu.describe(t)
+    assert_rows(names .. ",earliest,latest key,3,1,nan,nan,nan,nan,nan,nan,nan day,3,1,nan,nan,nan,nan,nan,10,30"
+                .. " n,4,0,2.5,1.29099,1,2.5,4,nan,nan flag,4,0,0.75,0.5,0,1,1,nan,nan"
+                .. " none,0,4,nan,nan,nan,nan,nan,nan,nan", described)
+    assert.are.same({"date", "date"}, {described.earliest.kind, described.latest.kind})
     assert_rows(names .. " x,0,0,nan,nan,nan,nan,nan", gpu.describe {x = {}})
     assert_rows(names .. " ,1,0,7,nan,7,7,7", gpu.describe {7})
     assert_rows(names, gpu.describe(gpu.table {}))
