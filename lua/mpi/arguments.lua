@@ -81,6 +81,15 @@ function arguments.expect_length(value, what, length)
   ranks.fail("%s has length %d, but %d is needed", what, #value, length)
 end
 
+--- A mask that also leaves out the NaN and the gaps of `x`.
+---@param x gpulua.Array
+---@param where gpulua.Array?
+---@return gpulua.Array?
+function arguments.where_known(x, where)
+  if not x.dtype:find "f" then return where end
+  return where and gpu.where(where, ~x:isnan(), false) or ~x:isnan()
+end
+
 --- Puts the values in words, in a fixed order, and notes where the arrays are.
 ---@param values table
 ---@param places {holder: table, key: any}[]

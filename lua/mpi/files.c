@@ -7,7 +7,7 @@
 #include "io/npy.h"
 #include "mpi/native.h"
 
-static const char draft_type[] = "gpulua.mpi.draft";
+static const char writer_type[] = "gpulua.mpi.writer";
 
 static int raise_if(lua_State *L, Status status, int results) {
   if (!status) return results;
@@ -51,20 +51,20 @@ static int read_part(lua_State *L) {
 }
 
 static int discard(lua_State *L) {
-  npy_writer_close(luaL_checkudata(L, 1, draft_type));
+  npy_writer_close(luaL_checkudata(L, 1, writer_type));
   return 0;
 }
 
-// draft(path, dtype, length, the decimals of dates or nil) starts the file under another name. It gives the draft,
-// which is to be closed, that name, and the bytes before the first element.
-static int draft(lua_State *L) {
+// create(path, dtype, length, the decimals of dates or nil) starts the file under another name. It gives the
+// writer, which is to be closed, that name, and the bytes before the first element.
+static int create(lua_State *L) {
   const char *path = luaL_checkstring(L, 1);
   Dtype dtype = dtype_named(luaL_checkstring(L, 2));
   Shape shape = {1, {luaL_checkinteger(L, 3)}};
   Kind kind = {lua_isinteger(L, 4) ? KIND_DATE : KIND_NUMBER, .decimals = (int8_t)lua_tointeger(L, 4)};
   NpyWriter *writer = lua_newuserdatauv(L, sizeof *writer, 1);
   *writer = (NpyWriter){0};
-  luaL_setmetatable(L, draft_type);
+  luaL_setmetatable(L, writer_type);
   lua_pushvalue(L, 1);
   lua_setiuservalue(L, -2, 1);
 
@@ -101,7 +101,7 @@ static Status write_elements(const char *name, int64_t header_bytes, int64_t bef
   return close(file) == 0 || status ? status : FAIL(STATUS_SYSTEM, "cannot write this rank's part: %m");
 }
 
-// write(the draft's name, the bytes of its header, the elements before this part, the part on the CPU)
+// write(the temporary name, the bytes of its header, the elements before this part, the part on the CPU)
 static int write_part(lua_State *L) {
   const char *name = luaL_checkstring(L, 1);
   int64_t header_bytes = luaL_checkinteger(L, 2), before = luaL_checkinteger(L, 3);
@@ -112,13 +112,13 @@ static int write_part(lua_State *L) {
   return raise_if(L, status, 0);
 }
 
-static int publish(lua_State *L) { return raise_if(L, npy_writer_publish(luaL_checkudata(L, 1, draft_type)), 0); }
+static int publish(lua_State *L) { return raise_if(L, npy_writer_publish(luaL_checkudata(L, 1, writer_type)), 0); }
 
 void open_files(lua_State *L) {
   static const luaL_Reg closers[] = {{"__close", discard}, {"__gc", discard}, {0}};
   static const luaL_Reg functions[] = {
-      {"read", read_part}, {"draft", draft}, {"write", write_part}, {"publish", publish}, {0}};
-  luaL_newmetatable(L, draft_type);
+      {"read", read_part}, {"create", create}, {"write", write_part}, {"publish", publish}, {0}};
+  luaL_newmetatable(L, writer_type);
   luaL_setfuncs(L, closers, 0);
   lua_pop(L, 1);
   luaL_setfuncs(L, functions, 0);

@@ -15,25 +15,19 @@ local function check_path(path)
   end
 end
 
---- A packed array of its own on that device.
----@param x gpulua.Array
----@param device string
----@return gpulua.Array
-local function copy_to(x, device) return (x.device == device and x:copy() or x:to(device)):eval() end
-
 ---@param path any
 ---@return gpulua.Array
 function files.load(path)
   check_path(path)
   local rows <close>, decimals, gaps = native.read(path, native.rank, ranks.size)
-  local x = copy_to(rows, gpu.device())
+  local x = rows:to(gpu.device()):eval()
   -- Only another rank's rows may have gaps.
   local call = {path, decimals and native.ticks.to_dates(x, decimals, gaps) or x}
   arguments.agree(call)
   return call[2]:eval()
 end
 
---- Rank 0 starts a draft, all fill it, and rank 0 renames it once all have.
+--- Rank 0 starts a temporary file, all fill it, and rank 0 renames it once all have.
 ---@param path any
 ---@param x any
 function files.save(path, x)
@@ -42,13 +36,13 @@ function files.save(path, x)
   local layout = arguments.agree(call)[call[2]]
   local plain, form = forms.split(call[2])
   if form.name == "text" then ranks.fail 'text cannot be saved as .npy; x:cast("i32") gives its codes' end
-  local part <close> = copy_to(plain, "cpu")
-  local started = ranks.own == 1 and {native.draft(path, part.dtype, layout.total, form.decimals)} or {}
-  local draft <close> = started[1]
+  local part <close> = plain:to "cpu":eval()
+  local started = ranks.own == 1 and {native.create(path, part.dtype, layout.total, form.decimals)} or {}
+  local writer <close> = started[1]
   local file = ranks.share {name = started[2], header_bytes = started[3]}[1]
   native.write(file.name, file.header_bytes, layout.before[ranks.own], part)
   ranks.agree()
-  if draft then native.publish(draft) end
+  if writer then native.publish(writer) end
 end
 
 return files

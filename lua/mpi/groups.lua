@@ -94,7 +94,7 @@ end
 local function reduce_column(x, op, state, options, model)
   local count, ids, where = #state.whole, state.ids, options.where
   if count == 0 then return model end
-  if options.skipnan and x.kind ~= "text" then where = where and where & ~x:isnan() or ~x:isnan() end
+  if options.skipnan then where = arguments.where_known(x, where) end
   if where then x, ids = x:select(where), ids:select(where) end
   local dtype = x:slice(1, 0):reduce(op, {every = 1, dtype = options.dtype})
   dtype = dtype.kind == "number" and dtype.dtype or nil
@@ -118,15 +118,15 @@ end
 ---@return gpulua.Array ...
 function groups.reduce(part)
   local op, given, state = part.op or "add", part.options, assert(part.groups)
-  if type(op) ~= "string" or op == "var" or op == "std" or given.serial then
-    ranks.fail "across ranks, 'by' takes a named operator or \"mean\", and is not serial"
+  if type(op) ~= "string" or given.serial then
+    ranks.fail "across ranks, 'by' takes a named operator, and is not serial"
   end
   arguments.expect_length(state.ids, "by", #part.columns[1])
   local trial = arguments.without(given)
   trial.by = state.ids
   local models = part:try("reduce", trial)
   return arguments.deliver(each(part.columns, function(x, k)
-    if op == "mean" and x.kind ~= "number" then ranks.fail "across ranks, a mean by groups takes only numbers" end
+    if op == "mean" and x.kind ~= "number" then ranks.fail "across ranks, a mean takes only numbers" end
     local options = {where = given.where, skipnan = given.skipnan}
     for _, name in ipairs {"init", "empty", "dtype"} do options[name] = (given[name] or {})[k] end
     return reduce_column(x, op --[[@as string]], state, options, models[k])

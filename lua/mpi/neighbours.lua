@@ -49,9 +49,7 @@ end
 ---@return any
 local function spread(part, init)
   if not arguments.is_array(init) then return init end
-  local firsts = setmetatable(without(part), getmetatable(part))
-  firsts.columns, firsts.is_zip, firsts.op, firsts.options = {init}, false, "first", {reverse = part.options.reverse}
-  return totals.scan(firsts)[1]
+  return totals.scan(part:with({init}, "first", {reverse = part.options.reverse}))[1]
 end
 
 ---@param ... any

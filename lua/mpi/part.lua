@@ -38,6 +38,16 @@ function Part:call(name, columns, options)
   return {gpu[name](columns[1], self.op, options)}
 end
 
+--- The same rows and segments, for another operation.
+---@param columns gpulua.Array[]
+---@param op string|function
+---@param options table
+---@return gpulua.mpi.Part
+function Part:with(columns, op, options)
+  return setmetatable({columns = columns, is_zip = true, op = op, options = options, layout = self.layout,
+                       heads = self.heads, groups = self.groups}, Part)
+end
+
 ---@param value any
 ---@return any
 local function nothing_of(value)

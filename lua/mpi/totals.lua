@@ -6,6 +6,7 @@ local gpu = require "gpulua"
 local groups = require "mpi.groups"
 local new_part = require "mpi.part"
 local ranks = require "mpi.ranks"
+local reduce_statistic = require "mpi.statistics"
 
 local each, without = arguments.each, arguments.without
 
@@ -182,18 +183,24 @@ local function reduce_in_turn(part, options)
   return {arguments.deliver(each(first, function(x, k) return gpu.concat(x, rest[k]) end))}
 end
 
---- The `where` that leaves out NaN and gaps too. A total that is NaN must not be left out.
 ---@param part gpulua.mpi.Part
----@param where gpulua.Array?
----@return gpulua.Array?
-local function find_known(part, where)
-  if #part.columns > 1 and type(part.op) ~= "function" then
-    ranks.fail "'skipnan' on a zip needs a function across ranks; reduce each column by itself"
+---@return any ...
+local function reduce_part(part)
+  if part.groups and part.op ~= "var" and part.op ~= "std" then return groups.reduce(part) end
+  if IS_STATISTIC[part.op] then return reduce_statistic(part, reduce_part) end
+  local options, models, dtypes = without(part.options, "skipnan"), forms_of_totals(part)
+  options.dtype = dtypes
+  -- A total that is NaN must not be skipped too, so a mask takes the place of `skipnan`.
+  for _, x in ipairs(part.options.skipnan and part.columns or {}) do
+    if #part.columns > 1 and type(part.op) ~= "function" then
+      ranks.fail "'skipnan' on a zip needs a function across ranks; reduce each column by itself"
+    end
+    options.where = arguments.where_known(x, options.where)
   end
-  for _, x in ipairs(part.columns) do
-    if x.dtype:find "f" then where = where and gpu.where(where, ~x:isnan(), false) or ~x:isnan() end
-  end
-  return where
+  if takes_turns(part, models) then return table.unpack(reduce_in_turn(part, options)) end
+  local digests = share_digests(part, part.columns, part.heads, {dtype = dtypes, where = options.where})
+  if part.heads then return arguments.deliver(reduce_segments(part, digests, models, options)) end
+  return table.unpack(part:call("reduce", (open_rows(digests, ranks.size, models)), without(options, "where")))
 end
 
 ---@param ... any
@@ -202,15 +209,7 @@ function totals.reduce(...)
   local part = new_part(...)
   local refused = part.carry and "carry" or part.out and "out" or part.options.spread and "spread"
   if refused then ranks.fail("'%s' cannot be used in a reduction across ranks", refused) end
-  if part.groups then return groups.reduce(part) end
-  if IS_STATISTIC[part.op] then ranks.fail("\"%s\" cannot be used in a reduction across ranks", part.op) end
-  local options, models, dtypes = without(part.options, "skipnan"), forms_of_totals(part)
-  options.dtype = dtypes
-  if part.options.skipnan then options.where = find_known(part, options.where) end
-  if takes_turns(part, models) then return table.unpack(reduce_in_turn(part, options)) end
-  local digests = share_digests(part, part.columns, part.heads, {dtype = dtypes, where = options.where})
-  if part.heads then return arguments.deliver(reduce_segments(part, digests, models, options)) end
-  return table.unpack(part:call("reduce", (open_rows(digests, ranks.size, models)), without(options, "where")))
+  return reduce_part(part)
 end
 
 return totals

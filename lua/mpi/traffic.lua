@@ -16,7 +16,7 @@ local traffic = {}
 ---@return gpulua.Array
 local function transfer(x, sent, received)
   local device = native.takes_device_memory and x.device or "cpu"
-  local outgoing <close> = x.device == device and x:copy() or x:to(device)
+  local outgoing <close> = x:to(device)
   local incoming = outgoing:slice(1, 0):scatter({}, arguments.layout(received).total) -- zeros, on its device
   native.transfer(outgoing, sent, incoming, received)
   if device == x.device then return incoming end

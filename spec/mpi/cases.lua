@@ -133,7 +133,29 @@ end
 local function bytes(n) return cuttings.integers(n, "u8") end
 local function words(n) return cuttings.keys(n, 1, {"ant", "bee", "", "dog"}) end
 
+-- The mean is 10^8 times the spread, and a few values are no numbers.
+local function statistic(op, kind, more)
+  local x, range = cuttings.integers(N) / 8 + 1e9, own_range(N)
+  local options = kind == "by" and {by = cuttings.integers(N) % 9} or cuttings.segments[kind](N, 9)
+  if more then
+    x[random(N)], x[random(N)] = 0 / 0, kind == "none" and 0 / 0 or math.huge
+    with(options, {skipnan = true, where = cuttings.integers(N):lt(60), empty = -1, ddof = op ~= "mean" and 0 or nil})
+  end
+  local own = part(options, range)
+  own.by = own.by and mpi.groups(own.by)
+  local got, expected = mpi.reduce(part(x, range), op, own), x:reduce(op, options)
+  if kind ~= "none" and kind ~= "by" then expected = expected:slice(table.unpack(ends_in(options, range))) end
+  got, expected = table.unpack(kind == "none" and {gpu.array {got}, gpu.array {expected}} or {got, expected})
+  assert(got:fillnan(-2):allclose(expected:fillnan(-2), {rtol = 1e-12, atol = 0}),
+         ("%s by %s gives %s, not %s"):format(op, kind, got, expected))
+end
+
 group("reductions", function()
+  for _, kind in ipairs {"by", table.unpack(cuttings.kinds)} do
+    case(statistic, "var", kind, false)
+    case(statistic, "std", kind, true)
+    case(statistic, "mean", kind, true)
+  end
   for _, kind in ipairs(cuttings.kinds) do
     for _, call in ipairs {{"add", bytes}, {"min", bytes}, {cuttings.compose, cuttings.maps}, {"first", words}} do
       case(reduction, call[1], call[2], kind, false)
@@ -532,7 +554,8 @@ group("errors on one rank", function()
   fails(function() mpi.reduce(x, {by = by, every = 2}) end, "at most one of")
   fails(function() mpi.reduce(gpu.concat(x, x), {by = by}) end, "by has length")
   fails(function() mpi.reduce(x, "max", {by = by, where = x:ne(x)}) end, "nothing to reduce")
-  fails(function() mpi.reduce(x, "mean") end, "cannot be used in a reduction across ranks")
+  fails(function() mpi.reduce(x:cast "date", "mean") end, "a mean takes only numbers")
+  fails(function() mpi.reduce(x, "var", {init = 1}) end, "var takes no init")
   for _, options in ipairs {{spread = true}, {out = x}, {carry = {}}} do
     fails(function() mpi.reduce(x, options) end, ("'%s' cannot be used in a reduction"):format(next(options)))
   end
