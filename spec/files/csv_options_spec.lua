@@ -38,6 +38,10 @@ describe("a CSV file, whole or in pieces, is refused and then read with", functi
       "item,amount\na,1\nb,2\nAccount Total,3\n", {"line 4", "sums", "skip_last = 1"},
       {skip_last = 1}, {{"a", "b"}, {1, 2}}, quoted,
     },
+    ["a total without a name"] = {
+      "item,n,x\na,1,0.5\nb,2,1\nc,4,1\n,7,2.5\n", {"line 5", "sums", "skip_last = 1"},
+      {skip_last = 1}, {{"a", "b", "c"}, {1, 2, 4}, {0.5, 1, 1}},
+    },
     ["a total and notes"] = {
       "item,amount\na,1\nb,2\nTOTAL (net):,3\n\nSource: us,\n", {"skip_last"},
       {skip_last = 2}, {{"a", "b"}, {1, 2}}, quoted,
@@ -123,6 +127,7 @@ describe("gpu.read_csv", function()
   it("takes rows that only resemble units, totals or notes", function()
     assert.are.same({"about 85", "1", "2"}, read "a,b\nx,about 85\ny,1\nz,2\n".b:totable())
     assert.are.same({1, 2, 9}, read "a,b\nx,1\ny,2\nTotal Energies,9\n".b:totable())
+    assert.are.same({1, 2, 4, 7}, read "a,b,c\nx,1,1\ny,2,1\nz,4,1\nAll,7,1\n".b:totable())
     assert.are.same({1, 2, 3}, read "a,b\nx,1\ny,2\nTotally,3\n".b:totable())
     assert.are.same({"f64", {1, 2, "nan"}}, contents(read "a,b\nx,1\ny,2\nz,\n".b))
     assert.are.same({"1", "2", "X"}, read "a,b\n1,5\n2,6\nX,7\n".a:totable())

@@ -91,12 +91,15 @@ void csv_column_start_piece(CsvColumn *column) {
   if (column->role != COLUMN_KEPT || column->unit.text[0]) column->stored = STORED_NOTHING;
 }
 
-static inline void store_float(CsvColumn *column, int64_t row, double value) {
+static void make_floats(CsvColumn *column, int64_t rows) {
   Slot *slots = column->elements;
-  if (column->stored == STORED_INTEGERS)
-    for (int64_t i = 0; i < row; i++) slots[i].real = (double)slots[i].integer;
+  for (int64_t i = 0; i < rows; i++) slots[i].real = (double)slots[i].integer;
   column->stored = STORED_FLOATS;
-  slots[row].real = value;
+}
+
+static inline void store_float(CsvColumn *column, int64_t row, double value) {
+  if (column->stored == STORED_INTEGERS) make_floats(column, row);
+  ((Slot *)column->elements)[row].real = value;
 }
 
 static inline void store_number(CsvColumn *column, int64_t row, const Number *number, Forms forms) {
@@ -179,6 +182,15 @@ bool csv_columns_survey_row(CsvColumn *columns, int count, int64_t row, Records 
   records->at = place.at;
   records->line = place.line;
   return true;
+}
+
+void csv_column_join(CsvColumn *column, int64_t rows, CsvColumn *next, int64_t next_rows) {
+  column->forms |= next->forms;
+  if (column->stored == STORED_INTEGERS && next->stored == STORED_FLOATS) make_floats(column, rows);
+  if (column->stored == STORED_FLOATS && next->stored == STORED_INTEGERS) make_floats(next, next_rows);
+  if (column->stored != next->stored) column->stored = STORED_NOTHING;
+  if (column->stored && (Slot *)column->elements + rows != next->elements)
+    memmove((Slot *)column->elements + rows, next->elements, next_rows * sizeof(Slot));
 }
 
 // ---- The second pass ----

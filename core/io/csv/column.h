@@ -57,6 +57,8 @@ void csv_column_survey(CsvColumn *column, int64_t row, const Cell *cell, const c
 // A short cut for a row after the first: surveys and passes it without splitting it beforehand. It returns false for
 // one that may be blank, ragged, a note or the header, which is then to be surveyed again.
 bool csv_columns_survey_row(CsvColumn *columns, int count, int64_t row, Records *records, const char *text);
+// Appends the survey of the next rows by a copy of the column, whose elements lie further on in the same memory.
+void csv_column_join(CsvColumn *column, int64_t rows, CsvColumn *next, int64_t next_rows);
 
 typedef struct {
   Reading decimal, dates; // the options', if given; the decimal mark is also kept here once a cell has shown it

@@ -168,27 +168,31 @@ double csv_column_sum(const CsvColumn *column, int64_t first, int64_t end) {
   return sum;
 }
 
-// Whether the rows above add up to so many times its value, to within the rounding of a sum that is shown with few
-// digits.
-static bool holds_sum(const CsvReader *reader, int64_t row, int times) {
+// Whether the rows above add up to so many times its value, in any column or in all that it fills, to within the
+// rounding of a sum that is shown with few digits.
+static bool holds_sum(const CsvReader *reader, int64_t row, int times, bool in_all) {
+  int filled = 0, held = 0;
   for (int i = 0; i < reader->kept_count; i++) {
     const CsvColumn *column = &reader->columns[reader->kept[i]];
     double sum = column->sum + csv_column_sum(column, 0, row), value = times * csv_column_sum(column, row, row + 1);
-    if (value != 0 && fabs(value - sum) <= 1e-3 * fabs(sum)) return true;
+    filled += value != 0;
+    held += value != 0 && fabs(value - sum) <= 1e-3 * fabs(sum);
   }
-  return false;
+  return held > 0 && (!in_all || held == filled);
 }
 
-// Taken as data, a spreadsheet's row of totals would double every sum.
+// Taken as data, a spreadsheet's row of totals would double every sum. One without such a word needs more evidence.
 Status refuse_totals(CsvReader *reader, int64_t row) {
   const Cell *cells = reader->record.cells;
   int label = 0;
   while (label < reader->width && !names_total(&cells[label])) label++;
-  if (label == reader->width || reader->earlier_rows + row < 2 || reader->columns[label].chosen.content ||
-      is_own_row(reader))
+  bool is_bare = label == reader->width;
+  if (is_bare && cells[0].length > 0 && !cell_spells(cells, "All")) return STATUS_OK;
+  if (is_bare) label = 0;
+  if (reader->earlier_rows + row < 2 + is_bare || reader->columns[label].chosen.content || is_own_row(reader))
     return STATUS_OK;
-  const char *problem = holds_sum(reader, row, 1) ? "holds the sums of the others"
-                        : holds_sum(reader, row, 2)
+  const char *problem = holds_sum(reader, row, 1, is_bare) ? "holds the sums of the others"
+                        : !is_bare && holds_sum(reader, row, 2, false)
                             ? "holds half the sums of the others, so some of those may be subtotals"
                             : NULL;
   int64_t line = cells[label].line, rows = 0;

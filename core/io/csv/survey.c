@@ -190,9 +190,7 @@ static Status touch_column(void *data, int i) {
 static bool has_learnt(const CsvReader *copy, const CsvReader *reader) {
   for (int i = 0; i < reader->width; i++) {
     const CsvColumn *a = &copy->columns[i], *b = &reader->columns[i];
-    if (a->stored != b->stored || a->stored_decimals != b->stored_decimals ||
-        (a->forms ^ b->forms) & (ANY_VALUE | ANY_TEXT))
-      return true;
+    if (a->stored_decimals != b->stored_decimals || (a->forms ^ b->forms) & (ANY_VALUE | ANY_TEXT)) return true;
   }
   return copy->blank_line != reader->blank_line || copy->inner_blank_line != reader->inner_blank_line;
 }
@@ -231,16 +229,11 @@ static Status try_block(void *data, int k) {
   return status;
 }
 
-// Lines that were no rows have left a hole before it.
 static Status accept_block(CsvReader *reader, const Trial *trial) {
   const CsvReader *copy = &trial->copy;
   TRY(note_block(reader));
-  for (int i = 0; i < reader->width; i++) {
-    CsvColumn *column = &reader->columns[i];
-    column->forms |= copy->columns[i].forms;
-    if (column->stored && reader->rows < trial->start.row)
-      memmove((Slot *)column->elements + reader->rows, copy->columns[i].elements, copy->rows * sizeof(Slot));
-  }
+  for (int i = 0; i < reader->width; i++)
+    csv_column_join(&reader->columns[i], reader->rows, &copy->columns[i], copy->rows);
   if (copy->last.line) reader->last = (Place){copy->last.offset, copy->last.line, reader->rows + copy->last.row};
   reader->source.records = copy->source.records;
   reader->ahead = copy->ahead;
