@@ -15,16 +15,14 @@ static Status set_aside(Evaluator *evaluator, Expr *sample, bool is_load) {
   return STATUS_OK;
 }
 
-// Finds the readers in the way, after storing what they need if that is cheaper than a copy of all between them.
+// Finds the readers in the way, after storing what they need if that is cheaper than a copy of all between them. Those
+// of a recording may be garbage, which shows only at its end, so it stores none.
 static Readers survey(Evaluator *evaluator, Overwrite *overwrite) {
-  if (evaluator->call->recording) {
-    overwrite->mark = frame_mark(evaluator->call->recording);
-    return readers_survey(overwrite);
-  }
+  overwrite->mark = frame_mark(evaluator->call->recording);
   for (;;) {
     Readers readers = readers_survey(overwrite);
     // One that cannot be stored, say for a bad index, is moved like any other reader.
-    bool gone = readers.sample && set_aside(evaluator, readers.sample, readers.sample_is_load) == STATUS_OK;
+    bool gone = readers.sample && !overwrite->mark && !set_aside(evaluator, readers.sample, readers.sample_is_load);
     expr_release(readers.sample);
     if (!gone) return readers;
   }
@@ -294,6 +292,9 @@ Status write_make_way(Evaluator *evaluator, Region written) {
 
 // A reader that cannot be stored keeps the buffer, and raises its fault when it is used.
 void storage_part_from_readers(Storage *storage, Call *call) {
+  // A frame keeps the arrays that it uses. So these readers are from before any recording, and need their values now.
+  struct Frame *recording = call->recording;
+  call->recording = NULL;
   Evaluator evaluator;
   int64_t needed = readers_need(storage->buffer);
   bool goes_on = needed > 0 && needed <= storage->length / SAMPLE_RATIO &&
@@ -304,4 +305,5 @@ void storage_part_from_readers(Storage *storage, Call *call) {
               set_aside(&evaluator, readers.sample, readers.sample_is_load) == STATUS_OK;
     expr_release(readers.sample);
   }
+  call->recording = recording;
 }

@@ -231,6 +231,28 @@ describe("a recording", function()
     holds(x, {22, 24, 26})
   end)
 
+  it("that frees an array leaves its short readers their values", function()
+    local long = gpu.range(1, 10000):eval()
+    local short = long:slice(701, 703) + 1
+    support.collect()
+    gpu.record(function() long:free() end):free()
+    holds(short, {702, 703, 704})
+  end)
+
+  it("keeps no memory for a few elements that it read before a write", function()
+    local x, y = gpu.range(1, 24):eval(), gpu.zeros(3, "i64"):eval()
+    local before = live_bytes()
+    local frame = gpu.record(function()
+      local few = x:slice(1, 24, 8) + 1
+      x:assign(7)
+      y:assign(few)
+    end)
+    frame()
+    holds(y, {2, 10, 18})
+    frame:free()
+    assert.are.equal(before, live_bytes())
+  end)
+
   it("that fails leaves every array as it was, and its own without values", function()
     local x, made = gpu.array {1, 2, 3}, nil
     local lazy, reader = x:scan(), x + 1
