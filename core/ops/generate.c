@@ -84,7 +84,8 @@ Status array_range(Call *call, Scalar first, Scalar last, Scalar step, Dtype typ
                        : scalar_float(scalar_real(first) + (double)(length - 1) * scalar_real(step)));
   }
   values = build_cast(b, values, type ? type : values->type);
-  if (!values->line.known && scalar_real(step) > 0) o.facts = sorted_facts(&o);
+  bool wraps = type == DTYPE_U64 && scalar_real(first) < 0;
+  if (!values->line.known && scalar_real(step) > 0 && !wraps) o.facts = sorted_facts(&o);
   return operation_deliver(&o, &(Term){.expr = values}, result);
 }
 
