@@ -92,7 +92,7 @@ static Entry *probe(const Dictionary *d, size_t slot, uint32_t hash) {
 }
 
 static inline int32_t find(const Dictionary *d, String string, uint32_t hash) {
-  if (d->count == 0) return 0;
+  if (!d->slots) return 0;
   for (const Entry *entry = probe(d, hash, hash); entry->code; entry = probe(d, entry - d->slots + 1, hash)) {
     const Label *label = d->list[entry->code - 1];
     if (label->length == string.length && memcmp(label->text, string.text, string.length) == 0) return entry->code;
@@ -243,7 +243,7 @@ static Status find_known(void *data, int part) {
     int32_t *codes = batch->codes + first;
     batch->fetch(batch->data, first, count, strings);
     for (int i = 0; i < count; i++) hashes[i] = hash_of(strings[i]);
-    if (d->count > PART) {
+    if (d->slots && d->count > PART) {
       for (int i = 0; i < count; i++) __builtin_prefetch(&d->slots[hashes[i] & (d->slot_count - 1)]);
       for (int i = 0; i < count; i++) codes[i] = probe(d, hashes[i], hashes[i])->code;
       for (int i = 0; i < count; i++) __builtin_prefetch(&list[codes[i] - (codes[i] > 0)]);

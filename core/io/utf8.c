@@ -20,6 +20,19 @@ size_t utf8_decode(const char *text, size_t length, uint32_t *code) {
   return *code < least[size] || *code > 0x10FFFF || surrogate ? 0 : size;
 }
 
+size_t utf8_length(const char *text, size_t length) {
+  for (size_t at = 0, size;; at += size) {
+    for (uint64_t word; at + sizeof word <= length; at += sizeof word) {
+      memcpy(&word, text + at, sizeof word);
+      if (word & UINT64_C(0x8080808080808080)) break;
+    }
+    while (at < length && !(text[at] & 0x80)) at++;
+    uint32_t code;
+    size = at < length ? utf8_decode(text + at, length - at, &code) : 0;
+    if (size == 0) return at;
+  }
+}
+
 Escaped escape_character(const char *text, size_t length, bool keeps_layout) {
   uint32_t code;
   size_t size = utf8_decode(text, length, &code);

@@ -6,10 +6,15 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "base/text.h"
+
 enum { UTF8_MAX_BYTES = 4 };
 
 // The size of the first character of the text, or 0 if it is malformed.
 size_t utf8_decode(const char *text, size_t length, uint32_t *code);
+// The bytes before the first malformed character.
+size_t utf8_length(const char *text, size_t length);
+static inline bool is_all_utf8(String string) { return utf8_length(string.text, string.length) == string.length; }
 
 // Whether a terminal might obey it instead of showing it: C0, DEL, C1, and those that break a line or turn it round.
 static inline bool is_control(uint32_t code) {

@@ -39,7 +39,7 @@ static const char *odd_cell(void) {
 static void write_awkward_file(CsvOptions *options) {
   FILE *file = fopen(path, "wbe");
   assert_non_null(file);
-  int width = 1 + below(4), rows = 20 + below(200), kinds[4], rarity = 30 << below(6);
+  int width = 1 + below(4), rows = 20 + below(200), kinds[5] = {0}, rarity = 30 << below(6);
   char separator = below(4) ? ',' : ';';
   const char *line_end = ONE_OF("\n", "\n", "\r\n", "\r", "\n\n", "\r\r\n");
   for (int i = 0; i < width; i++) kinds[i] = below(below(2) ? 2 : i == 0 ? KINDS : AMOUNTS);
@@ -55,7 +55,7 @@ static void write_awkward_file(CsvOptions *options) {
       else if (below(rarity) == 0)
         (void)fputs(odd_cell(), file);
       else
-        put_cell(file, kinds[i % width]);
+        put_cell(file, kinds[i]);
     }
     (void)fputs(line_end, file);
   }

@@ -90,18 +90,18 @@ static Status read_names(CsvReader *reader, const CsvOptions *options, Sample *s
   return name_by_header(reader, sample, &sample->rows[header]);
 }
 
+Status refuse_unknown_column(const char *file, const char *option, const char *name, Labels names) {
+  enum { MOST_LISTED = 12 };
+  status_describe("%s: the option '%s' names '%s', but there is no such column among", file, option, shown(name).text);
+  for (int i = 1; i <= names.count && i <= MOST_LISTED; i++)
+    status_describe("%s%s '%s'", status_message(), i > 1 ? "," : "", shown(labels_at(names, i).text).text);
+  return FAIL(STATUS_INVALID, "%s%s", status_message(), names.count > MOST_LISTED ? ", ..." : "");
+}
+
 static Status find_column(const CsvReader *reader, const char *option, const char *name, int *column) {
   int32_t code = labels_find(reader->names, (String){name, strlen(name)});
   if (code) *column = reader->kept[code - 1];
-  if (code) return STATUS_OK;
-  enum { MOST_LISTED = 12 };
-  char list[MOST_LISTED * (sizeof(Excerpt) + 4)] = "";
-  for (int i = 0, length = 0; i < reader->names.count && i < MOST_LISTED; i++)
-    length += snprintf(list + length, sizeof list - length, "%s'%s'", i ? ", " : "",
-                       shown(labels_at(reader->names, i + 1).text).text);
-  return FAIL(STATUS_INVALID, "%s: the option '%s' names '%s', but there is no such column among %s%s",
-              reader->source.input.name, option, shown(name).text, list,
-              reader->names.count > MOST_LISTED ? ", ..." : "");
+  return code ? STATUS_OK : refuse_unknown_column(reader->source.input.name, option, name, reader->names);
 }
 
 static Status choose_types(CsvReader *reader, const CsvOptions *options) {
@@ -204,7 +204,7 @@ void csv_close(CsvReader *reader) {
   *reader = (CsvReader){0};
 }
 
-// One piece: a pass that surveys its cells, and a second for the columns that it could not store.
+// One piece: a pass that surveys its cells, a second for the columns that it could not store, and the codes of text.
 
 Status csv_locate(const CsvReader *reader, int64_t line, int column, Status status) {
   return csv_source_locate(&reader->source, line, column, column < reader->width ? reader->columns[column].name : NULL,

@@ -67,6 +67,7 @@ Status csv_read(CsvReader *reader, int64_t most_rows);
 Status csv_read_values(CsvReader *reader, int64_t most_rows);
 Status csv_code_text(CsvReader *reader);
 void csv_close(CsvReader *reader);
+Status refuse_unknown_column(const char *file, const char *option, const char *name, Labels names);
 
 // ---- The first pass over a piece ----
 

@@ -71,25 +71,6 @@ static Status take_byte_order_mark(Decoder *decoder, Block *block) {
   return STATUS_OK;
 }
 
-static size_t ascii_length(const char *bytes, size_t length) {
-  size_t at = 0;
-  for (uint64_t word; at + sizeof word <= length; at += sizeof word) {
-    memcpy(&word, bytes + at, sizeof word);
-    if (word & UINT64_C(0x8080808080808080)) break;
-  }
-  while (at < length && !(bytes[at] & 0x80)) at++;
-  return at;
-}
-
-static size_t utf8_length(Block block) {
-  for (size_t at = 0, size;; at += size) {
-    at += ascii_length(block.at + at, block.length - at);
-    uint32_t code;
-    size = at < block.length ? utf8_decode(block.at + at, block.length - at, &code) : 0;
-    if (size == 0) return at;
-  }
-}
-
 // Leaves out a character that may go on in the next block.
 static size_t whole_length(Block block) {
   for (size_t back = 1; back < UTF8_MAX_BYTES && back <= block.length; back++)
@@ -100,7 +81,7 @@ static size_t whole_length(Block block) {
 // Each of these two moves the block past what it used, and returns the length of the text.
 static size_t copy(Decoder *decoder, Block *block, char *text) {
   if (!decoder->ended) block->length = whole_length(*block);
-  size_t length = utf8_length(*block);
+  size_t length = utf8_length(block->at, block->length);
   if (length < block->length) decoder->problem = "the text is not UTF-8" NAME_ENCODING "\"windows-1252\"";
   memcpy(text, block->at, length);
   block->at += length;
@@ -215,7 +196,7 @@ static Status read_stretch(void *data, int k) {
   if (!is_whole) memset(at, 0, size);
   Block block = {at, strnlen(at, size)};
   while (block.length > 0 && (*block.at & 0xC0) == 0x80) block = (Block){block.at + 1, block.length - 1};
-  all->sound[k] = (Block){block.at, utf8_length(block)};
+  all->sound[k] = (Block){block.at, utf8_length(block.at, block.length)};
   return STATUS_OK;
 }
 
@@ -228,7 +209,7 @@ static Status read_stretches(CsvSource *source, Sharer share, size_t size) {
   TRY(share_parts(share, count, read_stretch, &all));
   char *at = all.text;
   for (int k = 0; k < count; k++) {
-    at += utf8_length((Block){at, strnlen(at, all.sound[k].at - at)});
+    at += utf8_length(at, strnlen(at, all.sound[k].at - at));
     if (at < all.sound[k].at) break;
     at += all.sound[k].length;
   }

@@ -91,15 +91,6 @@ static Status read_notes(ParquetReader *reader) {
   return STATUS_OK;
 }
 
-static Status refuse_unknown_name(const ParquetReader *reader, String name) {
-  enum { MOST_LISTED = 12 };
-  status_describe("%s: the option 'columns' names '%s', but there is no such column among", reader->input.name,
-                  shown(name).text);
-  for (int i = 1; i <= reader->names.count && i <= MOST_LISTED; i++)
-    status_describe("%s%s '%s'", status_message(), i > 1 ? "," : "", shown(labels_at(reader->names, i)).text);
-  return FAIL(STATUS_INVALID, "%s%s", status_message(), reader->names.count > MOST_LISTED ? ", ..." : "");
-}
-
 static Status keep_columns(ParquetReader *reader, NameList kept, bool *keeps_zoned) {
   int width = kept.list ? kept.count : reader->names.count;
   if (!(reader->columns = calloc(width, sizeof *reader->columns))) return FAIL_HOST_MEMORY();
@@ -107,7 +98,7 @@ static Status keep_columns(ParquetReader *reader, NameList kept, bool *keeps_zon
   for (int i = 0; i < width; i++) {
     String name = kept.list ? (String){kept.list[i], strlen(kept.list[i])} : labels_at(reader->names, i + 1);
     int position = labels_find(reader->names, name);
-    if (!position) return refuse_unknown_name(reader, name);
+    if (!position) return refuse_unknown_column(reader->input.name, "columns", name.text, reader->names);
     Field *field = &reader->fields[position - 1];
     reader->columns[i] = (ParquetColumn){labels_at(reader->names, position), .position = position};
     if (field->is_kept) return FAIL(STATUS_INVALID, "the option 'columns' names '%s' twice", shown(name).text);

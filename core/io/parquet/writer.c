@@ -51,17 +51,10 @@ static void fill_chunk(void *info, void *chunk) {
   duckdb.data_chunk_set_size(chunk, count);
 }
 
-static bool is_utf8(String string) {
-  uint32_t code;
-  size_t at = 0, size = 1;
-  while (at < string.length && size) at += size = utf8_decode(string.text + at, string.length - at, &code);
-  return size != 0;
-}
-
 // What DuckDB would change, or write so that it cannot read it back. `names` has the earlier ones in small letters.
 static Status check_column(const CsvPart *column, int64_t rows, Labels *names) {
   String name = column->name;
-  if (name.length == 0 || strlen(name.text) != name.length || !is_utf8(name))
+  if (name.length == 0 || strlen(name.text) != name.length || !is_all_utf8(name))
     return FAIL(STATUS_INVALID, "its name must be UTF-8, not empty, and without a zero byte");
   char *folded = strdup(name.text);
   for (char *at = folded; at && *at; at++) *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
@@ -72,7 +65,7 @@ static Status check_column(const CsvPart *column, int64_t rows, Labels *names) {
   if (code <= earlier) return FAIL(STATUS_INVALID, "its name differs from another's only in case");
   for (int64_t i = 0; column->kind.name == KIND_TEXT && i < rows; i++) {
     String label = labels_at(column->kind.labels, ((const int32_t *)column->elements)[i]);
-    if (!is_utf8(label)) return FAIL(STATUS_INVALID, "'%s' is not UTF-8", excerpt(label.text, label.length).text);
+    if (!is_all_utf8(label)) return FAIL(STATUS_INVALID, "'%s' is not UTF-8", excerpt(label.text, label.length).text);
   }
   // It holds a stamp in microseconds at least, and takes the greatest for infinite.
   int64_t limit = column->kind.decimals < 6 ? INT64_MAX / ticks_per_second(6 - column->kind.decimals) : INT64_MAX;
