@@ -21,7 +21,7 @@ void operation_start_columns(Operation *o, Call *call, Array *const *targets, in
   o->shaped = NULL;
   o->writes = o->keeps_pages = o->has_shape = false;
   o->facts = NULL;
-  o->reading_count = 0;
+  o->reading_count = o->aligned.rank = 0;
   o->readings = o->usual;
   for (int k = 0; k < columns; k++) {
     o->targets[k] = targets ? targets[k] : NULL;
@@ -41,13 +41,29 @@ static void add_reading(Operation *o, Array *array, Term *term, int how) {
 void operation_reads(Operation *o, Array *array, Term *term) { add_reading(o, array, term, READ_PLAIN); }
 void operation_reads_facts(Operation *o, Array *array, Term *term) { add_reading(o, array, term, READ_WITH_FACTS); }
 
+void operation_align_shape(Operation *o, const Shape *shape) {
+  if (shape->rank < 2) return;
+  if (o->aligned.rank && !shapes_equal(&o->aligned, shape))
+    operation_refuse_shapes(o, "the shapes differ", &o->aligned, shape);
+  o->aligned = *shape;
+}
+
+void operation_align(Operation *o, const Array *array) {
+  if (!array || array->rank < 2) return;
+  Shape shape;
+  array_shape(array, &shape);
+  operation_align_shape(o, &shape);
+}
+
 void operation_reads_input(Operation *o, Array *array, Term *term) {
+  operation_align(o, array);
   o->length = array->length;
   o->shaped = array;
   operation_reads(o, array, term);
 }
 
 void operation_reads_operand(Operation *o, Operand operand, Term *term) {
+  operation_align(o, operand.array);
   add_reading(o, operand.array, term, operand.array && operand.array->rank == 0 ? READ_BROADCAST : READ_PLAIN);
   term->scalar = operand.scalar;
 }
@@ -83,7 +99,6 @@ void operation_reads_alike(Operation *o, const Operand *operands, int count, Ter
     const Array *array = operands[k].array, *shaped = o->shaped;
     operation_reads_operand(o, operands[k], &terms[k]);
     if (!array) continue;
-    if (array->rank > 1) expect_results_shape(o, array);
     if (shaped && shaped->rank && array->rank && array->length != shaped->length)
       REFUSE(o, "the lengths differ: %" PRId64 " and %" PRId64, shaped->length, array->length);
     if (!shaped || array->rank > shaped->rank) o->shaped = array;

@@ -33,7 +33,7 @@ typedef struct {
   bool keeps_pages;            // it reads no elements, so writes may go on waiting in theirs
   int reading_count;
   Reading *readings, usual[USUAL_READINGS];
-  Shape shape;
+  Shape shape, aligned; // the second has a rank of 0 until an array that is aligned has several axes
 } Operation;
 
 // ---- Before it is open ----
@@ -46,7 +46,11 @@ void operation_start_columns(Operation *o, Call *call, Array *const *targets, in
 void operation_reads(Operation *o, Array *array, Term *term);
 // Likewise, with what is known of them: for maps and keys.
 void operation_reads_facts(Operation *o, Array *array, Term *term);
-// Likewise, and the results have its length and its shape.
+// Arrays whose elements go together, position by position, must have one shape or be plain. Takes NULL. The inputs and
+// operands below are aligned as they are read.
+void operation_align(Operation *o, const Array *array);
+void operation_align_shape(Operation *o, const Shape *shape);
+// Reads the array, and the results have its length and its shape.
 void operation_reads_input(Operation *o, Array *array, Term *term);
 // An array of the shape {} stands for one value at each of the results' positions.
 void operation_reads_operand(Operation *o, Operand operand, Term *term);

@@ -17,13 +17,6 @@ void axis_reads_beside(Operation *o, Operand operand, Term *term) {
   operation_reads_into(o, operand, &shape, term);
 }
 
-void expect_one_shape(Operation *o, const Array *a, const Array *b) {
-  Shape first, second;
-  array_shape(a, &first);
-  array_shape(b, &second);
-  if (!shapes_equal(&first, &second)) operation_refuse_shapes(o, "the shapes differ", &first, &second);
-}
-
 // Beside an extent of 0, the others may have any product.
 static int64_t count_elements(const Shape *shape, int first, int end) {
   Shape part = {0};

@@ -8,7 +8,6 @@
 int axis_check(Operation *o, int64_t given, Shape *shape);
 // Before the operation is opened, for an operand that is broadcast to the shape that it has so far.
 void axis_reads_beside(Operation *o, Operand operand, Term *term);
-void expect_one_shape(Operation *o, const Array *a, const Array *b);
 
 // The products of the extents before the axis, and after it.
 void axis_split(const Shape *shape, int axis, int64_t *outer, int64_t *inner);

@@ -3,6 +3,8 @@
 
 void indexing_read(IndexingTerms *terms, Operation *o, const Indexing *indexing) {
   terms->options = indexing;
+  operation_align(o, indexing->map);
+  operation_align(o, indexing->where);
   operation_reads_facts(o, indexing->map, &terms->map);
   operation_reads(o, indexing->where, &terms->where);
 }
@@ -48,7 +50,6 @@ void indexing_check_axis(const Indexing *indexing, Operation *o, Along *a, bool 
   array_shape(indexing->map, &map);
   a->axis = axis_check(o, indexing->axis.integer, &a->array);
   along_check(a, o, &map, is_written);
-  if (indexing->where && indexing->where->rank > 1) expect_one_shape(o, indexing->map, indexing->where);
 }
 
 Indices indexing_resolve_along(const IndexingTerms *terms, Operation *o, const Along *a) {

@@ -16,6 +16,7 @@ struct Groups {
   Expr *firsts; // among the arranged elements
   int key_count;
   Term keys[MAX_KEYS];
+  Shape shape; // of the keys, as they were aligned
 };
 
 // Two threads may have worked it out at once. What a recording makes has no values yet.
@@ -72,6 +73,7 @@ Status groups_create(Call *call, const Segments *by, Groups **groups) {
   if (!g && !b->status) b->status = FAIL_HOST_MEMORY();
   if (!g) return operation_close(&o);
   *g = (Groups){1, o.device, s.length, s.count, ids != NULL, .firsts = expr_retain(firsts), .key_count = by->count};
+  g->shape = o.aligned;
   g->order_facts = facts_retain(order_facts);
   keep(&o, &g->ids, ids);
   keep(&o, &g->flags, s.flags);
@@ -109,6 +111,7 @@ Expr *groups_firsts(const Groups *groups) { return groups->firsts; }
 void groups_check(const Groups *g, Segmentation *s) {
   if (g->device != s->o->device)
     REFUSE(s->o, "the groups and the arrays are on different devices, %s and %s", g->device->name, s->o->device->name);
+  operation_align_shape(s->o, &g->shape);
   if (g->length != s->length)
     REFUSE(s->o, "by has length %" PRId64 ", but %" PRId64 " is needed", g->length, s->length);
   s->count = g->count;

@@ -8,7 +8,10 @@
 
 // Then the left and right terms of each column, which are checked.
 static Status open_sides(Operation *o, const KeyColumns *columns, Term (*pairs)[2]) {
+  for (int k = 0; k < columns->count; k++) operation_align(o, columns->right[k]);
+  o->aligned.rank = 0; // each side has a shape of its own
   for (int k = 0; k < columns->count; k++) {
+    operation_align(o, columns->left[k]);
     operation_reads(o, columns->left[k], &pairs[k][LEFT]);
     operation_reads_facts(o, columns->right[k], &pairs[k][RIGHT]);
   }

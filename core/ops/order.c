@@ -20,13 +20,13 @@ static Status open_ordering(Ordering *c, Call *call, const OrderOptions *options
   c->options = options;
   c->length = options->keys[0]->length;
   operation_start_columns(o, call, options->out, results);
-  for (int k = 0; k < options->count; k++) operation_reads_facts(o, options->keys[k], &c->keys[k]);
+  for (int k = 0; k < options->count; k++) {
+    operation_align(o, options->keys[k]);
+    operation_reads_facts(o, options->keys[k], &c->keys[k]);
+    if (has_axis(c) && (!o->shaped || o->shaped->rank < 2)) o->shaped = options->keys[k];
+  }
   segments_read(&c->segments, o, &options->segments);
   TRY(operation_open(o));
-  for (int k = 0; has_axis(c) && k < options->count; k++) {
-    if (!o->shaped || o->shaped->rank < 2) o->shaped = options->keys[k];
-    if (options->keys[k]->rank > 1) expect_one_shape(o, o->shaped, options->keys[k]);
-  }
   for (int k = 1; k < options->count; k++) operation_expect_length(o, "a key", c->keys[k], c->length);
   segments_check(&c->segments, c->length);
   return STATUS_OK;

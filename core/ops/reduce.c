@@ -290,10 +290,7 @@ Status array_reduce(Call *call, const FoldOptions *options, Array **results, Ele
   for (int k = 0; options->segments.kind == SEGMENTS_BY && k < inputs; k++)
     if (options->columns[k].array && options->columns[k].array->rank)
       operation_reads_facts(o, options->columns[k].array, &r.values[k]);
-  if (has_axis)
-    axis_reads_beside(o, (Operand){.array = options->where}, &r.where);
-  else
-    operation_reads(o, options->where, &r.where);
+  (has_axis ? axis_reads_beside : operation_reads_operand)(o, (Operand){.array = options->where}, &r.where);
   segments_read(&r.segments, o, &options->segments);
   fold_start(&r.fold, o, op, &options->closure, r.count);
   TRY(operation_open(o));

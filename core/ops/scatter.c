@@ -602,6 +602,7 @@ Status array_scatter(Call *call, Operand values, const Indexing *indexing, const
   operation_start(o, call, target);
   o->length = indexing->map->length;
   c.options = options;
+  if (!indexing->axis.kind) operation_align(o, values.array);
   // Only a float sum has a use for the facts.
   if (indexing->axis.kind)
     read_along_axis(&c, indexing, values);

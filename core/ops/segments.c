@@ -20,8 +20,10 @@ void segments_read(Segmentation *s, Operation *o, const Segments *given) {
   s->terms[0] = (Term){0};
   if (given->kind == SEGMENTS_BY) s->slots = (Slots){0};
   bool has_facts = given->kind == SEGMENTS_BY || given->kind == SEGMENTS_OFFSETS;
-  for (int k = 0; k < given->count; k++)
+  for (int k = 0; k < given->count; k++) {
+    if (given->kind != SEGMENTS_OFFSETS) operation_align(o, given->arrays[k]);
     (has_facts ? operation_reads_facts : operation_reads)(o, given->arrays[k], &s->terms[k]);
+  }
 }
 
 // A few strings are more likely the names of columns than a column of the wrong length.

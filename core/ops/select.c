@@ -133,6 +133,7 @@ Status array_select(Call *call, Array *const *columns, int count, Array *mask, A
   int width = count > 0 ? count : 1;
   operation_start_columns(&o, call, out, width + (out != NULL));
   for (int k = 0; k < width; k++) operation_reads(&o, count ? columns[k] : NULL, &values[k]);
+  for (int k = 0; k <= count; k++) operation_align(&o, k < count ? columns[k] : mask);
   operation_reads(&o, mask, &flags);
   TRY(operation_open(&o));
   int64_t length = array_length(count ? columns[0] : mask);
@@ -160,7 +161,10 @@ Status array_select(Call *call, Array *const *columns, int count, Array *mask, A
 
 static void check_selection(Operation *o, Along *a, Array *const *columns, int count, const Array *mask) {
   Shape other;
-  for (int k = 1; k < count; k++) expect_one_shape(o, columns[0], columns[k]);
+  for (int k = 1; k < count; k++) {
+    array_shape(columns[k], &other);
+    if (!shapes_equal(&a->array, &other)) operation_refuse_shapes(o, "the shapes differ", &a->array, &other);
+  }
   array_shape(mask, &other);
   if (other.rank != 1 || other.extents[0] != a->array.extents[a->axis])
     operation_refuse_shapes(o, "the mask must be plain, and as long as the array's axis", &other, &a->array);
@@ -272,6 +276,8 @@ Status array_expand(Call *call, Array *x, Operand counts, Array **result) {
   operation_start(&o, call, NULL);
   operation_reads(&o, x, &values);
   operation_reads(&o, counts.array, &term);
+  operation_align(&o, x);
+  operation_align(&o, counts.array);
   TRY(operation_open(&o));
   operation_expect_length(&o, "the array of counts", term, x->length);
   double total = term.expr ? total_of(&o, &term) : (double)x->length * (double)counts.scalar.integer;
