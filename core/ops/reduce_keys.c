@@ -30,9 +30,10 @@ static void find_sums(Reduction *r, Row row, int variables, Expr *mask, Total *t
 
 // ---- Moments ----
 
-// For each group, as f64: the pivots, and the sums of the differences from them and of their products.
+// For each group, as f64: the pivots, and the sums of the differences from them and of their products. The factors of
+// those have been multiplied by the scales, where there are any.
 typedef struct {
-  Expr *count, *pivots[2], *differences[2], *products[3];
+  Expr *count, *pivots[2], *differences[2], *products[3], *scales[2];
 } Sums;
 
 // The mean, which for integers is rounded so that the products are whole.
@@ -97,6 +98,16 @@ static Expr *build_unit(Reduction *r, int v, Expr *pivot, bool inverse) {
                        DTYPE_F64);
 }
 
+// A power of two that is 1 unless the pivot is huge. The square of its mere rounding would then overflow.
+static Expr *build_scale(Reduction *r, int v, Expr *inverse_unit) {
+  Builder *b = &r->o.builder;
+  if (r->values[v].expr->type != DTYPE_F64) return NULL;
+  return apply_integer(b, OP_MIN,
+                       build_apply(b, OP_MUL, inverse_unit, build_scalar(b, DTYPE_F64, scalar_float(0x1p400))), 1);
+}
+
+static Expr *scaled(Builder *b, Operator op, Expr *x, Expr *scale) { return scale ? build_apply(b, op, x, scale) : x; }
+
 // The differences add up to no more than the pivot's rounding, a few units for each row. So they are summed in those
 // units, as short integers that may wrap on the way, which share the products' pass. That is exact wherever it matters:
 // where the values are close to the pivot.
@@ -112,8 +123,10 @@ static Sums add_twice(Reduction *r, Row row, Expr *mask) {
   operation_store_columns(&r->o, sums.pivots, variables, r->segments.count);
   for (int v = 0; v < variables; v++) {
     Expr *pivot = segments_spread(&r->segments, sums.pivots[v]);
-    differences[v] = build_apply(b, OP_SUB, row.at[v], pivot);
-    Expr *units = build_cast(b, build_apply(b, OP_MUL, differences[v], build_unit(r, v, pivot, true)), DTYPE_I64);
+    Expr *difference = build_apply(b, OP_SUB, row.at[v], pivot), *inverse_unit = build_unit(r, v, pivot, true);
+    Expr *units = build_cast(b, build_apply(b, OP_MUL, difference, inverse_unit), DTYPE_I64);
+    differences[v] = scaled(b, OP_MUL, difference, build_scale(r, v, inverse_unit));
+    sums.scales[v] = build_scale(r, v, build_unit(r, v, sums.pivots[v], true));
     totals[v] = sum_of(build_cast(b, units, r->length < 1 << 28 ? DTYPE_I32 : DTYPE_I64));
   }
   for (int p = 0; p < products; p++)
@@ -141,8 +154,10 @@ static Row find_moments(Reduction *r, Row row, Expr *mask) {
   }
   for (int p = 0; p < moment_products(f); p++) {
     int u = moment_factor(f, p, false), v = moment_factor(f, p, true);
-    Expr *sum =
-        build_apply(b, OP_SUB, sums.products[p], build_apply(b, OP_MUL, sums.differences[u], row.at[variables + v]));
+    Expr *excess = build_apply(b, OP_MUL, scaled(b, OP_MUL, sums.differences[u], sums.scales[u]),
+                               scaled(b, OP_MUL, row.at[variables + v], sums.scales[v]));
+    Expr *sum = scaled(b, OP_DIV, build_apply(b, OP_SUB, sums.products[p], excess), sums.scales[u]);
+    sum = scaled(b, OP_DIV, sum, sums.scales[v]);
     row.at[2 * variables + p] = u == v ? apply_integer(b, OP_MAX, sum, 0) : sum;
   }
   return row;
