@@ -151,11 +151,12 @@ static int64_t check_option(Operation *o, const char *name, Scalar given, int64_
 }
 
 // A difference of unsigned values may be negative, and one that a float edge turns into a float must not have wrapped.
-// So they widen, unless they go where they would wrap to the same bits anyway.
+// So they widen, unless they go where they would wrap to the same bits anyway. A carry keeps one type, whatever `out`
+// is.
 static Dtype subtraction_type(Dtype type, const DiffOptions *options) {
   const Array *out = options->out;
   int size = dtype_size(type);
-  bool wraps = out && dtype_is_integer(array_dtype(out)) && dtype_size(array_dtype(out)) <= size;
+  bool wraps = out && !options->carry && dtype_is_integer(array_dtype(out)) && dtype_size(array_dtype(out)) <= size;
   bool widens = options->edge.kind == SCALAR_FLOAT ? dtype_is_integer(type) : dtype_category(type) == CATEGORY_UNSIGNED;
   if (!widens || wraps) return type;
   return dtype_of_category(CATEGORY_SIGNED, size < 8 ? 2 * size : 8);
