@@ -111,6 +111,15 @@ Status array_apply(Call *call, Operator op, const Operand *operands, Array **res
   return operation_deliver(&o, terms, result);
 }
 
+Status scalar_apply(Operator op, Scalar x, Scalar *result) {
+  Builder b = {0};
+  Bits bits;
+  Expr *value = typed_apply(&b, op, term_of(build_scalar(&b, scalar_dtype(x), x)), (Term){0}, NULL);
+  if (!b.status && evaluate_constant(value, &bits)) *result = scalar_from_bits(value->type, bits);
+  builder_finish(&b);
+  return b.status;
+}
+
 Status array_map(Call *call, const Closure *closure, const Operand *operands, Array *const *out, Array **results) {
   const ScalarFunction *function = closure->function;
   Operation o;

@@ -34,6 +34,8 @@ Status array_random(Call *call, const Shape *shape, const RandomOptions *options
 
 // As many operands as the operator takes. OP_COPY is `copy`.
 Status array_apply(Call *call, Operator op, const Operand *operands, Array **result);
+// An operator of one operand, on the host: what it gives for an element of i64 or f64.
+Status scalar_apply(Operator op, Scalar x, Scalar *result);
 // To that many decimal places; or if it is negative, to tens, hundreds and so on.
 Status array_round(Call *call, Array *x, int64_t digits, Array **result);
 // As many operands as the function has arguments. `out` is as the targets of operation_start_columns.

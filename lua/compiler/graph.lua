@@ -1,13 +1,9 @@
 -- Typed code under construction. Equal nodes are made once, and what is known is folded.
+local gpu = require "gpulua"
 
 -- The core's operators on Lua values, for operands that are known while compiling. Like the core's, they never raise.
 
 local function is_zero_divisor(b) return b == 0 and math.type(b) == "integer" end
-
-local function rounding(round)
-  -- Lua's own gives an integer, which has no sign at zero.
-  return function(a) return round(a) == 0 and a * 0.0 or round(a) + 0.0 end
-end
 
 local folding = {
   add = function(a, b) return a + b end,
@@ -27,15 +23,17 @@ local folding = {
   eq = function(a, b) return a == b end,
   minimum = math.min,
   maximum = math.max,
-  floor = rounding(math.floor),
-  ceil = rounding(math.ceil),
   log2 = function(a) return math.log(a, 2) end,
   log10 = function(a) return math.log(a, 10) end,
   atan2 = math.atan,
 }
 
 for name in string.gmatch("abs sqrt exp log sin cos tan asin acos sinh cosh tanh", "%w+") do
-  folding[name] = math[name]
+  folding[name] = math[name] or gpu[name]
+end
+
+for name in string.gmatch("floor ceil round sign atan log1p expm1 erf popcount isinf isnan", "%w+") do
+  folding[name] = gpu[name]
 end
 
 folding["and"] = function(a, b)
@@ -86,7 +84,7 @@ end
 local Graph = {}
 Graph.__index = Graph
 
-local COMPARISONS = {lt = true, le = true, eq = true}
+local COMPARISONS = {lt = true, le = true, eq = true, isinf = true, isnan = true}
 
 ---@return Graph
 function Graph.new() return setmetatable({nodes = {}, known = {}, varying = 0}, Graph) end

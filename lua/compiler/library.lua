@@ -1,4 +1,5 @@
--- The functions of Lua's library that can be compiled, by identity. Each follows lmathlib.c or lbaselib.c.
+-- The C functions that can be compiled, by identity. Those of Lua's library follow lmathlib.c or lbaselib.c.
+local gpu = require "gpulua"
 local numbers = require "compiler.numbers"
 local values = require "compiler.values"
 
@@ -90,6 +91,24 @@ end
 define("ult", 2, function(trace, a, b)
   local function flipped(n) return numbers.arithmetic(trace, "xor", n, trace.graph:literal(math.mininteger)) end
   return trace.graph:apply("lt", flipped(a), flipped(b))
+end)
+
+--- Defines gpulua's calls of one operand, which `prepare` brings to their type.
+local function define_elementwise(names, prepare)
+  for name in string.gmatch(names, "%w+") do
+    library[gpu[name]] = function(trace, a, more)
+      if given(more) then trace:refuse("gpu." .. name .. " with a second argument") end
+      return trace.graph:apply(name, prepare(trace, trace:number(a or values.NIL, "call gpu." .. name .. " with")))
+    end
+  end
+end
+
+define_elementwise("abs sign floor ceil round isinf isnan", function(_, a) return a end)
+define_elementwise("sqrt exp log log2 log1p expm1 sin cos tan asin acos atan tanh erf",
+                   function(trace, a) return numbers.real(trace.graph, a) end)
+define_elementwise("popcount", function(trace, a)
+  if a.type ~= "i64" then trace:fail "gpu.popcount needs an integer" end
+  return a
 end)
 
 --- Defines a function that takes a value of any kind.

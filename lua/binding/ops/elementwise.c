@@ -14,6 +14,13 @@ static const char *const operator_events[OP_COUNT] = {
 static const bool operator_is_internal[OP_COUNT] = {
     [OP_FIRST] = true, [OP_LAST] = true, [OP_COPY] = true, [OP_ROUND] = true};
 
+static int apply_to_number(Context *c, Operator op) {
+  Scalar x = check_number(c, 1, "the operand");
+  check_status(c, scalar_apply(op, x, &x));
+  push_scalar(c->L, x);
+  return 1;
+}
+
 static int apply(lua_State *L) {
   Operator op = (Operator)function_variant(L);
   int count = operator_table[op].operands;
@@ -21,6 +28,7 @@ static int apply(lua_State *L) {
   Context c = enter(L, operator_events[op] ? 2 : count);
   Operand operands[2] = {0};
   if (count == 1) {
+    if (lua_type(L, 1) == LUA_TNUMBER) return apply_to_number(&c, op);
     operands[0].array = check_array(&c, 1, "the operand");
   } else {
     pair_values(&c, 1, 2);
@@ -36,6 +44,7 @@ static int apply(lua_State *L) {
 
 static int round_to_digits(lua_State *L) {
   Context c = enter(L, 2);
+  if (lua_type(L, 1) == LUA_TNUMBER && !given(&c, 2)) return apply_to_number(&c, OP_ROUND);
   Array *x = check_array(&c, 1, "the operand");
   int64_t digits = optional_integer(&c, 2, "the number of digits").integer;
   PUSH_ARRAY(&c, array_round(&c.call, x, digits, &c.result));
