@@ -143,10 +143,12 @@ nvrtcResult compile(_nvrtcProgram &program) {
   fs::create_directories(store);
   TemporaryFolder folder(store);
   host.save(folder.path);
+  // The store takes a function's name in an object for its code, which an optimiser may have inlined instead.
+  bool shares = !own && !for_user && !getenv("EMULATOR_CXXFLAGS");
   // Only the whole program's errors have the right files and lines.
   bool compiled = program.headers.count("interpreter.cu")
                       ? build_optimised(folder.path, store, host)
-                      : (!own && !for_user && build_with_store(folder.path, store)) || build_whole(folder.path);
+                      : (shares && build_with_store(folder.path, store)) || build_whole(folder.path);
   program.log = read_file(folder.path / "log");
   program.image = read_file(folder.path / "image");
   // A program that fails may be meant to; its caller has the log.
