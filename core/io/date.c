@@ -95,11 +95,15 @@ static bool take_last_year(Cursor *cursor, Day *day, Date *date) {
 }
 
 // Not timegm, which takes a lock and would move 30 February into March.
-static bool count_days(Day day, int64_t *days) {
-  enum { SHORTEST_MONTH = 28 };
-  int64_t month = 12 * day.year + day.month - 1;
-  *days = first_day_of_month(month) + day.day - 1;
-  return day.month <= 12 && (day.day <= SHORTEST_MONTH || *days < first_day_of_month(month + 1));
+static inline bool count_days(Day day, int64_t *days) {
+  static const short before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
+  enum { DAYS_FROM_YEAR_1 = 719162 };
+  if (day.month < 1 || day.month > 12) return false;
+  unsigned year = day.year, past = year - 1;
+  int leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+  int in_year = before[day.month - 1] + (day.month > 2) * leap + day.day;
+  *days = (int64_t)(365 * past + past / 4 - past / 100 + past / 400) + in_year - 1 - DAYS_FROM_YEAR_1;
+  return in_year <= before[day.month] + (day.month > 1) * leap;
 }
 
 // The rest of Dec 31, 2021.
@@ -197,21 +201,22 @@ static bool take_zone(Cursor *cursor, Date *date) {
 
 // A short cut for how most large files start each stamp: 2021-12-31 23:59:59.
 static bool take_usual_stamp(Cursor *cursor, Date *date) {
-  static const char form[] = "0000-00-00 00:00:00";
+  typedef uint8_t Bytes __attribute__((vector_size(16)));
+  enum { LENGTH = 19 };
   const char *at = cursor->at;
-  if (cursor->end - at < (ptrdiff_t)sizeof form - 1 || (at[10] != ' ' && at[10] != 'T')) return false;
-  bool fits = true;
-#pragma GCC unroll 19
-  for (size_t i = 0; i < sizeof form - 1; i++) fits &= form[i] == '0' ? is_digit(at[i]) : i == 10 || at[i] == form[i];
-#define PAIR(i) (10 * (at[i] - '0') + at[(i) + 1] - '0')
-  Day day = {100 * PAIR(0) + PAIR(2), PAIR(5), PAIR(8)};
-  int64_t days;
-  if (!fits || !day.year || !day.month || !day.day || !count_days(day, &days) || PAIR(11) > 23 || PAIR(14) > 59 ||
-      PAIR(17) > 59)
+  if (cursor->end - at < LENGTH || (at[10] != ' ' && at[10] != 'T') || at[16] != ':' || !is_digit(at[17]) ||
+      !is_digit(at[18]))
     return false;
-  *date = (Date){.seconds = DAY_SECONDS * days + 3600 * PAIR(11) + 60 * PAIR(14) + PAIR(17), .has_time = true};
-#undef PAIR
-  cursor->at += sizeof form - 1;
+  Bytes d;
+  memcpy(&d, at, sizeof d);
+  d -= (Bytes){'0', '0', '0', '0', '-', '0', '0', '-', '0', '0', 0, '0', '0', ':', '0', '0'};
+  unsigned __int128 misfits = (unsigned __int128)(d > (Bytes){9, 9, 9, 9, 0, 1, 9, 0, 3, 9, 255, 2, 9, 0, 5, 9});
+  Day day = {1000 * d[0] + 100 * d[1] + 10 * d[2] + d[3], 10 * d[5] + d[6], 10 * d[8] + d[9]};
+  int hour = 10 * d[11] + d[12], second = 10 * (at[17] - '0') + at[18] - '0';
+  int64_t days;
+  if (misfits || !day.year || !day.day || !count_days(day, &days) || hour > 23 || second > 59) return false;
+  *date = (Date){.seconds = DAY_SECONDS * days + (3600 * hour + 600 * d[14] + 60 * d[15] + second), .has_time = true};
+  cursor->at += LENGTH;
   return (!take(cursor, '.') || take_fraction(cursor, date)) && (cursor->at == cursor->end || take_zone(cursor, date));
 }
 

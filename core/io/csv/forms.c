@@ -103,7 +103,7 @@ static Forms date_forms(const Cell *cell, Date *date) {
 
 Forms cell_forms_and_date(const Cell *cell, Date *date) {
   if (cell->length == 0) return cell->quoted ? FORM_QUOTES : FORM_GAP;
-  Cell value = cell_trimmed(cell);
+  Cell value = is_digit(*cell->text) && is_digit(cell->text[cell->length - 1]) ? *cell : cell_trimmed(cell);
   if (!is_digit(*value.text) && is_gap(&value)) return FORM_GAP;
   if (!is_digit(*value.text) && (cell_spells(&value, "true") || cell_spells(&value, "false"))) return FORM_BOOLEAN;
   Forms forms = date_forms(&value, date);
