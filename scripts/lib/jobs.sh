@@ -54,7 +54,8 @@ count_tap() {
 
 # skip_reasons NAME LOG: a line for each skipped test. Its reason follows a line number or is in parentheses at the end.
 skip_reasons() {
-  sed -n 's/^\(not \)\?ok [0-9].*# SKIP *//p' "$2" | sed -E "s/^[^ ]+:[0-9]+: //; t; s/.* \((.*)\)$/\1/; t; s|.*|see $1|"
+  sed -n 's/^\(not \)\?ok [0-9].*# SKIP *//p' "$2" |
+    sed -E "s/^[^ ]+:[0-9]+: //; t; s/.* \((.*)\)$/\1/; t; s|.*|see $1|"
 }
 
 collect_job() {
