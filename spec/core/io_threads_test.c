@@ -90,6 +90,21 @@ static void awkward_files_read_alike(void **state) {
   assert_in_range(read, files / 4, 3 * files / 4);
 }
 
+static void a_total_above_notes_is_found_in_any_block(void **state) {
+  (void)state;
+  FILE *file = fopen(path, "wbe");
+  assert_non_null(file);
+  for (int row = 0; row <= 130; row++)
+    (void)fputs(row == 0 ? "a,b\n" : row <= 100 ? "x,1\n" : row == 101 ? "Total,100\n" : "made by us,\n", file);
+  assert_int_equal(fclose(file), 0);
+  for (int block_bytes = 20; block_bytes < 40; block_bytes++) {
+    bool is_read;
+    assert_true(reads_alike(path, (CsvOptions){0}, INT64_MAX, block_bytes, 0, &is_read));
+    assert_false(is_read);
+    assert_non_null(strstr(status_message(), "skip_last = 30"));
+  }
+}
+
 static Status fail_from_part_five(void *done, int part) {
   ((bool *)done)[part] = true;
   return part < 5 ? STATUS_OK : FAIL(STATUS_INVALID, "part %d", part);
@@ -109,6 +124,7 @@ static void the_first_part_that_fails_gives_the_error(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(awkward_files_read_alike),
+      cmocka_unit_test(a_total_above_notes_is_found_in_any_block),
       cmocka_unit_test(the_first_part_that_fails_gives_the_error),
   };
   if (close(mkstemp(path)) != 0) return EXIT_FAILURE;
