@@ -81,16 +81,18 @@ static Expr *find_neighbour(Neighbour *n, const Segmentation *s, Expr *x) {
   return x;
 }
 
-Status array_shift(Call *call, Array *x, int64_t by, Scalar fill, const Segments *segments, Array **result) {
+Status array_shift(Call *call, Array *x, int64_t by, Scalar fill, const Segments *segments, Array *out,
+                   Array **result) {
   Operation o;
   Term values;
   Segmentation s;
-  operation_start(&o, call, NULL);
+  operation_start(&o, call, out);
   operation_reads_input(&o, x, &values);
   segments_read(&s, &o, segments);
   TRY(operation_open(&o));
   segments_check(&s, o.length);
   Term given = values, filler = build_fill(&o, &values, fill);
+  if (o.length > 0) operation_expect_target(&o, 0, values.kind.name, values.expr->type, o.length);
   segments_find(&s);
   if (by == 0) return operation_deliver(&o, given.kind.name ? &given : &values, result);
   Neighbour n = {by < -MAX_LENGTH ? MAX_LENGTH : by < 0 ? -by : by, by < 0, .valid = most_valid(&s)};

@@ -116,7 +116,7 @@ typedef struct {
 
 // ---- Neighbours ----
 
-Status array_shift(Call *call, Array *x, int64_t by, Scalar fill, const Segments *segments, Array **result);
+Status array_shift(Call *call, Array *x, int64_t by, Scalar fill, const Segments *segments, Array *out, Array **result);
 // Flags the first element of each run, or with `ends` the last. differ(earlier, later) stands in for `~=`, if given.
 Status array_run_ends(Call *call, Array *x, const Closure *differ, bool ends, Array **result);
 

@@ -30,7 +30,8 @@ static Dtype narrowest_state(const ScanCall *s) {
   Dtype type = s->fold.types[0];
   const Array *out = s->o.targets[0];
   bool wraps = op == OP_ADD || op == OP_MUL || operator_table[op].typing == TYPING_BITWISE;
-  if (!out || !wraps || s->options->carry || !dtype_is_integer(type) || !dtype_is_integer(array_dtype(out)))
+  if (!out || !wraps || s->fold.method == FOLD_AFFINE || s->options->carry || !dtype_is_integer(type) ||
+      !dtype_is_integer(array_dtype(out)))
     return type;
   return dtype_size(array_dtype(out)) < dtype_size(type) ? array_dtype(out) : type;
 }

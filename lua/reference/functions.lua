@@ -37,6 +37,7 @@ gpu.recurrence(a: Operand, b: Operand, options?) -> Array
   * init: Operand -- `y[0]`, or an array that is read at the first element met in each segment; without it the first `y`
     is `b`
   * reverse: boolean -- each segment is taken from its end
+  * out: Array -- the array to write and return; it may be `a` or `b`
   * carry: table -- as in `scan`
   * serial: boolean -- goes from left to right within each segment, which gives a loop's bits
   + segments

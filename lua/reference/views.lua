@@ -37,9 +37,10 @@ x:assign(y: Operand) -> Array
   > x    --> i64[3] {3, 0, 0}
 
 x:shift(k: integer, options?) -> Array
-  `x[i - k]` at each position `i`.
+  `x[i - k]` at each position `i`. It has no `carry`; across chunks, `diff "last"` with `lag` and `edge` does the same.
   * fill: Scalar -- the value where that is outside the array or segment; by default 0, `""` or a gap. `0/0` makes
     integers `f64`
+  * out: Array -- the array to write and return; it may be `x`
   + segments
   > gpu.array {3, 1, 4}:shift(1, {fill = 9})    --> i64[3] {9, 3, 1}
 

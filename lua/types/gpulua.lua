@@ -519,6 +519,7 @@ function gpu.assign(x, y) end
 
 ---@class gpulua.ShiftOptions
 ---@field fill? gpulua.Scalar # the value where that is outside the array or segment; by default 0, `""` or a gap. `0/0` makes integers `f64`
+---@field out? gpulua.Array # the array to write and return; it may be `x`
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
@@ -526,7 +527,8 @@ function gpu.assign(x, y) end
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
---- `x[i - k]` at each position `i`.
+--- `x[i - k]` at each position `i`. It has no `carry`; across chunks, `diff "last"` with `lag` and `edge` does the
+--- same.
 --- ```lua
 --- gpu.array {3, 1, 4}:shift(1, {fill = 9})    --> i64[3] {9, 3, 1}
 --- ```
@@ -535,7 +537,8 @@ function gpu.assign(x, y) end
 ---@return gpulua.Array
 function Array:shift(k, options) end
 
---- `x[i - k]` at each position `i`.
+--- `x[i - k]` at each position `i`. It has no `carry`; across chunks, `diff "last"` with `lag` and `edge` does the
+--- same.
 --- ```lua
 --- gpu.array {3, 1, 4}:shift(1, {fill = 9})    --> i64[3] {9, 3, 1}
 --- ```
@@ -2599,6 +2602,7 @@ function Zip:reduce(options) end
 ---@class gpulua.RecurrenceOptions
 ---@field init? gpulua.Operand # `y[0]`, or an array that is read at the first element met in each segment; without it the first `y` is `b`
 ---@field reverse? boolean # each segment is taken from its end
+---@field out? gpulua.Array # the array to write and return; it may be `a` or `b`
 ---@field carry? table # as in `scan`
 ---@field serial? boolean # goes from left to right within each segment, which gives a loop's bits
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing

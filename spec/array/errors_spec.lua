@@ -141,7 +141,7 @@ describe("segments, windows and the companions refuse:", function()
     {[[x:scan {["window\0x"] = 2}]], "scan: unknown option 'window'"},
     {[[x:sum {by = x, wher = mask}]], "sum: unknown option 'wher'; did you mean 'where'?"},
     {[[x:search(x, {sid = "left"})]], "search: unknown option 'sid'"},
-    {[[x:shift(1, {by = x, out = out})]], "shift: unknown option 'out'"},
+    {[[x:shift(1, {by = x, carry = {}})]], "shift: unknown option 'carry'"},
     {[[x:scan {by = x, runs = x}]], "scan: give at most one of 'runs' and 'by'"},
     {[[x:scan {by = {1, 2}, out = out}]], "scan: by has length 2, but 3 is needed"},
     {[[x:scan {by = {x, x, x, x, x, x, x, x, x}}]], "scan: by takes at most 8 key columns, not 9"},

@@ -102,13 +102,6 @@ describe("a script", function()
     assert.are.same({}, {x.minimum, x.maximum})
   end)
 
-  it("cannot give a recurrence an out, whatever its other options", function()
-    local x = gpu.array {1}
-    for kind, value in pairs {every = 1, by = x, offsets = {0, 1}, carry = {}} do
-      fails(function() gpu.recurrence(x, x, {out = x, [kind] = value}) end, "recurrence: ", "unknown option 'out'")
-    end
-  end)
-
   it("may clear its globals, its libraries and the module's fields", function()
     assert.are.equal("i64[4] {1, 2, 4, 6}\n", support.output {"-e", [[
       local print, pairs, x = print, pairs, gpu.array {1, 2, 3, 4}

@@ -139,12 +139,13 @@ static int scan(lua_State *L) {
 }
 
 static int recurrence(lua_State *L) {
-  enum { START, REVERSE, CARRIED, IN_ORDER, SEGMENTS };
-  static const char *const names[] = {"init", "reverse", "carry", "serial", SEGMENT_OPTIONS, NULL};
+  enum { START, REVERSE, CARRIED, IN_ORDER, TARGET, SEGMENTS };
+  static const char *const names[] = {"init", "reverse", "carry", "serial", "out", SEGMENT_OPTIONS, NULL};
   Context c = enter(L, 3);
   int at = read_options(&c, 3, names);
   FoldOptions options = {.count = 2, .reverse = optional_flag(&c, at + REVERSE, "reverse")};
   options.serial = optional_flag(&c, at + IN_ORDER, "serial");
+  options.out[0] = optional_target(&c, at + TARGET, "out");
   read_segments(&c, at + SEGMENTS, &options.segments);
   pair_values(&c, 1, at + START);
   pair_values(&c, 2, at + START);
@@ -156,7 +157,7 @@ static int recurrence(lua_State *L) {
   if (given(&c, at + START)) options.init[0] = check_operand(&c, at + START, "init");
   int pushed = lua_gettop(L) + 1;
   options.carry = push_carry(&c, at + CARRIED);
-  PUSH_ARRAY(&c, array_recurrence(&c.call, &options, &c.result));
+  PUSH_RESULT(&c, at + TARGET, array_recurrence(&c.call, &options, &c.result));
   if (options.carry) commit_carry(L, at + CARRIED, pushed);
   return 1;
 }

@@ -37,16 +37,17 @@ static int diff(lua_State *L) {
 }
 
 static int shift(lua_State *L) {
-  enum { FILL, SEGMENTS };
-  static const char *const names[] = {"fill", SEGMENT_OPTIONS, NULL};
+  enum { FILL, TARGET, SEGMENTS };
+  static const char *const names[] = {"fill", "out", SEGMENT_OPTIONS, NULL};
   Context c = enter(L, 3);
   int64_t by = check_integer(&c, 2, "the distance");
   int at = read_options(&c, 3, names);
   Segments segments = {0};
+  Array *out = optional_target(&c, at + TARGET, "out");
   read_segments(&c, at + SEGMENTS, &segments);
   Array *x = check_array(&c, 1, "the input");
   Scalar fill = optional_value(&c, at + FILL, "fill");
-  PUSH_ARRAY(&c, array_shift(&c.call, x, by, fill, &segments, &c.result));
+  PUSH_RESULT(&c, at + TARGET, array_shift(&c.call, x, by, fill, &segments, out, &c.result));
   return 1;
 }
 
