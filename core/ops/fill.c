@@ -61,8 +61,10 @@ static Expr *fill_from_neighbours(const Segmentation *s, Term x, Expr *times, co
   Source next = find_source(s, missing, true, (Scalar){0});
   if (!times) times = build_index(b, s->length);
   Expr *start = build_take(b, times, source.index, source.exists, NULL), *elapsed = build_distance(b, start, times);
-  Expr *between = interpolate(b, fill, build_take(b, x.expr, next.index, next.exists, NULL), elapsed,
-                              build_distance(b, start, build_take(b, times, next.index, next.exists, NULL)));
+  Expr *span = build_distance(b, start, build_take(b, times, next.index, next.exists, NULL));
+  Expr *last = build_take(b, x.expr, next.index, next.exists, NULL);
+  Expr *between =
+      build_select(b, build_apply(b, OP_EQ, elapsed, span), last, interpolate(b, fill, last, elapsed, span));
   fill = build_select(b, build_cast(b, elapsed, DTYPE_BOOL), between, fill);
   return build_select(b, build_both(b, source.exists, next.exists), fill, x.expr);
 }

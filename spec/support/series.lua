@@ -58,6 +58,7 @@ function series.fillnan(x, how, options)
       if how == "backward" then return b and b - i <= limit and part[b] or NAN end
       if not a or i - a > limit or how == "linear" and not b then return NAN end
       if how == "forward" or time(i) == time(a) then return part[a] end
+      if time(i) == time(b) then return part[b] end
       return (part[b] - part[a]) / (time(b) - time(a)) * (time(i) - time(a)) + part[a]
     end)
   end)
