@@ -1,7 +1,23 @@
 local check = require "spec.support.check"
+local cross = require "spec.support.cross"
 local support = require "spec.support"
 
 local gpu = support.gpu
+
+describe("every operation, with every kind of segment, value and layout,", function()
+  local is_interpreted = support.cpu or os.getenv "GPULUA_TIER" == "interpreted"
+  local uncompiled = support.given(is_interpreted, "too many kernels to compile")
+
+  uncompiled("gives a loop's result or the manual's refusal", function()
+    local count, refusals = support.full and cross.size or support.scale {cpu = 3000, emulator = 800, quick = 300}, 0
+    for turn = 0, count - 1 do
+      local problem, refused = cross.run(turn, 1)
+      if problem then error(("cell %d %s"):format(turn, problem)) end
+      if refused then refusals = refusals + 1 end
+    end
+    assert.is_true(refusals < count / 3)
+  end)
+end)
 
 describe("arrays that go together position by position", function()
   it("must have one shape, or be plain", function()
@@ -36,6 +52,10 @@ support.unless_emulated(describe)("at the edges,", function()
     check.holds(gpu.var({2 ^ 560, 2 ^ 560 + 2 ^ 510, 2 ^ 560 + 2 ^ 511}, one), "f64", {2 ^ 1020})
     check.holds(gpu.cov({2 ^ 900, 2 ^ 901, 3 * 2 ^ 900}, {0, 2 ^ -900, 2 ^ -899}, one), "f64", {1.0})
     check.holds(gpu.std({1e200, 2e200, 4e200}, one), "f64", {math.huge})
+  end)
+
+  it("a line reaches the value at its end, even from an infinity", function()
+    check.holds(gpu.fillnan({math.huge, 0 / 0, 2}, "linear", {on = {0, 1, 1}}), "f64", {math.huge, 2.0, 2.0})
   end)
 
   it("a carry of unsigned differences serves chunks with and without out", function()
