@@ -65,11 +65,6 @@ struct timespec deadline_after(double seconds) {
   return (struct timespec){.tv_sec = now.tv_sec + (time_t)whole, .tv_nsec = (long)(fraction * 999999999)};
 }
 
-void waiter_cancel(Waiter *waiter) {
-  waiter->cancelled = true;
-  waiter_wake(waiter);
-}
-
 void waiter_wake(Waiter *waiter) {
   pthread_mutex_lock(&waiter->lock);
   if (waiter->monitor) {

@@ -46,8 +46,6 @@ void monitor_notify(Monitor *monitor);
 
 struct timespec deadline_after(double seconds);
 
-// All from any thread that is in no monitor.
-void waiter_cancel(Waiter *waiter);
-// For a caller that has set `cancelled` itself.
+// From any thread that is in no monitor, once it has set `cancelled`.
 void waiter_wake(Waiter *waiter);
 bool waiter_is_asleep(Waiter *waiter);
