@@ -25,7 +25,7 @@ gpu.read_csv(path: string, options?) -> Columns
   > t.city    --> text[2] {"Oslo", "Lima"}
   > t.rain    --> f64[2] {2.5, 0.0}
 
-gpu.write_csv(path: string, columns: table, options?)
+gpu.write_csv(path: string, columns: Columns, options?)
   Writes a table of columns, in the order of the names that it lists at 1, 2, ... and then by name, so that `read_csv`
   gives the values back. An old file is replaced whole or not at all. The path `"-"` is standard output, and one that
   ends in `.gz` or `.zst` is packed.

@@ -2795,7 +2795,7 @@ function gpu.read_csv(path, options) end
 --- t.share[2] == 1 / 3    --> true
 --- ```
 ---@param path string
----@param columns table
+---@param columns gpulua.Columns
 ---@param options? gpulua.WriteCsvOptions
 function gpu.write_csv(path, columns, options) end
 
