@@ -125,6 +125,8 @@ static Status reserve_rows(CsvReader *reader, int64_t needed, int64_t expected) 
 // ---- Many blocks at once ----
 
 enum { MOST_BLOCKS = 256, MOST_SKIPPED = 1000, HUGE_PAGE_BYTES = 2 << 20 };
+// Growing memory may copy it on one thread, so all that is expected is taken early, up to so many times what is needed.
+enum { MOST_GROWTH = 128 };
 
 typedef struct {
   int lines, quotes; // in its share of the bytes
@@ -247,7 +249,7 @@ static Status run_wave(Wave *wave, int64_t most_rows, int64_t expected_rows, int
   wave->count = place_blocks(wave, most_rows);
   int64_t needed = wave->trials[wave->count].start.row;
   if (needed == reader->rows) return STATUS_OK;
-  TRY(reserve_rows(reader, needed, least(most_rows, needed + least(expected_rows, 16 * needed))));
+  TRY(reserve_rows(reader, needed, least(most_rows, needed + least(expected_rows, MOST_GROWTH * needed))));
   TRY(share_parts(reader->share, reader->kept_count, touch_column, wave));
   (void)share_parts(reader->share, wave->count, try_block, wave);
   for (; *accepted < wave->count && wave->trials[*accepted].copy.columns; ++*accepted)
@@ -268,7 +270,7 @@ static Status survey_blocks(CsvReader *reader, int64_t most_rows, int wanted, in
   int64_t count = least(least(wanted, MOST_BLOCKS / scale), expected / size);
   if (count < 2) return STATUS_OK;
   TRY(csv_source_fill(source, reader->share, (count + 1) * size,
-                      least(expected, 16 * (here(reader).offset + count * size))));
+                      least(expected, MOST_GROWTH * (here(reader).offset + count * size))));
   int64_t unread = source->records.end - source->records.at, left = input_left(&source->input);
   count = least(count, unread / size - 1);
   if (count < 2) return STATUS_OK;
