@@ -319,7 +319,8 @@ static Status advance(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect 
   bool runs = !first && !prospect, checks_first = runs && needs_checking_pass(goal, &plan->pass);
   Status status = runs && !checks_first ? carry_out(evaluator, goal, plan, reduced, &again) : STATUS_OK;
   if (!first && prospect)
-    *prospect = (Prospect){plan->pass.check_count > 0, plan_is_safe_in_place(plan), pass_loops(&plan->pass)};
+    *prospect = (Prospect){plan->pass.check_count > 0, pass_is_safe_in_place(&plan->pass, goal->distinct),
+                           pass_loops(&plan->pass)};
   plan_release(plan);
   *done = !first && !again;
   if (checks_first) return check_and_pursue(evaluator, goal, reduced);

@@ -58,7 +58,9 @@ Expr *expr_allocate(int operands) {
   if (!own->started) start(own);
   if (operands < USUAL_OPERANDS) operands = USUAL_OPERANDS;
   node = malloc(sizeof *node + (size_t)operands * sizeof(Expr *));
-  if (node) node->operand_room = operands;
+  if (!node) return NULL;
+  node->operand_room = operands;
+  node->walk = 0;
   return node;
 }
 

@@ -146,6 +146,7 @@ struct Expr {
     } result;
   };
 
+  uint64_t walk;      // the last of the planner's that came here
   Expr *built_before; // the builder's list
   int operand_count, operand_room;
   Expr *operands[]; // optional ones may be NULL
@@ -159,7 +160,7 @@ static inline unsigned char length_bits(int64_t length) {
 void expr_lock(void);
 void expr_unlock(void);
 
-// Uninitialised but for `operand_room`. NULL if there is no memory.
+// Uninitialised but for `operand_room` and `walk`. NULL if there is no memory.
 Expr *expr_allocate(int operands);
 Expr *expr_retain(Expr *expr);
 // Takes NULL.

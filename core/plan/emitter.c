@@ -1,6 +1,7 @@
-#include "plan/emitter.h"
-
+// Writing steps, and finding those that are there already.
 #include <string.h>
+
+#include "plan/lowering.h"
 
 static int weight_of(const Step *step) {
   if (step->kind == STEP_APPLY) return operator_table[step->slot].cost;

@@ -54,16 +54,7 @@ static bool mapping_equal(const Mapping *a, const Mapping *b) {
          a->guard == b->guard && a->extent == b->extent;
 }
 
-bool policy_assumes_stored(const Policy *policy, const Expr *result) {
-  for (int k = 0; k < policy->assumed_count; k++)
-    if (policy->assumed[k] == result) return true;
-  return false;
-}
-
-Value lower_optional(Lowering *l, Expr *expr, const Mapping *at) {
-  if (!expr) return NO_VALUE;
-  return lower(l, expr, at);
-}
+Value lower_optional(Lowering *l, Expr *expr, const Mapping *at) { return expr ? lower(l, expr, at) : (Value)NO_VALUE; }
 
 Value lower_presence(Lowering *l, const Mapping *at) {
   Emitter *e = &l->emitter;

@@ -1,13 +1,37 @@
-// Flattening a goal's recipes into one pass. lower_goal.c has its scan and its sink, lower.c the nodes, and
-// lower_call.c the functions of scripts.
+// Flattening a goal's recipes into one pass, all under expr_lock(). lower_goal.c has its scan and its sink, lower.c the
+// nodes, lower_call.c the functions of scripts, and emitter.c the steps that they all write.
 #pragma once
 
-#include "plan/emitter.h"
 #include "plan/plan.h"
+
+// ---- Writing a pass's programs, so that nothing is computed or loaded twice ----
+
+typedef struct {
+  Pass *pass;
+  Program *program; // the pass's own, or a combiner's
+  int weight;
+  bool full; // something did not fit; the values returned since are meaningless
+} Emitter;
+
+// Without looking for an equal one.
+Value emit_new_step(Emitter *e, StepKind kind, Dtype type, int slot, Value a, Value b, Value c);
+Value emit_step(Emitter *e, StepKind kind, Dtype type, int slot, Value a, Value b, Value c);
+Value emit_leaf(Emitter *e, StepKind kind, Dtype type, int slot);
+// Parameters are never merged, for then a pass's shape would depend on their values.
+int emit_parameter_slot(Emitter *e, Bits bits);
+Value emit_parameter(Emitter *e, Dtype type, Bits bits);
+Value emit_literal(Emitter *e, Dtype type, Bits bits);
+Value emit_apply(Emitter *e, Operator op, Value a, Value b);
+// NO_VALUE is true.
+Value emit_both(Emitter *e, Value a, Value b);
+// base < bound, where a base of NO_VALUE is the position.
+Value emit_below(Emitter *e, Value base, int64_t bound);
+int input_slot(Emitter *e, StepKind kind, const Region *region);
+
+// ---- Lowering ----
 
 // Where a node is evaluated: which of its elements each value of some base stands for. The base is the pass's position,
 // or an index computed by a gather. Views only change the mapping, and so cost nothing when the pass runs.
-
 typedef struct {
   // For a base in begin .. end - 1 the element is first + (base - begin) * step. Elsewhere there is none.
   int64_t begin, end, first, step;
@@ -76,3 +100,14 @@ Value lower_index(Lowering *l, const Mapping *at);
 void lower_fault(Lowering *l, Check check, Value bad, Value index, Value culprit);
 void lower_scan(Lowering *l, Expr *expr, const Mapping *at);
 void lower_call(Lowering *l, Expr *call, const Mapping *at, Value *results);
+
+typedef struct {
+  bool too_large; // to be a pass at all
+  int weight, inputs;
+  Expr *obstacle;     // a result with a scan that cannot be part of this pass
+  bool out_of_memory; // and so too large
+} Lowered;
+
+// Fills the plan's pass and checks, taking no references. Measuring gives only the size, as if every scan could be
+// fused.
+Lowered lower_goal(const Goal *goal, const Policy *policy, Plan *plan, bool measuring);

@@ -150,6 +150,8 @@ static inline int64_t pass_stored(const Pass *pass) {
 // reads what position i + *lag writes. Besides, a scatter without a scan, none of whose indices comes twice, may fetch
 // the element that it is about to write.
 bool pass_input_is_overwritten(const Pass *pass, int input, int64_t *lag);
+// Whether the pass keeps to that. `distinct` says that no index of a scatter comes twice.
+bool pass_is_safe_in_place(const Pass *pass, bool distinct);
 
 // Queues the clearing of the outputs, if they are a fresh table.
 static inline Status pass_clear_table(const Pass *pass, Stream *stream) {

@@ -2,6 +2,7 @@
 #include "plan/plan.h"
 
 #include "base/threads.h"
+#include "plan/lowering.h"
 
 enum { MAX_ROOTS = MAX_COLUMNS + 2 };
 
@@ -15,6 +16,12 @@ void goal_start(Goal *goal, SinkKind kind, int64_t length, Expr *value) {
   goal->outcome = NULL;
   goal->without_scan = goal->distinct = false;
   goal->checks = CHECKS_TOO;
+}
+
+bool policy_assumes_stored(const Policy *policy, const Expr *result) {
+  for (int k = 0; k < policy->assumed_count; k++)
+    if (policy->assumed[k] == result) return true;
+  return false;
 }
 
 static int list_roots(const Goal *goal, Expr **roots) {
@@ -39,6 +46,15 @@ static bool is_view(const Expr *expr) { return expr->kind == EXPR_VIEW || expr->
 static int weight_of(const Expr *expr) { return atomic_load_explicit(&expr->weight, memory_order_relaxed); }
 static int inputs_of(const Expr *expr) { return atomic_load_explicit(&expr->inputs, memory_order_relaxed); }
 
+// Each walk has a number, by which it meets a shared node only once. Otherwise its time could be exponential.
+static uint64_t walks; // under expr_lock()
+
+static bool first_visit(Expr *expr, uint64_t walk) {
+  if (expr->walk == walk) return false;
+  expr->walk = walk;
+  return true;
+}
+
 // ---- The goal's operands: the nearest results that are not stored ----
 
 typedef enum {
@@ -51,33 +67,34 @@ typedef struct {
   const Goal *goal;
   const Policy *policy;
   OperandChoice choice;
+  uint64_t walk;
   Expr *heaviest;
 } OperandSearch;
 
 // Ranges, constants and random numbers have few shapes of their own, and may be too long to store.
-static bool is_generator(const Expr *expr) {
+static bool is_generator(const Expr *expr, uint64_t walk) {
   for (int k = 0; k < expr->operand_count; k++) {
-    const Expr *operand = expr->operands[k];
-    if (operand && (operand->kind == EXPR_RESULT || operand->kind == EXPR_LOAD || !is_generator(operand))) return false;
+    Expr *operand = expr->operands[k];
+    if (operand && (operand->findable || (first_visit(operand, walk) && !is_generator(operand, walk)))) return false;
   }
   return true;
 }
 
-// This meets a shared node once for each use, which is cheap within one operation.
 static void search_operands(OperandSearch *search, Expr *expr) {
+  if (!expr || !first_visit(expr, search->walk)) return;
   if (search->choice == WORTH_STORING && is_view(expr) && expr->length < expr->operands[0]->length / 4) return;
   if (expr->kind == EXPR_RESULT && expr != search->goal->storing) {
-    if (policy_assumes_stored(search->policy, expr) || (search->choice != ANY_OPERAND && is_generator(expr))) return;
+    if (policy_assumes_stored(search->policy, expr)) return;
+    if (search->choice != ANY_OPERAND && is_generator(expr, ++walks)) return;
     if (!search->heaviest || weight_of(expr) > weight_of(search->heaviest)) search->heaviest = expr;
     return;
   }
-  for (int k = 0; k < expr->operand_count; k++)
-    if (expr->operands[k]) search_operands(search, expr->operands[k]);
+  for (int k = 0; k < expr->operand_count; k++) search_operands(search, expr->operands[k]);
 }
 
 static Expr *heaviest_operand(const Goal *goal, const Policy *policy, OperandChoice choice) {
   Expr *roots[MAX_ROOTS];
-  OperandSearch search = {goal, policy, choice, NULL};
+  OperandSearch search = {goal, policy, choice, ++walks, NULL};
   for (int k = list_roots(goal, roots); k--;) search_operands(&search, roots[k]);
   return search.heaviest;
 }
@@ -89,7 +106,6 @@ static bool within_limits(int weight, int inputs) { return weight <= MAX_RECIPE_
 static Expr *measure_for_excess(Expr *result, Plan *scratch, bool *by_choice) {
   static const Policy policy = {.call = 1};
   Goal goal;
-
   goal_start(&goal, SINK_NONE, result->length, result);
   goal.storing = result;
   scratch->repeated = NULL;
@@ -120,26 +136,18 @@ Status plan_find_excess(Expr *result, Expr **excess, bool *by_choice) {
 typedef struct {
   const Goal *goal;
   const Policy *policy;
+  uint64_t walk;
   bool noting;
   bool guarded; // what was found is needed only where a mask holds
-  int seen_count;
-  const Expr *seen[2 * MAX_RECIPE_WEIGHT]; // shared results would make the walk exponential
 } ReuseSearch;
-
-static bool first_visit(ReuseSearch *search, const Expr *result) {
-  for (int k = 0; k < search->seen_count; k++)
-    if (search->seen[k] == result) return false;
-  if (search->seen_count == sizeof search->seen / sizeof(Expr *)) return false;
-  search->seen[search->seen_count++] = result;
-  return true;
-}
 
 // Walks the costly results that are needed whole. Returns the outermost that an earlier call needed too.
 static Expr *search_reused(ReuseSearch *search, Expr *expr) {
-  if (!expr || !atomic_load_explicit(&expr->costly, memory_order_relaxed)) return NULL;
+  if (!expr || !atomic_load_explicit(&expr->costly, memory_order_relaxed) || !first_visit(expr, search->walk))
+    return NULL;
   if (is_view(expr) && expr->length < expr->operands[0]->length) return NULL;
   if (expr->kind == EXPR_RESULT) {
-    if (!first_visit(search, expr) || policy_assumes_stored(search->policy, expr)) return NULL;
+    if (policy_assumes_stored(search->policy, expr)) return NULL;
     uint64_t *needed_by = &expr->result.needed_by;
     if (search->noting && !*needed_by) *needed_by = search->policy->call;
     // What lies inside it was needed only on its behalf.
@@ -158,12 +166,7 @@ static Expr *search_reused(ReuseSearch *search, Expr *expr) {
 // Without `guarded`, it only notes the call.
 static Expr *walk_costly(const Goal *goal, const Policy *policy, bool *guarded) {
   Expr *roots[MAX_ROOTS], *reused = NULL;
-  ReuseSearch search;
-  search.goal = goal;
-  search.policy = policy;
-  search.noting = !guarded;
-  search.guarded = false;
-  search.seen_count = 0;
+  ReuseSearch search = {goal, policy, ++walks, .noting = !guarded};
   for (int k = list_roots(goal, roots); k-- && !reused;) reused = search_reused(&search, roots[k]);
   if (guarded) *guarded = search.guarded;
   return reused;
@@ -208,7 +211,6 @@ Status plan_goal(const Goal *goal, const Policy *policy, Plan **made) {
   plan->by_choice = plan->unasked = plan->has_routes = false;
   plan->repeated = NULL;
   pass->uneven = 0;
-  plan->distinct = goal->distinct;
   expr_lock();
   Status status = choose(goal, policy, plan);
   if (status || plan->store_first) pass->input_count = pass->check_count = 0;

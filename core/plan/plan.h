@@ -43,6 +43,8 @@ typedef struct {
   int assumed_count;
 } Policy;
 
+bool policy_assumes_stored(const Policy *policy, const Expr *result);
+
 // What a fault's number stands for.
 typedef struct {
   Expr *source; // a checked node, or a call
@@ -77,7 +79,6 @@ typedef struct {
   Pass pass;
   Check checks[MAX_CHECKS];
   bool pinned;
-  bool distinct; // as its goal
   bool has_routes;
   Route routes[MAX_INPUTS];
   Expr *repeated;   // a result that is broadcast, and had better be computed once
@@ -95,8 +96,6 @@ void plan_note_reached(const Goal *goal, const Policy *policy);
 // A new reference to the operand to store so that a new result comes within the limits, or NULL if it is.
 Status plan_find_excess(Expr *result, Expr **excess, bool *by_choice);
 
-// Whether the pass keeps the promise of pass.h about inputs that overlap its outputs.
-bool plan_is_safe_in_place(const Plan *plan);
 // Tells the maps that a pass without a fault has checked whole.
 void plan_note_passed(const Plan *plan);
 // The error for an outcome with a fault.
@@ -108,18 +107,3 @@ double pass_bytes_read(const Pass *pass);
 double pass_bytes_written(const Pass *pass, int64_t stored);
 // Appends two lines for `explain`, and returns the bytes that the pass moves.
 double plan_describe(const Plan *plan, Text *text);
-
-// ---- Within this folder: flattening a goal's recipes into one pass. All of it runs under expr_lock() ----
-
-typedef struct {
-  bool too_large; // to be a pass at all
-  int weight, inputs;
-  Expr *obstacle;     // a result with a scan that cannot be part of this pass
-  bool out_of_memory; // and so too large
-} Lowered;
-
-// Fills the plan's pass and checks, taking no references. Measuring gives only the size, as if every scan could be
-// fused.
-Lowered lower_goal(const Goal *goal, const Policy *policy, Plan *plan, bool measuring);
-
-bool policy_assumes_stored(const Policy *policy, const Expr *result);

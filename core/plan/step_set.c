@@ -1,6 +1,10 @@
 #include "plan/step_set.h"
 
-#include "plan/plan.h"
+static void step_set_add_operands(StepSet *set, const Step *step) {
+  step_set_add(set, step->a);
+  step_set_add(set, step->b);
+  step_set_add(set, step->c);
+}
 
 void step_set_add_sink(StepSet *set, const Sink *sink) {
   for (int k = 0; k < sink->count; k++) step_set_add(set, sink->values[k]);
@@ -8,7 +12,7 @@ void step_set_add_sink(StepSet *set, const Sink *sink) {
   step_set_add(set, sink->guard);
 }
 
-void step_set_add_scan(StepSet *set, const Scan *scan) {
+static void step_set_add_scan(StepSet *set, const Scan *scan) {
   for (int k = 0; k < scan->combiner.columns; k++) step_set_add(set, scan->inputs[k]);
   step_set_add(set, scan->head);
 }
@@ -101,10 +105,9 @@ static bool fetches_only_own_slot(const Pass *pass) {
   return !pass->scan.combiner.columns;
 }
 
-bool plan_is_safe_in_place(const Plan *plan) {
-  const Pass *pass = &plan->pass;
+bool pass_is_safe_in_place(const Pass *pass, bool distinct) {
   const Program *program = &pass->program;
-  if (pass->sink.kind == SINK_SCATTER) return plan->distinct && fetches_only_own_slot(pass);
+  if (pass->sink.kind == SINK_SCATTER) return distinct && fetches_only_own_slot(pass);
   if (pass->sink.kind != SINK_STORE || operator_reads_an_output(pass)) return false;
   // What is read after the scan, by when other parts of the output may have been written.
   StepSet late, kept;

@@ -19,14 +19,7 @@ static inline void step_set_add(StepSet *set, Value value) {
 
 static inline bool step_set_has(const StepSet *set, Value value) { return value != NO_VALUE && set->has[value]; }
 
-static inline void step_set_add_operands(StepSet *set, const Step *step) {
-  step_set_add(set, step->a);
-  step_set_add(set, step->b);
-  step_set_add(set, step->c);
-}
-
 void step_set_add_sink(StepSet *set, const Sink *sink);
-void step_set_add_scan(StepSet *set, const Scan *scan);
 // Adds all that the members are computed from. Members of `given` (which may be NULL) are added but not followed.
 void step_set_close(StepSet *set, const Program *program, const StepSet *given);
 
