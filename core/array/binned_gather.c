@@ -1,6 +1,5 @@
 // Bringing a gather to a back end's binned method, if its source lies in memory and a sample shows no locality.
 #include "array/maps.h"
-#include "plan/plan.h"
 
 // source[index] where the index is used, and the fill elsewhere.
 typedef struct {
@@ -72,8 +71,13 @@ static Status store_indices(Evaluator *evaluator, const Gather *gather, Region i
 static Status queue(Evaluator *evaluator, const Gather *gather, BinnedGather *binned, bool *done) {
   *done = expr_pin_packed(gather->source, &binned->source);
   if (!*done) return STATUS_OK;
-  Status status = evaluate_binned_gather(evaluator, binned);
-  buffer_unpin(binned->source.buffer);
+  Touched read = {(Region[]){binned->map, binned->source}, 2};
+  Touched written = {(Region[]){binned->results, binned->indices, binned->scratch}, 3};
+  Status status = work_begin(evaluator, read, written);
+  if (!status)
+    status =
+        work_end(evaluator, read, written, evaluator_backend(evaluator)->binned->gather(evaluator->stream, binned));
+  packed_drop(&binned->source);
   return status;
 }
 
@@ -90,7 +94,7 @@ static Status gather_by_given_map(Evaluator *evaluator, const Gather *gather, Bi
   Status status = STATUS_OK;
   if (expr_pin_packed(gather->map, &binned.map)) {
     status = queue(evaluator, gather, &binned, done);
-    buffer_unpin(binned.map.buffer);
+    packed_drop(&binned.map);
   }
   if (mailbox) TRY(evaluator_empty_mailbox(evaluator, NULL, mailbox, &filled, sizeof filled));
   *done = *done && !filled;
@@ -109,20 +113,18 @@ static Status run(Evaluator *evaluator, const Gather *gather, BinnedGather binne
 
 static Status run_with_scratch(Evaluator *evaluator, const Gather *gather, Buffer **buffer) {
   BinnedGather binned = outline(gather);
-  Packed scratch = {0}, indices = {0}, results = {0};
+  Region apart = {0};
   bool done = false;
-  Status status = packed_create(evaluator, gather->source->type, binned.length, &results);
-  if (!status) status = packed_create(evaluator, DTYPE_U8, (int64_t)own_scratch_bytes(evaluator, gather), &scratch);
-  if (!status && indices_lie_apart(gather)) status = packed_create(evaluator, DTYPE_U32, binned.length, &indices);
-  binned.results = results.region;
-  binned.scratch = scratch.region;
-  binned.indices = indices_lie_apart(gather) ? indices.region : results.region;
-  binned.indices.type = DTYPE_U32;
+  Status status = packed_create(evaluator, gather->source->type, binned.length, &binned.results);
+  if (!status)
+    status = packed_create(evaluator, DTYPE_U8, (int64_t)own_scratch_bytes(evaluator, gather), &binned.scratch);
+  if (!status && indices_lie_apart(gather)) status = packed_create(evaluator, DTYPE_U32, binned.length, &apart);
+  binned.indices = region_packed(apart.buffer ? apart.buffer : binned.results.buffer, DTYPE_U32, binned.length);
   if (!status) status = run(evaluator, gather, binned, &done);
-  if (!status && done) *buffer = buffer_retain(results.region.buffer);
-  packed_drop(&scratch);
-  packed_drop(&indices);
-  packed_drop(&results);
+  if (!status && done) *buffer = buffer_retain(binned.results.buffer);
+  packed_drop(&binned.scratch);
+  packed_drop(&apart);
+  packed_drop(&binned.results);
   return status == STATUS_OUT_OF_MEMORY ? STATUS_OK : status;
 }
 

@@ -156,29 +156,6 @@ Status work_end(Evaluator *evaluator, Touched read, Touched written, Status stat
   return status ? status : noted;
 }
 
-Status evaluate_binned_scatter(Evaluator *evaluator, const BinnedScatter *scatter) {
-  if (frame_may_have_faulted(evaluator->call->recording))
-    return FAIL(STATUS_INVALID, "the binned method cannot be recorded after work that can fault");
-  Touched read = {(Region[]){scatter->map, scatter->values}, 2};
-  Touched written = {(Region[]){scatter->target, scatter->scratch}, 2};
-  TRY(work_begin(evaluator, read, written));
-  return work_end(evaluator, read, written, evaluator_backend(evaluator)->binned->scatter(evaluator->stream, scatter));
-}
-
-Status evaluate_binned_gather(Evaluator *evaluator, const BinnedGather *gather) {
-  Touched read = {(Region[]){gather->map, gather->source}, 2};
-  Touched written = {(Region[]){gather->results, gather->indices, gather->scratch}, 3};
-  TRY(work_begin(evaluator, read, written));
-  return work_end(evaluator, read, written, evaluator_backend(evaluator)->binned->gather(evaluator->stream, gather));
-}
-
-Status evaluate_sample(Evaluator *evaluator, const MapSample *sample) {
-  Touched read = {&sample->map, 1}, written = {0};
-  TRY(work_begin(evaluator, read, written));
-  return work_end(evaluator, read, written,
-                  evaluator_backend(evaluator)->binned->judge_sample(evaluator->stream, sample));
-}
-
 // ---- Passes with loops; see plan/loops.h ----
 
 typedef enum {
@@ -351,7 +328,7 @@ Status evaluate_prerequisites(Evaluator *evaluator, Goal *goal, Prospect *prospe
 
 void goal_store_packed(Goal *goal, Expr *value, int64_t length, Buffer *buffer) {
   goal_start(goal, SINK_STORE, length, value);
-  goal->outputs[0] = (Region){buffer, value->type, .stride = 1, .end = length};
+  goal->outputs[0] = region_packed(buffer, value->type, length);
 }
 
 static Status fill_new_buffer(Evaluator *evaluator, Expr *expr, bool storing, Buffer **buffer) {
@@ -401,35 +378,17 @@ Status evaluate_store_unasked(Evaluator *evaluator, Expr *result) {
   return status;
 }
 
-Status evaluate_pinned(Evaluator *evaluator, Expr *expr, Region *region) {
-  Goal goal;
-  goal_store_packed(&goal, expr, expr->length, NULL);
-  Status status = STATUS_OK;
-  for (bool done = false; !done && !status;) {
-    // The prerequisites may include the very result that is wanted.
-    if (expr_pin_packed(expr, region)) return STATUS_OK;
-    status = advance(evaluator, &goal, NULL, NULL, &done);
-  }
-  *region = goal.outputs[0];
-  if (!status) {
-    plan_note_reached(&goal, &evaluator->policy);
-    buffer_pin(region->buffer);
-  }
-  buffer_release(region->buffer);
-  return status;
-}
-
 Status evaluate_to_host(Evaluator *evaluator, Expr *expr, void *elements) {
   if (expr->length == 0) return STATUS_OK;
   Region region;
-  TRY(evaluate_pinned(evaluator, expr, &region));
+  TRY(packed_fill(evaluator, expr, expr->length, &region));
   size_t size = (size_t)dtype_size(expr->type);
   Status status = buffer_acquire(region.buffer, evaluator->stream, false);
   if (!status) status = call_wait_ahead(evaluator->call, evaluator->stream);
   if (!status)
     status = buffer_download(elements, region.buffer, (size_t)region.offset * size, (size_t)region.end * size,
                              evaluator->stream);
-  buffer_unpin(region.buffer);
+  packed_drop(&region);
   return status;
 }
 
@@ -467,24 +426,44 @@ Status evaluate_excess(Evaluator *evaluator, Expr *result) {
   return STATUS_OK;
 }
 
-Status packed_create(Evaluator *evaluator, Dtype type, int64_t length, Packed *packed) {
+// ---- Packed elements ----
+
+// Turns the reference to its new buffer into a pin.
+static Region pin_new(Region region) {
+  buffer_pin(region.buffer);
+  buffer_release(region.buffer);
+  return region;
+}
+
+Status packed_create(Evaluator *evaluator, Dtype type, int64_t length, Region *packed) {
   Buffer *buffer;
+  *packed = (Region){0};
   TRY(evaluator_allocate(evaluator, type, length, &buffer));
-  *packed = (Packed){{buffer, type, .stride = 1, .end = length}, false};
+  *packed = pin_new(region_packed(buffer, type, length));
   return STATUS_OK;
 }
 
-Status packed_fill(Evaluator *evaluator, Expr *expr, int64_t length, Packed *packed) {
-  packed->pinned = expr_pin_packed(expr, &packed->region);
-  if (packed->pinned) return STATUS_OK;
+Status packed_fill(Evaluator *evaluator, Expr *expr, int64_t length, Region *packed) {
   Goal goal;
   goal_store_packed(&goal, expr, length, NULL);
-  Status status = evaluate(evaluator, &goal, NULL);
-  packed->region = goal.outputs[0];
-  return status;
+  *packed = (Region){0};
+  for (bool done = false; !done;) {
+    // The prerequisites may include the very result that is wanted.
+    if (expr_pin_packed(expr, packed)) return STATUS_OK;
+    Status status = advance(evaluator, &goal, NULL, NULL, &done);
+    if (status) buffer_release(goal.outputs[0].buffer);
+    TRY(status);
+  }
+  plan_note_reached(&goal, &evaluator->policy);
+  *packed = pin_new(goal.outputs[0]);
+  return STATUS_OK;
 }
 
-void packed_drop(Packed *packed) {
-  (packed->pinned ? buffer_unpin : buffer_release)(packed->region.buffer);
-  *packed = (Packed){0};
+void packed_drop(Region *packed) {
+  if (packed->buffer) buffer_unpin(packed->buffer);
+  *packed = (Region){0};
+}
+
+Expr *build_packed(Builder *b, const Region *packed) {
+  return build_unclaimed(b, b->status ? NULL : buffer_retain(packed->buffer), packed->type, packed->end);
 }

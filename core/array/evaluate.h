@@ -3,6 +3,8 @@
 
 #include "array/array.h"
 #include "device/device.h"
+#include "expr/builder.h"
+#include "plan/backend.h"
 #include "plan/plan.h"
 
 typedef struct {
@@ -35,16 +37,6 @@ typedef struct {
 // of any array.
 Status work_begin(Evaluator *evaluator, Touched read, Touched written);
 Status work_end(Evaluator *evaluator, Touched read, Touched written, Status status);
-// Of a function that both back ends have, as cpu_NAME and cuda_NAME.
-#if GPULUA_HAS_CUDA
-#define BACKEND_FUNCTION(evaluator, name) \
-  (stream_device((evaluator)->stream)->kind == DEVICE_CUDA ? cuda_##name : cpu_##name)
-#else
-#define BACKEND_FUNCTION(evaluator, name) cpu_##name
-#endif
-Status evaluate_binned_scatter(Evaluator *evaluator, const BinnedScatter *scatter);
-Status evaluate_binned_gather(Evaluator *evaluator, const BinnedGather *gather);
-Status evaluate_sample(Evaluator *evaluator, const MapSample *sample);
 // Waits for the work that writes to a mailbox, which ends at the event or else with the stream's, then copies the
 // mailbox out and gives it back. Even work that was only partly queued must be waited for in this way.
 Status evaluator_empty_mailbox(const Evaluator *evaluator, Event *event, void *mailbox, void *contents, size_t bytes);
@@ -60,8 +52,6 @@ Status evaluate_store(Evaluator *evaluator, Expr *result);
 Status evaluate_store_unasked(Evaluator *evaluator, Expr *result);
 // Into new memory, packed. A new reference.
 Status evaluate_to_buffer(Evaluator *evaluator, Expr *expr, Buffer **buffer);
-// Where the values lie packed, in new memory if need be. There is at least one. The caller unpins the buffer.
-Status evaluate_pinned(Evaluator *evaluator, Expr *expr, Region *region);
 Status evaluate_to_host(Evaluator *evaluator, Expr *expr, void *elements);
 // Without a pass. False unless the recipe holds only constants and operators, and has no fault.
 bool evaluate_constant(const Expr *expr, Bits *value);
@@ -71,13 +61,12 @@ Status evaluate_excess(Evaluator *evaluator, Expr *result);
 // Makes the goal store its one value, packed, at the start of a buffer.
 void goal_store_packed(Goal *goal, Expr *value, int64_t length, Buffer *buffer);
 
-// Packed elements, for work other than passes. Those that an array holds are pinned; the others are its own.
-typedef struct {
-  Region region;
-  bool pinned;
-} Packed;
+// ---- Packed elements, for work other than passes. Such a region is pinned, or after a failure has no buffer ----
 
-// Each is dropped even after a failure.
-Status packed_create(Evaluator *evaluator, Dtype type, int64_t length, Packed *packed);
-Status packed_fill(Evaluator *evaluator, Expr *expr, int64_t length, Packed *packed);
-void packed_drop(Packed *packed);
+Status packed_create(Evaluator *evaluator, Dtype type, int64_t length, Region *packed);
+// Where that many values lie, at least one; in new memory if need be.
+Status packed_fill(Evaluator *evaluator, Expr *expr, int64_t length, Region *packed);
+// Leaves it without a buffer, which it need not have had.
+void packed_drop(Region *packed);
+// Of new memory that the work has filled.
+Expr *build_packed(Builder *b, const Region *packed);

@@ -81,19 +81,23 @@ static bool holds_for_most(const unsigned char *verdicts) {
   return 2 * count > SAMPLED_STRETCHES;
 }
 
-// Drops the map before it waits, since a pin holds up writers.
-static Status judge(Evaluator *evaluator, MapSample sample, Packed *map, Locality *locality) {
-  void *mailbox;
+static Status queue_sample(Evaluator *evaluator, MapSample sample, Verdicts *verdicts) {
+  Touched read = {&sample.map, 1}, written = {0};
+  sample.scattered = verdicts->scattered;
+  sample.crowded = verdicts->crowded;
+  TRY(work_begin(evaluator, read, written));
+  return work_end(evaluator, read, written,
+                  evaluator_backend(evaluator)->binned->judge_sample(evaluator->stream, &sample));
+}
+
+// Drops the sample's map before it waits, since a pin holds up writers.
+static Status judge(Evaluator *evaluator, MapSample sample, Locality *locality) {
+  void *mailbox = NULL;
   Status status = device_take_mailbox(stream_device(evaluator->stream), &mailbox);
-  if (status) {
-    packed_drop(map);
-    return status;
-  }
-  sample.map = map->region;
-  sample.scattered = ((Verdicts *)mailbox)->scattered;
-  sample.crowded = ((Verdicts *)mailbox)->crowded;
-  status = evaluate_sample(evaluator, &sample);
-  packed_drop(map);
+  bool has_mailbox = !status;
+  if (has_mailbox) status = queue_sample(evaluator, sample, mailbox);
+  packed_drop(&sample.map);
+  if (!has_mailbox) return status;
   Verdicts verdicts;
   TRY(evaluator_empty_mailbox(evaluator, NULL, mailbox, &verdicts, sizeof verdicts));
   TRY(status);
@@ -103,15 +107,15 @@ static Status judge(Evaluator *evaluator, MapSample sample, Packed *map, Localit
 }
 
 // Stores only the pairs, side by side. `pairs` is left empty if that would take more than one pass.
-static Status compute_pairs(Evaluator sampler, const Indices *indices, Packed *pairs) {
+static Status compute_pairs(Evaluator sampler, const Indices *indices, Region *pairs) {
   Builder b = {0};
   Goal goal;
   sampler.sampling = sampler.policy.frugal = true;
   goal_sample(&goal, &b, &sampler, indices);
   Status status = b.status;
   if (!status && takes_one_pass(&sampler, &goal)) status = packed_create(&sampler, DTYPE_U32, SAMPLE_LENGTH, pairs);
-  goal.outputs[0] = pairs->region;
-  if (!status && pairs->region.buffer) status = evaluate(&sampler, &goal, NULL);
+  goal.outputs[0] = *pairs;
+  if (!status && pairs->buffer) status = evaluate(&sampler, &goal, NULL);
   if (status) packed_drop(pairs);
   builder_finish(&b);
   return status == STATUS_OUT_OF_MEMORY ? STATUS_OK : status;
@@ -124,17 +128,15 @@ Status map_locality(Evaluator *evaluator, const Indices *indices, int element_si
   *locality = (Locality)known;
   if (is_known || indices->index->length < 2 * (int64_t)SAMPLES) return STATUS_OK;
   MapSample sample = lay_out_sample(evaluator, indices->index->length);
-  Packed map = {0};
   // The device idles until the verdict is in, so a map in memory is read where it lies.
   Expr *given = indices_as_given(indices, &base);
-  map.pinned = given && dtype_size(given->type) >= 4 && expr_pin_packed(given, &map.region);
-  if (!map.pinned) {
-    TRY(compute_pairs(*evaluator, indices, &map));
+  if (!given || dtype_size(given->type) < 4 || !expr_pin_packed(given, &sample.map)) {
     sample = (MapSample){.stride = 2 * (int64_t)SAMPLES, .spacing = 2};
+    TRY(compute_pairs(*evaluator, indices, &sample.map));
   }
-  if (!map.region.buffer) return STATUS_OK;
+  if (!sample.map.buffer) return STATUS_OK;
   sample.element_size = element_size;
-  TRY(judge(evaluator, sample, &map, locality));
+  TRY(judge(evaluator, sample, locality));
   facts_note(indices->facts, fact, *locality);
   return STATUS_OK;
 }

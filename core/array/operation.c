@@ -339,7 +339,7 @@ void operation_store_columns(Operation *o, Expr **columns, int count, int64_t le
   goal.count = count;
   for (int k = 0; k < count; k++) {
     goal.values[k] = columns[k];
-    goal.outputs[k] = (Region){NULL, columns[k]->type, .stride = 1, .end = length};
+    goal.outputs[k] = region_packed(NULL, columns[k]->type, length);
     if (length == 0 && !b->status) b->status = evaluator_allocate(&o->evaluator, DTYPE_U8, 0, &goal.outputs[k].buffer);
   }
   operation_run(o, &goal, NULL);

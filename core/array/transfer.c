@@ -38,13 +38,13 @@ Status array_to_host(Call *call, Array *array, void *elements, Kind *kind) {
 // The host reads the CPU's arrays where they lie.
 static Status upload_from_cpu(Operation *o, Expr *values, Buffer *to, Stream *stream) {
   Region region;
-  TRY(evaluate_pinned(&o->evaluator, values, &region));
+  TRY(packed_fill(&o->evaluator, values, values->length, &region));
   Status status = buffer_acquire(region.buffer, o->evaluator.stream, false);
   if (!status) status = stream_sync(o->evaluator.stream);
   if (!status) status = buffer_upload(to, 0, region_address(&region, 0), buffer_bytes(to), stream);
   // A host's memory may be pinned, and the driver then reads it only when the copy's turn comes.
   if (!status && buffer_is_exposed(region.buffer)) status = stream_sync(stream);
-  buffer_unpin(region.buffer);
+  packed_drop(&region);
   return status;
 }
 

@@ -1,6 +1,4 @@
 // Relieving a long pass of fetches that cut across memory: their elements are packed first, by tiles.
-#include "plan/transpose.h"
-
 #include "array/frame.h"
 #include "array/maps.h"
 #include "plan/step_set.h"
@@ -30,7 +28,7 @@ static Status pack(Evaluator *evaluator, const Plan *plan, int slot, Region resu
   Region moved = {transpose.source.buffer, results.type, .end = results.end};
   Touched read = {&moved, 1}, written = {&results, 1};
   TRY(work_begin(evaluator, read, written));
-  return work_end(evaluator, read, written, BACKEND_FUNCTION(evaluator, transpose)(evaluator->stream, &transpose));
+  return work_end(evaluator, read, written, evaluator_backend(evaluator)->transpose(evaluator->stream, &transpose));
 }
 
 static void make_load(Step *fetch) {
@@ -40,14 +38,12 @@ static void make_load(Step *fetch) {
 // Without the memory, the pass keeps its fetch.
 static Status load_instead(Evaluator *evaluator, Plan *plan, Step *fetch) {
   Region *input = &plan->pass.inputs[fetch->slot];
-  Packed packed = {0};
+  Region packed;
   Status status = packed_create(evaluator, input->type, plan->pass.length, &packed);
   if (status) return status == STATUS_OUT_OF_MEMORY ? STATUS_OK : status;
-  status = pack(evaluator, plan, fetch->slot, packed.region);
-  buffer_unpin(input->buffer);
-  *input = packed.region;
-  buffer_pin(input->buffer);
-  packed_drop(&packed);
+  status = pack(evaluator, plan, fetch->slot, packed);
+  packed_drop(input);
+  *input = packed; // whose pin the plan now has
   make_load(fetch);
   return status;
 }

@@ -475,4 +475,9 @@ static Status launch(Stream *stream, const Pass *pass, Outcome *outcome, Tier ti
   return status;
 }
 
-const Backend cpu_backend = {.launch = launch, .choose_piece = choose_piece, .scatters_in_order = true};
+const Backend cpu_backend = {.launch = launch,
+                             .choose_piece = choose_piece,
+                             .hash = cpu_hash,
+                             .transpose = cpu_transpose,
+                             .sorter = &cpu_sorter,
+                             .scatters_in_order = true};

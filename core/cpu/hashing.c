@@ -1,9 +1,8 @@
 // Threads take stripes of keys through one table. A slot changes only once, from free to its key.
-#include "plan/hashing.h"
-
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "cpu/backend.h"
 #include "cpu/job.h"
 
 enum {

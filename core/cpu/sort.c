@@ -1,12 +1,11 @@
 // A partition: threads count the bins of a stripe at a time; the counts become places; and threads move a stripe at a
 // time. Keys of one or two digits take one for each. Longer keys take one into buckets of about equal size, and a
 // thread then sorts each bucket within its cache. Short rows are such buckets already, and long ones are taken in turn.
-#include "plan/sort.h"
-
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cpu/backend.h"
 #include "cpu/job.h"
 
 enum {
@@ -498,4 +497,4 @@ static Status take_step(Stream *stream, const Sort *sort) {
   return STATUS_OK;
 }
 
-const Sorter *const cpu_sorter = &(const Sorter){is_short, plan_sort, take_step};
+const Sorter cpu_sorter = {is_short, plan_sort, take_step};

@@ -1,9 +1,8 @@
 // Packing by tiles, each of which stays in the cache while its rows are written.
-#include "plan/transpose.h"
-
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "cpu/backend.h"
 #include "cpu/job.h"
 #include "device/device.h"
 

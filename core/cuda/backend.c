@@ -459,5 +459,9 @@ static Status launch_pass(Stream *stream, const Pass *pass, Outcome *outcome, Ti
 const Backend cuda_backend = {.launch = launch_pass,
                               .widest_window = cuda_widest_window,
                               .choose_piece = cuda_choose_piece,
+                              .hash = cuda_hash,
+                              .transpose = cuda_transpose,
+                              .sorter = &cuda_sorter,
+                              .searcher = &cuda_searcher,
                               .binned = &cuda_binned,
                               .deals = true};

@@ -276,4 +276,4 @@ void list_sort_kernels(KernelList *list) {
     list_sort(list, (Sort){1, .keys.type = DTYPE_U8, .moved_payloads.type = payloads[k], .inverts = true});
 }
 
-const Sorter *const cuda_sorter = &(const Sorter){is_short, plan_sort, take_step};
+const Sorter cuda_sorter = {is_short, plan_sort, take_step};

@@ -1,9 +1,9 @@
 // The stable radix partition, for the methods that are built on it.
 #pragma once
 
+#include "cuda/backend.h"
 #include "cuda/fixed.h"
 #include "cuda/kernels/binned/partition_arguments.h"
-#include "plan/sort.h"
 
 enum {
   LEAST_BIN_BITS = 5, // a bin for each lane

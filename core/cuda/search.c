@@ -1,10 +1,9 @@
 // The kernels of kernels/search.
 #include <stdio.h>
 
+#include "cuda/backend.h"
 #include "cuda/fixed.h"
 #include "cuda/kernels/search/search_arguments.h"
-#include "plan/hashing.h"
-#include "plan/search.h"
 
 // ---- Hashing ----
 
@@ -63,7 +62,7 @@ enum {
 };
 
 // Every block must have enough values to repay its index.
-bool cuda_search_suits(const Device *device, int64_t sorted, int64_t values) {
+static bool search_suits(const Device *device, int64_t sorted, int64_t values) {
   return sorted >= LEAST_INDEXED && sorted <= INT32_MAX && values >= (int64_t)SEARCH_TILE * device->processors;
 }
 
@@ -75,7 +74,7 @@ static FixedKernel search_kernel(const Device *device, Dtype type) {
   return kernel;
 }
 
-Status cuda_search(Stream *stream, const IndexedSearch *search) {
+static Status search_indexed(Stream *stream, const IndexedSearch *search) {
   const Device *device = stream_device(stream);
   Dtype type = search->sorted.type;
   FixedKernel kernel = search_kernel(device, type);
@@ -98,3 +97,5 @@ void list_search_kernels(KernelList *list) {
   for (int size = 4; size <= 8; size *= 2) fixed_kernel_add(list, hash_kernel(list->device, size));
   for (Dtype type = DTYPE_I8; type <= DTYPE_F64; type++) fixed_kernel_add(list, search_kernel(list->device, type));
 }
+
+const Searcher cuda_searcher = {search_suits, search_indexed};

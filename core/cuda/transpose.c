@@ -1,8 +1,7 @@
 // The kernel of kernels/transpose.
-#include "plan/transpose.h"
-
 #include <assert.h>
 
+#include "cuda/backend.h"
 #include "cuda/fixed.h"
 #include "cuda/kernels/transpose/transpose_arguments.h"
 

@@ -152,7 +152,7 @@ Expr *build_load(Builder *b, Region region) {
 }
 
 Expr *build_unclaimed(Builder *b, Buffer *buffer, Dtype type, int64_t length) {
-  Expr *load = build_load(b, (Region){buffer, type, .stride = 1, .end = length});
+  Expr *load = build_load(b, region_packed(buffer, type, length));
   if (!b->status) load->unclaimed = true;
   buffer_release(buffer);
   return load;

@@ -142,7 +142,7 @@ void expr_mark_stored(Expr *result, Buffer *buffer) {
     recipe = result->operands[0];
     result->operand_count = 0;
     result->kind = EXPR_LOAD;
-    result->load.region = (Region){buffer_retain(buffer), result->type, .stride = 1, .end = result->length};
+    result->load.region = region_packed(buffer_retain(buffer), result->type, result->length);
     result->load.sampler = NULL;
     result->load.budget = NULL;
     readers_add(result);

@@ -108,7 +108,7 @@ void readers_move_one(Expr *load, Buffer *packed) {
   expr_lock();
   Buffer *old = load->load.region.buffer;
   readers_remove(load);
-  load->load.region = (Region){buffer_retain(packed), load->type, .stride = 1, .end = load->length};
+  load->load.region = region_packed(buffer_retain(packed), load->type, load->length);
   readers_add(load);
   charge_maker(load, packed);
   expr_unlock();

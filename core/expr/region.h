@@ -11,6 +11,10 @@ typedef struct {
   int64_t offset, stride, begin, end;
 } Region;
 
+static inline Region region_packed(Buffer *buffer, Dtype type, int64_t length) {
+  return (Region){buffer, type, .stride = 1, .end = length};
+}
+
 static inline char *region_address(const Region *region, int64_t index) {
   int64_t bytes = (region->offset + index * region->stride) * dtype_size(region->type);
   return (char *)((uintptr_t)buffer_data(region->buffer) + (uintptr_t)bytes);

@@ -16,5 +16,5 @@ typedef struct {
 // if memory lacks. Waits.
 HashedKeys hash_slots(Operation *o, Expr *keys, int64_t most);
 // The slots of other keys of that type, or NULL if memory lacks. A key that the table lacks gets a slot that none of
-// its keys has, which is *none unless the key is 0.
-Expr *hash_find(Operation *o, const HashedKeys *hashed, Expr *keys, int64_t *none);
+// its keys has, which is SLOT_OF_NONE unless the key is 0.
+Expr *hash_find(Operation *o, const HashedKeys *hashed, Expr *keys);

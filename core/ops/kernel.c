@@ -59,7 +59,7 @@ typedef struct {
   Kernel *kernel;
   Bits values[MAX_KERNEL_PARAMETERS + 1];
   Term terms[MAX_KERNEL_PARAMETERS];
-  Packed inputs[MAX_KERNEL_PARAMETERS];
+  Region inputs[MAX_KERNEL_PARAMETERS];
   int input_count;
 } Run;
 
@@ -89,7 +89,7 @@ static Bits address_of(const Region *region) { return (uintptr_t)region_address(
 
 // The ways are cleared first, which moves an input that lies in one to a copy.
 static Status queue(Operation *o, Run *run) {
-  Region read[MAX_KERNEL_PARAMETERS], written[MAX_RESULTS];
+  Region written[MAX_RESULTS];
   int written_count = 0;
   for (int k = 0; k < run->user->count; k++) {
     const Array *array = run->arguments[k].array;
@@ -103,18 +103,15 @@ static Status queue(Operation *o, Run *run) {
   for (int k = 0; k < run->user->count; k++) {
     const Array *array = run->arguments[k].array;
     if (run->user->parameters[k].use != PARAMETER_READ || array->length == 0) continue;
-    Packed *input = &run->inputs[run->input_count++];
-    *input = (Packed){0};
     Expr *values = run->terms[k].expr;
     if (run->user->copies_inputs) {
       operation_store_columns(o, &values, 1, array->length);
       TRY(o->builder.status);
     }
-    TRY(packed_fill(&o->evaluator, values, array->length, input));
-    read[run->input_count - 1] = input->region;
-    run->values[k] = address_of(&input->region);
+    TRY(packed_fill(&o->evaluator, values, array->length, &run->inputs[run->input_count]));
+    run->values[k] = address_of(&run->inputs[run->input_count++]);
   }
-  Touched reads = {read, run->input_count}, writes = {written, written_count};
+  Touched reads = {run->inputs, run->input_count}, writes = {written, written_count};
   TRY(work_begin(&o->evaluator, reads, writes));
   return work_end(&o->evaluator, reads, writes,
                   user_kernel_launch(run->user, run->kernel, o->evaluator.stream, run->grid, run->values));

@@ -3,7 +3,6 @@
 
 #include "array/kinds.h"
 #include "ops/ops.h"
-#include "plan/sort.h"
 
 // A value's ordered bits are base + (key << shift).
 typedef struct {

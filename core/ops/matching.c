@@ -107,12 +107,11 @@ static Codes make_dense(const Matcher *m, Codes codes) {
   for (int side = 0; codes.is_closed && codes.span <= UINT32_MAX && side < 2; side++)
     codes.sides[side] = build_cast(&o->builder, codes.sides[side], DTYPE_U32);
   if (!m->looks) return rank_by_search(o, codes);
-  int64_t none;
   const Expr *before = o->builder.last;
   HashedKeys hashed = hash_slots(o, codes.sides[STUDIED], INT64_MAX);
-  Expr *found = hashed.slots ? hash_find(o, &hashed, codes.sides[PROBING], &none) : NULL;
+  Expr *found = hashed.slots ? hash_find(o, &hashed, codes.sides[PROBING]) : NULL;
   if (!found) return rank_by_search(o, codes);
-  codes = (Codes){{hashed.slots, found}, 0, (Bits)hashed.table->length - 1, true, (Bits)none};
+  codes = (Codes){{hashed.slots, found}, 0, (Bits)hashed.table->length - 1, true, SLOT_OF_NONE};
   // The table is the largest part, and is needed no more.
   builder_trim(&o->builder, before, codes.sides, 2);
   return codes;

@@ -56,17 +56,18 @@ static Status run_binned(const Scatter *s, BinnedScatter *binned, Expr *map) {
   Evaluator *evaluator = &s->o->evaluator;
   // This waits for pins, so it comes before any are taken.
   if (s->target) TRY(make_way(evaluator, s->target, &binned->target));
-  Packed scratch = {0}, slots = {0}, payloads = {0};
-  Status status = packed_create(evaluator, DTYPE_U8, (int64_t)binned_scratch_bytes(s), &scratch);
-  if (!status) status = packed_fill(evaluator, map, binned->length, &slots);
-  if (!status) status = packed_fill(evaluator, s->values, binned->length, &payloads);
-  binned->scratch = scratch.region;
-  binned->map = slots.region;
-  binned->values = payloads.region;
-  if (!status) status = evaluate_binned_scatter(evaluator, binned);
-  packed_drop(&scratch);
-  packed_drop(&slots);
-  packed_drop(&payloads);
+  Status status = packed_create(evaluator, DTYPE_U8, (int64_t)binned_scratch_bytes(s), &binned->scratch);
+  if (!status) status = packed_fill(evaluator, map, binned->length, &binned->map);
+  if (!status) status = packed_fill(evaluator, s->values, binned->length, &binned->values);
+  Touched read = {(Region[]){binned->map, binned->values}, 2};
+  Touched written = {(Region[]){binned->target, binned->scratch}, 2};
+  if (!status) status = work_begin(evaluator, read, written);
+  if (!status)
+    status =
+        work_end(evaluator, read, written, evaluator_backend(evaluator)->binned->scatter(evaluator->stream, binned));
+  packed_drop(&binned->scratch);
+  packed_drop(&binned->map);
+  packed_drop(&binned->values);
   if (!status && s->target) pages_drop(s->target->storage);
   return status;
 }

@@ -1,6 +1,4 @@
 // Finding values among sorted elements.
-#include "plan/search.h"
-
 #include <inttypes.h>
 
 #include "ops/join.h"
@@ -108,33 +106,28 @@ Expr *build_search(Builder *b, Expr *sorted, Expr *values, bool right, Expr *beg
 
 // NULL unless the device has the method, and it suits and succeeds.
 static Expr *search_indexed(Operation *o, Expr *sorted, Expr *values, bool right, int base) {
-  Expr *found = NULL;
-#if GPULUA_HAS_CUDA
   Builder *b = &o->builder;
   Evaluator *evaluator = &o->evaluator;
+  const Searcher *searcher = evaluator_backend(evaluator)->searcher;
   int64_t length = values->length;
-  if (o->device->kind != DEVICE_CUDA || !cuda_search_suits(o->device, sorted->length, length)) return NULL;
+  if (!searcher || !searcher->suits(o->device, sorted->length, length)) return NULL;
   sorted = as_number(b, sorted);
   Sought sought = seek(b, values, sorted->type, right, dtype_is_float(sorted->type));
-  Packed elements = {0}, nearest = {0}, inclusive = {0}, results = {0};
-  Status status = b->status ? b->status : packed_create(evaluator, DTYPE_I64, length, &results);
-  if (!status) status = packed_fill(evaluator, sorted, sorted->length, &elements);
-  if (!status) status = packed_fill(evaluator, sought.nearest, length, &nearest);
-  if (!status && values->type != sorted->type) status = packed_fill(evaluator, sought.inclusive, length, &inclusive);
-  IndexedSearch search = {elements.region, nearest.region, right, inclusive.region, results.region, base};
-  Touched read = {(Region[]){elements.region, nearest.region, inclusive.region}, 3}, written = {&results.region, 1};
+  IndexedSearch search = {.right = right, .base = base};
+  Status status = b->status ? b->status : packed_create(evaluator, DTYPE_I64, length, &search.results);
+  if (!status) status = packed_fill(evaluator, sorted, sorted->length, &search.sorted);
+  if (!status) status = packed_fill(evaluator, sought.nearest, length, &search.values);
+  if (!status && values->type != sorted->type)
+    status = packed_fill(evaluator, sought.inclusive, length, &search.inclusive);
+  Touched read = {(Region[]){search.sorted, search.values, search.inclusive}, 3}, written = {&search.results, 1};
   if (!status) status = work_begin(evaluator, read, written);
-  if (!status) status = work_end(evaluator, read, written, cuda_search(evaluator->stream, &search));
+  if (!status) status = work_end(evaluator, read, written, searcher->search(evaluator->stream, &search));
   // The value that faults may never be needed.
-  if (status != STATUS_FAULT && method_succeeds(o, status))
-    found = build_unclaimed(b, buffer_retain(results.region.buffer), DTYPE_I64, length);
-  packed_drop(&elements);
-  packed_drop(&nearest);
-  packed_drop(&inclusive);
-  packed_drop(&results);
-#else
-  (void)o, (void)sorted, (void)values, (void)right, (void)base;
-#endif
+  Expr *found = status != STATUS_FAULT && method_succeeds(o, status) ? build_packed(b, &search.results) : NULL;
+  packed_drop(&search.sorted);
+  packed_drop(&search.values);
+  packed_drop(&search.inclusive);
+  packed_drop(&search.results);
   return found;
 }
 

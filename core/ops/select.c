@@ -31,8 +31,7 @@ static Status shrink(Evaluator *evaluator, Region *roomy, int64_t kept) {
 static Status compact(Evaluator *evaluator, Goal *goal, int64_t *kept) {
   int64_t room = *kept;
   Bits outcome[MAX_COLUMNS] = {(Bits)room};
-  for (int k = 0; k < goal->count; k++)
-    goal->outputs[k] = (Region){NULL, goal->values[k]->type, .stride = 1, .end = room};
+  for (int k = 0; k < goal->count; k++) goal->outputs[k] = region_packed(NULL, goal->values[k]->type, room);
   Status status = evaluate(evaluator, goal, goal->outcome ? NULL : outcome);
   *kept = (int64_t)outcome[0];
   for (int k = 0; !status && *kept <= room / SPARSEST_FILL && k < goal->count; k++)

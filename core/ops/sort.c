@@ -20,10 +20,7 @@ typedef struct {
   bool restarts;      // the indices count from 1 in each
 } Radix;
 
-static const Sorter *sorter_of(const Evaluator *evaluator) {
-  (void)evaluator;
-  return BACKEND_FUNCTION(evaluator, sorter);
-}
+static const Sorter *sorter_of(const Evaluator *evaluator) { return evaluator_backend(evaluator)->sorter; }
 
 static int64_t row_width(int64_t length, int64_t width) { return width && width < length ? width : length; }
 
@@ -38,36 +35,23 @@ static Status take_step(Evaluator *evaluator, const Sort *sort, bool spoils) {
   return work_end(evaluator, read, written, sorter_of(evaluator)->take_step(evaluator->stream, sort));
 }
 
-// What one step reads goes back to the pool, where the next finds it.
-static Status take_steps(Evaluator *evaluator, const Radix *r, Packed *keys, Packed *payloads, Packed *scratch) {
-  int64_t length = r->keys->length;
-  Sort sort = {length,
-               row_width(length, r->width),
-               r->order,
-               r->varying,
-               .keys.type = r->keys->type,
-               .moved_payloads.type = r->payload_type,
-               .inverts = r->inverts,
-               .restarts = r->restarts};
-  SortPlan plan = sorter_of(evaluator)->plan(stream_device(evaluator->stream), &sort);
-  TRY(packed_fill(evaluator, r->keys, length, keys));
-  if (r->payloads) TRY(packed_fill(evaluator, r->payloads, length, payloads));
-  if (plan.scratch_bytes) TRY(packed_create(evaluator, DTYPE_U8, (int64_t)plan.scratch_bytes, scratch));
-  for (; sort.step < plan.steps; sort.step++) {
-    Packed moved_keys = {0}, moved_payloads = {0};
-    bool is_last = sort.step == plan.steps - 1, moves_keys = !is_last || plan.spoils || r->keeps_keys;
-    Status status = moves_keys ? packed_create(evaluator, r->keys->type, length, &moved_keys) : STATUS_OK;
-    if (!status && r->payload_type) status = packed_create(evaluator, r->payload_type, length, &moved_payloads);
-    sort.keys = keys->region;
-    sort.payloads = payloads->region;
-    sort.moved_keys = moved_keys.region;
-    sort.moved_payloads = moved_payloads.region;
-    sort.scratch = scratch->region;
-    if (!status) status = take_step(evaluator, &sort, is_last && plan.spoils);
-    packed_drop(keys);
-    packed_drop(payloads);
-    *keys = moved_keys;
-    *payloads = moved_payloads;
+// Leaves the results as the sort's keys and payloads. What one step reads goes back to the pool, for the next.
+static Status take_steps(Evaluator *evaluator, const Radix *r, Sort *sort) {
+  int64_t length = sort->length;
+  SortPlan plan = sorter_of(evaluator)->plan(stream_device(evaluator->stream), sort);
+  TRY(packed_fill(evaluator, r->keys, length, &sort->keys));
+  if (r->payloads) TRY(packed_fill(evaluator, r->payloads, length, &sort->payloads));
+  if (plan.scratch_bytes) TRY(packed_create(evaluator, DTYPE_U8, (int64_t)plan.scratch_bytes, &sort->scratch));
+  for (; sort->step < plan.steps; sort->step++) {
+    bool is_last = sort->step == plan.steps - 1, moves_keys = !is_last || plan.spoils || r->keeps_keys;
+    sort->moved_keys = sort->moved_payloads = (Region){0};
+    Status status = moves_keys ? packed_create(evaluator, r->keys->type, length, &sort->moved_keys) : STATUS_OK;
+    if (!status && r->payload_type) status = packed_create(evaluator, r->payload_type, length, &sort->moved_payloads);
+    if (!status) status = take_step(evaluator, sort, is_last && plan.spoils);
+    packed_drop(&sort->keys);
+    packed_drop(&sort->payloads);
+    sort->keys = sort->moved_keys;
+    sort->payloads = sort->moved_payloads;
     TRY(status);
   }
   return STATUS_OK;
@@ -75,16 +59,17 @@ static Status take_steps(Evaluator *evaluator, const Radix *r, Packed *keys, Pac
 
 static void radix_sort(Operation *o, Radix *r) {
   Builder *b = &o->builder;
-  Packed keys = {0}, payloads = {0}, scratch = {0};
   int64_t length = r->keys->length;
-  if (!b->status) b->status = take_steps(&o->evaluator, r, &keys, &payloads, &scratch);
-  if (r->keeps_keys)
-    r->keys = build_unclaimed(b, b->status ? NULL : buffer_retain(keys.region.buffer), r->keys->type, length);
-  if (r->payload_type)
-    r->payloads = build_unclaimed(b, b->status ? NULL : buffer_retain(payloads.region.buffer), r->payload_type, length);
-  packed_drop(&keys);
-  packed_drop(&payloads);
-  packed_drop(&scratch);
+  Sort sort = {length,     row_width(length, r->width), r->order,
+               r->varying, .inverts = r->inverts,       .restarts = r->restarts};
+  sort.keys.type = r->keys->type;
+  sort.moved_payloads.type = r->payload_type;
+  if (!b->status) b->status = take_steps(&o->evaluator, r, &sort);
+  if (r->keeps_keys) r->keys = build_packed(b, &sort.keys);
+  if (r->payload_type) r->payloads = build_packed(b, &sort.payloads);
+  packed_drop(&sort.keys);
+  packed_drop(&sort.payloads);
+  packed_drop(&sort.scratch);
 }
 
 enum { LEAST_ROWS_PER_PROCESSOR = 1 << 15 }; // fewer take less time than a wait

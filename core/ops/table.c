@@ -102,7 +102,7 @@ static int choose_window_bits(const Rows *r) {
 
 // A load of new memory.
 static Expr *take_memory(Operation *o, Dtype type, int64_t length, Region *region) {
-  *region = (Region){NULL, type, .stride = 1, .end = length};
+  *region = region_packed(NULL, type, length);
   if (!o->builder.status) o->builder.status = evaluator_allocate(&o->evaluator, type, length, &region->buffer);
   return build_unclaimed(&o->builder, region->buffer, type, length);
 }

@@ -28,7 +28,7 @@ static Row store_totals(Fold *f, Row values, ScanManner manner, Walks walks, int
   goal.count = fold_width(f);
   for (int k = 0; k < goal.count; k++) {
     goal.values[k] = totals.at[k];
-    goal.outputs[k] = (Region){NULL, totals.at[k]->type, .stride = 1, .end = walks_count(&walks, length)};
+    goal.outputs[k] = region_packed(NULL, totals.at[k]->type, walks_count(&walks, length));
   }
   operation_run(f->o, &goal, NULL);
   for (int k = 0; k < goal.count; k++)

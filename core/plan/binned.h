@@ -37,7 +37,7 @@ typedef struct {
   Region indices, results;
 } BinnedGather;
 
-// Work is queued on the terms of a partition, but a scatter that fails has not touched its target.
+// A scatter that fails has not touched its target.
 typedef struct {
   // 0 if the method does not suit. Of the regions, these read only the type and length of the target or source.
   size_t (*scatter_scratch_bytes)(const Device *device, const BinnedScatter *scatter);

@@ -23,7 +23,3 @@ typedef struct {
   uint64_t multiplier; // odd; it picks the hash function
   int sieve_bits;      // only keys whose hash starts with that many zeros take part. There are then no slots
 } HashSweep;
-
-// These queue it, on the terms of a partition.
-Status cpu_hash(Stream *stream, const HashSweep *sweep);
-Status cuda_hash(Stream *stream, const HashSweep *sweep);

@@ -1,11 +1,10 @@
-// A pass: one sweep over positions 0 .. length - 1, and all that a back end does besides partitions and binning.
+// A pass: one sweep over positions 0 .. length - 1. It is most of what a back end does; backend.h has the rest.
 //
 // At each position it runs a program, and hands some of the values to a sink. One scan may stand in
 // the program: earlier instructions feed it, and STEP_SCANNED reads it. A pass's shape says what to compute, and may
 // be compiled; its arguments (lengths, addresses, scalars) never are.
 #pragma once
 
-#include "plan/binned.h"
 #include "plan/program.h"
 
 enum { MAX_IN_PLACE_LAG = 32 };
@@ -184,17 +183,3 @@ typedef enum {
   TIER_COMPILED,    // waits for the compiler
   TIER_INTERPRETED, // unless the pass is beyond the interpreter
 } Tier;
-
-// The contract of a back end.
-typedef struct {
-  // Queues the pass, which the caller may then drop; the caller also orders and keeps its buffers. `outcome` is a
-  // mailbox if the pass has checks or an outcome, else NULL. If this fails, only a fresh table has been touched.
-  Status (*launch)(Stream *stream, const Pass *pass, Outcome *outcome, Tier tier);
-  // For a scan of that many columns, of which the widest has that size. NULL if it has no windows.
-  int (*widest_window)(const Device *device, int columns, int size);
-  // The piece that suits such walks over that many elements, or 0 if a scan with heads does better.
-  int (*choose_piece)(const Walks *walks, int64_t length, bool serial);
-  const BinnedMethods *binned; // or NULL
-  bool scatters_in_order;
-  bool deals; // a table is quickest in shared memory, and rows can be dealt to make it fit
-} Backend;

@@ -12,7 +12,8 @@ typedef struct {
   int base;
 } IndexedSearch;
 
-// Whether it is quicker than a search within a pass.
-bool cuda_search_suits(const Device *device, int64_t sorted, int64_t values);
-// Queues it, on the terms of a partition.
-Status cuda_search(Stream *stream, const IndexedSearch *search);
+typedef struct {
+  // Whether it is quicker than a search within a pass.
+  bool (*suits)(const Device *device, int64_t sorted, int64_t values);
+  Status (*search)(Stream *stream, const IndexedSearch *search);
+} Searcher;

@@ -44,11 +44,8 @@ typedef struct {
   bool (*is_short)(const Device *device, int64_t length, int64_t width);
   // Of the regions, this reads only the types.
   SortPlan (*plan)(const Device *device, const Sort *sort);
-  // Queues it, on the terms of a pass; but one that fails may have written to its outputs.
   Status (*take_step)(Stream *stream, const Sort *sort);
 } Sorter;
-
-extern const Sorter *const cpu_sorter, *const cuda_sorter;
 
 // Each digit starts at the lowest varying bit that the earlier ones leave.
 static inline Bits digits_after(Bits varying, int digits) {

@@ -23,7 +23,3 @@ typedef struct {
 void tiling_choose(Tiling *tiling, const Strides *strides, int room);
 // Whether a pass that fetched the elements in order would use little of each cache line.
 bool strides_are_far(const Strides *strides, int size);
-
-// These queue it, on the terms of a partition.
-Status cpu_transpose(Stream *stream, const Transpose *transpose);
-Status cuda_transpose(Stream *stream, const Transpose *transpose);
