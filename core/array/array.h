@@ -75,9 +75,7 @@ typedef struct {
 void array_geometry(const Array *array, Geometry *geometry);
 // Of the array's storage, which has all those elements. It is read-only unless they are plainly distinct.
 Status array_strided_view(Array *array, const Geometry *geometry, Array **view);
-// Element k is the array's element first + k * step. All of those exist. Fails unless the array is evenly spaced.
-Status array_view(Array *array, int64_t first, int64_t step, int64_t length, Array **view);
-// Likewise. The shape holds as many elements as the array.
+// The shape holds as many elements as the array. Fails unless those are evenly spaced.
 Status array_reshape(Array *array, const Shape *shape, Array **view);
 
 // Positions and axes are a script's: they count from 1, or if negative, from the end.

@@ -265,7 +265,7 @@ static Status allocate_outputs(Evaluator *evaluator, Goal *goal, Pass *pass) {
   return STATUS_OK;
 }
 
-static Status carry_out(Evaluator *evaluator, Goal *goal, Plan *plan, Bits *reduced, bool *again) {
+static Status run_own_pass(Evaluator *evaluator, Goal *goal, Plan *plan, Bits *reduced, bool *again) {
   if (plan->pass.sink.kind == SINK_NONE && !plan->pass.check_count) return STATUS_OK;
   if (evaluator->unasked && pass_loops(&plan->pass)) return FAIL(STATUS_FAULT, "a loop might not end");
   if (evaluator->unasked && plan->pass.check_count && evaluator->call->recording)
@@ -276,17 +276,6 @@ static Status carry_out(Evaluator *evaluator, Goal *goal, Plan *plan, Bits *redu
   return done ? STATUS_OK : run(evaluator, goal, plan, reduced, again);
 }
 
-static Status pursue(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect *prospect);
-
-static Status check_and_pursue(Evaluator *evaluator, Goal *goal, Bits *reduced) {
-  goal->checks = CHECKS_ONLY;
-  Status status = pursue(evaluator, goal, NULL, NULL);
-  goal->checks = CHECKS_DONE;
-  if (!status) status = pursue(evaluator, goal, reduced, NULL);
-  goal->checks = CHECKS_TOO;
-  return status;
-}
-
 // Stores one prerequisite, or if there is none, deals with the goal's own pass and sets *done.
 static Status advance(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect *prospect, bool *done) {
   Plan *plan;
@@ -294,13 +283,13 @@ static Status advance(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect 
   Expr *first = plan->store_first;
   bool by_choice = plan->by_choice, unasked = plan->unasked, again = false;
   bool runs = !first && !prospect, checks_first = runs && needs_checking_pass(goal, &plan->pass);
-  Status status = runs && !checks_first ? carry_out(evaluator, goal, plan, reduced, &again) : STATUS_OK;
+  Status status = runs && !checks_first ? run_own_pass(evaluator, goal, plan, reduced, &again) : STATUS_OK;
   if (!first && prospect)
     *prospect = (Prospect){plan->pass.check_count > 0, pass_is_safe_in_place(&plan->pass, goal->distinct),
                            pass_loops(&plan->pass)};
   plan_release(plan);
   *done = !first && !again;
-  if (checks_first) return check_and_pursue(evaluator, goal, reduced);
+  if (checks_first) return evaluate_checked(evaluator, goal, reduced);
   if (!first) return again ? STATUS_OK : status;
   status = (unasked ? evaluate_store_unasked : evaluate_store)(evaluator, first);
   expr_release(first);
@@ -310,25 +299,38 @@ static Status advance(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect 
   return STATUS_OK;
 }
 
-static Status pursue(Evaluator *evaluator, Goal *goal, Bits *reduced, Prospect *prospect) {
-  for (bool done = false; !done;) TRY(advance(evaluator, goal, reduced, prospect, &done));
-  return STATUS_OK;
-}
-
 Status evaluate(Evaluator *evaluator, Goal *goal, Bits *reduced) {
   if (goal->length == 0) return STATUS_OK;
-  TRY(pursue(evaluator, goal, reduced, NULL));
+  for (bool done = false; !done;) TRY(advance(evaluator, goal, reduced, NULL, &done));
   plan_note_reached(goal, &evaluator->policy);
   return STATUS_OK;
 }
 
-Status evaluate_prerequisites(Evaluator *evaluator, Goal *goal, Prospect *prospect) {
-  return pursue(evaluator, goal, NULL, prospect);
+Status evaluate_checked(Evaluator *evaluator, Goal *goal, Bits *reduced) {
+  goal->checks = CHECKS_ONLY;
+  Status status = evaluate(evaluator, goal, NULL);
+  goal->checks = CHECKS_DONE;
+  if (!status) status = evaluate(evaluator, goal, reduced);
+  goal->checks = CHECKS_TOO;
+  return status;
 }
 
-void goal_store_packed(Goal *goal, Expr *value, int64_t length, Buffer *buffer) {
-  goal_start(goal, SINK_STORE, length, value);
-  goal->outputs[0] = region_packed(buffer, value->type, length);
+Status evaluate_prerequisites(Evaluator *evaluator, Goal *goal, Prospect *prospect) {
+  for (bool done = false; !done;) TRY(advance(evaluator, goal, NULL, prospect, &done));
+  return STATUS_OK;
+}
+
+void evaluate_columns(Evaluator *evaluator, Builder *b, Expr **columns, int count, int64_t length, int64_t stored) {
+  Goal goal;
+  goal_start(&goal, SINK_STORE, length, NULL);
+  goal.count = count;
+  for (int k = 0; k < count; k++) {
+    goal.values[k] = columns[k];
+    goal.outputs[k] = region_packed(NULL, columns[k]->type, stored);
+    if (length == 0 && !b->status) b->status = evaluator_allocate(evaluator, DTYPE_U8, 0, &goal.outputs[k].buffer);
+  }
+  if (!b->status) b->status = evaluate(evaluator, &goal, NULL);
+  for (int k = 0; k < count; k++) columns[k] = build_unclaimed(b, goal.outputs[k].buffer, columns[k]->type, stored);
 }
 
 static Status fill_new_buffer(Evaluator *evaluator, Expr *expr, bool storing, Buffer **buffer) {

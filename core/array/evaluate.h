@@ -3,7 +3,6 @@
 
 #include "array/array.h"
 #include "device/device.h"
-#include "expr/builder.h"
 #include "plan/backend.h"
 #include "plan/plan.h"
 
@@ -26,6 +25,8 @@ Status evaluator_allocate(Evaluator *evaluator, Dtype type, int64_t length, Buff
 // as possible, so that a chain of prerequisites holds two at a time. A goal is waited for if it can fault, or if the
 // host takes its outcome.
 Status evaluate(Evaluator *evaluator, Goal *goal, Bits *reduced);
+// Likewise, but the checks take a pass of their own first, so that a fault leaves the outputs as they were.
+Status evaluate_checked(Evaluator *evaluator, Goal *goal, Bits *reduced);
 
 // What some work reads and writes. A region may lack a buffer.
 typedef struct {
@@ -52,14 +53,14 @@ Status evaluate_store(Evaluator *evaluator, Expr *result);
 Status evaluate_store_unasked(Evaluator *evaluator, Expr *result);
 // Into new memory, packed. A new reference.
 Status evaluate_to_buffer(Evaluator *evaluator, Expr *expr, Buffer **buffer);
+// Replaces each column by a load of new memory, in one pass of that length. It stores as many elements, unless it
+// totals walks. A failure goes to the builder.
+void evaluate_columns(Evaluator *evaluator, Builder *b, Expr **columns, int count, int64_t length, int64_t stored);
 Status evaluate_to_host(Evaluator *evaluator, Expr *expr, void *elements);
 // Without a pass. False unless the recipe holds only constants and operators, and has no fault.
 bool evaluate_constant(const Expr *expr, Bits *value);
 // Stores operands until a new result is within the limits of a recipe.
 Status evaluate_excess(Evaluator *evaluator, Expr *result);
-
-// Makes the goal store its one value, packed, at the start of a buffer.
-void goal_store_packed(Goal *goal, Expr *value, int64_t length, Buffer *buffer);
 
 // ---- Packed elements, for work other than passes. Such a region is pinned, or after a failure has no buffer ----
 

@@ -110,9 +110,7 @@ Status array_for_host(Call *call, Array *array, Array **shown) {
   }
   Operation o;
   Term dates;
-  operation_start(&o, call, NULL);
-  operation_reads_input(&o, array, &dates);
-  TRY(operation_open(&o));
+  TRY(operation_open_input(&o, call, array, &dates));
   TRY(operation_deliver(&o, &(Term){.expr = operation_store(&o, date_to_seconds(&o.builder, dates))}, shown));
   (*shown)->read_only = (*shown)->is_copy = true;
   return STATUS_OK;

@@ -254,6 +254,12 @@ Status operation_open(Operation *o) {
   return b->status ? operation_close(o) : STATUS_OK;
 }
 
+Status operation_open_input(Operation *o, Call *call, Array *array, Term *term) {
+  operation_start(o, call, NULL);
+  operation_reads_input(o, array, term);
+  return operation_open(o);
+}
+
 // ---- Checks ----
 
 void operation_expect_length(Operation *o, const char *what, Term term, int64_t length) {
@@ -316,11 +322,24 @@ bool operation_can_fault(Operation *o, Expr *x, int64_t length) {
   return prospect.can_fault;
 }
 
-Expr *operation_outcome(Operation *o, Goal *goal) {
-  enum { WORDS = sizeof(Outcome) / sizeof(Bits), FIRST = offsetof(Outcome, reduced) / sizeof(Bits) };
+Expr *operation_allocate(Operation *o, Dtype type, int64_t length) {
   Builder *b = &o->builder;
-  if (!b->status) b->status = evaluator_allocate(&o->evaluator, DTYPE_U64, WORDS, &goal->outcome);
-  return build_view(b, build_unclaimed(b, goal->outcome, DTYPE_U64, WORDS), FIRST, 1, MAX_COLUMNS);
+  Buffer *buffer = NULL;
+  if (!b->status) b->status = evaluator_allocate(&o->evaluator, type, length, &buffer);
+  return build_unclaimed(b, buffer, type, length);
+}
+
+// Each value is read in its own type, which spares a short call two casts.
+void operation_outcome(Operation *o, Goal *goal, Expr **values) {
+  Builder *b = &o->builder;
+  if (!b->status) b->status = evaluator_allocate(&o->evaluator, DTYPE_U8, sizeof(Outcome), &goal->outcome);
+  for (int k = 0; k < (goal->kind == SINK_REDUCE ? goal->count : 1); k++) {
+    Dtype type = goal->kind == SINK_REDUCE ? goal->values[k]->type : DTYPE_I64;
+    int64_t size = dtype_size(type), offset = (int64_t)(offsetof(Outcome, reduced) + (size_t)k * sizeof(Bits));
+    Region all = region_packed(goal->outcome, type, (int64_t)sizeof(Outcome) / size);
+    values[k] = build_view(b, build_load(b, all), offset / size, 1, 1);
+  }
+  buffer_release(goal->outcome);
 }
 
 Expr *operation_store(Operation *o, Expr *x) {
@@ -332,31 +351,25 @@ Expr *operation_store(Operation *o, Expr *x) {
   return result;
 }
 
+Expr *operation_gather(Operation *o, Expr *x, Expr *index) {
+  return operation_store(o, build_take(&o->builder, x, index, NULL, NULL));
+}
+
 void operation_store_columns(Operation *o, Expr **columns, int count, int64_t length) {
-  Builder *b = &o->builder;
-  Goal goal;
-  goal_start(&goal, SINK_STORE, length, NULL);
-  goal.count = count;
-  for (int k = 0; k < count; k++) {
-    goal.values[k] = columns[k];
-    goal.outputs[k] = region_packed(NULL, columns[k]->type, length);
-    if (length == 0 && !b->status) b->status = evaluator_allocate(&o->evaluator, DTYPE_U8, 0, &goal.outputs[k].buffer);
-  }
-  operation_run(o, &goal, NULL);
-  for (int k = 0; k < count; k++) columns[k] = build_unclaimed(b, goal.outputs[k].buffer, columns[k]->type, length);
+  evaluate_columns(&o->evaluator, &o->builder, columns, count, length, length);
 }
 
 void operation_reduce(Operation *o, const Operator *ops, Expr *const *columns, int count, Bits *results) {
   Goal goal;
-  goal_start(&goal, SINK_REDUCE, columns[0]->length, NULL);
-  goal.count = count;
-  for (int k = 0; k < count; k++) {
-    goal.values[k] = columns[k];
-    goal.combined[k] = build_combination(&o->builder, ops[k], columns[k]->type, k, count);
-    operator_identity(ops[k], columns[k]->type, &goal.identities[k]);
-    results[k] = goal.identities[k];
-  }
+  goal_reduce(&goal, &o->builder, ops, columns, count);
+  for (int k = 0; k < count; k++) results[k] = goal.identities[k];
   operation_run(o, &goal, results);
+}
+
+Bits operation_total(Operation *o, Operator op, Expr *x) {
+  Bits total;
+  operation_reduce(o, &op, &x, 1, &total);
+  return total;
 }
 
 void *operation_scratch(Operation *o, size_t bytes) {
@@ -384,10 +397,10 @@ Bits operation_element(Operation *o, Expr *x, int64_t index) {
 
 Expr *operation_upload(Operation *o, Dtype type, int64_t length, const void *elements) {
   Builder *b = &o->builder;
-  Buffer *buffer = NULL;
-  if (!b->status) b->status = evaluator_allocate(&o->evaluator, type, length, &buffer);
+  Expr *memory = operation_allocate(o, type, length);
+  Buffer *buffer = memory->load.region.buffer;
   if (!b->status && length) b->status = buffer_upload(buffer, 0, elements, buffer_bytes(buffer), o->evaluator.stream);
-  return build_unclaimed(b, buffer, type, length);
+  return memory;
 }
 
 Facts *operation_new_facts(Operation *o) { return builder_hold(&o->builder, facts_create(), release_facts); }

@@ -62,6 +62,8 @@ void operation_reads_broadcast(Operation *o, const Operand *operands, int count,
 void operation_reads_into(Operation *o, Operand operand, const Shape *shape, Term *term);
 // If it fails, nothing is left to close.
 Status operation_open(Operation *o);
+// Starts and opens one that has only that input.
+Status operation_open_input(Operation *o, Call *call, Array *array, Term *term);
 
 // ---- Shapes, at any time before the targets are checked ----
 
@@ -96,16 +98,30 @@ static inline bool method_succeeds(Operation *o, Status status) {
   if (!o->builder.status && !call_lacks_memory(o->call, status)) o->builder.status = status;
   return !status;
 }
+// If the method that began at that node has only lacked memory, forgets the failure and what it made.
+static inline bool method_backs_out(Operation *o, const Expr *since) {
+  if (!call_lacks_memory(o->call, o->builder.status)) return false;
+  o->builder.status = STATUS_OK;
+  builder_trim(&o->builder, since, NULL, 0);
+  return true;
+}
 // Whether working out that many elements of x can fault. Stores what that pass would need first.
 bool operation_can_fault(Operation *o, Expr *x, int64_t length);
-// Makes a goal leave its outcome on the device, so that nothing waits for it. Gives the values there, as u64.
-Expr *operation_outcome(Operation *o, Goal *goal);
+// A load of new memory, which the caller fills by its region.
+Expr *operation_allocate(Operation *o, Dtype type, int64_t length);
+// Makes a goal leave its outcome on the device, so that nothing waits for it. Gives a load of one element for each
+// value of a reduction, or for the i64 count of a compaction.
+void operation_outcome(Operation *o, Goal *goal, Expr **values);
 // A load of the values.
 Expr *operation_store(Operation *o, Expr *x);
+// Likewise of x[index], for indices in range.
+Expr *operation_gather(Operation *o, Expr *x, Expr *index);
 // Replaces each by a load of new memory, in one pass.
 void operation_store_columns(Operation *o, Expr **columns, int count, int64_t length);
 // Each column by its operator, which commutes, in one pass. Waits.
 void operation_reduce(Operation *o, const Operator *ops, Expr *const *columns, int count, Bits *results);
+// Likewise for one.
+Bits operation_total(Operation *o, Operator op, Expr *x);
 // Host memory, or NULL after a failure.
 void *operation_scratch(Operation *o, size_t bytes);
 void *operation_download(Operation *o, Expr *x);

@@ -50,14 +50,6 @@ Status array_create(Device *device, const HostArray *form, Expr *recipe, Buffer 
   return STATUS_OK;
 }
 
-Status array_lay_shape(const Shape *shape, Array **array) {
-  if (!shape || shape->rank == 1) return STATUS_OK;
-  Array *plain = *array;
-  Status status = array_reshape(plain, shape, array);
-  array_release(plain);
-  return status;
-}
-
 void array_shape(const Array *array, Shape *shape) {
   shape->rank = array->rank;
   for (int axis = 0; axis < array->rank; axis++)

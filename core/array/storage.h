@@ -51,8 +51,6 @@ Status storage_view(Storage *storage, int64_t first, int64_t step, int64_t lengt
                     const Strides *uneven, Array **view);
 // Of a recipe or else a buffer. It takes its own references, to the labels too.
 Status array_create(Device *device, const HostArray *form, Expr *recipe, Buffer *buffer, Array **array);
-// Gives a new array the shape, if there is one, or else releases it.
-Status array_lay_shape(const Shape *shape, Array **array);
 // The whole of an exposed buffer, in the storage that it has, or else in a new one.
 Status array_of_exposed(Device *device, Buffer *buffer, Dtype type, Array **array);
 Status array_check_writable(const Array *array);
@@ -102,3 +100,5 @@ void pages_drop(Storage *storage);
 Status write_goal(Evaluator *evaluator, Builder *builder, Array *const *targets, Goal *goal);
 // For elements of a storage with a buffer, which the caller writes before any recipe reads the storage again.
 Status write_make_way(Evaluator *evaluator, Region written);
+// Stores the target, and makes way for all from its first element to its last. *written is then its region.
+Status write_prepare(Evaluator *evaluator, Array *target, Region *written);

@@ -14,11 +14,11 @@ Status array_from_host(Call *call, Device *device, const HostArray *host, Array 
   operation_start(&o, call, NULL);
   o.device = device;
   o.length = host->length;
+  if (host->shape) operation_set_shape(&o, host->shape);
   TRY(operation_open(&o));
   Dtype sent = host->type == DTYPE_BOOL && !holds_only_bits(host->elements, o.length) ? DTYPE_U8 : host->type;
   Expr *values = build_cast(&o.builder, operation_upload(&o, sent, o.length, host->elements), host->type);
-  TRY(operation_deliver(&o, &(Term){values, .kind = host->kind}, result));
-  return array_lay_shape(host->shape, result);
+  return operation_deliver(&o, &(Term){values, .kind = host->kind}, result);
 }
 
 Status array_to_host(Call *call, Array *array, void *elements, Kind *kind) {
@@ -65,9 +65,7 @@ Status array_to_device(Call *call, Array *array, Device *device, Array **result)
   Operation o;
   Builder *b = &o.builder;
   Term values;
-  operation_start(&o, call, NULL);
-  operation_reads_input(&o, array, &values);
-  TRY(operation_open(&o));
+  TRY(operation_open_input(&o, call, array, &values));
   if (device == o.device) return operation_deliver(&o, &values, result);
   Evaluator there;
   Buffer *buffer = NULL;

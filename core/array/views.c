@@ -45,25 +45,19 @@ Status array_strided_view(Array *array, const Geometry *geometry, Array **view) 
   return STATUS_OK;
 }
 
-static Status check_even(const Array *array) {
-  if (!array->uneven) return STATUS_OK;
-  return FAIL(STATUS_INVALID,
-              "the view's elements are not evenly spaced, so it cannot be taken as flat; use :copy() first");
-}
-
-Status array_view(Array *array, int64_t first, int64_t step, int64_t length, Array **view) {
-  TRY(check_even(array));
-  TRY(storage_view(array->storage, length ? array->first + first * array->step : 0, length > 1 ? step * array->step : 1,
-                   length, NULL, NULL, view));
+// Element k is the array's element first + k * step. All of those exist.
+static Status flat_view(Array *array, int64_t first, int64_t step, int64_t length, const Shape *shape, Array **view) {
+  if (array->uneven)
+    return FAIL(STATUS_INVALID,
+                "the view's elements are not evenly spaced, so it cannot be taken as flat; use :copy() first");
+  TRY(storage_view(array->storage, array_element(array, first), length > 1 ? step * array->step : 1, length, shape,
+                   NULL, view));
   (*view)->read_only = array->read_only;
   return STATUS_OK;
 }
 
 Status array_reshape(Array *array, const Shape *shape, Array **view) {
-  TRY(check_even(array));
-  TRY(storage_view(array->storage, array->first, array->step, array->length, shape, NULL, view));
-  (*view)->read_only = array->read_only;
-  return STATUS_OK;
+  return flat_view(array, 0, 1, array->length, shape, view);
 }
 
 Status shape_find_axis(const Shape *shape, int64_t given, int *axis) {
@@ -89,7 +83,7 @@ Status array_slice(Array *array, const Slice *slice, Array **view) {
   if (slice->step == 0) return FAIL(STATUS_INVALID, "the step must not be 0");
   if (!slice->axis.kind) {
     count = resolve(slice, array->length, &first);
-    return array_view(array, first, slice->step, count, view);
+    return flat_view(array, first, slice->step, count, NULL, view);
   }
   Geometry g;
   int axis;

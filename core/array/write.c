@@ -130,11 +130,7 @@ static Status spare_readers(Write *w, int k, bool in_place) {
 
 // Replaces the goal's values by loads of new memory.
 static Status store_values(Evaluator *evaluator, Builder *b, Goal *goal) {
-  Goal apart = *goal;
-  for (int k = 0; k < goal->count; k++) apart.outputs[k] = (Region){NULL, goal->values[k]->type, 0, 1, 0, goal->length};
-  b->status = evaluate(evaluator, &apart, NULL);
-  for (int k = 0; k < goal->count; k++)
-    goal->values[k] = build_unclaimed(b, apart.outputs[k].buffer, apart.outputs[k].type, goal->length);
+  evaluate_columns(evaluator, b, goal->values, goal->count, goal->length, goal->length);
   return b->status;
 }
 
@@ -168,12 +164,8 @@ static Status write_passes(Write *w) {
     if (prospect.loops && !w->fresh[k] && may_replace(w, k)) ask_for_fresh_buffer(w, k);
     if (!w->fresh[k]) TRY(spare_readers(w, k, prospect.safe_in_place));
   }
-  if (prospect.can_fault && w->fresh_count < goal->count) {
-    goal->checks = CHECKS_ONLY;
-    TRY(evaluate(w->evaluator, goal, NULL));
-    goal->checks = CHECKS_DONE;
-  }
-  return evaluate(w->evaluator, goal, NULL);
+  bool could_spoil = prospect.can_fault && w->fresh_count < goal->count;
+  return could_spoil ? evaluate_checked(w->evaluator, goal, NULL) : evaluate(w->evaluator, goal, NULL);
 }
 
 static Status write_evenly(Evaluator *evaluator, Builder *builder, Array *const *targets, Goal *goal) {
@@ -218,9 +210,8 @@ static Status place(Builder *b, Array *target, Expr *values, Placing *placing) {
 }
 
 static void aim(Goal *goal, const Placing *placing, int64_t length) {
-  goal_start(goal, placing->index ? SINK_SCATTER : SINK_STORE, length, placing->values);
-  goal->index = placing->index;
-  goal->op = placing->index ? OP_LAST : OP_NONE;
+  goal_start(goal, SINK_STORE, length, placing->values);
+  if (placing->index) goal_scatter(goal, OP_LAST, placing->values, placing->index, NULL);
   goal->distinct = true;
 }
 
@@ -288,6 +279,15 @@ Status write_make_way(Evaluator *evaluator, Region written) {
   Overwrite overwrite = {.written = written};
   Readers readers = survey(evaluator, &overwrite);
   return clear_the_way(evaluator, &overwrite, &readers);
+}
+
+Status write_prepare(Evaluator *evaluator, Array *target, Region *written) {
+  Storage *storage = target->storage;
+  int64_t least, greatest;
+  TRY(storage_materialise(storage, evaluator));
+  *written = array_region(target);
+  region_span(written, &least, &greatest);
+  return write_make_way(evaluator, (Region){storage->buffer, storage->type, least, 1, 0, greatest - least + 1});
 }
 
 // A reader that cannot be stored keeps the buffer, and raises its fault when it is used.

@@ -52,20 +52,22 @@ static Expr *join_lazily(Operation *o, const Term *parts, int count, int64_t row
 
 static Expr *join_at_once(Operation *o, const Term *parts, int count, int64_t rows) {
   Builder *b = &o->builder;
-  Region place = {NULL, parts[0].expr->type, .stride = 1};
-  b->status = evaluator_allocate(&o->evaluator, place.type, o->length, &place.buffer);
+  Expr *joined = operation_allocate(o, parts[0].expr->type, o->length);
+  Region place = joined->load.region;
   for (int k = 0; k < count; k++) {
     Goal goal;
-    int64_t extents[] = {rows, parts[k].expr->length / rows}, strides[] = {o->length / rows, 1};
+    Expr *part = parts[k].expr;
+    int64_t extents[] = {rows, part->length / rows}, strides[] = {o->length / rows, 1};
     place.end = (rows - 1) * strides[0] + extents[1];
-    goal_start(&goal, rows > 1 ? SINK_SCATTER : SINK_STORE, parts[k].expr->length, parts[k].expr);
-    if (rows > 1) goal.index = build_strided(b, build_index(b, place.end), 0, 2, extents, strides);
-    if (rows > 1) goal.op = OP_LAST;
+    if (rows > 1)
+      goal_scatter(&goal, OP_LAST, part, build_strided(b, build_index(b, place.end), 0, 2, extents, strides), NULL);
+    else
+      goal_start(&goal, SINK_STORE, part->length, part);
     goal.outputs[0] = place;
     operation_run(o, &goal, NULL);
     place.offset += extents[1];
   }
-  return build_unclaimed(b, place.buffer, place.type, o->length);
+  return joined;
 }
 
 // Gives the results their shape. Returns the number of rows, which the axes before that one make.

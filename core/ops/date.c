@@ -27,9 +27,7 @@ static Term read_labels(Operation *o, Term text, const Zone *zone) {
 Status array_to_dates(Call *call, Array *x, const Zone *zone, Array **result) {
   Operation o;
   Term given;
-  operation_start(&o, call, NULL);
-  operation_reads_input(&o, x, &given);
-  TRY(operation_open(&o));
+  TRY(operation_open_input(&o, call, x, &given));
   if (given.expr->type == DTYPE_BOOL) REFUSE(&o, "the input must hold seconds or text, not bool");
   if (zone && given.kind.name != KIND_TEXT && o.length > 0)
     REFUSE(&o, "a zone says how to read text, but %ss are instants already; date, truncate and write_csv take one",
@@ -41,9 +39,7 @@ Status array_to_dates(Call *call, Array *x, const Zone *zone, Array **result) {
 Status array_reinterpret(Call *call, Array *x, Kind kind, Kind *before, Array **result) {
   Operation o;
   Term given;
-  operation_start(&o, call, NULL);
-  operation_reads_input(&o, x, &given);
-  TRY(operation_open(&o));
+  TRY(operation_open_input(&o, call, x, &given));
   if (given.expr->type != DTYPE_I64) REFUSE(&o, "the input must hold dates or their ticks");
   *before = given.kind;
   return operation_deliver(&o, &(Term){given.expr, .kind = kind}, result);
@@ -139,9 +135,7 @@ Status array_date_part(Call *call, Array *x, DatePart part, const Zone *zone, Ar
   Operation o;
   Builder *b = &o.builder;
   Term given;
-  operation_start(&o, call, NULL);
-  operation_reads_input(&o, x, &given);
-  TRY(operation_open(&o));
+  TRY(operation_open_input(&o, call, x, &given));
   if (given.kind.name == KIND_TEXT) text_refuse(&o, given, "the input");
   Expr *seconds = given.expr, *known = given.kind.gaps ? build_not(b, kinds_missing(b, given)) : NULL;
   if (seconds->type == DTYPE_BOOL) REFUSE(&o, "the input must hold seconds, not bool");
@@ -219,9 +213,7 @@ Status array_truncate(Call *call, Array *x, DateUnit unit, double seconds, const
   Operation o;
   Builder *b = &o.builder;
   Term given;
-  operation_start(&o, call, NULL);
-  operation_reads_input(&o, x, &given);
-  TRY(operation_open(&o));
+  TRY(operation_open_input(&o, call, x, &given));
   Width width = read_width(&o, unit, seconds);
   if (given.expr->type == DTYPE_BOOL) REFUSE(&o, "the input must hold dates or seconds, not bool");
   if (given.kind.name == KIND_TEXT) text_refuse(&o, given, "the input");

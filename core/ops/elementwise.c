@@ -197,9 +197,7 @@ Status array_assign(Call *call, Array *target, Operand source) {
 }
 
 static Status close_with_all(Operation *o, Expr *mask, bool *all) {
-  Bits found;
-  operation_reduce(o, (Operator[]){OP_AND}, (Expr *[]){build_sized(&o->builder, mask, o->length)}, 1, &found);
-  *all = found != 0;
+  *all = operation_total(o, OP_AND, build_sized(&o->builder, mask, o->length));
   return operation_close(o);
 }
 

@@ -53,17 +53,11 @@ static Expr *build_sample(const ExactSum *sum) {
 static void guess_scale(ExactSum *sum) {
   enum { USUAL_SCALE = 1023 + 32, LEAST_HEADROOM = 4, SAFE_ROOM = 24 };
   Operator ops[SCALE_MEASURES];
-  Builder *b = &sum->o->builder;
-  Expr *sample = build_sample(sum);
+  Expr *measures[SCALE_MEASURES];
   Goal goal;
-  goal_start(&goal, SINK_REDUCE, sample->length, NULL);
-  goal.count = SCALE_MEASURES;
+  exact_sum_measure(&sum->o->builder, build_sample(sum), ops, measures);
+  goal_reduce(&goal, &sum->o->builder, ops, measures, SCALE_MEASURES);
   goal.checks = CHECKS_DONE;
-  exact_sum_measure(b, sample, ops, goal.values);
-  for (int k = 0; k < SCALE_MEASURES; k++) {
-    goal.combined[k] = build_combination(b, ops[k], DTYPE_U32, k, SCALE_MEASURES);
-    operator_identity(ops[k], DTYPE_U32, &goal.identities[k]);
-  }
   Bits found[SCALE_MEASURES] = {0};
   operation_run(sum->o, &goal, found);
   bool is_blank = found[GREATEST] > NO_FIELD + WIDE_SCALE;
@@ -185,9 +179,7 @@ static bool cuts_could_show(const ExactSum *sum) {
                        encode_cut(b, &(Column){.cell = DTYPE_I64, .parameter = factor_of(sum)}, sum->start));
   Expr *differ = build_apply(b, OP_NE, build_rounded(sum, apply_integer(b, OP_MUL, cuts, -2)),
                              build_rounded(sum, apply_integer(b, OP_MUL, cuts, 2)));
-  Bits any;
-  operation_reduce(sum->o, (Operator[]){OP_OR}, &differ, 1, &any);
-  return any;
+  return operation_total(sum->o, OP_OR, differ);
 }
 
 void exact_sum_take(ExactSum *sum, const Column *columns, int count) {

@@ -6,16 +6,10 @@
 #include "ops/order.h"
 #include "ops/parts.h"
 
-static Status open_generator(Operation *o, Call *call, int64_t length) {
-  if (length > MAX_LENGTH) return FAIL(STATUS_INVALID, "the length is outside 0..2^48");
+static Status open_generator(Operation *o, Call *call, const Shape *shape) {
   operation_start(o, call, NULL);
-  o->length = length;
-  return operation_open(o);
-}
-
-static Status deliver_shaped(Operation *o, Term values, const Shape *shape, Array **result) {
-  TRY(operation_deliver(o, &values, result));
-  return array_lay_shape(shape, result);
+  operation_set_shape(o, shape);
+  return o->length > MAX_LENGTH ? FAIL(STATUS_INVALID, "the length is outside 0..2^48") : operation_open(o);
 }
 
 static Expr *build_real(Builder *b, Dtype type, double value) { return build_scalar(b, type, scalar_float(value)); }
@@ -29,11 +23,11 @@ static Expr *build_scaled(Builder *b, Expr *x, Scalar first, Scalar step) {
 Status array_full(Call *call, const Shape *shape, Scalar value, Dtype type, Array **result) {
   Operation o;
   Term term = {.scalar = value};
-  TRY(open_generator(&o, call, shape_length(shape)));
+  TRY(open_generator(&o, call, shape));
   if (value.kind == SCALAR_STRING && type) REFUSE(&o, "text takes no dtype");
   kinds_unify(&o, &term, 1, FOR_MOVING);
   term.expr = typed_cast(&o.builder, term, type ? type : term_type(term));
-  return deliver_shaped(&o, term, shape, result);
+  return operation_deliver(&o, &term, result);
 }
 
 // ---- Ranges. A length that is too large to count comes out as INT64_MAX. ----
@@ -72,7 +66,7 @@ Status array_range(Call *call, Scalar first, Scalar last, Scalar step, Dtype typ
 
   Operation o;
   Builder *b = &o.builder;
-  TRY(open_generator(&o, call, length));
+  TRY(open_generator(&o, call, &(Shape){1, {length}}));
   Expr *values = build_scaled(b, build_cast(b, build_index(b, length), whole ? DTYPE_I64 : DTYPE_F64), first, step);
   if (type && !dtype_is_float(type) && length) {
     // These fail unless every element fits.
@@ -165,7 +159,7 @@ Status array_random(Call *call, const Shape *shape, const RandomOptions *options
 
   Operation o;
   Builder *b = &o.builder;
-  TRY(open_generator(&o, call, length));
+  TRY(open_generator(&o, call, shape));
   uint64_t key = options->seed + options->draw * DRAW_SPACING;
   Expr *bits = build_random_bits(b, length, key, 0), *values;
   if (options->normal)
@@ -174,5 +168,5 @@ Status array_random(Call *call, const Shape *shape, const RandomOptions *options
     values = build_random_integers(b, bits, options, type);
   else
     values = build_random_floats(b, bits, options, type);
-  return deliver_shaped(&o, term_of(values), shape, result);
+  return operation_deliver(&o, &(Term){.expr = values}, result);
 }

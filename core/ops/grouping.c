@@ -159,10 +159,9 @@ static void settle(Segmentation *s, Expr *witness) {
   }
   Term keys[MAX_KEYS];
   for (int k = 0; k < s->given->count; k++)
-    keys[k] =
-        (Term){operation_store(o, build_take(b, s->terms[k].expr, kept[1], NULL, NULL)), .kind = s->terms[k].kind};
+    keys[k] = (Term){operation_gather(o, s->terms[k].expr, kept[1]), .kind = s->terms[k].kind};
   Expr *order = sort_order(o, keys, s->given->count, false, NULL);
-  slots->of_groups = operation_store(o, build_take(b, kept[0], order, NULL, NULL));
+  slots->of_groups = operation_gather(o, kept[0], order);
 }
 
 static void totals_of_sorted(Segmentation *s, Total *totals, int count, Expr *mask) {

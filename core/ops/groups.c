@@ -35,8 +35,7 @@ static Expr *store_ids(Segmentation *s, Expr *ids) {
 
 // Replaces the keys by each group's.
 static void take_keys(Segmentation *s, Expr *sources) {
-  for (int k = 0; k < s->given->count; k++)
-    s->terms[k].expr = operation_store(s->o, build_take(&s->o->builder, s->terms[k].expr, sources, NULL, NULL));
+  for (int k = 0; k < s->given->count; k++) s->terms[k].expr = operation_gather(s->o, s->terms[k].expr, sources);
 }
 
 static Status open_keys(Operation *o, Segmentation *s, Call *call, const Segments *by) {

@@ -78,7 +78,7 @@ static Expr *find_starts(Operation *o, Expr *counts) {
 
 // Whole ticks, though 1.001 * 1000 is less than 1001 in floats.
 static Scalar in_ticks(Scalar seconds, int decimals) {
-  double scale = pow(10, decimals), real = seconds.kind == SCALAR_FLOAT ? seconds.real : (double)seconds.integer;
+  double scale = pow(10, decimals), real = scalar_real(seconds);
   if (real * scale >= 0x1.fffp62) return scalar_float(real * scale);
   int64_t whole = seconds.kind == SCALAR_FLOAT ? (int64_t)real : seconds.integer;
   int64_t nanoseconds = llround((real - floor(real)) * 1e9);
@@ -111,7 +111,7 @@ static Expr *find_nearest(Operation *o, Term (*pairs)[2], int exact, Term given,
   // A finer unit may have no room for some dates, and so make them equal.
   Term keys[2] = {exact ? slots_to_sort(b, &m) : (Term){0}, last[RIGHT].kind.name == KIND_DATE ? given : last[RIGHT]};
   Expr *order = sort_order(o, keys + !exact, 1 + !!exact, false, NULL);
-  Expr *sorted = operation_store(o, build_take(b, ordered[RIGHT].expr, order, NULL, NULL));
+  Expr *sorted = operation_gather(o, ordered[RIGHT].expr, order);
   Expr *begin = build_integer(b, DTYPE_I64, 0), *end = build_integer(b, DTYPE_I64, sorted->length), *place;
   if (exact) {
     Expr *starts = build_cast(b, find_starts(o, count_right(o, &m)), DTYPE_I64);
@@ -134,7 +134,7 @@ static Expr *find_nearest(Operation *o, Term (*pairs)[2], int exact, Term given,
 }
 
 static void check_within(Operation *o, Scalar within, MatchRule rule, const Term last[2]) {
-  double limit = within.kind == SCALAR_FLOAT ? within.real : (double)within.integer;
+  double limit = scalar_real(within);
   if (rule == MATCH_EXACT) REFUSE(o, "within needs match = \"before\" or \"after\"");
   if (!(limit >= 0)) REFUSE(o, "within must be at least 0, not %g", limit);
   if (last[LEFT].kind.name == KIND_TEXT || last[RIGHT].kind.name == KIND_TEXT)
@@ -171,10 +171,9 @@ Status array_lookup(Call *call, const KeyColumns *columns, MatchRule rule, Scala
 static void pair_once(Operation *o, const Matching *m, bool keeps_left, Expr *maps[2]) {
   Builder *b = &o->builder;
   Expr *rows = operation_store(o, first_matches(o, m)), *found = apply_integer(b, OP_NE, rows, 0);
-  Bits kept = (Bits)o->length;
+  int64_t kept = keeps_left ? o->length : (int64_t)operation_total(o, OP_ADD, build_cast(b, found, DTYPE_I64));
   maps[RIGHT] = build_cast(b, rows, DTYPE_I64);
-  if (!keeps_left) operation_reduce(o, (Operator[]){OP_ADD}, (Expr *[]){build_cast(b, found, DTYPE_I64)}, 1, &kept);
-  if (kept < (Bits)o->length) o->length = select_columns(o, found, maps, 2, (int64_t)kept, true);
+  if (kept < o->length) o->length = select_columns(o, found, maps, 2, kept, true);
 }
 
 // Each left row is repeated for its matches, which are adjacent among the right rows in the order of their slots.
@@ -182,9 +181,7 @@ static void pair_all(Operation *o, const Matching *m, Expr *counts, bool keeps_l
   Builder *b = &o->builder;
   Expr *matches = build_cast(b, operation_store(o, for_left(b, m, counts)), DTYPE_I64);
   Expr *copies = keeps_left ? apply_integer(b, OP_MAX, matches, 1) : matches;
-  Bits sum;
-  operation_reduce(o, (Operator[]){OP_ADD}, (Expr *[]){build_cast(b, copies, DTYPE_F64)}, 1, &sum);
-  double total = scalar_from_bits(DTYPE_F64, sum).real;
+  double total = scalar_from_bits(DTYPE_F64, operation_total(o, OP_ADD, build_cast(b, copies, DTYPE_F64))).real;
   if (total > (double)MAX_LENGTH) REFUSE(o, "the result would have %.0f rows, which is more than 2^48", total);
   o->length = b->status ? 0 : (int64_t)total;
   operation_expect_room(o, o->length, 2 * sizeof(int64_t));
@@ -203,7 +200,7 @@ static void pair_all(Operation *o, const Matching *m, Expr *counts, bool keeps_l
   Expr *sources = expand_indices(o, copies, o->length);
   Expr *places = build_apply(b, OP_ADD, build_index(b, o->length), build_take(b, shifts, sources, NULL, NULL));
   maps[LEFT] = apply_integer(b, OP_ADD, build_cast(b, sources, DTYPE_I64), 1);
-  maps[RIGHT] = operation_store(o, build_take(b, rows, places, NULL, NULL));
+  maps[RIGHT] = operation_gather(o, rows, places);
 }
 
 Status array_join(Call *call, const KeyColumns *columns, bool keeps_left, Array *results[2]) {
@@ -219,9 +216,7 @@ Status array_join(Call *call, const KeyColumns *columns, bool keeps_left, Array 
   if (has_work(&o, columns)) {
     Matching m = match_rows(&o, (const Term(*)[2])pairs, columns->count, true);
     Expr *counts = count_right(&o, &m);
-    Bits most = 0;
-    operation_reduce(&o, (Operator[]){OP_MAX}, &counts, 1, &most);
-    if (most > 1)
+    if (operation_total(&o, OP_MAX, counts) > 1)
       pair_all(&o, &m, counts, keeps_left, maps);
     else
       pair_once(&o, &m, keeps_left, maps);

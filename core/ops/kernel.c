@@ -92,11 +92,9 @@ static Status queue(Operation *o, Run *run) {
   Region written[MAX_RESULTS];
   int written_count = 0;
   for (int k = 0; k < run->user->count; k++) {
-    const Array *array = run->arguments[k].array;
+    Array *array = run->arguments[k].array;
     if (run->user->parameters[k].use != PARAMETER_WRITTEN || array->length == 0) continue;
-    TRY(storage_materialise(array->storage, &o->evaluator));
-    written[written_count] = array_region(array);
-    TRY(write_make_way(&o->evaluator, written[written_count]));
+    TRY(write_prepare(&o->evaluator, array, &written[written_count]));
     pages_drop(array->storage);
     run->values[k] = address_of(&written[written_count++]);
   }

@@ -87,8 +87,7 @@ static Codes close_range(Builder *b, Codes codes) {
 static Codes rank_by_search(Operation *o, Codes codes) {
   Builder *b = &o->builder;
   Expr *studied = codes.sides[STUDIED];
-  Expr *sorted =
-      operation_store(o, build_take(b, studied, sort_order(o, &(Term){.expr = studied}, 1, false, NULL), NULL, NULL));
+  Expr *sorted = operation_gather(o, studied, sort_order(o, &(Term){.expr = studied}, 1, false, NULL));
   int64_t none = studied->length;
   for (int side = 0; side < 2; side++) {
     Expr *place = build_search(b, sorted, codes.sides[side], false, build_integer(b, DTYPE_I64, 0),

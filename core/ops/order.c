@@ -130,13 +130,11 @@ static int64_t count_top(Operation *recorded, const Groups *groups, int64_t k) {
   Call call = {.device = recorded->device, .stream = recorded->call->stream, .tier = recorded->call->tier};
   Operation o;
   Builder *b = &o.builder;
-  Bits count = 0;
   operation_start(&o, &call, NULL);
   if ((recorded->builder.status = operation_open(&o))) return ANY_LENGTH;
   Expr *firsts = groups_firsts(groups),
        *sizes = build_apply(b, OP_SUB, build_next(b, firsts, groups_length(groups)), firsts);
-  Expr *taken = apply_integer(b, OP_MIN, sizes, k);
-  if (!b->status) operation_reduce(&o, &(Operator){OP_ADD}, &taken, 1, &count);
+  Bits count = operation_total(&o, OP_ADD, apply_integer(b, OP_MIN, sizes, k));
   recorded->builder.status = operation_close(&o);
   return (int64_t)count;
 }

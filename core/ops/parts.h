@@ -64,8 +64,5 @@ Expr *select_uncounted(Operation *o, Expr *mask, Expr **columns, int count, int6
 // named.
 Expr *scatter_to_new(Operation *o, Operator op, Expr *values, const Indices *indices, Expr *start, int64_t extent);
 
-// Stores the target, and gives those who still read it a copy. *written is then its region.
-Status make_way(Evaluator *evaluator, Array *target, Region *written);
-
 // Of a u64, without the division, which would take a scan longer than all its other work.
 Expr *build_is_multiple(Builder *b, Expr *x, uint64_t divisor);

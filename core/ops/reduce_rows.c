@@ -26,13 +26,6 @@ static Row scan_rows(Reduction *r, Row row, Expr *heads) {
   return scanned;
 }
 
-// A value of an outcome on the device, read in its own type, which spares a short call two casts.
-static Expr *load_total(Builder *b, Buffer *outcome, int column, Dtype type) {
-  int64_t size = dtype_size(type), offset = (int64_t)(offsetof(Outcome, reduced) + (size_t)column * sizeof(Bits));
-  Expr *all = build_unclaimed(b, outcome ? buffer_retain(outcome) : NULL, type, (int64_t)sizeof(Outcome) / size);
-  return build_view(b, all, offset / size, 1, 1);
-}
-
 // In one pass, for a fold that commutes. Constants if the host is to have the result, and otherwise one row in memory.
 static Row reduce_in_any_order(Reduction *r, Row row) {
   Operation *o = &r->o;
@@ -53,13 +46,9 @@ static Row reduce_in_any_order(Reduction *r, Row row) {
   goal.without_scan = fold_rounds(f);
   Bits totals[MAX_COLUMNS] = {0};
   bool stays = reduction_gives_arrays(r->options) && !r->options->carry;
-  if (stays && !b->status) b->status = evaluator_allocate(&o->evaluator, DTYPE_U8, sizeof(Outcome), &goal.outcome);
+  if (stays) operation_outcome(o, &goal, row.at);
   operation_run(o, &goal, totals);
-  for (int k = 0; k < goal.count; k++) {
-    Dtype type = row.at[k]->type;
-    row.at[k] = stays ? load_total(b, goal.outcome, k, type) : build_constant(b, type, totals[k]);
-  }
-  buffer_release(goal.outcome);
+  for (int k = 0; !stays && k < goal.count; k++) row.at[k] = build_constant(b, row.at[k]->type, totals[k]);
   return fold_narrow(f, front.at[0] ? fold_combine(f, front, row, NULL) : row);
 }
 
@@ -105,7 +94,7 @@ static int64_t keep_last_rows(Reduction *r, Row *row) {
   *row = scan_rows(r, *row, heads);
   // Groups are often few, and counting their flags spares each column room for all elements.
   if (s->given->kind == SEGMENTS_BY && s->count == ANY_LENGTH)
-    operation_reduce(&r->o, (Operator[]){OP_ADD}, (Expr *[]){build_cast(b, heads, DTYPE_I64)}, 1, (Bits *)&s->count);
+    s->count = (int64_t)operation_total(&r->o, OP_ADD, build_cast(b, heads, DTYPE_I64));
   bool is_exact = s->count != ANY_LENGTH && !s->offsets;
   int64_t most = s->count != ANY_LENGTH && s->count < r->length ? s->count : r->length;
   Expr *ends = build_reverse(b, segments_heads(s, true));

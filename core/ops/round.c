@@ -37,9 +37,7 @@ Status array_round(Call *call, Array *x, int64_t digits, Array **result) {
   Operation o;
   Builder *b = &o.builder;
   Term term;
-  operation_start(&o, call, NULL);
-  operation_reads_input(&o, x, &term);
-  TRY(operation_open(&o));
+  TRY(operation_open_input(&o, call, x, &term));
   Expr *values = kinds_numbers(&o, term, "the operand").expr;
   if (digits && dtype_is_float(values->type))
     values = round_floats(b, values, digits);

@@ -21,13 +21,6 @@ typedef struct {
   bool of_lines;  // so far each index stands for many elements, and the region's length is that of their axis
 } Scatter;
 
-static void goal_scatter(Goal *goal, Operator op, Expr *values, const Indices *indices) {
-  goal_start(goal, SINK_SCATTER, indices->index->length, values);
-  goal->op = op;
-  goal->index = indices->index;
-  goal->guard = indices->used;
-}
-
 // ---- The binned method, which wants its map and values in memory ----
 
 static BinnedScatter outline(const Scatter *s) {
@@ -43,19 +36,10 @@ static size_t binned_scratch_bytes(const Scatter *s) {
   return methods ? methods->scatter_scratch_bytes(s->o->device, &binned) : 0;
 }
 
-Status make_way(Evaluator *evaluator, Array *target, Region *written) {
-  Storage *storage = target->storage;
-  int64_t least, greatest;
-  TRY(storage_materialise(storage, evaluator));
-  *written = array_region(target);
-  region_span(written, &least, &greatest);
-  return write_make_way(evaluator, (Region){storage->buffer, storage->type, least, 1, 0, greatest - least + 1});
-}
-
 static Status run_binned(const Scatter *s, BinnedScatter *binned, Expr *map) {
   Evaluator *evaluator = &s->o->evaluator;
   // This waits for pins, so it comes before any are taken.
-  if (s->target) TRY(make_way(evaluator, s->target, &binned->target));
+  if (s->target) TRY(write_prepare(evaluator, s->target, &binned->target));
   Status status = packed_create(evaluator, DTYPE_U8, (int64_t)binned_scratch_bytes(s), &binned->scratch);
   if (!status) status = packed_fill(evaluator, map, binned->length, &binned->map);
   if (!status) status = packed_fill(evaluator, s->values, binned->length, &binned->values);
@@ -83,10 +67,8 @@ static bool scatter_binned(const Scatter *s) {
     map = build_cast(b, build_slots(b, &s->indices, s->region.end), DTYPE_U32);
     binned.base = 0;
   }
-  Status status = b->status ? b->status : run_binned(s, &binned, map);
-  if (call_lacks_memory(s->o->call, status) && !b->status) return false;
-  b->status = status;
-  return true;
+  bool done = !b->status && method_succeeds(s->o, run_binned(s, &binned, map));
+  return done || b->status;
 }
 
 // Claims take a word for each slot of the target, which a short map into a long target should not pay.
@@ -148,10 +130,8 @@ static int64_t survey_moves(const Scatter *s) {
   move = build_select(b, build_apply(b, OP_GT, slots, next), build_integer(b, DTYPE_U32, MOVES_DOWN), move);
   Goal goal;
   Bits moves = 0;
-  goal_start(&goal, SINK_REDUCE, length,
-             build_select(b, build_below(b, length, length - 1), move, build_integer(b, DTYPE_U32, 0)));
-  goal.combined[0] = build_combination(b, OP_OR, DTYPE_U32, 0, 1);
-  goal.identities[0] = 0;
+  move = build_select(b, build_below(b, length, length - 1), move, build_integer(b, DTYPE_U32, 0));
+  goal_reduce(&goal, b, (Operator[]){OP_OR}, &move, 1);
   goal.without_scan = true;
   operation_run(o, &goal, &moves);
   if (!b->status) facts_note(indices->facts, FACT_MOVES, (int64_t)moves);
@@ -182,7 +162,7 @@ static Expr *sort_by_slot(Operation *o, Indices *indices, int64_t extent) {
   Expr *slots = apply_integer(b, OP_ADD, build_slots(b, indices, -1), 1);
   slots = operation_store(o, build_cast(b, slots, index_type(extent)));
   Expr *order = sort_order(o, &(Term){.expr = slots}, 1, false, NULL);
-  slots = operation_store(o, build_take(b, slots, order, NULL, NULL));
+  slots = operation_gather(o, slots, order);
   builder_trim(b, before, (Expr *[]){slots, order}, 2);
   *indices = (Indices){apply_integer(b, OP_SUB, build_cast(b, slots, DTYPE_I64), 1),
                        .used = apply_integer(b, OP_NE, slots, 0)};
@@ -200,7 +180,7 @@ static void keep_last_claims(Scatter *s) {
   operation_store_columns(o, &claims, 1, s->region.end);
   if (b->status) return;
   Goal goal;
-  goal_scatter(&goal, OP_MAX, positions, indices);
+  goal_scatter(&goal, OP_MAX, positions, indices->index, indices->used);
   goal.outputs[0] = claims->load.region;
   goal.checks = CHECKS_DONE;
   // A scan in the map would otherwise run in each of the passes.
@@ -208,8 +188,7 @@ static void keep_last_claims(Scatter *s) {
   operation_run(o, &goal, NULL);
   Expr *wins = build_apply(b, OP_EQ, build_take(b, claims, indices->index, indices->used, NULL), positions);
   if (s->is_stored && indices->facts && !facts_recall(indices->facts, FACT_REPEATS, &repeats) && may_look_at_map(s)) {
-    Bits all_win;
-    operation_reduce(o, (Operator[]){OP_AND}, &wins, 1, &all_win);
+    bool all_win = operation_total(o, OP_AND, wins);
     if (!b->status) facts_note(indices->facts, FACT_REPEATS, !all_win);
   }
   indices->used = build_both(b, indices->used, wins);
@@ -254,7 +233,8 @@ static void scatter(Scatter *s) {
   bool resolves = chooses && s->in_order && !is_known_distinct(&unchecked);
   if (resolves ? resolve_duplicates(s) : chooses && !facts_monotone(unchecked.facts) && bin_if_quicker(s)) return;
   Goal goal;
-  goal_scatter(&goal, s->op, s->values, resolves ? &s->indices : &unchecked);
+  const Indices *indices = resolves ? &s->indices : &unchecked;
+  goal_scatter(&goal, s->op, s->values, indices->index, indices->used);
   goal.outputs[0] = s->region;
   // The map has then been checked, so only the values may need more.
   if (resolves && !operation_can_fault(o, s->values, goal.length)) goal.checks = CHECKS_DONE;
@@ -278,7 +258,7 @@ static bool suits_totals(const Scatter *s) {
     return false;
   // A scan stays fused with the scatter that ends it, and so takes no memory.
   Goal goal;
-  goal_scatter(&goal, s->op, s->values, &s->indices);
+  goal_scatter(&goal, s->op, s->values, s->indices.index, s->indices.used);
   goal.outputs[0] = s->region;
   goal.without_scan = true;
   if ((s->values->costly || s->indices.index->costly) && !takes_one_pass(&o->evaluator, &goal)) return false;
@@ -288,16 +268,12 @@ static bool suits_totals(const Scatter *s) {
 
 // Gives what the slots become, from that start if there is one. False, with nothing done, if a pass is to take over.
 static bool find_totals(Scatter *s, Expr *start, Expr **totals) {
-  Builder *b = &s->o->builder;
-  const Expr *before = b->last;
+  const Expr *before = s->o->builder.last;
   Total total = {s->op, s->values, s->facts, start};
   if (!s->target) operation_expect_room(s->o, s->region.end, dtype_size(s->region.type));
   totals_by_slot(s->o, &total, 1, &s->indices, s->region.end);
   *totals = s->target ? total.values : operation_store(s->o, total.values);
-  if (!call_lacks_memory(s->o->call, b->status) || is_float_sum(s->op, s->region.type)) return true;
-  b->status = STATUS_OK;
-  builder_trim(b, before, NULL, 0);
-  return false;
+  return is_float_sum(s->op, s->region.type) || !method_backs_out(s->o, before);
 }
 
 // ---- Into new memory ----
@@ -307,7 +283,8 @@ static Expr *scatter_into_new(Scatter *s, Expr *start) {
   Operation *o = s->o;
   Builder *b = &o->builder;
   if (start && s->indices.index->length == 0) return build_sized(b, start, s->region.end);
-  if (!b->status) b->status = evaluator_allocate(&o->evaluator, s->region.type, s->region.end, &s->region.buffer);
+  Expr *memory = operation_allocate(o, s->region.type, s->region.end);
+  s->region.buffer = memory->load.region.buffer;
   Goal goal;
   goal_start(&goal, SINK_STORE, s->region.end, start);
   goal.outputs[0] = s->region;
@@ -315,7 +292,7 @@ static Expr *scatter_into_new(Scatter *s, Expr *start) {
   const Expr *before = b->last;
   scatter(s);
   builder_trim(b, before, NULL, 0);
-  return build_unclaimed(b, s->region.buffer, s->region.type, s->region.end);
+  return memory;
 }
 
 Expr *scatter_to_new(Operation *o, Operator op, Expr *values, const Indices *indices, Expr *start, int64_t extent) {
@@ -554,7 +531,7 @@ static void check_new_target(ScatterCall *c, Scalar fill) {
 static void check_only(ScatterCall *c) {
   Goal goal;
   const Indices *indices = &c->scatter.indices;
-  goal_scatter(&goal, OP_LAST, c->values.expr ? c->values.expr : indices->index, indices);
+  goal_scatter(&goal, OP_LAST, c->values.expr ? c->values.expr : indices->index, indices->index, indices->used);
   goal.checks = CHECKS_ONLY;
   operation_run(&c->o, &goal, NULL);
 }

@@ -176,8 +176,7 @@ static void expect_sorted(const Segmentation *s, Term x) {
     return;
   }
   Expr *first_bad = build_select(b, falls, build_index(b, length - 1), build_integer(b, DTYPE_I64, INT64_MAX));
-  Bits found = INT64_MAX;
-  operation_reduce(o, (Operator[]){OP_MIN}, &first_bad, 1, &found);
+  Bits found = operation_total(o, OP_MIN, first_bad);
   if (found != INT64_MAX && has_lines)
     REFUSE(o, "the array must be sorted along axis %d, but element %" PRIu64 " of line %" PRIu64 " is out of order",
            s->axis + 1, found % (Bits)s->width + 2, found / (Bits)s->width + 1);

@@ -11,13 +11,6 @@
 // Moving a result to memory of its own size costs a copy, so it stays if it fills more than this part of its room.
 enum { SPARSEST_FILL = 4 };
 
-static void drop_outputs(Goal *goal) {
-  for (int k = 0; k < goal->count; k++) {
-    buffer_release(goal->outputs[k].buffer);
-    goal->outputs[k].buffer = NULL;
-  }
-}
-
 static Status shrink(Evaluator *evaluator, Region *roomy, int64_t kept) {
   Buffer *tight;
   TRY(evaluator_allocate(evaluator, roomy->type, kept, &tight));
@@ -36,11 +29,14 @@ static Status compact(Evaluator *evaluator, Goal *goal, int64_t *kept) {
   *kept = (int64_t)outcome[0];
   for (int k = 0; !status && *kept <= room / SPARSEST_FILL && k < goal->count; k++)
     status = shrink(evaluator, &goal->outputs[k], *kept);
-  if (status) drop_outputs(goal);
+  for (int k = 0; status && k < goal->count; k++) {
+    buffer_release(goal->outputs[k].buffer);
+    goal->outputs[k].buffer = NULL;
+  }
   return status;
 }
 
-// With `counted`, nothing waits: the columns have `most` elements, and it gets the number that were kept, as a u64.
+// With `counted`, nothing waits: the columns have `most` elements, and it gets the number that were kept, as an i64.
 static int64_t keep_where(Operation *o, Expr *mask, Expr **columns, int count, int64_t most, Expr **counted,
                           bool without_scan) {
   Builder *b = &o->builder;
@@ -53,14 +49,13 @@ static int64_t keep_where(Operation *o, Expr *mask, Expr **columns, int count, i
     goal.values[k] = build_guarded(b, columns[k], mask);
     goal.outputs[k].buffer = NULL;
   }
-  if (counted) *counted = operation_outcome(o, &goal);
-  // Where there is no room for all, a pass that counts goes first.
-  Expr *ones = counted ? NULL : build_cast(b, mask, DTYPE_I64);
+  if (counted) operation_outcome(o, &goal, counted);
   if (b->status) return 0;
   b->status = compact(&o->evaluator, &goal, &most);
+  // Where there is no room for all, a pass that counts goes first.
   if (b->status == STATUS_OUT_OF_MEMORY && !counted && mask->length > 0) {
     b->status = STATUS_OK;
-    operation_reduce(o, (Operator[]){OP_ADD}, &ones, 1, (Bits *)&most);
+    most = (int64_t)operation_total(o, OP_ADD, build_cast(b, mask, DTYPE_I64));
     if (!b->status) b->status = compact(&o->evaluator, &goal, &most);
   }
   for (int k = 0; k < count; k++) columns[k] = build_unclaimed(b, goal.outputs[k].buffer, columns[k]->type, most);
@@ -72,14 +67,10 @@ int64_t select_columns(Operation *o, Expr *mask, Expr **columns, int count, int6
   return keep_where(o, mask, columns, count, most, is_exact ? &counted : NULL, false);
 }
 
-static Expr *build_count(Builder *b, Expr *counted, int64_t length) {
-  return build_cast(b, build_view(b, counted, 0, 0, length), DTYPE_I64);
-}
-
 Expr *select_uncounted(Operation *o, Expr *mask, Expr **columns, int count, int64_t most) {
   Expr *counted;
   keep_where(o, mask, columns, count, most, &counted, false);
-  return build_count(&o->builder, counted, most);
+  return build_view(&o->builder, counted, 0, 0, most);
 }
 
 // ---- Into arrays that have room for all. The last target takes the count. ----
@@ -104,22 +95,20 @@ static void check_room(Operation *o, const Term *values, int width, int64_t leng
 static void select_into(Operation *o, Expr *mask, const Term *values, int width) {
   Builder *b = &o->builder;
   int64_t length = mask->length;
-  Expr *kept[MAX_RESULTS], *counted = build_integer(b, DTYPE_U64, 0);
+  Expr *kept[MAX_RESULTS], *counted = build_integer(b, DTYPE_I64, 0);
   check_room(o, values, width, length);
   for (int k = 0; k < width && length > 0 && !b->status; k++) kept[k] = kinds_admit(o, k, values[k], false);
   if (length > 0 && !b->status) keep_where(o, mask, kept, width, length, &counted, width > 1);
   Goal goal;
-  for (int k = 0; k <= width && !b->status; k++) b->status = make_way(&o->evaluator, o->targets[k], goal.outputs);
+  for (int k = 0; k <= width && !b->status; k++) b->status = write_prepare(&o->evaluator, o->targets[k], goal.outputs);
   for (int k = 0; k < width && length > 0 && !b->status; k++) {
-    goal_start(&goal, SINK_SCATTER, length,
-               dtype_is_half(kept[k]->type) ? build_bitcast(b, kept[k], DTYPE_U16) : kept[k]);
-    goal.op = OP_LAST;
-    goal.index = build_index(b, length);
-    goal.guard = build_apply(b, OP_LT, goal.index, build_count(b, counted, length));
+    Expr *index = build_index(b, length), *is_kept = build_apply(b, OP_LT, index, build_view(b, counted, 0, 0, length));
+    goal_scatter(&goal, OP_LAST, dtype_is_half(kept[k]->type) ? build_bitcast(b, kept[k], DTYPE_U16) : kept[k], index,
+                 is_kept);
     if (!b->status) b->status = write_goal(&o->evaluator, b, &o->targets[k], &goal);
   }
   if (b->status) return;
-  goal_start(&goal, SINK_STORE, 1, build_cast(b, build_count(b, counted, 1), array_dtype(o->targets[width])));
+  goal_start(&goal, SINK_STORE, 1, build_cast(b, counted, array_dtype(o->targets[width])));
   if (!b->status) b->status = write_goal(&o->evaluator, b, &o->targets[width], &goal);
 }
 

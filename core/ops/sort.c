@@ -108,7 +108,7 @@ static Radix radix_of(Builder *b, const KeyCode *code, Expr *values) {
 // Only a gather from memory that is stored can be binned.
 static Expr *gather_keys(Operation *o, Expr *keys, Expr *order) {
   const Expr *before = o->builder.last;
-  keys = operation_store(o, build_take(&o->builder, operation_store(o, keys), order, NULL, NULL));
+  keys = operation_gather(o, operation_store(o, keys), order);
   builder_trim(&o->builder, before, &keys, 1);
   return keys;
 }
@@ -183,17 +183,14 @@ static bool seems_rarely_tied(Operation *o, Expr *keys) {
   Radix r = {build_take(b, keys, rows, NULL, NULL), UINT32_MAX, .keeps_keys = true, DTYPE_U32, .payloads = rows};
   radix_sort(o, &r);
   Expr *tied = build_both(b, build_not(b, build_changes(b, r.keys)), build_changes(b, r.payloads));
-  Bits pairs;
-  operation_reduce(o, (Operator[]){OP_ADD}, (Expr *[]){build_cast(b, tied, DTYPE_U32)}, 1, &pairs);
+  Bits pairs = operation_total(o, OP_ADD, build_cast(b, tied, DTYPE_U32));
   return !b->status && pairs <= SAMPLES_PER_ROOT * SAMPLES_PER_ROOT / 2 / ROWS_PER_TIE;
 }
 
 // In memory that only this sort has seen.
 static void replace_at(Operation *o, Expr *stored, Expr *places, Expr *values) {
   Goal goal;
-  goal_start(&goal, SINK_SCATTER, places->length, values);
-  goal.op = OP_LAST;
-  goal.index = build_cast(&o->builder, places, DTYPE_I64);
+  goal_scatter(&goal, OP_LAST, values, build_cast(&o->builder, places, DTYPE_I64), NULL);
   goal.outputs[0] = stored->load.region;
   operation_run(o, &goal, NULL);
 }
@@ -208,11 +205,11 @@ static Expr *order_by_leading_bits(Operation *o, Expr *leading, const Radix *key
   int64_t ties = select_columns(o, tied, &places, 1, length, false);
   if (heads) *heads = flags;
   if (b->status || !ties) return order;
-  Expr *rows = operation_store(o, build_take(b, order, places, NULL, NULL)), *own_flags;
+  Expr *rows = operation_gather(o, order, places), *own_flags;
   Radix own[MAX_KEYS + 1];
   for (int k = 0; k < count; k++) {
     own[k] = keys[k];
-    own[k].keys = operation_store(o, build_take(b, keys[k].keys, rows, NULL, NULL));
+    own[k].keys = operation_gather(o, keys[k].keys, rows);
   }
   replace_at(o, order, places,
              build_take(b, rows, order_in_turn(o, own, count, 0, heads ? &own_flags : NULL), NULL, NULL));
@@ -374,7 +371,7 @@ KeyWord segments_word(Segmentation *s) {
   }
   Bits greatest = (Bits)s->length - 1;
   ids = operation_store(o, ids);
-  if (!sort_is_short(o, s->length, 0) && may_look(o)) operation_reduce(o, (Operator[]){OP_MAX}, &ids, 1, &greatest);
+  if (!sort_is_short(o, s->length, 0) && may_look(o)) greatest = operation_total(o, OP_MAX, ids);
   return ids_as_word(&o->builder, ids, o->builder.status ? 0 : (int64_t)greatest + 1);
 }
 

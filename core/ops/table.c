@@ -102,9 +102,9 @@ static int choose_window_bits(const Rows *r) {
 
 // A load of new memory.
 static Expr *take_memory(Operation *o, Dtype type, int64_t length, Region *region) {
-  *region = region_packed(NULL, type, length);
-  if (!o->builder.status) o->builder.status = evaluator_allocate(&o->evaluator, type, length, &region->buffer);
-  return build_unclaimed(&o->builder, region->buffer, type, length);
+  Expr *memory = operation_allocate(o, type, length);
+  *region = region_packed(memory->load.region.buffer, type, length);
+  return memory;
 }
 
 // Where each window's rows start.
@@ -187,12 +187,7 @@ static void deal(Rows *r) {
     deal_once(&dealt, bits + inner, outer, false);
   }
   deal_once(&dealt, bits, starts, true);
-  if (!call_lacks_memory(o->call, b->status)) {
-    *r = dealt;
-    return;
-  }
-  b->status = STATUS_OK;
-  builder_trim(b, before, NULL, 0);
+  if (!method_backs_out(o, before)) *r = dealt;
 }
 
 // A few passes, each for a part of the slots, read no more than dealing would move.

@@ -37,10 +37,7 @@ Expr *times_arrange(const Segmentation *s, Term on, Expr *earlier) {
   Expr *missing = kinds_missing(b, on);
   if (times->type == DTYPE_F64) missing = build_either(b, missing, build_apply(b, OP_ISINF, on.expr, NULL));
   // Putting the flags back in the given order is only worth it to name a culprit.
-  Bits is_suspect = true;
-  if (s->order && !is_recording(o))
-    operation_reduce(o, (Operator[]){OP_OR}, (Expr *[]){build_either(b, falls, missing)}, 1, &is_suspect);
-  if (!is_suspect) return times;
+  if (s->order && !is_recording(o) && !operation_total(o, OP_OR, build_either(b, falls, missing))) return times;
   Expr *checked = first;
   if (missing)
     checked = operation_check(o, checked, segments_restore(s, missing),

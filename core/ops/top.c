@@ -110,12 +110,12 @@ static Expr *top_of_segments(Operation *o, KeyWord segments, Term *all, bool des
   if (rows) values = (Term){build_take(b, values.expr, rows, NULL, NULL), .kind = values.kind};
   if (rows && segments.greatest) {
     values.expr = operation_store(o, values.expr);
-    segments.expr = operation_store(o, build_take(b, segments.expr, rows, NULL, NULL));
+    segments.expr = operation_gather(o, segments.expr, rows);
   }
   Expr *order = sort_rows(o, (SortScope){.ids = segments}, &values, &descending, 1, NULL);
   if (segments.greatest) {
     int64_t length = order->length;
-    Expr *ids = operation_store(o, build_take(b, segments.expr, order, NULL, NULL));
+    Expr *ids = operation_gather(o, segments.expr, order);
     Expr *early =
         build_either(b, build_below(b, length, k), build_apply(b, OP_NE, ids, build_view(b, ids, -k, 1, length)));
     select_columns(o, early, &order, 1, results == ANY_LENGTH ? length : results, results != ANY_LENGTH);

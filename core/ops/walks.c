@@ -23,16 +23,7 @@ static Row store_totals(Fold *f, Row values, ScanManner manner, Walks walks, int
   manner.exclusive = false;
   walks.for_totals = true;
   Row totals = build_columns(f, values, NULL, manner, walks);
-  Goal goal;
-  goal_start(&goal, SINK_STORE, length, NULL);
-  goal.count = fold_width(f);
-  for (int k = 0; k < goal.count; k++) {
-    goal.values[k] = totals.at[k];
-    goal.outputs[k] = region_packed(NULL, totals.at[k]->type, walks_count(&walks, length));
-  }
-  operation_run(f->o, &goal, NULL);
-  for (int k = 0; k < goal.count; k++)
-    totals.at[k] = build_unclaimed(&f->o->builder, goal.outputs[k].buffer, goal.outputs[k].type, goal.outputs[k].end);
+  evaluate_columns(&f->o->evaluator, &f->o->builder, totals.at, fold_width(f), length, walks_count(&walks, length));
   return totals;
 }
 

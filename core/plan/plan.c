@@ -18,6 +18,28 @@ void goal_start(Goal *goal, SinkKind kind, int64_t length, Expr *value) {
   goal->checks = CHECKS_TOO;
 }
 
+void goal_store_packed(Goal *goal, Expr *value, int64_t length, Buffer *buffer) {
+  goal_start(goal, SINK_STORE, length, value);
+  goal->outputs[0] = region_packed(buffer, value->type, length);
+}
+
+void goal_scatter(Goal *goal, Operator op, Expr *value, Expr *index, Expr *guard) {
+  goal_start(goal, SINK_SCATTER, index->length, value);
+  goal->op = op;
+  goal->index = index;
+  goal->guard = guard;
+}
+
+void goal_reduce(Goal *goal, Builder *b, const Operator *ops, Expr *const *columns, int count) {
+  goal_start(goal, SINK_REDUCE, columns[0]->length, NULL);
+  goal->count = count;
+  for (int k = 0; k < count; k++) {
+    goal->values[k] = columns[k];
+    goal->combined[k] = build_combination(b, ops[k], columns[k]->type, k, count);
+    operator_identity(ops[k], columns[k]->type, &goal->identities[k]);
+  }
+}
+
 bool policy_assumes_stored(const Policy *policy, const Expr *result) {
   for (int k = 0; k < policy->assumed_count; k++)
     if (policy->assumed[k] == result) return true;

@@ -1,6 +1,7 @@
 // From recipes to passes: given a goal, either the pass that reaches it, or a result that must be stored first.
 #pragma once
 
+#include "expr/builder.h"
 #include "plan/pass.h"
 
 // A recipe beyond either limit is cut.
@@ -28,6 +29,12 @@ typedef struct {
 
 // Sets the fields that every goal has, and no lists but the first value.
 void goal_start(Goal *goal, SinkKind kind, int64_t length, Expr *value);
+// Stores the value, packed, at the start of a buffer.
+void goal_store_packed(Goal *goal, Expr *value, int64_t length, Buffer *buffer);
+// At each position of the index. The guard may be NULL. The output is left to be set.
+void goal_scatter(Goal *goal, Operator op, Expr *value, Expr *index, Expr *guard);
+// Each column by its operator, which commutes.
+void goal_reduce(Goal *goal, Builder *b, const Operator *ops, Expr *const *columns, int count);
 
 // What a goal's recipes may hold, as in Expr. It takes no planning.
 typedef struct {
