@@ -4,13 +4,11 @@
 
 enum { MICROSECONDS = 6, NANOSECONDS = 9 };
 
-static Expr *build_real(Builder *b, double value) { return build_scalar(b, DTYPE_F64, scalar_float(value)); }
-
 // The ticks, but a gap where `gaps` holds and a fault where else `overflows` does. A constant is worked out at once.
 static Expr *finish_ticks(Operation *o, Expr *ticks, Expr *gaps, Expr *overflows) {
   Builder *b = &o->builder;
   Bits constant;
-  if (gaps) overflows = build_both(b, overflows, build_not(b, gaps));
+  overflows = build_unless(b, overflows, gaps);
   if (evaluate_constant(overflows, &constant) && constant)
     return REFUSE(o, "overflow: a date is out of range for its unit");
   ticks = operation_check(o, ticks, overflows, "overflow: the date at position {} is out of range for its unit");
@@ -45,10 +43,10 @@ static Expr *round_to_ticks(Operation *o, Expr *seconds, int decimals) {
   Builder *b = &o->builder;
   int64_t scale = ticks_per_second(decimals), limit = INT64_MAX / scale - 1;
   Expr *whole = build_apply(b, OP_FLOOR, seconds, NULL), *fraction = build_apply(b, OP_SUB, seconds, whole);
-  fraction = build_apply(b, OP_ROUND, build_apply(b, OP_MUL, fraction, build_real(b, (double)scale)), NULL);
+  fraction = build_apply(b, OP_ROUND, apply_real(b, OP_MUL, fraction, (double)scale), NULL);
   Expr *ticks = build_apply(b, OP_ADD, apply_integer(b, OP_MUL, build_cast(b, whole, DTYPE_I64), scale),
                             build_cast(b, fraction, DTYPE_I64));
-  Expr *overflows = build_apply(b, OP_GE, build_apply(b, OP_ABS, seconds, NULL), build_real(b, (double)limit));
+  Expr *overflows = apply_real(b, OP_GE, build_apply(b, OP_ABS, seconds, NULL), (double)limit);
   return finish_ticks(o, ticks, build_apply(b, OP_ISNAN, seconds, NULL), overflows);
 }
 
@@ -89,7 +87,7 @@ static Expr *with_nan(Builder *b, Expr *gaps, Expr *seconds) {
 
 static Expr *in_seconds(Builder *b, Expr *ticks, int decimals) {
   ticks = build_cast(b, ticks, DTYPE_F64);
-  return decimals ? build_apply(b, OP_DIV, ticks, build_real(b, (double)ticks_per_second(decimals))) : ticks;
+  return decimals ? apply_real(b, OP_DIV, ticks, (double)ticks_per_second(decimals)) : ticks;
 }
 
 // As date_seconds does on the host.

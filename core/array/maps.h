@@ -22,6 +22,11 @@ typedef enum {
   MAP_CROWDED,   // it keeps coming back to a few slots
 } Locality;
 
+// For a map that is known to need no sample.
+static inline void facts_note_local(Facts *facts) {
+  for (int size = 0; size < 4; size++) facts_note(facts, FACT_LOCALITY + size, MAP_ORDINARY);
+}
+
 // Whether nothing has to be stored first.
 bool takes_one_pass(const Evaluator *evaluator, const Goal *goal);
 // A map with a scan in it has no sample.

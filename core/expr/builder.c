@@ -1,10 +1,10 @@
 #include "expr/builder.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/budget.h"
-#include "expr/function.h"
 #include "expr/readers.h"
 
 // Never written, counted or lowered.
@@ -122,6 +122,8 @@ Expr *build_scalar(Builder *b, Dtype type, Scalar value) {
 
 Expr *build_integer(Builder *b, Dtype type, int64_t value) { return build_scalar(b, type, scalar_integer(value)); }
 
+Expr *build_real(Builder *b, double value) { return build_scalar(b, DTYPE_F64, scalar_float(value)); }
+
 Expr *build_index(Builder *b, int64_t length) {
   MAKE_LEAF(EXPR_INDEX, DTYPE_I64, 0);
   expr->length = length;
@@ -177,6 +179,18 @@ Expr *apply_integer(Builder *b, Operator op, Expr *x, int64_t value) {
   return build_apply(b, op, x, build_integer(b, x->type, value));
 }
 
+Expr *apply_real(Builder *b, Operator op, Expr *x, double value) {
+  return build_apply(b, op, x, build_scalar(b, x->type, scalar_float(value)));
+}
+
+Expr *apply_bits(Builder *b, Operator op, Expr *x, Bits bits) {
+  return build_apply(b, op, x, build_constant(b, x->type, bits));
+}
+
+Expr *apply_nonzero(Builder *b, Operator op, Expr *x, Bits bits) { return bits ? apply_bits(b, op, x, bits) : x; }
+
+Expr *build_is_finite(Builder *b, Expr *x) { return apply_real(b, OP_LE, build_apply(b, OP_ABS, x, NULL), DBL_MAX); }
+
 Expr *build_quotient(Builder *b, Expr *index, int64_t divisor) {
   if (divisor == 1) return index;
   bool narrow =
@@ -204,6 +218,10 @@ Expr *build_either(Builder *b, Expr *mask, Expr *other) {
   return mask && other ? build_apply(b, OP_OR, mask, other) : mask ? mask : other;
 }
 
+Expr *build_unless(Builder *b, Expr *mask, Expr *exception) {
+  return exception ? build_both(b, mask, build_not(b, exception)) : mask;
+}
+
 Expr *build_cast(Builder *b, Expr *x, Dtype type) {
   if (x->type == type) return x;
   if (dtype_is_half(x->type) && type != DTYPE_F32) x = build_cast(b, x, DTYPE_F32);
@@ -222,6 +240,10 @@ Expr *build_select(Builder *b, Expr *mask, Expr *if_true, Expr *if_false) {
   if (!mask) return if_true;
   MAKE(EXPR_SELECT, if_true->type, 1, mask, if_true, if_false);
   return expr;
+}
+
+Expr *build_masked(Builder *b, Expr *mask, Expr *x, Expr *otherwise) {
+  return build_select(b, mask, build_guarded(b, x, mask), otherwise);
 }
 
 Expr *build_view(Builder *b, Expr *x, int64_t first, int64_t step, int64_t length) {
@@ -325,34 +347,22 @@ Expr *build_combination(Builder *b, Operator op, Dtype type, int column, int col
   return build_apply(b, op, build_argument(b, type, column), build_argument(b, type, columns + column));
 }
 
-Expr *build_scan(Builder *b, int columns, Expr *const *inputs, Expr *const *combined, Expr *heads, ScanManner manner) {
-  Expr *operands[2 * MAX_COLUMNS + 1];
-  int count = 0;
-  for (int k = 0; k < columns; k++) operands[count++] = inputs[k];
-  for (int k = 0; k < columns; k++) operands[count++] = combined[k];
-  operands[count++] = heads;
-  Expr *expr = make(b, EXPR_SCAN, DTYPE_NONE, 0, count, operands);
-  if (!expr) return &stand_in;
-  expr->scan.columns = columns;
-  expr->scan.manner = manner;
-  return expr;
-}
-
-Expr *build_walks(Builder *b, int columns, Expr *const *inputs, Expr *const *combined, Expr *const *fronts,
-                  ScanManner manner, Walks walks) {
+void build_scan(Builder *b, const ScanParts *parts, Expr **results) {
   Expr *operands[3 * MAX_COLUMNS + 1];
-  int count = 0;
-  for (int k = 0; k < columns; k++) operands[count++] = inputs[k];
-  for (int k = 0; k < columns; k++) operands[count++] = combined[k];
-  for (int k = 0; fronts && k < columns; k++) operands[count++] = fronts[k];
-  operands[count++] = NULL;
+  int count = 0, columns = parts->columns;
+  for (int k = 0; k < columns; k++) operands[count++] = parts->inputs[k];
+  for (int k = 0; k < columns; k++) operands[count++] = parts->combined[k];
+  for (int k = 0; parts->fronts && k < columns; k++) operands[count++] = parts->fronts[k];
+  operands[count++] = parts->heads;
   Expr *expr = make(b, EXPR_SCAN, DTYPE_NONE, 0, count, operands);
-  if (!expr) return &stand_in;
-  expr->length = inputs[0]->length;
-  expr->scan.columns = columns;
-  expr->scan.manner = manner;
-  expr->scan.walks = walks;
-  return expr;
+  if (expr) {
+    if (parts->fronts) expr->length = operands[0]->length;
+    expr->scan.columns = columns;
+    expr->scan.manner = parts->manner;
+    expr->scan.window = parts->window;
+    expr->scan.walks = parts->walks;
+  }
+  for (int k = 0; k < columns; k++) results[k] = build_column(b, expr ? expr : &stand_in, k);
 }
 
 Expr *build_call(Builder *b, ScalarFunction *function, Expr *const *arguments, Expr *const *captures, int capture_count,
@@ -373,6 +383,15 @@ Expr *build_call(Builder *b, ScalarFunction *function, Expr *const *arguments, E
   expr->call.function = function_retain(function);
   expr->call.fault = function->can_fault ? copy_fault(b, fault) : NULL;
   return expr;
+}
+
+Expr *build_own_call(Builder *b, const FunctionCode *code, Expr *const *arguments, Expr *array, const Fault *fault) {
+  ScalarFunction *function = NULL;
+  if (!b->status) b->status = function_create(code, &function);
+  if (b->status) return &stand_in;
+  Expr *call = build_call(b, function, arguments, &array, 1, NULL, fault);
+  function_release(function);
+  return build_column(b, call, 0);
 }
 
 Expr *build_column(Builder *b, Expr *source, int column) {

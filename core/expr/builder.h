@@ -4,6 +4,7 @@
 #pragma once
 
 #include "expr/expr.h"
+#include "expr/function.h"
 
 typedef struct {
   Status status;
@@ -30,6 +31,7 @@ Expr *build_constant(Builder *b, Dtype type, Bits bits);
 // Fails if the value does not fit.
 Expr *build_scalar(Builder *b, Dtype type, Scalar value);
 Expr *build_integer(Builder *b, Dtype type, int64_t value);
+Expr *build_real(Builder *b, double value); // f64
 Expr *build_index(Builder *b, int64_t length);
 Expr *build_below(Builder *b, int64_t length, int64_t bound);
 // The region begins at 0.
@@ -39,7 +41,14 @@ Expr *build_unclaimed(Builder *b, Buffer *buffer, Dtype type, int64_t length);
 
 // `right` is NULL for an operator with one operand.
 Expr *build_apply(Builder *b, Operator op, Expr *left, Expr *right);
+// With a constant of x's type on the right.
 Expr *apply_integer(Builder *b, Operator op, Expr *x, int64_t value);
+Expr *apply_real(Builder *b, Operator op, Expr *x, double value);
+Expr *apply_bits(Builder *b, Operator op, Expr *x, Bits bits);
+// For an operator to which 0 makes no difference. Then x stays itself, and can be read where it lies.
+Expr *apply_nonzero(Builder *b, Operator op, Expr *x, Bits bits);
+// Of an f64.
+Expr *build_is_finite(Builder *b, Expr *x);
 // index // divisor, by multiplying, for an index that is not negative and a positive divisor. It takes 32 bits if the
 // index is an i32, or a line that one could hold.
 Expr *build_quotient(Builder *b, Expr *index, int64_t divisor);
@@ -50,9 +59,13 @@ Expr *build_not(Builder *b, Expr *mask);
 Expr *build_both(Builder *b, Expr *mask, Expr *other);
 // Here a NULL mask is false everywhere.
 Expr *build_either(Builder *b, Expr *mask, Expr *other);
+// Where the mask holds, but not the exception. Each is true or false for NULL, as above.
+Expr *build_unless(Builder *b, Expr *mask, Expr *exception);
 Expr *build_cast(Builder *b, Expr *x, Dtype type);
 Expr *build_bitcast(Builder *b, Expr *x, Dtype type);
 Expr *build_select(Builder *b, Expr *mask, Expr *if_true, Expr *if_false);
+// Likewise, but x cannot fault where it is not chosen.
+Expr *build_masked(Builder *b, Expr *mask, Expr *x, Expr *otherwise);
 
 Expr *build_view(Builder *b, Expr *x, int64_t first, int64_t step, int64_t length);
 // Element i is x[first + the sum of each of its coordinates, in row order, times that axis's stride]. All of those
@@ -75,14 +88,27 @@ Expr *build_checked(Builder *b, Expr *x, Expr *bad, Expr *culprit, const Fault *
 Expr *build_argument(Builder *b, Dtype type, int number);
 // The combiner's result for one of `columns` columns that `op` combines on its own.
 Expr *build_combination(Builder *b, Operator op, Dtype type, int column, int columns);
-Expr *build_scan(Builder *b, int columns, Expr *const *inputs, Expr *const *combined, Expr *heads, ScanManner manner);
-// `fronts` is NULL, or has loads; see Scan in plan/pass.h.
-Expr *build_walks(Builder *b, int columns, Expr *const *inputs, Expr *const *combined, Expr *const *fronts,
-                  ScanManner manner, Walks walks);
+
+// See Scan in plan/pass.h.
+typedef struct {
+  int columns;
+  Expr *const *inputs, *const *combined;
+  Expr *heads; // or NULL
+  ScanManner manner;
+  int window;
+  Walks walks;
+  Expr *const *fronts; // NULL, or loads
+} ScanParts;
+
+// Gives a result for each column; those may take the place of the inputs.
+void build_scan(Builder *b, const ScanParts *parts, Expr **results);
+
 // Unused captures are NULL. The fault is read only if the function can fault.
-Expr *build_call(Builder *b, struct ScalarFunction *function, Expr *const *arguments, Expr *const *captures,
-                 int capture_count, Expr *guard, const Fault *fault);
-// Of a scan or a call.
+Expr *build_call(Builder *b, ScalarFunction *function, Expr *const *arguments, Expr *const *captures, int capture_count,
+                 Expr *guard, const Fault *fault);
+// The result of a function of our own, which captures one array.
+Expr *build_own_call(Builder *b, const FunctionCode *code, Expr *const *arguments, Expr *array, const Fault *fault);
+// One of a call's results.
 Expr *build_column(Builder *b, Expr *source, int column);
 
 Expr *build_result(Builder *b, Expr *x, int64_t length);

@@ -52,8 +52,10 @@ static inline void facts_release(Facts *facts) {
   if (facts && drop_reference(&facts->references)) free(facts);
 }
 
+static inline bool facts_know(Facts *facts, int fact) { return facts && (facts->known >> fact & 1); }
+
 static inline bool facts_recall(Facts *facts, int fact, int64_t *value) {
-  bool known = facts && (facts->known >> fact & 1);
+  bool known = facts_know(facts, fact);
   if (known) *value = facts->values[fact];
   return known;
 }

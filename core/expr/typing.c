@@ -31,14 +31,14 @@ static Expr *answer_if_less(Builder *b, Operator op) {
 }
 
 static Expr *compare_signed_with_u64(Builder *b, Operator op, Expr *left, Expr *right) {
-  Expr *negative = build_apply(b, OP_LT, left, build_integer(b, left->type, 0));
+  Expr *negative = apply_integer(b, OP_LT, left, 0);
   return build_select(b, negative, answer_if_less(b, op), build_apply(b, op, build_cast(b, left, DTYPE_U64), right));
 }
 
 // Rounding a 64-bit integer to f64 keeps its order with any other float. A tie is settled among integers.
 static Expr *compare_long_with_float(Builder *b, Operator op, Expr *whole, Expr *real) {
   Expr *rounded = build_cast(b, whole, DTYPE_F64);
-  Expr *limit = build_scalar(b, DTYPE_F64, scalar_float(whole->type == DTYPE_U64 ? 0x1p64 : 0x1p63));
+  Expr *limit = build_real(b, whole->type == DTYPE_U64 ? 0x1p64 : 0x1p63);
   Expr *tie = build_select(b, build_apply(b, OP_EQ, real, limit), answer_if_less(b, op),
                            build_apply(b, op, whole, build_cast(b, real, whole->type)));
   return build_select(b, build_apply(b, OP_EQ, rounded, real), tie, build_apply(b, op, rounded, real));
@@ -99,7 +99,7 @@ Expr *typed_apply(Builder *b, Operator op, Term left, Term right, const Fault *f
   Expr *first = typed_cast(b, left, type), *second = binary ? typed_cast(b, right, type) : NULL;
   Expr *value = build_apply(b, op, first, second);
   if (!binary || !typed_apply_can_fault(op, left, right)) return value;
-  Expr *by_zero = build_apply(b, OP_EQ, second, build_integer(b, type, 0));
+  Expr *by_zero = apply_integer(b, OP_EQ, second, 0);
   return build_checked(b, value, by_zero, build_integer(b, DTYPE_I64, 0), fault);
 }
 

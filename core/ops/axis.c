@@ -45,8 +45,7 @@ Expr *build_phase_below(Builder *b, int64_t length, int64_t first, int64_t perio
   uint64_t unit = UINT64_MAX / (uint64_t)period + 1, product;
   if (__builtin_mul_overflow((uint64_t)length + (uint64_t)first, period, &product))
     return apply_integer(b, OP_LT, apply_integer(b, OP_MOD, index, period), bound);
-  return build_apply(b, OP_LT, build_apply(b, OP_MUL, index, build_constant(b, DTYPE_U64, unit)),
-                     build_constant(b, DTYPE_U64, unit * (uint64_t)bound));
+  return apply_bits(b, OP_LT, apply_bits(b, OP_MUL, index, unit), unit * (uint64_t)bound);
 }
 
 // ---- Maps ----
@@ -110,7 +109,7 @@ void along_store(const Along *a, Operation *o, Indices *indices) {
 Indices along_indices(const Along *a, Operation *o, const Shape *shape, const Indices *indices) {
   Builder *b = &o->builder;
   Facts *facts = operation_new_facts(o);
-  for (int size = 0; size < 4; size++) facts_note(facts, FACT_LOCALITY + size, MAP_ORDINARY);
+  facts_note_local(facts);
   return (Indices){build_cast(b, locate(a, o, shape, indices->index), DTYPE_I64), along_spread(a, b, indices->used),
                    .facts = facts};
 }

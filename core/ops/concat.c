@@ -40,7 +40,7 @@ static Expr *join_lazily(Operation *o, const Term *parts, int count, int64_t row
     } else {
       before_begin = k ? apply_integer(b, OP_LT, column, begin) : NULL;
       Expr *start = apply_integer(b, OP_SUB, apply_integer(b, OP_MUL, row, width), begin);
-      Expr *inside = build_both(b, before_end, k ? build_not(b, before_begin) : NULL);
+      Expr *inside = build_unless(b, before_end, before_begin);
       placed = build_take(b, parts[k].expr, build_apply(b, OP_ADD, start, column), inside, NULL);
     }
     joined = build_select(b, before_end, placed, joined);

@@ -141,14 +141,13 @@ Status array_date_part(Call *call, Array *x, DatePart part, const Zone *zone, Ar
   if (seconds->type == DTYPE_BOOL) REFUSE(&o, "the input must hold seconds, not bool");
   seconds = quotient(b, seconds, ticks_per_second(given.kind.decimals));
   if (dtype_is_float(seconds->type)) {
-    known = build_apply(b, OP_LT, build_apply(b, OP_ABS, seconds, NULL),
-                        build_scalar(b, seconds->type, scalar_float(0x1p63)));
+    known = apply_real(b, OP_LT, build_apply(b, OP_ABS, seconds, NULL), 0x1p63);
     seconds = build_apply(b, OP_FLOOR, seconds, NULL);
   }
   if (seconds->type != DTYPE_U64) seconds = build_cast(b, seconds, DTYPE_I64);
   Expr *value = zone ? local_part(&o, seconds, part, zone) : integer_part(b, seconds, part);
   value = build_cast(b, value, known || given.kind.decimals ? DTYPE_F64 : DTYPE_I64);
-  if (known) value = build_select(b, known, value, build_scalar(b, DTYPE_F64, scalar_float(NAN)));
+  if (known) value = build_select(b, known, value, build_real(b, NAN));
   return operation_deliver(&o, &(Term){.expr = value}, result);
 }
 

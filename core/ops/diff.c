@@ -25,8 +25,9 @@ static void look_far(Builder *b, Neighbour *n, Expr *heads) {
                              inputs[0]);
   Expr *combined[2] = {build_combination(b, OP_ADD, DTYPE_I64, 0, 2),
                        build_combination(b, OP_LAST, inputs[1]->type, 1, 2)};
-  Expr *scan = build_scan(b, 2, inputs, combined, heads, (ScanManner){0});
-  Expr *absent = apply_integer(b, OP_LE, build_column(b, scan, 0), n->lag), *value = build_column(b, scan, 1);
+  Expr *scanned[2];
+  build_scan(b, &(ScanParts){2, inputs, combined, .heads = heads}, scanned);
+  Expr *absent = apply_integer(b, OP_LE, scanned[0], n->lag), *value = scanned[1];
   n->absent = n->right ? build_reverse(b, absent) : absent;
   n->value = n->right ? build_reverse(b, value) : value;
 }
@@ -72,7 +73,7 @@ static Expr *find_neighbour(Neighbour *n, const Segmentation *s, Expr *x) {
     look_far(b, n, heads);
   else
     n->absent = n->right     ? build_reverse(b, heads)
-                : n->earlier ? build_both(b, heads, build_not(b, build_below(b, length, 1)))
+                : n->earlier ? build_unless(b, heads, build_below(b, length, 1))
                              : heads;
   // Within a group too, the valid elements come first.
   if (n->right && n->counted)
@@ -216,7 +217,7 @@ static Term build_differences(Differencing *d, Expr *values, const Neighbour *n)
   Expr *absent = n->absent;
   if (d->terms[OUTSIDE].expr) {
     other.expr = build_select(b, n->beyond, d->terms[OUTSIDE].expr, other.expr);
-    absent = build_both(b, absent, build_not(b, n->beyond));
+    absent = build_unless(b, absent, n->beyond);
   }
   bool subtracts_dates = d->kind.name && d->op == OP_SUB;
   Expr *present = d->callee.closure || subtracts_dates ? build_both(b, build_not(b, absent), n->counted) : NULL;

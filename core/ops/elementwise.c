@@ -48,7 +48,8 @@ static Term compare_kinds(Operation *o, Operator op, Term pair[2]) {
   return term_of(result);
 }
 
-Term build_operator(Operation *o, Operator op, Term left, Term right) {
+// As scripts see it, on terms of any kind. `right` is ignored by operators with one operand.
+static Term build_operator(Operation *o, Operator op, Term left, Term right) {
   Builder *b = &o->builder;
   KindName first = term_kind(left), second = term_kind(right);
   if (!first && !second) return apply_to_numbers(o, op, left, right);
@@ -225,10 +226,10 @@ Status array_allclose(Call *call, Array *a, Operand b, double rtol, double atol,
   Expr *x = typed_cast(build, kinds_numbers(&o, terms[0], "the input"), DTYPE_F64);
   Expr *y = typed_cast(build, kinds_numbers(&o, terms[1], "the other array"), DTYPE_F64);
   Expr *size = build_apply(build, OP_ABS, y, NULL);
-  Expr *relative = build_apply(build, OP_MUL, build_scalar(build, DTYPE_F64, scalar_float(rtol)), size);
-  Expr *allowed = build_apply(build, OP_ADD, build_scalar(build, DTYPE_F64, scalar_float(atol)), relative);
+  Expr *relative = build_apply(build, OP_MUL, build_real(build, rtol), size);
+  Expr *allowed = build_apply(build, OP_ADD, build_real(build, atol), relative);
   Expr *near = build_apply(build, OP_LE, build_apply(build, OP_ABS, build_apply(build, OP_SUB, x, y), NULL), allowed);
-  Expr *finite = build_apply(build, OP_LT, size, build_constant(build, DTYPE_F64, dtype_highest(DTYPE_F64)));
+  Expr *finite = apply_bits(build, OP_LT, size, dtype_highest(DTYPE_F64));
   return close_with_all(&o, build_either(build, build_apply(build, OP_EQ, x, y), build_both(build, near, finite)),
                         close);
 }

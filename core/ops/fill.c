@@ -1,5 +1,4 @@
 // Filling NaN and gaps: with a value, or from the nearest values in the segment.
-#include <float.h>
 #include <inttypes.h>
 
 #include "ops/parts.h"
@@ -12,7 +11,7 @@ typedef struct {
 
 static Source find_source(const Segmentation *s, Expr *missing, bool after, Scalar limit) {
   Builder *b = &s->o->builder;
-  Expr *own = apply_integer(b, OP_ADD, build_cast(b, build_index(b, s->length), counting_type(s->length)), 1);
+  Expr *own = apply_integer(b, OP_ADD, build_cast(b, build_index(b, s->length), count_type(s->length)), 1);
   Expr *marks = build_select(b, after ? build_reverse(b, missing) : missing, build_integer(b, own->type, 0), own);
   Expr *last = build_running(b, OP_MAX, marks, segments_heads(s, after)), *exists = apply_integer(b, OP_GT, last, 0);
   if (limit.kind && limit.integer < s->length)
@@ -46,9 +45,7 @@ static Expr *interpolate(Builder *b, Expr *from, Expr *to, Expr *elapsed, Expr *
   Expr *share = build_apply(b, OP_DIV, elapsed, span), *one = build_integer(b, DTYPE_F64, 1);
   Expr *weighed = build_apply(b, OP_ADD, build_apply(b, OP_MUL, first, build_apply(b, OP_SUB, one, share)),
                               build_apply(b, OP_MUL, last, share));
-  Expr *is_finite =
-      build_apply(b, OP_LE, build_apply(b, OP_ABS, slope, NULL), build_scalar(b, DTYPE_F64, scalar_float(DBL_MAX)));
-  return build_cast(b, build_select(b, is_finite, line, weighed), from->type);
+  return build_cast(b, build_select(b, build_is_finite(b, slope), line, weighed), from->type);
 }
 
 // Of arranged elements. Without times, their positions serve.
@@ -73,7 +70,7 @@ static Expr *fill_from_neighbours(const Segmentation *s, Term x, Expr *times, co
 static Expr *choose_missing(const Segmentation *s, Expr *missing, Scalar limit) {
   Builder *b = &s->o->builder;
   if (!limit.kind || limit.integer >= s->length) return missing;
-  Expr *ones = build_cast(b, segments_arrange(s, missing), counting_type(s->length));
+  Expr *ones = build_cast(b, segments_arrange(s, missing), count_type(s->length));
   Expr *is_early = apply_integer(b, OP_LE, build_running(b, OP_ADD, ones, segments_heads(s, false)), limit.integer);
   return build_both(b, missing, segments_restore(s, is_early));
 }

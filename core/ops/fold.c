@@ -229,8 +229,7 @@ static Expr *apply_apart(Builder *b, Row later, Expr *exponent, Expr *y) {
   Expr *significand = multiply_apart(b, later.at[1], y, &exponent);
   Expr *term = build_apply(b, OP_SCALE, significand, exponent), *sum = build_apply(b, OP_ADD, term, later.at[0]);
   // Over a long growth both parts overflow, with any signs, where a loop would keep the infinity that it met first.
-  Expr *cancels =
-      build_both(b, build_apply(b, OP_ISNAN, sum, NULL), build_not(b, build_apply(b, OP_ISNAN, later.at[0], NULL)));
+  Expr *cancels = build_unless(b, build_apply(b, OP_ISNAN, sum, NULL), build_apply(b, OP_ISNAN, later.at[0], NULL));
   return build_select(b, build_both(b, apply_integer(b, OP_GT, size, 0), cancels), term, sum);
 }
 
@@ -264,7 +263,7 @@ static Expr *build_beats(const Fold *f, Row row, Row other) {
   Expr *beats = build_apply(b, f->op == OP_MIN ? OP_LT : OP_GT, row.at[0], other.at[0]);
   Expr *missing = kinds_missing(b, fold_term(f, row, 0));
   if (!missing) return beats;
-  return build_both(b, build_either(b, beats, missing), build_not(b, kinds_missing(b, fold_term(f, other, 0))));
+  return build_unless(b, build_either(b, beats, missing), kinds_missing(b, fold_term(f, other, 0)));
 }
 
 static Row combine_columns(Fold *f, Row earlier, Row later, Expr *guard) {
@@ -323,6 +322,15 @@ Row fold_combiner(Fold *f) {
 
 // ---- Scans ----
 
+Row fold_build_scan(Fold *f, Row values, ScanParts parts) {
+  Row combined = fold_combiner(f);
+  parts.columns = fold_width(f);
+  parts.inputs = values.at;
+  parts.combined = combined.at;
+  build_scan(&f->o->builder, &parts, values.at);
+  return values;
+}
+
 Row fold_scan(Fold *f, Row values, const Scanning *s) {
   Builder *b = &f->o->builder;
   bool has_init = s->init.at[0], has_carried = s->carried.at[0];
@@ -343,12 +351,9 @@ Row fold_scan(Fold *f, Row values, const Scanning *s) {
   values.at[0] = build_sized(b, values.at[0], s->length);
   f->exponents = fold_count_products(f);
   ScanManner manner = {s->exclusive, f->serial, f->method == FOLD_AFFINE, (int8_t)f->exponents, (int8_t)scalars};
-  if (s->walks.piece) {
-    values = fold_walks(f, fold_widen(f, values), manner, s->walks, s->length);
-  } else {
-    Expr *scan = build_scan(b, fold_width(f), fold_widen(f, values).at, fold_combiner(f).at, s->heads, manner);
-    for (int k = 0; k < fold_width(f); k++) values.at[k] = build_column(b, scan, k);
-  }
+  values = fold_widen(f, values);
+  values = s->walks.piece ? fold_walks(f, values, manner, s->walks, s->length)
+                          : fold_build_scan(f, values, (ScanParts){.heads = s->heads, .manner = manner});
   if (!exponents) values = fold_narrow(f, values);
   return s->exclusive ? fold_choose(f, starts, fold_choose(f, first, s->carried, has_init ? s->init : s->blank), values)
                       : values;
@@ -362,10 +367,14 @@ Row fold_last(const Fold *f, Row scanned, int64_t length) {
 
 Expr *build_running(Builder *b, Operator op, Expr *x, Expr *heads) {
   Expr *combined = build_combination(b, op, x->type, 0, 1);
-  Expr *scan = build_scan(b, 1, &x, &combined, heads, (ScanManner){0});
-  return build_result(b, build_column(b, scan, 0), scan->length);
+  build_scan(b, &(ScanParts){1, &x, &combined, .heads = heads}, &x);
+  return build_result(b, x, x->length);
 }
 
 Expr *build_starts(Builder *b, Expr *counts) {
   return build_apply(b, OP_SUB, build_running(b, OP_ADD, counts, NULL), counts);
+}
+
+Expr *build_offsets(Builder *b, Expr *counts) {
+  return build_running(b, OP_ADD, build_concat(b, build_sized(b, build_integer(b, counts->type, 0), 1), counts), NULL);
 }

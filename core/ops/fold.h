@@ -122,7 +122,8 @@ typedef struct {
 
 // For the lines of elements that have the shape {any, width, inner}. Without a piece if heads do better.
 Walks fold_choose_walks(const Fold *f, int64_t length, int64_t width, int64_t inner, bool for_totals);
-// For fold_scan(), of rows that have their exponents.
+// Steps of fold_scan() and fold_window(), for rows that have their exponents. The first fills in the parts' columns.
+Row fold_build_scan(Fold *f, Row values, ScanParts parts);
 Row fold_walks(Fold *f, Row values, ScanManner manner, Walks walks, int64_t length);
 
 // Of plain floats. So is the result, unless the fold has exponents at present.
@@ -139,3 +140,5 @@ Expr *build_running(Builder *b, Operator op, Expr *x, Expr *heads);
 Expr *reduce_lines(Operation *o, Operator op, Expr *x, int64_t width);
 // For each count, the sum of those before it.
 Expr *build_starts(Builder *b, Expr *counts);
+// Likewise, and then the sum of all.
+Expr *build_offsets(Builder *b, Expr *counts);

@@ -41,7 +41,7 @@ Indices indexing_resolve(const IndexingTerms *terms, Operation *o, int64_t exten
   fault.lowest = base;
   fault.highest = highest;
   fault.facts = indices.facts;
-  indices.index = build_checked(b, indices.index, build_both(b, where, build_not(b, good)), map, &fault);
+  indices.index = build_checked(b, indices.index, build_unless(b, where, good), map, &fault);
   return indices;
 }
 

@@ -12,8 +12,6 @@ static Status open_generator(Operation *o, Call *call, const Shape *shape) {
   return o->length > MAX_LENGTH ? FAIL(STATUS_INVALID, "the length is outside 0..2^48") : operation_open(o);
 }
 
-static Expr *build_real(Builder *b, Dtype type, double value) { return build_scalar(b, type, scalar_float(value)); }
-
 // first + x * step
 static Expr *build_scaled(Builder *b, Expr *x, Scalar first, Scalar step) {
   if (scalar_real(step) != 1) x = build_apply(b, OP_MUL, x, build_scalar(b, x->type, step));
@@ -90,22 +88,22 @@ Status array_range(Call *call, Scalar first, Scalar last, Scalar step, Dtype typ
 
 static Expr *build_random_bits(Builder *b, int64_t length, uint64_t key, uint64_t first_counter) {
   Expr *counter = build_cast(b, build_index(b, length), DTYPE_U64);
-  if (first_counter) counter = build_apply(b, OP_ADD, counter, build_constant(b, DTYPE_U64, first_counter));
-  return build_apply(b, OP_PHILOX, counter, build_constant(b, DTYPE_U64, key));
+  if (first_counter) counter = apply_bits(b, OP_ADD, counter, first_counter);
+  return apply_bits(b, OP_PHILOX, counter, key);
 }
 
 // In [0, 1), with every bit of the type's precision random.
 static Expr *build_fraction(Builder *b, Expr *bits, Dtype type) {
   int precision = type == DTYPE_F32 ? 24 : 53;
-  Expr *top = build_apply(b, OP_SHR, bits, build_integer(b, DTYPE_U64, 64 - precision));
-  return build_apply(b, OP_MUL, build_cast(b, top, type), build_real(b, type, ldexp(1, -precision)));
+  Expr *top = apply_integer(b, OP_SHR, bits, 64 - precision);
+  return apply_real(b, OP_MUL, build_cast(b, top, type), ldexp(1, -precision));
 }
 
 // The method of Box and Muller.
 static Expr *build_normal(Builder *b, Expr *bits, Expr *more_bits) {
-  Expr *above_zero = build_apply(b, OP_SUB, build_real(b, DTYPE_F64, 1), build_fraction(b, bits, DTYPE_F64));
-  Expr *squared = build_apply(b, OP_MUL, build_real(b, DTYPE_F64, -2), build_apply(b, OP_LOG, above_zero, NULL));
-  Expr *angle = build_apply(b, OP_MUL, build_real(b, DTYPE_F64, 2 * M_PI), build_fraction(b, more_bits, DTYPE_F64));
+  Expr *above_zero = build_apply(b, OP_SUB, build_real(b, 1), build_fraction(b, bits, DTYPE_F64));
+  Expr *squared = build_apply(b, OP_MUL, build_real(b, -2), build_apply(b, OP_LOG, above_zero, NULL));
+  Expr *angle = build_apply(b, OP_MUL, build_real(b, 2 * M_PI), build_fraction(b, more_bits, DTYPE_F64));
   return build_apply(b, OP_MUL, build_apply(b, OP_SQRT, squared, NULL), build_apply(b, OP_COS, angle, NULL));
 }
 
@@ -128,7 +126,7 @@ static Expr *build_random_floats(Builder *b, Expr *bits, const RandomOptions *op
     return BUILD_FAIL(b, "cannot draw from min %.14g to max %.14g", low, high);
   // Rounding must not reach the upper bound.
   Expr *scaled = build_cast(b, build_scaled(b, fraction, scalar_float(low), scalar_float(width)), type);
-  return build_apply(b, OP_MIN, scaled, build_constant(b, type, bits_below(type, high, low)));
+  return apply_bits(b, OP_MIN, scaled, bits_below(type, high, low));
 }
 
 static Expr *build_random_integers(Builder *b, Expr *bits, const RandomOptions *options, Dtype type) {
@@ -141,8 +139,8 @@ static Expr *build_random_integers(Builder *b, Expr *bits, const RandomOptions *
   if (range == DTYPE_U64 ? ends[0] > ends[1] : low > high)
     return BUILD_FAIL(b, "min %" PRId64 " is above max %" PRId64, low, high);
   uint64_t choices = (uint64_t)high - (uint64_t)low + 1;
-  if (choices) bits = build_apply(b, OP_MUL_HIGH, bits, build_constant(b, DTYPE_U64, choices));
-  Expr *values = build_apply(b, OP_ADD, bits, build_constant(b, DTYPE_U64, (Bits)low));
+  if (choices) bits = apply_bits(b, OP_MUL_HIGH, bits, choices);
+  Expr *values = apply_bits(b, OP_ADD, bits, (Bits)low);
   return build_cast(b, build_cast(b, values, range), type);
 }
 

@@ -25,15 +25,14 @@ static KeyWord survey_short(Segmentation *s) {
   Operation *o = s->o;
   Builder *b = &o->builder;
   Term *key = &s->terms[0], *summed = s->slots.summed;
-  int64_t known;
-  bool measures = summed && !summed->expr->costly && !facts_recall(summed->facts, FACT_SCALE, &known);
+  bool measures = summed && !summed->expr->costly && !facts_know(summed->facts, FACT_SCALE);
   Expr *bit = apply_integer(b, OP_AND, build_cast(b, key->expr, DTYPE_U64), 63);
   Riders riders = {1 + (measures ? SCALE_MEASURES : 0),
                    {OP_OR},
                    .columns = {build_apply(b, OP_SHL, build_integer(b, DTYPE_U64, 1), bit)}};
   if (measures) exact_sum_measure(b, summed->expr, riders.ops + 1, riders.columns + 1);
   if (!key->facts) key->facts = operation_new_facts(o);
-  KeyCode code = key_code_with(o, key, &riders);
+  KeyCode code = key_code(o, key, false, true, &riders);
   if (!b->status && code.greatest << code.shift < 64)
     facts_note(key->facts, FACT_DISTINCT, __builtin_popcountll(riders.found[0]));
   if (!b->status && measures) exact_sum_note_scale(summed->facts, riders.found + 1);
@@ -54,7 +53,7 @@ static KeyWord slots_of_key(Segmentation *s, Term key) {
     return (KeyWord){build_cast(b, key.expr, DTYPE_U8), .greatest = dtype_highest(key.expr->type)};
   bool is_short = s->given->count == 1 && s->length < table_long_length(s->o) && !key.kind.name &&
                   dtype_is_integer(key.expr->type) && !key_code_is_known(&key, false);
-  return is_short ? survey_short(s) : key_word(s->o, key, false, true);
+  return is_short ? survey_short(s) : key_word(s->o, key);
 }
 
 static bool recall_count(const Segmentation *s, int64_t *count) {
@@ -84,7 +83,7 @@ static void expect_small_range(Segmentation *s) {
     Expr *key = s->terms[k].expr;
     int64_t step = key->costly ? 1 : (s->length / FEW_SLOTS - 1) | 1;
     Term sample = {build_view(&s->o->builder, key, 0, step, FEW_SLOTS), .kind = s->terms[k].kind};
-    if (key_word(s->o, sample, false, true).greatest > UINT32_MAX) operation_expect_room(s->o, s->length, 2);
+    if (key_word(s->o, sample).greatest > UINT32_MAX) operation_expect_room(s->o, s->length, 2);
   }
 }
 
@@ -130,8 +129,7 @@ KeyWord ids_as_word(Builder *b, Expr *ids, int64_t count) {
 
 static Expr *build_indices(Segmentation *s) {
   Builder *b = &s->o->builder;
-  if (!s->slots.indices)
-    s->slots.indices = build_cast(b, build_index(b, s->length), s->length < UINT32_MAX ? DTYPE_U32 : DTYPE_I64);
+  if (!s->slots.indices) s->slots.indices = build_cast(b, build_index(b, s->length), count_type(s->length + 1));
   return s->slots.indices;
 }
 
@@ -160,7 +158,7 @@ static void settle(Segmentation *s, Expr *witness) {
   Term keys[MAX_KEYS];
   for (int k = 0; k < s->given->count; k++)
     keys[k] = (Term){operation_gather(o, s->terms[k].expr, kept[1]), .kind = s->terms[k].kind};
-  Expr *order = sort_order(o, keys, s->given->count, false, NULL);
+  Expr *order = sort_order(o, keys, s->given->count, NULL);
   slots->of_groups = operation_gather(o, kept[0], order);
 }
 
@@ -196,8 +194,7 @@ void totals_by_key(Segmentation *s, Total *totals, int count, Expr *mask) {
       witness = places[k];
   }
   if (!slots->settled && witness < 0)
-    work[witness = width++] = slots->rise ? (Total){OP_ADD, .values = build_integer(b, DTYPE_I64, 1)}
-                                          : (Total){OP_MIN, .values = build_indices(s)};
+    work[witness = width++] = slots->rise ? total_count(b) : (Total){OP_MIN, .values = build_indices(s)};
   Indices indices = {build_cast(b, slots->of_elements, DTYPE_I64), .used = mask};
   if (width && !b->status) totals_by_slot(s->o, work, width, &indices, slots->extent);
   if (!slots->settled && !b->status) settle(s, work[witness].values);
@@ -209,7 +206,7 @@ void totals_by_key(Segmentation *s, Total *totals, int count, Expr *mask) {
 
 Expr *firsts_by_key(Segmentation *s, Expr **sizes) {
   Builder *b = &s->o->builder;
-  Total totals[2] = {{OP_MIN, .values = build_indices(s)}, {OP_ADD, .values = build_integer(b, DTYPE_I64, 1)}};
+  Total totals[2] = {{OP_MIN, .values = build_indices(s)}, total_count(b)};
   if (segments_slots(s)) {
     totals_by_key(s, totals, sizes ? 2 : 1, NULL);
   } else {
@@ -232,8 +229,7 @@ static Expr *lower_gaps(const Fold *f, int k, Expr *x, int by) {
 // The first or the last element is the one with the least or the greatest index.
 static void take_ends(Fold *f, Segmentation *s, Row *row, Expr *mask) {
   Builder *b = &f->o->builder;
-  Total ends[2] = {{f->op == OP_FIRST ? OP_MIN : OP_MAX, .values = build_indices(s)},
-                   {OP_ADD, .values = build_integer(b, DTYPE_I64, 1)}};
+  Total ends[2] = {{f->op == OP_FIRST ? OP_MIN : OP_MAX, .values = build_indices(s)}, total_count(b)};
   totals_by_key(s, ends, mask ? 2 : 1, mask);
   Expr *present = mask ? apply_integer(b, OP_GT, ends[1].values, 0) : NULL;
   for (int k = 0; k < f->columns; k++)
@@ -266,7 +262,7 @@ bool fold_by_key(Fold *f, Segmentation *s, Row *row, Expr *mask, Row start, Fact
     Total totals[MAX_COLUMNS];
     for (int k = 0; k < f->columns; k++)
       totals[k] = (Total){f->op, lower_gaps(f, k, row->at[k], 1), k ? NULL : facts, start.at[k]};
-    if (f->flagged) totals[f->columns] = (Total){OP_ADD, .values = build_integer(b, DTYPE_I64, 1)};
+    if (f->flagged) totals[f->columns] = total_count(b);
     totals_by_key(s, totals, fold_width(f), mask);
     for (int k = 0; k < f->columns; k++) row->at[k] = lower_gaps(f, k, totals[k].values, -1);
     if (f->flagged) row->at[f->columns] = apply_integer(b, OP_GT, totals[f->columns].values, 0);

@@ -67,13 +67,6 @@ static Term slots_to_sort(Builder *b, const Matching *m) {
   return term_of(build_cast(b, build_slots(b, &slots, m->extent), index_type(m->extent)));
 }
 
-// Where each slot's rows then start, and after those where the last end.
-static Expr *find_starts(Operation *o, Expr *counts) {
-  Builder *b = &o->builder;
-  Expr *steps = build_concat(b, build_sized(b, build_integer(b, counts->type, 0), 1), counts);
-  return operation_store(o, build_running(b, OP_ADD, steps, NULL));
-}
-
 // ---- The nearest before or after ----
 
 // Whole ticks, though 1.001 * 1000 is less than 1001 in floats.
@@ -97,7 +90,7 @@ static Expr *is_within(Builder *b, Expr *earlier, Expr *later, Scalar limit) {
   Expr *near = apply_integer(b, OP_LE, exact, limit.kind == SCALAR_FLOAT ? (int64_t)limit.real : limit.integer);
   // Only a u64 can be so far from a negative number that their difference wraps.
   if (earlier->type == later->type || later->type != DTYPE_U64) return near;
-  return build_both(b, near, build_apply(b, OP_LT, rough, build_scalar(b, real, scalar_float(0x1.8p63))));
+  return build_both(b, near, apply_real(b, OP_LT, rough, 0x1.8p63));
 }
 
 // The right rows are sorted by their slot and their last key, and each left row searches those of its slot.
@@ -110,20 +103,18 @@ static Expr *find_nearest(Operation *o, Term (*pairs)[2], int exact, Term given,
   if (last[RIGHT].kind.name == KIND_TEXT) last[RIGHT].facts = NULL;
   // A finer unit may have no room for some dates, and so make them equal.
   Term keys[2] = {exact ? slots_to_sort(b, &m) : (Term){0}, last[RIGHT].kind.name == KIND_DATE ? given : last[RIGHT]};
-  Expr *order = sort_order(o, keys + !exact, 1 + !!exact, false, NULL);
+  Expr *order = sort_order(o, keys + !exact, 1 + !!exact, NULL);
   Expr *sorted = operation_gather(o, ordered[RIGHT].expr, order);
   Expr *begin = build_integer(b, DTYPE_I64, 0), *end = build_integer(b, DTYPE_I64, sorted->length), *place;
   if (exact) {
-    Expr *starts = build_cast(b, find_starts(o, count_right(o, &m)), DTYPE_I64);
+    Expr *starts = build_cast(b, operation_store(o, build_offsets(b, count_right(o, &m))), DTYPE_I64);
     begin = for_left(b, &m, starts);
     end = for_left(b, &m, build_view(b, starts, 1, 1, m.extent));
     place = build_search(b, sorted, ordered[LEFT].expr, before, begin, end);
   } else {
     place = search_sorted(o, sorted, ordered[LEFT].expr, before, 0);
   }
-  Expr *found = build_apply(b, OP_NE, place, before ? begin : end);
-  Expr *missing = kinds_missing(b, last[LEFT]);
-  if (missing) found = build_both(b, found, build_not(b, missing));
+  Expr *found = build_unless(b, build_apply(b, OP_NE, place, before ? begin : end), kinds_missing(b, last[LEFT]));
   if (before) place = apply_integer(b, OP_SUB, place, 1);
   Expr *key = build_take(b, sorted, place, found, NULL), *own = ordered[LEFT].expr;
   if (!before && last[RIGHT].kind.gaps) found = build_both(b, found, apply_integer(b, OP_NE, key, INT64_MAX));
@@ -188,8 +179,8 @@ static void pair_all(Operation *o, const Matching *m, Expr *counts, bool keeps_l
   if (b->status) return;
 
   Term keys = slots_to_sort(b, m);
-  Expr *rows = apply_integer(b, OP_ADD, sort_order(o, &keys, 1, false, NULL), 1);
-  Expr *firsts = build_cast(b, for_left(b, m, find_starts(o, counts)), DTYPE_I64);
+  Expr *rows = apply_integer(b, OP_ADD, sort_order(o, &keys, 1, NULL), 1);
+  Expr *firsts = build_cast(b, for_left(b, m, operation_store(o, build_offsets(b, counts))), DTYPE_I64);
   // A row without a match takes the 0 that follows them.
   if (keeps_left) {
     firsts = build_select(b, apply_integer(b, OP_EQ, matches, 0), build_integer(b, DTYPE_I64, rows->length), firsts);

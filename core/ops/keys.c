@@ -4,11 +4,6 @@
 
 static Bits top_bit(Dtype type) { return (Bits)1 << (8 * dtype_size(type) - 1); }
 
-// For an operator to which 0 makes no difference. Leaving it out lets plain keys be sorted where they lie.
-static Expr *adjust(Builder *b, Operator op, Expr *x, Bits amount) {
-  return amount ? build_apply(b, op, x, build_constant(b, x->type, amount)) : x;
-}
-
 KeyOrder key_order(const KeyCode *code) {
   Dtype type = code->value_type;
   Bits all = dtype_highest(dtype_unsigned(type)), nan = 0;
@@ -31,14 +26,14 @@ static Expr *swap_sign_form(Builder *b, Expr *bits) {
 static Expr *order_bits(Builder *b, const KeyCode *code, Expr *values) {
   KeyOrder order = key_order(code);
   Expr *bits = build_bitcast(b, values, dtype_unsigned(code->value_type));
-  if (!order.infinity) return adjust(b, OP_XOR, bits, order.flipped);
+  if (!order.infinity) return apply_nonzero(b, OP_XOR, bits, order.flipped);
   return build_select(b, build_apply(b, OP_ISNAN, values, NULL), build_constant(b, bits->type, order.nan),
-                      adjust(b, OP_XOR, swap_sign_form(b, bits), order.flipped));
+                      apply_nonzero(b, OP_XOR, swap_sign_form(b, bits), order.flipped));
 }
 
 // The bits of the values.
 static Expr *restore_bits(Builder *b, const KeyCode *code, Expr *ordered) {
-  Expr *bits = adjust(b, OP_XOR, ordered, key_order(code).flipped);
+  Expr *bits = apply_nonzero(b, OP_XOR, ordered, key_order(code).flipped);
   return dtype_is_float(code->value_type) ? swap_sign_form(b, bits) : bits;
 }
 
@@ -69,34 +64,33 @@ KeyCode key_code_of_type(Operation *o, Term *values, bool descending) {
 }
 
 bool key_code_is_known(const Term *values, bool descending) {
-  int64_t last;
-  return facts_recall(values->facts, FACT_KEY_SURVEY + (descending + 1) * KEY_SURVEY_WORDS - 1, &last);
+  return facts_know(values->facts, FACT_KEY_SURVEY + (descending + 1) * KEY_SURVEY_WORDS - 1);
 }
 
-static KeyCode survey_keys(Operation *o, Term *values, bool descending, bool tight, Riders *riders) {
+KeyCode key_code(Operation *o, Term *values, bool descending, bool tight, Riders *riders) {
   enum { LEAST, GREATEST, IN_ALL, IN_ANY, LOST };
   Builder *b = &o->builder;
   Facts *facts = values->facts;
+  int further = riders ? riders->count : 0;
   Bits lowered = key_code_of_type(o, values, descending).lowered;
-  Expr *x = adjust(b, OP_SUB, values->expr, lowered);
+  Expr *x = apply_nonzero(b, OP_SUB, values->expr, lowered);
   KeyCode code = {x->type, DTYPE_U8, descending, .lowered = lowered};
   Bits found[MAX_COLUMNS] = {0};
   int first = FACT_KEY_SURVEY + descending * KEY_SURVEY_WORDS, known = 0;
   // Riders need the pass, even if another thread has just learnt the rest.
-  while (!riders->count && known < KEY_SURVEY_WORDS && facts_recall(facts, first + known, (int64_t *)&found[known]))
-    known++;
+  while (!further && known < KEY_SURVEY_WORDS && facts_recall(facts, first + known, (int64_t *)&found[known])) known++;
   if (known < KEY_SURVEY_WORDS) {
     Expr *ordered = order_bits(b, &code, x);
     Expr *lost = build_apply(b, OP_XOR, restore_bits(b, &code, ordered), build_bitcast(b, x, ordered->type));
     Operator ops[MAX_COLUMNS] = {OP_MIN, OP_MAX, OP_AND, OP_OR, OP_OR};
     Expr *columns[MAX_COLUMNS] = {ordered, ordered, ordered, ordered, lost};
     int own = LOST + dtype_is_float(x->type);
-    for (int k = 0; k < riders->count; k++) {
+    for (int k = 0; k < further; k++) {
       ops[own + k] = riders->ops[k];
       columns[own + k] = riders->columns[k];
     }
-    operation_reduce(o, ops, columns, own + riders->count, found);
-    for (int k = 0; k < riders->count; k++) {
+    operation_reduce(o, ops, columns, own + further, found);
+    for (int k = 0; k < further; k++) {
       riders->found[k] = found[own + k];
       found[own + k] = 0;
     }
@@ -108,29 +102,22 @@ static KeyCode survey_keys(Operation *o, Term *values, bool descending, bool tig
   return code;
 }
 
-KeyCode key_code(Operation *o, Term *values, bool descending, bool tight) {
-  return survey_keys(o, values, descending, tight, &(Riders){0});
-}
-
-KeyCode key_code_with(Operation *o, Term *values, Riders *riders) {
-  return survey_keys(o, values, false, true, riders);
-}
-
 Expr *key_encode(Builder *b, const KeyCode *code, Expr *values) {
-  Expr *offsets = adjust(b, OP_SUB, order_bits(b, code, adjust(b, OP_SUB, values, code->lowered)), code->base);
-  return build_cast(b, adjust(b, OP_SHR, offsets, (Bits)code->shift), code->key_type);
+  Expr *offsets =
+      apply_nonzero(b, OP_SUB, order_bits(b, code, apply_nonzero(b, OP_SUB, values, code->lowered)), code->base);
+  return build_cast(b, apply_nonzero(b, OP_SHR, offsets, (Bits)code->shift), code->key_type);
 }
 
 Expr *key_decode(Builder *b, const KeyCode *code, Expr *keys) {
-  Expr *offsets = adjust(b, OP_SHL, build_cast(b, keys, dtype_unsigned(code->value_type)), (Bits)code->shift);
-  Expr *bits = restore_bits(b, code, adjust(b, OP_ADD, offsets, code->base));
-  return adjust(b, OP_ADD, build_bitcast(b, bits, code->value_type), code->lowered);
+  Expr *offsets = apply_nonzero(b, OP_SHL, build_cast(b, keys, dtype_unsigned(code->value_type)), (Bits)code->shift);
+  Expr *bits = restore_bits(b, code, apply_nonzero(b, OP_ADD, offsets, code->base));
+  return apply_nonzero(b, OP_ADD, build_bitcast(b, bits, code->value_type), code->lowered);
 }
 
 // ---- Several keys ----
 
-KeyWord key_word(Operation *o, Term values, bool descending, bool tight) {
-  KeyCode code = key_code(o, &values, descending, tight);
+KeyWord key_word(Operation *o, Term values) {
+  KeyCode code = key_code(o, &values, false, true, NULL);
   return (KeyWord){key_encode(&o->builder, &code, values.expr), code.greatest, code.varying};
 }
 
@@ -143,7 +130,7 @@ bool key_word_append(Builder *b, KeyWord *word, KeyWord lesser) {
         __builtin_add_overflow(greatest, lesser.greatest, &greatest))
       return false;
     Dtype type = greatest > UINT32_MAX ? DTYPE_U64 : DTYPE_U32;
-    Expr *major = adjust(b, OP_MUL, build_cast(b, word->expr, type), lesser.greatest + 1);
+    Expr *major = apply_nonzero(b, OP_MUL, build_cast(b, word->expr, type), lesser.greatest + 1);
     Expr *both = build_apply(b, OP_ADD, major, build_cast(b, lesser.expr, type));
     *word = (KeyWord){build_cast(b, both, narrowest_type(greatest)), greatest, UINT64_MAX >> __builtin_clzll(greatest)};
   }

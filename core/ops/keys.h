@@ -25,10 +25,8 @@ typedef struct {
 } Riders;
 
 // Text gets codes in its order. The least key is 0 if `tight`, and otherwise whatever makes the fewest digits.
-// Takes a pass over the values and waits for it, unless the facts tell.
-KeyCode key_code(Operation *o, Term *values, bool descending, bool tight);
-// Likewise upwards and tight, for integers, and always with a pass.
-KeyCode key_code_with(Operation *o, Term *values, Riders *riders);
+// Takes a pass over the values and waits for it, unless the facts tell and `riders` is NULL.
+KeyCode key_code(Operation *o, Term *values, bool descending, bool tight, Riders *riders);
 bool key_code_is_known(const Term *values, bool descending);
 // Likewise, but for any values of the type, and so with no pass. The keys are their ordered bits.
 KeyCode key_code_of_type(Operation *o, Term *values, bool descending);
@@ -43,6 +41,7 @@ typedef struct {
   Bits greatest, varying;
 } KeyWord;
 
-KeyWord key_word(Operation *o, Term values, bool descending, bool tight);
+// Ascending, and from 0.
+KeyWord key_word(Operation *o, Term values);
 // Adds a lesser key to a word, which may start zeroed. False, with no change, if that would pass 64 bits.
 bool key_word_append(Builder *b, KeyWord *word, KeyWord lesser);

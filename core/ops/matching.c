@@ -24,8 +24,6 @@ typedef struct {
   Bits dense;  // below this span, a slot for every code costs less than hashing
 } Matcher;
 
-static Expr *build_u64(Builder *b, Bits bits) { return build_constant(b, DTYPE_U64, bits); }
-
 // -0 is the only float that equals one with other bits.
 static Expr *float_bits(Builder *b, Expr *x) {
   Expr *bits = build_bitcast(b, x, dtype_unsigned(x->type));
@@ -60,7 +58,7 @@ static Codes encode_column(Matcher *m, Term studied, Term probing) {
   if (studied.expr->type != type || dtype_is_float(type))
     m->valid =
         build_both(b, m->valid, typed_apply(b, OP_EQ, term_of(codes.sides[STUDIED]), term_of(studied.expr), NULL));
-  if (studied.kind.gaps) m->valid = build_both(b, m->valid, build_not(b, kinds_missing(b, studied)));
+  if (studied.kind.gaps) m->valid = build_unless(b, m->valid, kinds_missing(b, studied));
   if (dtype_is_float(type)) {
     for (int side = 0; side < 2; side++) codes.sides[side] = float_bits(b, codes.sides[side]);
     codes.span = dtype_highest(codes.sides[STUDIED]->type);
@@ -77,8 +75,8 @@ static Codes close_range(Builder *b, Codes codes) {
   if (codes.is_closed) return codes;
   Bits none = codes.span + 1;
   for (int side = 0; side < 2; side++) {
-    Expr *offsets = build_apply(b, OP_SUB, build_cast(b, codes.sides[side], DTYPE_U64), build_u64(b, codes.least));
-    codes.sides[side] = build_apply(b, OP_MIN, offsets, build_u64(b, none));
+    Expr *offsets = apply_bits(b, OP_SUB, build_cast(b, codes.sides[side], DTYPE_U64), codes.least);
+    codes.sides[side] = apply_bits(b, OP_MIN, offsets, none);
   }
   return (Codes){{codes.sides[0], codes.sides[1]}, 0, none, true, none};
 }
@@ -87,7 +85,7 @@ static Codes close_range(Builder *b, Codes codes) {
 static Codes rank_by_search(Operation *o, Codes codes) {
   Builder *b = &o->builder;
   Expr *studied = codes.sides[STUDIED];
-  Expr *sorted = operation_gather(o, studied, sort_order(o, &(Term){.expr = studied}, 1, false, NULL));
+  Expr *sorted = operation_gather(o, studied, sort_order(o, &(Term){.expr = studied}, 1, NULL));
   int64_t none = studied->length;
   for (int side = 0; side < 2; side++) {
     Expr *place = build_search(b, sorted, codes.sides[side], false, build_integer(b, DTYPE_I64, 0),
@@ -132,7 +130,7 @@ static Codes pack(const Matcher *m, Codes pair[2]) {
   Codes high = close_range(b, pair[0]), low = close_range(b, pair[1]);
   Bits radix = low.span + 1;
   for (int side = 0; side < 2; side++) {
-    Expr *shifted = build_apply(b, OP_MUL, build_cast(b, high.sides[side], DTYPE_U64), build_u64(b, radix));
+    Expr *shifted = apply_bits(b, OP_MUL, build_cast(b, high.sides[side], DTYPE_U64), radix);
     low.sides[side] = build_apply(b, OP_ADD, shifted, build_cast(b, low.sides[side], DTYPE_U64));
   }
   low.span += high.span * radix;

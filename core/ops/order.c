@@ -57,9 +57,6 @@ static Expr *order_keys(Ordering *c, Expr **heads) {
   return sort_rows(&c->o, scope, c->keys, c->options->descending, c->options->count, heads);
 }
 
-// A count of elements, which moves faster while it is narrow.
-static Dtype count_type(const Ordering *c) { return c->length <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64; }
-
 // Indices into the arranged elements, `count` for each line, become positions along the axis.
 static Expr *count_along_axis(Ordering *c, Expr *indices, int64_t count) {
   Builder *b = &c->o.builder;
@@ -89,7 +86,7 @@ Status array_argsort(Call *call, const OrderOptions *options, Array **result) {
   if (has_axis(&c)) return operation_deliver(&c.o, &(Term){.expr = argsort_along_axis(&c)}, result);
   Expr *order = order_keys(&c, NULL);
   if (c.segments.order)
-    order = build_cast(b, segments_restore(&c.segments, build_cast(b, order, count_type(&c))), DTYPE_I64);
+    order = build_cast(b, segments_restore(&c.segments, build_cast(b, order, count_type(c.length))), DTYPE_I64);
   if (!c.o.writes) c.o.facts = sort_order_facts(&c.o, c.length, 1);
   return operation_deliver(&c.o, &(Term){.expr = apply_integer(b, OP_ADD, order, 1)}, result);
 }
@@ -97,7 +94,7 @@ Status array_argsort(Call *call, const OrderOptions *options, Array **result) {
 // In sorted order. `changes` is where the keys do.
 static Expr *build_ranks(Ordering *c, Expr *changes) {
   Builder *b = &c->o.builder;
-  Dtype type = count_type(c);
+  Dtype type = count_type(c->length);
   Expr *heads = segments_heads(&c->segments, false);
   bool has_lines = segments_are_lines(&c->segments);
   if (changes && has_lines) changes = build_either(b, changes, heads);
@@ -116,7 +113,7 @@ Status array_rank(Call *call, const OrderOptions *options, Array **result) {
   Indices rows = {order, .facts = sort_order_facts(&c.o, c.length, 0)};
   bool is_local =
       segments_are_lines(&c.segments) && (size_t)c.segments.width < c.o.device->l2_bytes / (2 * sizeof(Bits));
-  for (int size = 0; is_local && size < 4; size++) facts_note(rows.facts, FACT_LOCALITY + size, MAP_ORDINARY);
+  if (is_local) facts_note_local(rows.facts);
   Expr *ranks = build_ranks(&c, changes);
   // A scatter that a scan feeds cannot be binned.
   ranks = scatter_to_new(&c.o, OP_LAST, ranks->costly ? operation_store(&c.o, ranks) : ranks, &rows, NULL, c.length);
@@ -132,8 +129,7 @@ static int64_t count_top(Operation *recorded, const Groups *groups, int64_t k) {
   Builder *b = &o.builder;
   operation_start(&o, &call, NULL);
   if ((recorded->builder.status = operation_open(&o))) return ANY_LENGTH;
-  Expr *firsts = groups_firsts(groups),
-       *sizes = build_apply(b, OP_SUB, build_next(b, firsts, groups_length(groups)), firsts);
+  Expr *firsts = groups_firsts(groups), *sizes = build_lengths(b, firsts, groups_length(groups));
   Bits count = operation_total(&o, OP_ADD, apply_integer(b, OP_MIN, sizes, k));
   recorded->builder.status = operation_close(&o);
   return (int64_t)count;

@@ -22,8 +22,6 @@ Status array_top(Call *call, const OrderOptions *options, int64_t k, Array *resu
 
 // ---- Steps for other operations, which work at once ----
 
-static inline Dtype position_type(int64_t length) { return length - 1 <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64; }
-
 // What is sorted apart: elements with different ids, or else adjacent lines of one width, of which the last may be
 // short. Zeroed, it keeps nothing apart.
 typedef struct {
@@ -31,12 +29,12 @@ typedef struct {
   int64_t width;
 } SortScope;
 
-// The index of each element in stable order, as an i64. If asked, gives where the sorted keys change, in memory.
-Expr *sort_order(Operation *o, const Term *keys, int count, bool descending, Expr **heads);
+// The index of each element in ascending order, as an i64. If asked, gives where the sorted keys change, in memory.
+Expr *sort_order(Operation *o, const Term *keys, int count, Expr **heads);
 // Likewise, with a direction for each key, and one part of the scope after another. The heads of lines are not marked.
 Expr *sort_rows(Operation *o, SortScope scope, const Term *keys, const bool *descending, int count, Expr **heads);
-// Likewise, for keys that are packed. It may look only if they have more than 40 bits.
-Expr *sort_words(Operation *o, const KeyWord *words, int count, int64_t length, Expr **heads);
+// Likewise for one word. It may wait only if that has more than 40 bits.
+Expr *sort_word(Operation *o, KeyWord word, int64_t length, Expr **heads);
 // Likewise for one key, but from 1 in each line, and in memory. NULL unless there are several lines, and short ones.
 Expr *sort_positions(Operation *o, int64_t width, Term key, bool descending);
 // The inverse of that order for a word of at most 255, in memory: each element's place, as a u32 unless the length
@@ -56,8 +54,6 @@ Facts *sorted_facts(Operation *o);
 // Puts the values in order within each part of the scope, and one after another. The term gets the labels that its
 // codes then have.
 void sort_values(Operation *o, SortScope scope, Term *values, bool descending);
-// Likewise in ascending order, as segments_bounds has them. They have been checked, and this finds them if it must.
-void sort_segments(Segmentation *s, Term *values);
 // Each element's segment as a key, whose greatest is 0 if there is nothing to tell apart. It may look.
 KeyWord segments_word(Segmentation *s);
 // That, or for lines their width; those keys are then arranged.

@@ -21,10 +21,16 @@ static inline bool needs_floats(Scalar value, Dtype type) {
 Term build_fill(Operation *o, Term *values, Scalar fill);
 // Likewise, but even a whole float turns integers into f64, as any float scalar would.
 Term build_edge(Operation *o, Term *values, Scalar edge);
-// As scripts see it, on terms of any kind. `right` is ignored by operators with one operand.
-Term build_operator(Operation *o, Operator op, Term left, Term right);
 // x[i + 1], and that value after the last.
 Expr *build_next(Builder *b, Expr *x, int64_t after_last);
+// The lengths of adjacent stretches that start at those indices, and of which the last ends there.
+static inline Expr *build_lengths(Builder *b, Expr *firsts, int64_t end) {
+  return build_apply(b, OP_SUB, build_next(b, firsts, end), firsts);
+}
+// The index where the mask holds, and INT64_MAX elsewhere, so that the least is the first.
+static inline Expr *build_culprits(Builder *b, Expr *bad) {
+  return build_select(b, bad, build_index(b, bad->length), build_integer(b, DTYPE_I64, INT64_MAX));
+}
 
 // The narrowest type for 0 to `greatest`, which is the quickest to sort and to store.
 static inline Dtype index_type(int64_t greatest) {
@@ -34,8 +40,8 @@ static inline Dtype index_type(int64_t greatest) {
                                   : DTYPE_I64;
 }
 
-// For positions and sums of two. There are only two types, so that kernels are few.
-static inline Dtype counting_type(int64_t length) { return length <= INT32_MAX ? DTYPE_U32 : DTYPE_I64; }
+// Likewise for arithmetic on counts and positions. There are only two types, so that kernels are few.
+static inline Dtype count_type(int64_t greatest) { return greatest <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64; }
 
 typedef struct {
   const Indexing *options;
@@ -63,6 +69,3 @@ Expr *select_uncounted(Operation *o, Expr *mask, Expr **columns, int count, int6
 // New memory of `extent` elements that start as `start`, after a scatter in any order. Without that, every slot must be
 // named.
 Expr *scatter_to_new(Operation *o, Operator op, Expr *values, const Indices *indices, Expr *start, int64_t extent);
-
-// Of a u64, without the division, which would take a scan longer than all its other work.
-Expr *build_is_multiple(Builder *b, Expr *x, uint64_t divisor);

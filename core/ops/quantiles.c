@@ -17,7 +17,7 @@ static Term put_last(Builder *b, Term x, Expr *mask) {
   Expr *last = x.kind.gaps            ? build_integer(b, type, DATE_GAP)
                : dtype_is_float(type) ? build_scalar(b, type, scalar_float(NAN))
                                       : build_constant(b, type, dtype_highest(type));
-  return (Term){build_select(b, mask, build_guarded(b, x.expr, mask), last), .kind = x.kind};
+  return (Term){build_masked(b, mask, x.expr, last), .kind = x.kind};
 }
 
 // Where segments of those lengths start.
@@ -31,7 +31,7 @@ static Expr *find_firsts(Reduction *r, Expr *lengths) {
 // Sorts each segment, with the values that count first, and gives where each starts.
 static Expr *sort_counted(Reduction *r, Term *x, Expr *mask, Expr *counts) {
   *x = put_last(&r->o.builder, *x, mask);
-  sort_segments(&r->segments, x);
+  sort_values(&r->o, segments_scope(&r->segments, x, 1), x, false);
   if (segments_are_lines(&r->segments)) return segments_bounds(&r->segments, &counts);
   return find_firsts(r, mask ? count_rows(r, NULL) : counts);
 }
@@ -50,9 +50,9 @@ static Expr *count_groups(Reduction *r, Expr *x, Expr *mask) {
   segments_read(&pairs, o, &keys);
   pairs.length = r->length;
   if (by_key) pairs.terms[0] = term_of(segments_ids(&r->segments));
-  pairs.terms[by_key] = term_of(build_select(b, mask, build_guarded(b, x, mask), build_constant(b, x->type, 0)));
+  pairs.terms[by_key] = term_of(build_masked(b, mask, x, build_constant(b, x->type, 0)));
   if (!segments_slots(&pairs)) return NULL;
-  Total sizes[2] = {{OP_ADD, .values = build_integer(b, DTYPE_I64, 1)}, {OP_MAX, .values = pairs.terms[0].expr}};
+  Total sizes[2] = {total_count(b), {OP_MAX, .values = pairs.terms[0].expr}};
   Total count = sizes[0];
   totals_by_key(&pairs, sizes, 1 + by_key, mask);
   Expr *groups =
@@ -67,7 +67,7 @@ static Expr *count_changes(Reduction *r, Expr *values, Expr *mask) {
   Builder *b = &r->o.builder;
   Term x = term_of(values);
   Expr *counts = count_rows(r, mask), *firsts = build_sized(b, sort_counted(r, &x, mask, counts), r->o.length);
-  Expr *changes = build_cast(b, build_changes(b, x.expr), r->length <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64);
+  Expr *changes = build_cast(b, build_changes(b, x.expr), count_type(r->length));
   changes = operation_store(&r->o, build_running(b, OP_ADD, changes, NULL));
   Expr *present = apply_integer(b, OP_GT, counts, 0);
   Expr *lasts = apply_integer(b, OP_SUB, build_apply(b, OP_ADD, firsts, counts), 1);
@@ -87,13 +87,13 @@ static Term count_distinct(Reduction *r, Expr *mask) {
 
 // As NumPy does, from the nearer end. Weights give the midpoint its best rounding, and serve for infinities.
 static Expr *interpolate(Builder *b, Expr *low, Expr *high, Expr *part) {
-  Expr *half = build_scalar(b, DTYPE_F64, scalar_float(0.5)), *span = build_apply(b, OP_SUB, high, low);
+  Expr *half = build_real(b, 0.5), *span = build_apply(b, OP_SUB, high, low);
   Expr *rest = build_apply(b, OP_SUB, build_integer(b, DTYPE_F64, 1), part);
   Expr *nearer = build_select(b, build_apply(b, OP_LT, part, half),
                               build_apply(b, OP_ADD, low, build_apply(b, OP_MUL, span, part)),
                               build_apply(b, OP_SUB, high, build_apply(b, OP_MUL, span, rest)));
   Expr *weighted = build_apply(b, OP_ADD, build_apply(b, OP_MUL, low, rest), build_apply(b, OP_MUL, high, part));
-  Expr *is_finite = build_apply(b, OP_LT, span, build_scalar(b, DTYPE_F64, scalar_float(INFINITY)));
+  Expr *is_finite = apply_real(b, OP_LT, span, INFINITY);
   return build_select(b, build_apply(b, OP_EQ, low, high), low,
                       build_select(b, build_both(b, is_finite, build_apply(b, OP_NE, part, half)), nearer, weighted));
 }
@@ -102,7 +102,7 @@ static Expr *interpolate(Builder *b, Expr *low, Expr *high, Expr *part) {
 static Term build_quantile(Reduction *r, Term low, Term high, Expr *part, Expr *defined) {
   Operation *o = &r->o;
   Builder *b = &o->builder;
-  Expr *nan = build_scalar(b, DTYPE_F64, scalar_float(NAN));
+  Expr *nan = build_real(b, NAN);
   if (low.kind.name == KIND_DATE && !r->options->dtypes[0]) {
     Expr *span = build_cast(b, date_subtract(o, high, low, defined), DTYPE_F64);
     // Where there is no value, what stands in could overflow a finer unit.
@@ -143,7 +143,7 @@ static Expr *repeat_segments(Reduction *r, Expr *x) {
 static Expr *repeat_q(Reduction *r) {
   Operation *o = &r->o;
   Builder *b = &o->builder;
-  if (o->columns == 1) return build_scalar(b, DTYPE_F64, scalar_float(r->options->q ? r->options->q[0] : 0.5));
+  if (o->columns == 1) return build_real(b, r->options->q ? r->options->q[0] : 0.5);
   Expr *which = apply_integer(b, OP_IDIV, build_index(b, o->columns * o->length), o->length);
   return build_take(b, operation_upload(o, DTYPE_F64, o->columns, r->options->q), which, NULL, NULL);
 }
@@ -172,8 +172,8 @@ static Term find_quantiles(Reduction *r, Expr *mask) {
     for (int k = 0; k < 3; k++) at[k] = (Term){build_take(b, x.expr, indices[k], present, NULL), .kind = x.kind};
     is_nan = kinds_missing(b, at[2]);
   }
-  Term result = build_quantile(r, at[0], at[1], build_apply(b, OP_SUB, place, ranks[0]),
-                               build_both(b, present, is_nan ? build_not(b, is_nan) : NULL));
+  Term result =
+      build_quantile(r, at[0], at[1], build_apply(b, OP_SUB, place, ranks[0]), build_unless(b, present, is_nan));
   return reduction_or_empty(r, result, present, r->options->empty[0]);
 }
 

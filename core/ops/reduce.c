@@ -83,7 +83,7 @@ static Expr *build_mask(Reduction *r) {
   for (int k = 0; r->options->skipnan && k < inputs; k++) {
     Term value = r->values[r->first + k];
     Expr *missing = value.expr ? kinds_missing(b, value) : NULL;
-    if (missing) mask = build_both(b, mask, build_not(b, build_guarded(b, missing, r->where.expr)));
+    if (missing) mask = build_unless(b, mask, build_guarded(b, missing, r->where.expr));
   }
   return mask;
 }

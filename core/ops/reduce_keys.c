@@ -24,7 +24,7 @@ static void find_sums(Reduction *r, Row row, int variables, Expr *mask, Total *t
     totals[v] = sum_of(is_narrow ? as_integers(r, v, mask) : row.at[v]);
     totals[v].facts = facts_of_column(r, v, totals[v].values);
   }
-  totals[variables] = sum_of(build_integer(&r->o.builder, DTYPE_I64, 1));
+  totals[variables] = total_count(&r->o.builder);
   totals_by_key(&r->segments, totals, variables + 1, mask);
 }
 
@@ -48,8 +48,8 @@ static bool is_small(Reduction *r, int v, Expr *mask) {
   Builder *b = &r->o.builder;
   Term x = r->values[v];
   if (dtype_is_float(x.expr->type) || !reduction_may_look(r)) return false;
-  if (mask) x = term_of(build_select(b, mask, build_guarded(b, x.expr, mask), build_constant(b, x.expr->type, 0)));
-  KeyCode code = key_code(&r->o, &x, false, true);
+  if (mask) x = term_of(build_masked(b, mask, x.expr, build_constant(b, x.expr->type, 0)));
+  KeyCode code = key_code(&r->o, &x, false, true, NULL);
   for (int k = 0; k < 2; k++) {
     Bits bits = 0;
     Expr *end = key_decode(b, &code, build_constant(b, code.key_type, k ? code.greatest : 0));
@@ -65,7 +65,7 @@ static Sums add_small(Reduction *r, Expr *mask) {
   Builder *b = &r->o.builder;
   const Fold *f = &r->fold;
   int variables = moment_variables(f), products = moment_products(f);
-  Total totals[6] = {sum_of(build_integer(b, DTYPE_I64, 1))}, *plain = totals + 1, *mixed = plain + variables;
+  Total totals[6] = {total_count(b)}, *plain = totals + 1, *mixed = plain + variables;
   Expr *x[2] = {0}, *pivots[2] = {0}, *differences[2] = {0};
   for (int v = 0; v < variables; v++) plain[v] = sum_of(x[v] = as_integers(r, v, mask));
   for (int p = 0; p < products; p++)
@@ -102,8 +102,7 @@ static Expr *build_unit(Reduction *r, int v, Expr *pivot, bool inverse) {
 static Expr *build_scale(Reduction *r, int v, Expr *inverse_unit) {
   Builder *b = &r->o.builder;
   if (r->values[v].expr->type != DTYPE_F64) return NULL;
-  return apply_integer(b, OP_MIN,
-                       build_apply(b, OP_MUL, inverse_unit, build_scalar(b, DTYPE_F64, scalar_float(0x1p400))), 1);
+  return apply_integer(b, OP_MIN, apply_real(b, OP_MUL, inverse_unit, 0x1p400), 1);
 }
 
 static Expr *scaled(Builder *b, Operator op, Expr *x, Expr *scale) { return scale ? build_apply(b, op, x, scale) : x; }

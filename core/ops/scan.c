@@ -254,7 +254,7 @@ static Expr *read_missing(ScanCall *s, int64_t earlier) {
 static void find_few(ScanCall *s, const Scanning *scanning, int64_t width, Expr *missing) {
   Builder *b = &s->o.builder;
   int64_t length = scanning->length;
-  Fold sum = {&s->o, FOLD_OPERATOR, OP_ADD, 1, .types = {counting_type(length)}};
+  Fold sum = {&s->o, FOLD_OPERATOR, OP_ADD, 1, .types = {count_type(length)}};
   Scanning counting = {length, scanning->heads, .exclusive = scanning->exclusive, .blank = fold_nothing(&sum),
                        .windows = scanning->windows};
   for (int k = 0; k < (missing && !s->fold.flagged ? s->o.columns : 1); k++) {
@@ -285,8 +285,8 @@ static Row scan_window(ScanCall *s, Row values, Scanning scanning) {
   if (earlier) {
     scanning.length += earlier;
     if (scanning.heads)
-      scanning.heads = build_concat(b, build_below(b, earlier, 1),
-                                    build_both(b, scanning.heads, build_not(b, build_below(b, length, 1))));
+      scanning.heads =
+          build_concat(b, build_below(b, earlier, 1), build_unless(b, scanning.heads, build_below(b, length, 1)));
   }
   for (int k = 0; k < fold_width(f); k++) {
     Expr **init = &scanning.init.at[k];

@@ -161,7 +161,7 @@ static Expr *sort_by_slot(Operation *o, Indices *indices, int64_t extent) {
   const Expr *before = b->last;
   Expr *slots = apply_integer(b, OP_ADD, build_slots(b, indices, -1), 1);
   slots = operation_store(o, build_cast(b, slots, index_type(extent)));
-  Expr *order = sort_order(o, &(Term){.expr = slots}, 1, false, NULL);
+  Expr *order = sort_order(o, &(Term){.expr = slots}, 1, NULL);
   slots = operation_gather(o, slots, order);
   builder_trim(b, before, (Expr *[]){slots, order}, 2);
   *indices = (Indices){apply_integer(b, OP_SUB, build_cast(b, slots, DTYPE_I64), 1),
@@ -174,7 +174,7 @@ static void keep_last_claims(Scatter *s) {
   Operation *o = s->o;
   Builder *b = &o->builder;
   Indices *indices = &s->indices;
-  int64_t length = indices->index->length, repeats;
+  int64_t length = indices->index->length;
   Expr *positions = build_cast(b, build_index(b, length), length <= UINT32_MAX ? DTYPE_U32 : DTYPE_U64);
   Expr *claims = build_constant(b, positions->type, 0);
   operation_store_columns(o, &claims, 1, s->region.end);
@@ -187,7 +187,7 @@ static void keep_last_claims(Scatter *s) {
   goal.without_scan = true;
   operation_run(o, &goal, NULL);
   Expr *wins = build_apply(b, OP_EQ, build_take(b, claims, indices->index, indices->used, NULL), positions);
-  if (s->is_stored && indices->facts && !facts_recall(indices->facts, FACT_REPEATS, &repeats) && may_look_at_map(s)) {
+  if (s->is_stored && indices->facts && !facts_know(indices->facts, FACT_REPEATS) && may_look_at_map(s)) {
     bool all_win = operation_total(o, OP_AND, wins);
     if (!b->status) facts_note(indices->facts, FACT_REPEATS, !all_win);
   }

@@ -30,11 +30,10 @@ static int emit_test(Assembly *a, Operator op, int first, int second) {
   return emit(a, CODE_APPLY, DTYPE_BOOL, op, first, second);
 }
 
-static void release_function(void *function) { function_release(function); }
-
 // (value, inclusive, passed, last) -> the position of the last element that is less than the value, or with `inclusive`
 // no greater, among those after `passed` up to `last`; else `passed`. It captures the elements. A NaN is neither.
-static ScalarFunction *make_search(Builder *b, Dtype type, int64_t length) {
+static Expr *call_search(Builder *b, Expr *sorted, int64_t length, Expr *const arguments[4]) {
+  Dtype type = sorted->type;
   Assembly a = {.count = 0};
   int value = emit_leaf(&a, CODE_ARGUMENT, type, 0, 0), inclusive = emit_leaf(&a, CODE_ARGUMENT, DTYPE_BOOL, 1, 0);
   int passed = emit_leaf(&a, CODE_ARGUMENT, DTYPE_I64, 2, 0), last = emit_leaf(&a, CODE_ARGUMENT, DTYPE_I64, 3, 0);
@@ -50,9 +49,7 @@ static ScalarFunction *make_search(Builder *b, Dtype type, int64_t length) {
     a.all[moved].c = passed;
     passed = moved;
   }
-  ScalarFunction *function = NULL;
-  if (!b->status) b->status = function_create(&(FunctionCode){a.all, a.count, {passed}, .result_count = 1}, &function);
-  return builder_hold(b, function, release_function);
+  return build_own_call(b, &(FunctionCode){a.all, a.count, {passed}, .result_count = 1}, arguments, sorted, NULL);
 }
 
 static Expr *compare(Builder *b, Operator op, Expr *left, Expr *right) {
@@ -91,11 +88,8 @@ static Expr *build_search_among(Builder *b, Expr *sorted, Expr *values, bool rig
                                 int64_t most) {
   sorted = as_number(b, sorted);
   Sought sought = seek(b, values, sorted->type, right, false);
-  ScalarFunction *function = make_search(b, sorted->type, most > 0 ? most : 0);
-  if (!function) return builder_fail(b, b->status);
-  Expr *call =
-      build_call(b, function, (Expr *[]){sought.nearest, sought.inclusive, begin, end}, &sorted, 1, NULL, NULL);
-  return right && sought.nans ? build_select(b, sought.nans, end, build_column(b, call, 0)) : build_column(b, call, 0);
+  Expr *found = call_search(b, sorted, most > 0 ? most : 0, (Expr *[]){sought.nearest, sought.inclusive, begin, end});
+  return right && sought.nans ? build_select(b, sought.nans, end, found) : found;
 }
 
 Expr *build_search(Builder *b, Expr *sorted, Expr *values, bool right, Expr *begin, Expr *end) {
@@ -161,22 +155,19 @@ static void expect_sorted(const Segmentation *s, Term x) {
   Builder *b = &o->builder;
   bool has_lines = s->given->kind && s->count > 1;
   if (has_lines) x.expr = segments_arrange(s, x.expr);
-  int64_t length = x.expr->length, known;
-  if (length < 2 || (x.expr->line.known && x.expr->line.step >= 0 && !x.kind.gaps) ||
-      facts_recall(x.facts, FACT_SORTED, &known))
+  int64_t length = x.expr->length;
+  if (length < 2 || (x.expr->line.known && x.expr->line.step >= 0 && !x.kind.gaps) || facts_know(x.facts, FACT_SORTED))
     return;
   Term earlier = {build_view(b, x.expr, 0, 1, length - 1), .kind = x.kind};
   Term later = {build_view(b, x.expr, 1, 1, length - 1), .kind = x.kind};
   Expr *falls = build_either(b, build_apply(b, OP_LT, later.expr, earlier.expr), kinds_missing(b, earlier));
-  Expr *missing = kinds_missing(b, later);
-  if (missing) falls = build_both(b, falls, build_not(b, missing));
-  if (has_lines) falls = build_both(b, falls, build_not(b, build_view(b, segments_heads(s, false), 1, 1, length - 1)));
+  falls = build_unless(b, falls, kinds_missing(b, later));
+  if (has_lines) falls = build_unless(b, falls, build_view(b, segments_heads(s, false), 1, 1, length - 1));
   if (is_recording(o)) {
     run_checks(o, operation_check(o, falls, falls, "the array must be sorted, but is out of order after position {}"));
     return;
   }
-  Expr *first_bad = build_select(b, falls, build_index(b, length - 1), build_integer(b, DTYPE_I64, INT64_MAX));
-  Bits found = operation_total(o, OP_MIN, first_bad);
+  Bits found = operation_total(o, OP_MIN, build_culprits(b, falls));
   if (found != INT64_MAX && has_lines)
     REFUSE(o, "the array must be sorted along axis %d, but element %" PRIu64 " of line %" PRIu64 " is out of order",
            s->axis + 1, found % (Bits)s->width + 2, found / (Bits)s->width + 1);

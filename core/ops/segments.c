@@ -90,14 +90,18 @@ void segments_check(Segmentation *s, int64_t length) {
 
 // ---- Offsets ----
 
+// Where they fall, or start with anything but 0.
+static Expr *build_bad_offsets(Builder *b, Expr *offsets) {
+  Expr *falls = build_apply(b, OP_LT, offsets, build_view(b, offsets, -1, 1, offsets->length));
+  return build_select(b, build_below(b, offsets->length, 1), apply_integer(b, OP_NE, offsets, 0), falls);
+}
+
 // Gives the last.
 static int64_t check_offsets(Operation *o, Expr *offsets, Facts *facts) {
   Builder *b = &o->builder;
   int64_t length = offsets->length, last;
   if (facts_recall(facts, FACT_LAST_OFFSET, &last)) return last;
-  Expr *falls = build_apply(b, OP_LT, offsets, build_view(b, offsets, -1, 1, length));
-  Expr *bad = build_select(b, build_below(b, length, 1), apply_integer(b, OP_NE, offsets, 0), falls);
-  Expr *first_bad = build_select(b, bad, build_index(b, length), build_integer(b, DTYPE_I64, INT64_MAX));
+  Expr *first_bad = build_culprits(b, build_bad_offsets(b, offsets));
   Bits found[2];
   operation_reduce(o, (Operator[]){OP_MIN, OP_MAX}, (Expr *[]){first_bad, offsets}, 2, found);
   int64_t at = (int64_t)found[0], value = at < length ? (int64_t)operation_element(o, offsets, at) : 0;
@@ -115,12 +119,10 @@ static int64_t check_offsets(Operation *o, Expr *offsets, Facts *facts) {
 static void record_offsets_check(Operation *o, Expr *offsets, int64_t last) {
   Builder *b = &o->builder;
   int64_t length = offsets->length;
-  Expr *falls = build_apply(b, OP_LT, offsets, build_view(b, offsets, -1, 1, length));
-  Expr *bad = build_select(b, build_below(b, length, 1), apply_integer(b, OP_NE, offsets, 0), falls);
+  Expr *bad = build_bad_offsets(b, offsets);
   if (last >= 0)
-    bad = build_either(
-        b, bad,
-        build_both(b, build_not(b, build_below(b, length, length - 1)), apply_integer(b, OP_NE, offsets, last)));
+    bad = build_either(b, bad,
+                       build_unless(b, apply_integer(b, OP_NE, offsets, last), build_below(b, length, length - 1)));
   run_checks(o,
              operation_check(o, offsets, bad,
                              "offsets must go from 0 to the array's length and never fall, but not so at position {}"));
@@ -171,8 +173,7 @@ bool segments_use_places(const Segmentation *s, int64_t count) {
 void segments_sort(Segmentation *s, KeyWord word) {
   s->inverted = word.greatest < DIGIT_VALUES && segments_use_places(s, (int64_t)word.greatest + 1);
   if (s->inverted) word.expr = s->bytes = operation_store(s->o, build_cast(&s->o->builder, word.expr, DTYPE_U8));
-  s->order = s->inverted ? sort_places(s->o, word, &s->flags)
-                         : sort_words(s->o, &word, word.greatest > 0, s->length, &s->flags);
+  s->order = s->inverted ? sort_places(s->o, word, &s->flags) : sort_word(s->o, word, s->length, &s->flags);
 }
 
 // Keys that are worth hashing have far fewer digits as ids.
@@ -186,7 +187,7 @@ static void sort_by_key(Segmentation *s) {
   if (slots && (slots->hashed || segments_use_places(s, slots->extent)))
     segments_sort(s, segments_word(s));
   else
-    s->order = sort_order(o, s->terms, s->given->count, false, &s->flags);
+    s->order = sort_order(o, s->terms, s->given->count, &s->flags);
 }
 
 void segments_find(Segmentation *s) {
@@ -202,19 +203,9 @@ void segments_find(Segmentation *s) {
       sort_by_key(s);
     if (s->inverted && !s->bytes) s->bytes = segments_word(s).expr;
     if (!s->order_facts) s->order_facts = sort_order_facts(o, s->length, 0);
-    for (int size = 0; s->inverted && size < 4; size++) facts_note(s->order_facts, FACT_LOCALITY + size, MAP_ORDINARY);
+    if (s->inverted) facts_note_local(s->order_facts);
     if (s->order->line.known) s->order = NULL;
   }
-}
-
-// Multiplying by the inverse of an odd number modulo 2^64 takes its multiples, and nothing else, to the possible
-// quotients.
-Expr *build_is_multiple(Builder *b, Expr *x, uint64_t divisor) {
-  uint64_t twos = divisor & -divisor, odd = divisor / twos, inverse = odd;
-  while (inverse * odd != 1) inverse *= 2 - inverse * odd;
-  Expr *quotient = build_apply(b, OP_MUL, x, build_constant(b, DTYPE_U64, inverse));
-  return build_both(b, build_apply(b, OP_LE, quotient, build_constant(b, DTYPE_U64, UINT64_MAX / odd)),
-                    build_not(b, build_cast(b, apply_integer(b, OP_AND, x, (int64_t)twos - 1), DTYPE_BOOL)));
 }
 
 // Whether an element and the one before it, in the order of the walk, are in different segments.
@@ -329,8 +320,8 @@ void segments_restore_last(const Segmentation *s, const Expr *since, Expr **colu
 Expr *segments_ranks(const Segmentation *s) {
   Builder *b = &s->o->builder;
   if (segments_are_lines(s)) return build_quotient(b, build_index(b, s->length), s->width ? s->width : 1);
-  Expr *later_heads = build_both(b, segments_heads(s, false), build_not(b, build_below(b, s->length, 1)));
-  return build_running(b, OP_ADD, build_cast(b, later_heads, s->length <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64), NULL);
+  Expr *later_heads = build_unless(b, segments_heads(s, false), build_below(b, s->length, 1));
+  return build_running(b, OP_ADD, build_cast(b, later_heads, count_type(s->length)), NULL);
 }
 
 Expr *segments_places(const Segmentation *s) {
@@ -389,7 +380,7 @@ Expr *segments_bounds(Segmentation *s, Expr **lengths) {
   else
     s->count = select_columns(s->o, segments_heads(s, false), &firsts, 1, s->length, false);
   s->firsts = firsts;
-  *lengths = build_apply(b, OP_SUB, build_next(b, firsts, s->length), firsts);
+  *lengths = build_lengths(b, firsts, s->length);
   return firsts;
 }
 

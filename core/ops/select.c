@@ -191,7 +191,7 @@ Status array_runs(Call *call, Array *x, Array *results[2]) {
   segments_check(&s, x->length);
   Expr *kept[2] = {s.terms[0].expr, build_index(b, x->length)};
   o.length = select_columns(&o, segments_heads(&s, false), kept, 2, x->length, false);
-  Expr *counts = build_apply(b, OP_SUB, build_next(b, kept[1], x->length), kept[1]);
+  Expr *counts = build_lengths(b, kept[1], x->length);
   return operation_deliver(&o, (Term[]){{kept[0], .kind = s.terms[0].kind}, {.expr = counts}}, results);
 }
 
@@ -217,8 +217,7 @@ static void record_counts_check(Operation *o, Term *term) {
 static double total_of(Operation *o, Term *term) {
   Builder *b = &o->builder;
   Expr *counts = expect_counts(o, *term);
-  Expr *real = build_cast(b, counts, DTYPE_F64), *negative = apply_integer(b, OP_LT, real, 0);
-  Expr *first_bad = build_select(b, negative, build_index(b, counts->length), build_integer(b, DTYPE_I64, INT64_MAX));
+  Expr *real = build_cast(b, counts, DTYPE_F64), *first_bad = build_culprits(b, apply_integer(b, OP_LT, real, 0));
   Bits found[2];
   operation_reduce(o, (Operator[]){OP_ADD, OP_MIN}, (Expr *[]){real, first_bad}, 2, found);
   term->expr = build_cast(b, counts, DTYPE_I64);
@@ -231,7 +230,6 @@ static double total_of(Operation *o, Term *term) {
 
 Status array_offsets(Call *call, Array *counts, Array **result) {
   Operation o;
-  Builder *b = &o.builder;
   Term term;
   operation_start(&o, call, NULL);
   operation_reads(&o, counts, &term);
@@ -241,8 +239,7 @@ Status array_offsets(Call *call, Array *counts, Array **result) {
   else if (total_of(&o, &term) >= 0x1p63)
     REFUSE(&o, "the counts add up to more than i64 holds");
   o.length = counts->length + 1;
-  Expr *steps = build_concat(b, build_sized(b, build_integer(b, DTYPE_I64, 0), 1), term.expr);
-  return operation_deliver(&o, &(Term){.expr = build_running(b, OP_ADD, steps, NULL)}, result);
+  return operation_deliver(&o, &(Term){.expr = build_offsets(&o.builder, term.expr)}, result);
 }
 
 // Each element's index is written where its copies start, and carried forward from there.

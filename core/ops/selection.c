@@ -60,8 +60,8 @@ static void place_bins(Operation *o, Bins *bins, Expr *floats, double q) {
 // Every step rounds, but none can turn the order of two values round.
 static Expr *build_bin(Builder *b, const Bins *bins, Expr *floats) {
   int half = 1 << (bins->bits - 1);
-  Expr *scale = build_scalar(b, DTYPE_F64, scalar_float(bins->scale));
-  Expr *offset = build_apply(b, OP_SUB, floats, build_scalar(b, DTYPE_F64, scalar_float(bins->centre)));
+  Expr *scale = build_real(b, bins->scale);
+  Expr *offset = apply_real(b, OP_SUB, floats, bins->centre);
   Expr *size = build_bitcast(b, build_apply(b, OP_ADD, build_apply(b, OP_ABS, offset, NULL), scale), DTYPE_U64);
   Expr *steps =
       apply_integer(b, OP_SHR, build_apply(b, OP_SUB, size, build_bitcast(b, scale, DTYPE_U64)), 56 - bins->bits);
@@ -73,9 +73,9 @@ static Expr *build_bin(Builder *b, const Bins *bins, Expr *floats) {
 
 // Ticks or numbers, with NaN for a gap and for what does not count.
 static Expr *as_floats(Builder *b, Term x, Expr *mask) {
-  Expr *floats = build_cast(b, x.expr, DTYPE_F64), *nan = build_scalar(b, DTYPE_F64, scalar_float(NAN));
+  Expr *floats = build_cast(b, x.expr, DTYPE_F64), *nan = build_real(b, NAN);
   if (x.kind.gaps) floats = build_select(b, kinds_missing(b, x), nan, floats);
-  return build_select(b, mask, build_guarded(b, floats, mask), nan);
+  return build_masked(b, mask, floats, nan);
 }
 
 static double middle_q(const FoldOptions *options) {
@@ -109,7 +109,7 @@ static Term sort_kept(Reduction *r, Expr *ids, Expr *keeps, int64_t count) {
   Expr *columns[2] = {r->values[0].expr, ids ? build_cast(b, ids, index_type(o->length - 1)) : NULL};
   select_columns(o, keeps, columns, ids ? 2 : 1, count, true);
   Term keys[2] = {term_of(columns[1]), {columns[0], .kind = r->values[0].kind}};
-  Expr *order = sort_order(o, ids ? keys : keys + 1, ids ? 2 : 1, false, NULL);
+  Expr *order = sort_order(o, ids ? keys : keys + 1, ids ? 2 : 1, NULL);
   return (Term){build_take(b, columns[0], order, NULL, NULL), .kind = keys[1].kind};
 }
 
@@ -122,7 +122,7 @@ bool select_ranks(Reduction *r, Expr *mask, Expr *const indices[3], Expr *used, 
   place_bins(o, &bins, floats, middle_q(r->options));
   Expr *own = build_cast(b, build_bin(b, &bins, floats), DTYPE_I64);
   if (ids) own = build_apply(b, OP_ADD, own, apply_integer(b, OP_SHL, build_cast(b, ids, DTYPE_I64), bins.bits));
-  Total sizes = {OP_ADD, .values = build_integer(b, DTYPE_I64, 1)};
+  Total sizes = total_count(b);
   if (b->status) return false;
   totals_by_slot(o, &sizes, 1, &(Indices){own, .used = mask}, extent);
 

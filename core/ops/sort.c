@@ -89,7 +89,8 @@ static bool is_worth_survey(const Operation *o, const Expr *values, int64_t widt
 static KeyCode choose_code(Operation *o, Term *values, int64_t width, bool descending, KeyUse use) {
   bool surveys = is_worth_survey(o, values->expr, width, use) &&
                  (values->expr->length == 0 || may_look(o) || key_code_is_known(values, descending));
-  return surveys ? key_code(o, values, descending, use == KEY_AMONG_OTHERS) : key_code_of_type(o, values, descending);
+  return surveys ? key_code(o, values, descending, use == KEY_AMONG_OTHERS, NULL)
+                 : key_code_of_type(o, values, descending);
 }
 
 // Values are sorted as they lie, unless their keys are narrower or have fewer digits.
@@ -115,8 +116,7 @@ static Expr *gather_keys(Operation *o, Expr *keys, Expr *order) {
 
 Expr *build_changes(Builder *b, Expr *sorted) {
   Expr *before = build_view(b, sorted, -1, 1, sorted->length), *differs = build_apply(b, OP_NE, sorted, before);
-  return dtype_is_float(sorted->type) ? build_both(b, differs, build_not(b, build_apply(b, OP_ISNAN, before, NULL)))
-                                      : differs;
+  return dtype_is_float(sorted->type) ? build_unless(b, differs, build_apply(b, OP_ISNAN, before, NULL)) : differs;
 }
 
 static Expr *store_heads(Operation *o, Expr *sorted) {
@@ -128,8 +128,8 @@ Expr *sort_places(Operation *o, KeyWord word, Expr **heads) {
   Builder *b = &o->builder;
   int64_t length = word.expr->length;
   assert(word.greatest <= UINT8_MAX);
-  if (b->status || length == 0) return build_cast(b, sort_words(o, &word, 0, length, heads), DTYPE_U32);
-  Radix r = {build_cast(b, word.expr, DTYPE_U8), UINT8_MAX, .keeps_keys = heads, position_type(length),
+  if (b->status || length == 0) return build_cast(b, sort_word(o, word, length, heads), DTYPE_U32);
+  Radix r = {build_cast(b, word.expr, DTYPE_U8), UINT8_MAX, .keeps_keys = heads, count_type(length - 1),
              .inverts = true};
   radix_sort(o, &r);
   if (heads) *heads = store_heads(o, r.keys);
@@ -149,7 +149,7 @@ static Expr *order_in_turn(Operation *o, const Radix *keys, int count, int64_t w
                keys[k].varying,
                keys[k].order,
                heads && k == 0,
-               position_type(length),
+               count_type(length - 1),
                .payloads = order,
                .width = width};
     radix_sort(o, &r);
@@ -245,8 +245,8 @@ static Expr *order_by_words(Operation *o, const KeyWord *words, int count, int64
   return build_index(b, length);
 }
 
-Expr *sort_words(Operation *o, const KeyWord *words, int count, int64_t length, Expr **heads) {
-  return order_by_words(o, words, count, length, 0, heads);
+Expr *sort_word(Operation *o, KeyWord word, int64_t length, Expr **heads) {
+  return order_by_words(o, &word, word.greatest > 0, length, 0, heads);
 }
 
 Expr *sort_rows(Operation *o, SortScope scope, const Term *keys, const bool *descending, int count, Expr **heads) {
@@ -277,10 +277,8 @@ Expr *sort_positions(Operation *o, int64_t width, Term key, bool descending) {
   return r.payloads;
 }
 
-Expr *sort_order(Operation *o, const Term *keys, int count, bool descending, Expr **heads) {
-  bool directions[MAX_KEYS];
-  for (int k = 0; k < count; k++) directions[k] = descending;
-  return sort_rows(o, (SortScope){0}, keys, directions, count, heads);
+Expr *sort_order(Operation *o, const Term *keys, int count, Expr **heads) {
+  return sort_rows(o, (SortScope){0}, keys, (bool[MAX_KEYS]){0}, count, heads);
 }
 
 Facts *sort_order_facts(Operation *o, int64_t length, int base) {
@@ -306,14 +304,14 @@ static Expr *from_payload(Builder *b, Expr *payloads, Dtype type) {
   return dtype_size(type) < 4 ? build_bitcast(b, build_cast(b, payloads, dtype_unsigned(type)), type) : payloads;
 }
 
-static void carry(Radix *r, Expr *payloads) {
+static void set_payloads(Radix *r, Expr *payloads) {
   r->payloads = payloads;
   r->payload_type = payloads->type;
 }
 
 Expr *sort_payloads(Operation *o, KeyWord word, Expr *payloads) {
   Radix r = {word.expr, .varying = word.varying};
-  carry(&r, payloads);
+  set_payloads(&r, payloads);
   radix_sort(o, &r);
   return r.payloads;
 }
@@ -323,7 +321,7 @@ static Expr *sort_keys(Operation *o, KeyWord segments, Radix r) {
   Builder *b = &o->builder;
   const Expr *before = b->last;
   r.keeps_keys = true;
-  if (segments.greatest) carry(&r, as_payload(b, segments.expr));
+  if (segments.greatest) set_payloads(&r, as_payload(b, segments.expr));
   radix_sort(o, &r);
   if (!segments.greatest) return r.keys;
   segments.expr = r.payloads;
@@ -351,7 +349,7 @@ void sort_values(Operation *o, SortScope scope, Term *values, bool descending) {
     values->expr = gather_keys(o, values->expr, order_in_turn(o, keys, code.varying ? 2 : 1, 0, NULL));
   } else {
     if (r.keys == values->expr) r.keys = values->expr = operation_store(o, values->expr);
-    carry(&r, as_payload(b, values->expr));
+    set_payloads(&r, as_payload(b, values->expr));
     radix_sort(o, &r);
     values->expr = from_payload(b, r.payloads, values->expr->type);
   }
@@ -381,5 +379,3 @@ SortScope segments_scope(Segmentation *s, Term *keys, int count) {
     keys[k] = (Term){segments_arrange(s, keys[k].expr), .kind = keys[k].kind};
   return (SortScope){.width = row_width(s->length, s->width)};
 }
-
-void sort_segments(Segmentation *s, Term *values) { sort_values(s->o, segments_scope(s, values, 1), values, false); }

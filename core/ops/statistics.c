@@ -128,21 +128,17 @@ static Term build_mean(const Statistic *s, const Fold *f, Row total) {
   return date_move(f->o, OP_ADD, date_from(f->o, start, s->dates.decimals, FOR_MOVING), mean);
 }
 
-static Expr *build_float(Builder *b, double value) { return build_scalar(b, DTYPE_F64, scalar_float(value)); }
-
 // One root gives exactly 1 for a variable with itself, and two serve where the product is out of range.
 static Expr *build_correlation(Builder *b, Expr *const products[3]) {
   Expr *both = build_apply(b, OP_MUL, products[1], products[2]);
-  Expr *fits = build_both(b, build_apply(b, OP_GE, both, build_float(b, DBL_MIN)),
-                          build_apply(b, OP_LE, both, build_float(b, DBL_MAX)));
+  Expr *fits = build_both(b, apply_real(b, OP_GE, both, DBL_MIN), apply_real(b, OP_LE, both, DBL_MAX));
   Expr *roots =
       build_apply(b, OP_MUL, build_apply(b, OP_SQRT, products[1], NULL), build_apply(b, OP_SQRT, products[2], NULL));
   Expr *ratio = build_apply(b, OP_DIV, products[0], build_select(b, fits, build_apply(b, OP_SQRT, both, NULL), roots));
   // Squares that have overflowed or vanished would give 0 or 1 whatever the values.
-  Expr *is_known =
-      build_both(b, apply_integer(b, OP_GT, roots, 0), build_apply(b, OP_LE, roots, build_float(b, DBL_MAX)));
+  Expr *is_known = build_both(b, apply_integer(b, OP_GT, roots, 0), apply_real(b, OP_LE, roots, DBL_MAX));
   return build_select(b, is_known, apply_integer(b, OP_MAX, apply_integer(b, OP_MIN, ratio, 1), -1),
-                      build_float(b, NAN));
+                      build_real(b, NAN));
 }
 
 // A value that is not finite stays as a pivot or spoils a mean, and either makes the result NaN.
@@ -150,13 +146,12 @@ static Expr *build_of_moments(const Statistic *s, const Fold *f, Row total) {
   Builder *b = &f->o->builder;
   int products = 2 * moment_variables(f);
   Expr *freedom = apply_integer(b, OP_SUB, total.at[f->columns - 1], s->ddof);
-  Expr *is_defined = apply_integer(b, OP_GT, freedom, 0), *greatest = build_float(b, DBL_MAX);
-  for (int k = 0; k < products; k++)
-    is_defined = build_both(b, is_defined, build_apply(b, OP_LE, build_apply(b, OP_ABS, total.at[k], NULL), greatest));
+  Expr *is_defined = apply_integer(b, OP_GT, freedom, 0);
+  for (int k = 0; k < products; k++) is_defined = build_both(b, is_defined, build_is_finite(b, total.at[k]));
   Expr *result = s->name == REDUCE_CORR ? build_correlation(b, total.at + products)
                                         : build_apply(b, OP_DIV, total.at[products], freedom);
   if (s->name == REDUCE_STD) result = build_apply(b, OP_SQRT, result, NULL);
-  return build_select(b, is_defined, result, build_float(b, NAN));
+  return build_select(b, is_defined, result, build_real(b, NAN));
 }
 
 Term statistic_result(const Statistic *s, const Fold *f, Row total, bool rounded) {

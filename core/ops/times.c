@@ -4,8 +4,6 @@
 
 #include "ops/parts.h"
 
-static Expr *build_real(Builder *b, double value) { return build_scalar(b, DTYPE_F64, scalar_float(value)); }
-
 // ---- Checks ----
 
 void times_check(const Segmentation *s, const Array *given, Term *on) {
@@ -31,9 +29,8 @@ Expr *times_arrange(const Segmentation *s, Term on, Expr *earlier) {
   Expr *times = operation_store(o, build_concat(b, earlier, segments_arrange(s, build_sized(b, on.expr, length))));
   on.expr = build_view(b, times, start, 1, length);
   Expr *first = build_below(b, length, 1), *heads = build_either(b, segments_heads(s, false), first);
-  if (earlier) heads = build_both(b, heads, build_not(b, first));
-  Expr *falls =
-      build_both(b, build_apply(b, OP_LT, on.expr, build_view(b, times, start - 1, 1, length)), build_not(b, heads));
+  if (earlier) heads = build_unless(b, heads, first);
+  Expr *falls = build_unless(b, build_apply(b, OP_LT, on.expr, build_view(b, times, start - 1, 1, length)), heads);
   Expr *missing = kinds_missing(b, on);
   if (times->type == DTYPE_F64) missing = build_either(b, missing, build_apply(b, OP_ISINF, on.expr, NULL));
   // Putting the flags back in the given order is only worth it to name a culprit.
@@ -50,10 +47,9 @@ Expr *times_arrange(const Segmentation *s, Term on, Expr *earlier) {
 
 // ---- Where windows start ----
 
-static void release_function(void *function) { function_release(function); }
-
-// (bound, low, high) -> the first index from low to high whose time is no less than the bound. That of high is not.
-static ScalarFunction *make_bisection(Builder *b, Dtype time, Dtype index) {
+// The first index from low to high whose time is no less than the bound. That of high is not.
+static Expr *bisect(Operation *o, Expr *times, Expr *bounds, Expr *low, Expr *high) {
+  Dtype time = times->type, index = high->type;
   enum { NO = NO_INSTRUCTION };
   enum { BOUND, FROM, TO, ONE, LOW, HIGH, LOOP, SUM, MIDDLE, AFTER, PLACE, TIME, EARLY, NEW_LOW, NEW_HIGH, MORE };
   enum { NEXT_LOW = MORE + 1, NEXT_HIGH, REPEAT, FOUND };
@@ -79,9 +75,9 @@ static ScalarFunction *make_bisection(Builder *b, Dtype time, Dtype index) {
       [REPEAT] = {CODE_REPEAT, DTYPE_BOOL, 0, MORE, LOOP, NO, 0},
       [FOUND] = {CODE_FINAL, index, 0, NEW_LOW, REPEAT, NO, 0},
   };
-  ScalarFunction *function = NULL;
-  if (!b->status) b->status = function_create(&(FunctionCode){all, FOUND + 1, {FOUND}, .result_count = 1}, &function);
-  return builder_hold(b, function, release_function);
+  Fault fault = operation_fault(o, NULL);
+  FunctionCode code = {all, FOUND + 1, {FOUND}, .result_count = 1};
+  return build_own_call(&o->builder, &code, (Expr *[]){bounds, low, high}, times, &fault);
 }
 
 // For each element, the first from `low` to `high` whose time is no less than its bound. The answers rise, so those of
@@ -98,10 +94,7 @@ static Expr *find_firsts(Operation *o, Expr *times, Expr *bounds, Expr *low, Exp
     low = build_apply(b, OP_MAX, low, build_take(b, coarse, sample, NULL, NULL));
     high = build_apply(b, OP_MIN, high, build_take(b, build_next(b, coarse, times->length), sample, NULL, NULL));
   }
-  ScalarFunction *function = make_bisection(b, times->type, high->type);
-  if (!function) return builder_fail(b, b->status);
-  Fault fault = operation_fault(o, NULL);
-  return build_column(b, build_call(b, function, (Expr *[]){bounds, low, high}, &times, 1, NULL, &fault), 0);
+  return bisect(o, times, bounds, low, high);
 }
 
 // ---- Blocks of time ----
@@ -123,10 +116,10 @@ static uint64_t greatest_age(Scalar width, int decimals) {
 
 // Blocks are as long as the window. Counted from the least of their type, times neither overflow nor are negative.
 static Bounds bound_integers(Builder *b, Expr *times, uint64_t age) {
-  Expr *since = build_apply(b, OP_SUB, times, build_constant(b, times->type, dtype_lowest(times->type)));
+  Expr *since = apply_bits(b, OP_SUB, times, dtype_lowest(times->type));
   since = build_cast(b, since, DTYPE_U64);
-  Expr *in_window = build_apply(b, OP_MIN, since, build_constant(b, DTYPE_U64, age));
-  Expr *in_block = age == UINT64_MAX ? since : build_apply(b, OP_MOD, since, build_constant(b, DTYPE_U64, age + 1));
+  Expr *in_window = apply_bits(b, OP_MIN, since, age);
+  Expr *in_block = age == UINT64_MAX ? since : apply_bits(b, OP_MOD, since, age + 1);
   return (Bounds){build_apply(b, OP_SUB, times, build_cast(b, in_window, times->type)),
                   build_apply(b, OP_SUB, times, build_cast(b, in_block, times->type)), NULL};
 }
@@ -137,7 +130,7 @@ static Bounds bound_floats(Builder *b, Expr *times, double width) {
   int exponent;
   bool is_power = frexp(width, &exponent) == 0.5;
   Expr *size = build_real(b, ldexp(1, exponent - 1 - is_power)), *zero = build_real(b, 0);
-  Expr *before = build_apply(b, OP_SUB, times, build_real(b, width));
+  Expr *before = apply_real(b, OP_SUB, times, width);
   Expr *step = build_select(b, build_apply(b, OP_LT, before, zero), build_integer(b, DTYPE_I64, -1),
                             build_integer(b, DTYPE_I64, 1));
   Expr *next = build_bitcast(b, build_apply(b, OP_ADD, build_bitcast(b, before, DTYPE_I64), step), DTYPE_F64);
@@ -145,8 +138,7 @@ static Bounds bound_floats(Builder *b, Expr *times, double width) {
   Expr *start = build_apply(b, OP_MUL, blocks, size);
   // The quotient may have underflowed, or overflowed.
   start = build_select(b, build_apply(b, OP_GT, start, times), build_apply(b, OP_SUB, start, size), start);
-  start = build_select(b, build_apply(b, OP_LE, build_apply(b, OP_ABS, blocks, NULL), build_real(b, DBL_MAX)), start,
-                       times);
+  start = build_select(b, build_is_finite(b, blocks), start, times);
   return (Bounds){build_apply(b, OP_MIN, next, times), start, build_apply(b, OP_SUB, start, size)};
 }
 
@@ -156,7 +148,7 @@ Windows times_windows(Operation *o, Term on, Scalar width, Expr *heads) {
   int64_t length = times->length;
   Bounds least = times->type == DTYPE_F64 ? bound_floats(b, times, scalar_real(width))
                                           : bound_integers(b, times, greatest_age(width, on.kind.decimals));
-  Expr *own = build_cast(b, build_index(b, length), counting_type(length)), *low = build_integer(b, own->type, 0);
+  Expr *own = build_cast(b, build_index(b, length), count_type(2 * length)), *low = build_integer(b, own->type, 0);
   if (heads) low = operation_store(o, build_running(b, OP_MAX, build_select(b, heads, own, low), NULL));
   Expr *firsts = find_firsts(o, times, least.window, low, own), *oldest = build_take(b, times, firsts, NULL, NULL);
   Expr *starts = build_either(b, build_apply(b, OP_EQ, own, low),

@@ -22,7 +22,7 @@ enum {
 // Random, and below the bound, which is below 2^63.
 static Expr *build_draws(Builder *b, int64_t length, int64_t bound) {
   Expr *index = build_cast(b, build_index(b, length), DTYPE_U64);
-  Expr *fraction = build_apply(b, OP_MUL, index, build_constant(b, DTYPE_U64, 0x9E3779B97F4A7C15U));
+  Expr *fraction = apply_bits(b, OP_MUL, index, 0x9E3779B97F4A7C15U);
   return build_cast(b, apply_integer(b, OP_MUL_HIGH, fraction, bound), DTYPE_I64);
 }
 
@@ -98,7 +98,7 @@ static Expr *find_candidates(Operation *o, KeyWord segments, Term *values, bool 
   prepare_values(o, values);
   Expr *mask = segments.greatest ? pass_own_thresholds(o, key_encode(b, &code, values->expr), segments, k)
                                  : pass_sampled_threshold(o, &code, values->expr, spacing);
-  Expr *rows = build_cast(b, build_index(b, length), position_type(length));
+  Expr *rows = build_cast(b, build_index(b, length), count_type(length - 1));
   return select_columns(o, mask, &rows, 1, length, false) >= k ? rows : NULL;
 }
 

@@ -3,22 +3,13 @@
 
 #include "ops/exact_sum.h"
 
-static Expr *build_identity(Builder *b, Operator op, Dtype type) {
-  Bits identity = 0;
-  operator_identity(op, type, &identity);
-  return build_constant(b, type, identity);
-}
-
 // A flip of some bits makes the identity 0, a minimum a maximum, and "and" into "or".
-static Expr *flip(Builder *b, Expr *x, Bits bits) {
-  return bits ? build_apply(b, OP_XOR, x, build_constant(b, x->type, bits)) : x;
-}
-
 static Expr *encode_plain(Builder *b, const Column *column, Expr *x) {
   x = build_cast(b, x, dtype_computed(x->type));
   Dtype type = dtype_unsigned(x->type);
-  if (!dtype_is_float(x->type)) return build_cast(b, flip(b, build_cast(b, x, type), column->parameter), column->cell);
-  return build_apply(b, OP_KEY, build_bitcast(b, x, type), build_constant(b, type, column->parameter));
+  if (!dtype_is_float(x->type))
+    return build_cast(b, apply_nonzero(b, OP_XOR, build_cast(b, x, type), column->parameter), column->cell);
+  return apply_bits(b, OP_KEY, build_bitcast(b, x, type), column->parameter);
 }
 
 static Column plain_column(const Total *total, int64_t length) {
@@ -41,9 +32,9 @@ static Expr *finish_plain(Builder *b, const Total *total, const Column *column) 
   if (column->kind == CELL_COUNT)
     x = build_apply(b, OP_MUL, build_cast(b, x, type), total->values);
   else if (dtype_is_float(type))
-    x = build_bitcast(b, build_apply(b, OP_OF_KEY, x, build_constant(b, x->type, column->parameter)), type);
+    x = build_bitcast(b, apply_bits(b, OP_OF_KEY, x, column->parameter), type);
   else
-    x = flip(b, build_cast(b, x, type), column->parameter);
+    x = apply_nonzero(b, OP_XOR, build_cast(b, x, type), column->parameter);
   x = build_cast(b, x, total->values->type);
   return total->start ? build_apply(b, total->op, total->start, x) : x;
 }
@@ -81,9 +72,10 @@ void totals_by_slot(Operation *o, Total *totals, int count, const Indices *slots
   for (int first = 0; has_rows && first < count; first += MAX_TABLE_COLUMNS)
     find_totals(o, totals + first, count - first < MAX_TABLE_COLUMNS ? count - first : MAX_TABLE_COLUMNS,
                 (Filling){*slots, .extent = extent});
-  for (Total *total = totals; total < totals + count; total++) {
-    if (has_rows && !b->status) continue;
+  for (Total *total = totals; (!has_rows || b->status) && total < totals + count; total++) {
+    Bits identity = 0;
+    operator_identity(total->op, total->values->type, &identity);
     total->values =
-        build_sized(b, total->start ? total->start : build_identity(b, total->op, total->values->type), extent);
+        build_sized(b, total->start ? total->start : build_constant(b, total->values->type, identity), extent);
   }
 }

@@ -11,6 +11,8 @@ typedef struct {
   Expr *start;  // what each total takes too: a constant, a value for each slot, or NULL
 } Total;
 
+// The i64 number of values in each slot.
+static inline Total total_count(Builder *b) { return (Total){OP_ADD, .values = build_integer(b, DTYPE_I64, 1)}; }
 static inline bool is_float_sum(Operator op, Dtype type) { return op == OP_ADD && dtype_is_float(type); }
 
 // The slots that are used are below `extent`. One that gets nothing has the identity.

@@ -12,17 +12,10 @@ Walks fold_choose_walks(const Fold *f, int64_t length, int64_t width, int64_t in
   return walks;
 }
 
-static Row build_columns(Fold *f, Row values, Expr *const *fronts, ScanManner manner, Walks walks) {
-  Builder *b = &f->o->builder;
-  Expr *scan = build_walks(b, fold_width(f), values.at, fold_combiner(f).at, fronts, manner, walks);
-  for (int k = 0; k < fold_width(f); k++) values.at[k] = build_column(b, scan, k);
-  return values;
-}
-
 static Row store_totals(Fold *f, Row values, ScanManner manner, Walks walks, int64_t length) {
   manner.exclusive = false;
   walks.for_totals = true;
-  Row totals = build_columns(f, values, NULL, manner, walks);
+  Row totals = fold_build_scan(f, values, (ScanParts){.manner = manner, .walks = walks});
   evaluate_columns(&f->o->evaluator, &f->o->builder, totals.at, fold_width(f), length, walks_count(&walks, length));
   return totals;
 }
@@ -30,14 +23,15 @@ static Row store_totals(Fold *f, Row values, ScanManner manner, Walks walks, int
 Row fold_walks(Fold *f, Row values, ScanManner manner, Walks walks, int64_t length) {
   assert(walks.piece);
   int64_t pieces = walks_in_line(&walks, walks.width), count = walks_count(&walks, length);
-  if (pieces == 1 && !walks.for_totals) return build_columns(f, values, NULL, manner, walks);
+  if (pieces == 1 && !walks.for_totals)
+    return fold_build_scan(f, values, (ScanParts){.manner = manner, .walks = walks});
   Row totals = store_totals(f, values, manner, walks, length);
   if (pieces == 1 || f->o->builder.status) return totals;
   totals =
       fold_walks(f, totals, (ScanManner){0}, fold_choose_walks(f, count, pieces, walks.inner, walks.for_totals), count);
   if (walks.for_totals) return totals;
   operation_store_columns(f->o, totals.at, fold_width(f), count);
-  return build_columns(f, values, totals.at, manner, walks);
+  return fold_build_scan(f, values, (ScanParts){.manner = manner, .walks = walks, .fronts = totals.at});
 }
 
 Expr *reduce_lines(Operation *o, Operator op, Expr *x, int64_t width) {

@@ -17,13 +17,9 @@ static bool can_slide(const Fold *f, Row values, int64_t width) {
 }
 
 static Row slide(Fold *f, Row values, const Scanning *s, int width) {
-  Builder *b = &f->o->builder;
-  values.at[0] = build_sized(b, values.at[0], s->length);
-  Expr *scan = build_scan(b, fold_width(f), values.at, fold_combiner(f).at, s->heads,
-                          (ScanManner){.exclusive = s->exclusive, .exponents = (int8_t)f->exponents});
-  if (!b->status) scan->scan.window = width;
-  for (int k = 0; k < fold_width(f); k++) values.at[k] = build_column(b, scan, k);
-  return values;
+  values.at[0] = build_sized(&f->o->builder, values.at[0], s->length);
+  ScanManner manner = {.exclusive = s->exclusive, .exponents = (int8_t)f->exponents};
+  return fold_build_scan(f, values, (ScanParts){.heads = s->heads, .manner = manner, .window = width});
 }
 
 // ---- In two scans ----
@@ -32,6 +28,16 @@ typedef struct {
   Expr *heads, *blocks; // the first of a segment, and of a block
   Expr *reaches;        // whether a window reaches into the block before
 } Blocks;
+
+// Of a u64, without the division, which would take a scan longer than all its other work. Multiplying by the inverse of
+// an odd number modulo 2^64 takes its multiples, and nothing else, to the possible quotients.
+static Expr *build_is_multiple(Builder *b, Expr *x, uint64_t divisor) {
+  uint64_t twos = divisor & -divisor, odd = divisor / twos, inverse = odd;
+  while (inverse * odd != 1) inverse *= 2 - inverse * odd;
+  Expr *quotient = apply_bits(b, OP_MUL, x, inverse);
+  return build_unless(b, apply_bits(b, OP_LE, quotient, UINT64_MAX / odd),
+                      build_cast(b, apply_integer(b, OP_AND, x, (int64_t)twos - 1), DTYPE_BOOL));
+}
 
 // An exclusive scan has its rows moved on by one, and the gap is a block of its own.
 static Blocks lay_out(Operation *o, const Scanning *s, int64_t width) {
@@ -42,8 +48,7 @@ static Blocks lay_out(Operation *o, const Scanning *s, int64_t width) {
   if (s->exclusive) place = apply_integer(b, OP_SUB, place, 1);
   Expr *count = build_cast(b, place, DTYPE_U64), *starts = build_is_multiple(b, count, (uint64_t)width),
        *ends = build_is_multiple(b, apply_integer(b, OP_ADD, count, 1), (uint64_t)width);
-  Expr *masks[] = {heads, build_either(b, heads, starts),
-                   build_both(b, apply_integer(b, OP_GE, place, width), build_not(b, ends))};
+  Expr *masks[] = {heads, build_either(b, heads, starts), build_unless(b, apply_integer(b, OP_GE, place, width), ends)};
   if (s->heads) {
     Expr *bits = build_integer(b, DTYPE_U8, 0);
     for (int k = 0; k < 3; k++)
@@ -90,8 +95,8 @@ static Row join_windows(Fold *f, Row values, const Scanning *s, Expr **heads) {
     front = fold_choose(f, at->passes, fold_combine(f, front, take_row(f, ends, at->middles, at->passes), at->passes),
                         front);
   Row row = fold_scan(f, values, &(Scanning){s->length, at->blocks, .exclusive = s->exclusive});
-  Expr *joins = build_both(b, at->reaches, s->exclusive ? build_not(b, at->blocks) : NULL);
-  *heads = build_both(b, at->blocks, build_not(b, at->reaches));
+  Expr *joins = build_unless(b, at->reaches, s->exclusive ? at->blocks : NULL);
+  *heads = build_unless(b, at->blocks, at->reaches);
   if (s->exclusive) row = fold_choose(f, at->blocks, front, row);
   return fold_choose(f, joins, fold_combine(f, front, row, joins), row);
 }
