@@ -24,7 +24,7 @@ static Expr *rescale(Operation *o, Term dates, int decimals, Purpose purpose, bo
   Expr *ticks = factor == 1 ? dates.expr : apply_integer(b, OP_MUL, dates.expr, factor);
   Expr *late = apply_integer(b, OP_GT, dates.expr, limit), *early = apply_integer(b, OP_LT, dates.expr, -limit);
   Expr *overflows = build_constant(b, DTYPE_BOOL, false);
-  if (line_is_between(dates.expr->line, dates.expr->length, -limit, limit) && !dates.kind.gaps)
+  if (ramp_is_between(dates.expr->ramp, dates.expr->length, -limit, limit) && !dates.kind.gaps)
     return finish_ticks(o, ticks, NULL, overflows);
   bool is_bound = dates.expr->length == ANY_LENGTH;
   if (purpose == FOR_MATCHING || (purpose == FOR_MAXIMUM && is_bound))

@@ -121,10 +121,10 @@ Scalar value_of(Dtype type, Kind kind, Bits bits) {
 
 static Status read_element(Storage *storage, Call *call, int64_t element, Bits *bits) {
   size_t size = (size_t)dtype_size(storage->type);
-  Line line = storage->recipe ? storage->recipe->line : (Line){0};
-  // A script may ask anew for an array's labels at each step of a loop, and they lie on a line.
-  if (line.known && storage->kind.name == KIND_TEXT) {
-    *bits = (Bits)(line.first + element * line.step);
+  Ramp ramp = storage->recipe ? storage->recipe->ramp : (Ramp){0};
+  // A script may ask anew for an array's labels at each step of a loop, and they lie on a ramp.
+  if (ramp.known && storage->kind.name == KIND_TEXT) {
+    *bits = (Bits)(ramp.first + element * ramp.step);
     return STATUS_OK;
   }
   Page *page;

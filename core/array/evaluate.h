@@ -6,6 +6,7 @@
 #include "plan/backend.h"
 #include "plan/plan.h"
 
+// Where and how the work of one call runs.
 typedef struct {
   Call *call;
   Stream *stream;
@@ -42,10 +43,11 @@ Status work_end(Evaluator *evaluator, Touched read, Touched written, Status stat
 // mailbox out and gives it back. Even work that was only partly queued must be waited for in this way.
 Status evaluator_empty_mailbox(const Evaluator *evaluator, Event *event, void *mailbox, void *contents, size_t bytes);
 
+// What a goal's own pass will be like.
 typedef struct {
   bool can_fault, safe_in_place, loops;
 } Prospect;
-// Does all but the goal's own pass, and tells what that would be like.
+// Stores all that the goal's own pass needs, but does not run it.
 Status evaluate_prerequisites(Evaluator *evaluator, Goal *goal, Prospect *prospect);
 
 Status evaluate_store(Evaluator *evaluator, Expr *result);

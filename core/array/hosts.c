@@ -1,7 +1,6 @@
 #include "array/hosts.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "array/kinds.h"
 #include "device/device.h"

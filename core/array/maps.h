@@ -7,7 +7,7 @@
 typedef struct {
   Expr *index;  // i64, from 0, and in range wherever it is used; this is the recipe that faults
   Expr *used;   // or NULL if every position is
-  Line line;    // known only if every index is in range
+  Ramp ramp;    // known only if every index is in range
   Facts *facts; // of the map, if the indices are all of it, less its base; otherwise NULL
 } Indices;
 

@@ -1,4 +1,4 @@
-// The frame of every operation: declare the arrays, open, check, build a recipe from theirs, and close or deliver.
+// The course of every operation: declare the arrays, open, check, build a recipe from theirs, and close or deliver.
 // Opening takes all inputs at one moment, and the targets stay locked until the close, so an operation is atomic
 // however many passes it takes. Failures gather in the builder. After one, no function here does anything, so an
 // operation that was opened always reaches its close.
@@ -8,6 +8,7 @@
 #include "expr/function.h"
 #include "expr/typing.h"
 
+// An array that the operation has declared.
 typedef struct {
   Array *array;
   Term *term; // NULL for a target

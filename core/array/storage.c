@@ -15,7 +15,7 @@ static pthread_mutex_t owners_lock = PTHREAD_MUTEX_INITIALIZER;
 Status storage_view(Storage *storage, int64_t first, int64_t step, int64_t length, const Shape *shape,
                     const Strides *uneven, Array **view) {
   assert(!shape || shape_length(shape) == length);
-  assert(length == 0 || uneven || line_is_between((Line){true, first, step}, length, 0, storage->length - 1));
+  assert(length == 0 || uneven || ramp_is_between((Ramp){true, first, step}, length, 0, storage->length - 1));
   int rank = shape ? shape->rank : 1;
   size_t extent_bytes = rank > 1 ? (size_t)rank * sizeof(int64_t) : 0;
   *view = malloc(sizeof **view + extent_bytes + (uneven ? sizeof *uneven : 0));

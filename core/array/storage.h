@@ -54,10 +54,10 @@ Status array_create(Device *device, const HostArray *form, Expr *recipe, Buffer 
 // The whole of an exposed buffer, in the storage that it has, or else in a new one.
 Status array_of_exposed(Device *device, Buffer *buffer, Dtype type, Array **array);
 Status array_check_writable(const Array *array);
-// With a call, as array_give_up does.
-void storage_release(Storage *storage, Call *call);
 // The part of that which refuses elements that a host has acquired.
 Status array_check_not_held(const Array *array);
+// With a call, as array_give_up does.
+void storage_release(Storage *storage, Call *call);
 
 // A recipe that is this many times shorter than memory which it reads is stored, rather than keep that memory alive or
 // have it copied. Less memory than this is not worth a pass.

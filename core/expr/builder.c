@@ -60,7 +60,7 @@ static Expr *make(Builder *b, ExprKind kind, Dtype type, int cost, int count, Ex
   expr->mark = b->mark;
   expr->type = type;
   expr->length = ANY_LENGTH;
-  expr->line = (Line){0};
+  expr->ramp = (Ramp){0};
   memset(&expr->load, 0, sizeof expr->load); // the largest of the union
   expr->operand_count = count;
   int weight = cost, inputs = kind == EXPR_LOAD;
@@ -110,7 +110,7 @@ void *builder_hold(Builder *b, void *pointer, void (*release)(void *pointer)) {
 Expr *build_constant(Builder *b, Dtype type, Bits bits) {
   MAKE_LEAF(EXPR_CONSTANT, type, 0);
   expr->constant = bits;
-  if (dtype_is_integer(type)) expr->line = line_within((Line){true, scalar_from_bits(type, bits).integer, 0}, type, 1);
+  if (dtype_is_integer(type)) expr->ramp = ramp_within((Ramp){true, scalar_from_bits(type, bits).integer, 0}, type, 1);
   return expr;
 }
 
@@ -127,7 +127,7 @@ Expr *build_real(Builder *b, double value) { return build_scalar(b, DTYPE_F64, s
 Expr *build_index(Builder *b, int64_t length) {
   MAKE_LEAF(EXPR_INDEX, DTYPE_I64, 0);
   expr->length = length;
-  expr->line = (Line){true, 0, 1};
+  expr->ramp = (Ramp){true, 0, 1};
   return expr;
 }
 
@@ -171,7 +171,7 @@ Expr *build_apply(Builder *b, Operator op, Expr *left, Expr *right) {
   if (dtype_is_half(left->type)) return apply_to_halves(b, op, left, right);
   MAKE(EXPR_APPLY, operator_result_type(op, left->type), operator_table[op].cost, left, right);
   expr->op = op;
-  expr->line = line_within(line_apply(op, left->line, right ? right->line : (Line){0}), expr->type, expr->length);
+  expr->ramp = ramp_within(ramp_apply(op, left->ramp, right ? right->ramp : (Ramp){0}), expr->type, expr->length);
   return expr;
 }
 
@@ -194,7 +194,7 @@ Expr *build_is_finite(Builder *b, Expr *x) { return apply_real(b, OP_LE, build_a
 Expr *build_quotient(Builder *b, Expr *index, int64_t divisor) {
   if (divisor == 1) return index;
   bool narrow =
-      divisor <= INT32_MAX && (index->type == DTYPE_I32 || line_is_between(index->line, index->length, 0, INT32_MAX));
+      divisor <= INT32_MAX && (index->type == DTYPE_I32 || ramp_is_between(index->ramp, index->length, 0, INT32_MAX));
   Reciprocal reciprocal = reciprocal_of(divisor, narrow ? 32 : 64);
   Dtype type = narrow ? DTYPE_U32 : DTYPE_U64;
   Expr *n = build_cast(b, build_cast(b, index, type), DTYPE_U64);
@@ -226,7 +226,7 @@ Expr *build_cast(Builder *b, Expr *x, Dtype type) {
   if (x->type == type) return x;
   if (dtype_is_half(x->type) && type != DTYPE_F32) x = build_cast(b, x, DTYPE_F32);
   MAKE(EXPR_CAST, type, 1, x);
-  expr->line = line_within(x->line, type, x->length);
+  expr->ramp = ramp_within(x->ramp, type, x->length);
   return expr;
 }
 
@@ -252,8 +252,8 @@ Expr *build_view(Builder *b, Expr *x, int64_t first, int64_t step, int64_t lengt
   expr->length = length;
   expr->view.first = first;
   expr->view.step = length > 1 ? step : 1;
-  Line indices = {true, first, expr->view.step};
-  if (line_is_between(indices, length, 0, x->length - 1)) expr->line = line_at(x->line, indices);
+  Ramp indices = {true, first, expr->view.step};
+  if (ramp_is_between(indices, length, 0, x->length - 1)) expr->ramp = ramp_at(x->ramp, indices);
   return expr;
 }
 
@@ -262,7 +262,7 @@ static bool see_through(const Expr *x, Strides *strides) {
   if (x->findable) return false;
   if (x->kind == EXPR_STRIDED) return strides_compose(strides, x->strides);
   if (x->kind != EXPR_VIEW ||
-      !line_is_between((Line){true, x->view.first, x->view.step}, x->length, 0, x->operands[0]->length - 1))
+      !ramp_is_between((Ramp){true, x->view.first, x->view.step}, x->length, 0, x->operands[0]->length - 1))
     return false;
   strides_map(strides, x->view.first, x->view.step);
   return true;
@@ -317,7 +317,7 @@ Expr *build_take(Builder *b, Expr *x, Expr *index, Expr *guard, Facts *facts) {
 Expr *build_guarded(Builder *b, Expr *x, Expr *guard) {
   if (!guard || x->length == ANY_LENGTH) return x;
   MAKE(EXPR_GUARDED, x->type, 0, x, guard);
-  expr->line = x->line;
+  expr->ramp = x->ramp;
   return expr;
 }
 
@@ -407,7 +407,7 @@ Expr *build_column(Builder *b, Expr *source, int column) {
 Expr *build_result(Builder *b, Expr *x, int64_t length) {
   MAKE(EXPR_RESULT, x->type, 1, x);
   expr->length = length;
-  expr->line = x->line;
+  expr->ramp = x->ramp;
   if (atomic_load_explicit(&expr->costly, memory_order_relaxed) && expr->reach < length_bits(length))
     expr->reach = length_bits(length);
   expr->result.needed_by = 0;

@@ -50,7 +50,7 @@ Expr *apply_nonzero(Builder *b, Operator op, Expr *x, Bits bits);
 // Of an f64.
 Expr *build_is_finite(Builder *b, Expr *x);
 // index // divisor, by multiplying, for an index that is not negative and a positive divisor. It takes 32 bits if the
-// index is an i32, or a line that one could hold.
+// index is an i32, or a ramp that one could hold.
 Expr *build_quotient(Builder *b, Expr *index, int64_t divisor);
 // index % divisor, from that quotient.
 Expr *build_remainder(Builder *b, Expr *index, Expr *quotient, int64_t divisor);

@@ -1,7 +1,7 @@
 // Recipes: typed graphs that say what each element is. Nothing here evaluates.
 //
 // A node's values never change, but the way to them may: a result that gets stored becomes a load, and a load may be
-// moved to a copy of its elements. So type, length and line may be read at any time, and the rest under expr_lock().
+// moved to a copy of its elements. So type, length and ramp may be read at any time, and the rest under expr_lock().
 #pragma once
 
 #include <stdatomic.h>
@@ -11,20 +11,20 @@
 #include "expr/region.h"
 #include "expr/strides.h"
 
-// Integer sequences known to be linear, which is how a computed index map turns out to be a mere view. Whenever
-// arithmetic could overflow, the answer is "not known". If known, element i is exactly first + i * step.
+// Integers whose element i is known to be exactly first + i * step, which is how a computed index map turns out to be
+// a mere view. Whenever arithmetic could overflow, the answer is "not known".
 typedef struct {
   bool known;
   int64_t first, step;
-} Line;
+} Ramp;
 
-// Whether the line is known and its first `length` elements (at least one) lie in lowest .. highest.
-bool line_is_between(Line line, int64_t length, int64_t lowest, int64_t highest);
-// The line itself if `type` is an integer type that holds that many of its elements.
-Line line_within(Line line, Dtype type, int64_t length);
-Line line_apply(Operator op, Line a, Line b);
+// Whether the ramp is known and its first `length` elements (at least one) lie in lowest .. highest.
+bool ramp_is_between(Ramp ramp, int64_t length, int64_t lowest, int64_t highest);
+// The ramp itself if `type` is an integer type that holds that many of its elements.
+Ramp ramp_within(Ramp ramp, Dtype type, int64_t length);
+Ramp ramp_apply(Operator op, Ramp a, Ramp b);
 // values[indices[i]]
-Line line_at(Line values, Line indices);
+Ramp ramp_at(Ramp values, Ramp indices);
 
 typedef enum {
   EXPR_CONSTANT,
@@ -95,7 +95,7 @@ struct Expr {
   ExprKind kind;
   Dtype type;
   int64_t length; // ANY_LENGTH for what is made of constants and arguments alone
-  Line line;
+  Ramp ramp;
 
   // Upper bounds on the size of the recipe, and whether it may hold a scan, a gather or a function.
   atomic_int weight, inputs;

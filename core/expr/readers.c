@@ -1,7 +1,6 @@
 #include "expr/readers.h"
 
 #include "base/budget.h"
-
 #include "base/threads.h"
 
 atomic_size_t account_bytes[ACCOUNTS];

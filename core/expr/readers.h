@@ -7,7 +7,8 @@
 void readers_add(Expr *load);
 void readers_remove(Expr *load);
 
-// Says that `load` serves only `result`, which is far shorter: storing the result is then the cheap way to drop it.
+// Makes `result` the load's sampler: its only user, and far shorter. Storing that is then the cheap way to drop the
+// load.
 void readers_note_sampler(Expr *load, Expr *result);
 
 // Only its maker can find out that a recipe is garbage. So each caller has an account, in which it is told of the
@@ -31,7 +32,8 @@ typedef struct {
   Mark mark;              // only loads with the same are in its way
 } Overwrite;
 
-// Those in the way. No load of the buffer may be made from now until the write is queued.
+// Finds the loads whose elements the write would change. No load of the buffer may be made from now until the write is
+// queued.
 Readers readers_survey(const Overwrite *overwrite);
 // Moves them to a copy of the buffer that starts at element `least`.
 void readers_move(const Overwrite *overwrite, Buffer *copy, int64_t least);

@@ -74,7 +74,7 @@ bool typed_apply_can_fault(Operator op, Term left, Term right) {
   if (operator_table[op].typing != TYPING_DIVISION) return false;
   if (dtype_is_float(term_type(left)) || dtype_is_float(term_type(right))) return false;
   if (!right.expr) return right.scalar.integer == 0;
-  return !line_is_between(right.expr->line, right.expr->length, 1, INT64_MAX);
+  return !ramp_is_between(right.expr->ramp, right.expr->length, 1, INT64_MAX);
 }
 
 Expr *typed_apply(Builder *b, Operator op, Term left, Term right, const Fault *fault) {

@@ -1,7 +1,5 @@
 #include "ops/axis.h"
 
-#include <string.h>
-
 // ---- Lines ----
 
 int axis_check(Operation *o, int64_t given, Shape *shape) {

@@ -4,6 +4,7 @@
 #include "ops/parts.h"
 #include "ops/segments.h"
 
+// The element that each is paired with.
 typedef struct {
   int64_t lag; // at least 1
   bool right;

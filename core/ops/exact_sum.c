@@ -1,10 +1,11 @@
+// Floats are added as 128-bit fixed-point numbers, whose scale is a power of two.
 // Each slot's scale is that of its largest value, which takes a pass to find. But a larger scale gives the same sum if
 // it cuts nothing, or too little to change the rounding. So a long sum first tries one for all, chosen from a sample.
 #include "ops/exact_sum.h"
 
 #include <tgmath.h>
 
-#include "ops/looks.h"
+#include "ops/parts.h"
 
 #define SCALAR_FUNCTION static inline
 #include "base/scalar_math.h"

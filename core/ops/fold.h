@@ -107,6 +107,7 @@ typedef struct {
   Expr *middles, *passes;
 } Windows;
 
+// How the rows of one scan are laid out, and what goes in front of them.
 typedef struct {
   int64_t length;
   Expr *heads; // or NULL

@@ -25,12 +25,12 @@ Indices indexing_resolve(const IndexingTerms *terms, Operation *o, int64_t exten
   operation_expect_mask(o, "where", terms->where, length);
   map = build_guarded(b, build_cast(b, map, map->type == DTYPE_U64 ? DTYPE_U64 : DTYPE_I64), where);
 
-  bool in_range = line_is_between(map->line, length, base, highest) || facts_within(terms->map.facts, base, highest);
+  bool in_range = ramp_is_between(map->ramp, length, base, highest) || facts_within(terms->map.facts, base, highest);
   // An empty array has nowhere to clamp or wrap to, so that is an error like any bad index.
   bool forced = !in_range && extent > 0 && (options->bounds == BOUNDS_CLAMP || options->bounds == BOUNDS_WRAP);
   if (forced) map = force_into_range(b, map, options->bounds == BOUNDS_WRAP, base, extent);
   Indices indices = {apply_integer(b, OP_SUB, build_cast(b, map, DTYPE_I64), base), .used = where};
-  if (in_range) indices.line = indices.index->line;
+  if (in_range) indices.ramp = indices.index->ramp;
   if (!where && (in_range || options->bounds == BOUNDS_ERROR)) indices.facts = terms->map.facts;
   if (in_range || forced) return indices;
 
@@ -56,7 +56,7 @@ Indices indexing_resolve_along(const IndexingTerms *terms, Operation *o, const A
   Indices indices = indexing_resolve(terms, o, a->array.extents[a->axis]);
   // A wide map would halve the elements that a thread has in flight.
   const Expr *map = terms->map.expr;
-  bool is_ready = !indices.used && (indices.line.known || (indices.facts && map->kind == EXPR_LOAD &&
+  bool is_ready = !indices.used && (indices.ramp.known || (indices.facts && map->kind == EXPR_LOAD &&
                                                            (dtype_size(map->type) < 8 || along_moves_rows(a))));
   if (!is_ready) along_store(a, o, &indices);
   if (indices.index->kind != EXPR_CHECKED && !terms->where.expr && terms->options->bounds != BOUNDS_SKIP)
@@ -98,9 +98,9 @@ static Status gather(Call *call, Array *x, const Indexing *indexing, Array *out,
   bool fills = indexing->where || indexing->bounds == BOUNDS_SKIP;
   Expr *fill = fills || indexing->fill.kind ? build_fill(&o, &values, indexing->fill).expr : NULL;
   if (o.length > 0) operation_expect_target(&o, 0, values.kind.name, values.expr->type, o.length);
-  if (indices.line.known)
+  if (indices.ramp.known)
     values.expr =
-        build_guarded(b, build_view(b, values.expr, indices.line.first, indices.line.step, o.length), indices.used);
+        build_guarded(b, build_view(b, values.expr, indices.ramp.first, indices.ramp.step, o.length), indices.used);
   else
     values.expr = build_take(b, values.expr, indices.index, indices.used, indices.facts);
   if (fills) values.expr = build_select(b, indices.used, values.expr, fill);

@@ -77,7 +77,7 @@ Status array_range(Call *call, Scalar first, Scalar last, Scalar step, Dtype typ
   }
   values = build_cast(b, values, type ? type : values->type);
   bool wraps = type == DTYPE_U64 && scalar_real(first) < 0;
-  if (!values->line.known && scalar_real(step) > 0 && !wraps) o.facts = sorted_facts(&o);
+  if (!values->ramp.known && scalar_real(step) > 0 && !wraps) o.facts = sorted_facts(&o);
   return operation_deliver(&o, &(Term){.expr = values}, result);
 }
 

@@ -5,7 +5,7 @@
 #include "ops/segments.h"
 #include "ops/totals.h"
 
-// The different values, in order; on the terms of ops.h.
+// The operation `unique`.
 Status array_unique(Call *call, Array *x, Array **result);
 
 // ---- Slots ----

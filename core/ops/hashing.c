@@ -1,5 +1,5 @@
-// The size of a table must suit a number of keys that is not known. A small one is tried first. If that fills, a sweep
-// counts the keys whose hash passes a sieve, which unlike a sample of the rows is as good for any skew or order.
+// The size of a hash table must suit a number of keys that is not known. A small one is tried first. If that fills, a
+// sweep counts the keys whose hash passes a sieve, which unlike a sample of the rows is as good for any skew or order.
 #include "ops/hashing.h"
 
 #include <math.h>

@@ -1,7 +1,6 @@
 // Lookups and joins. Both bring the keys to slots, list the right rows by slot, and look there for each left row.
 #include "ops/join.h"
 
-#include "ops/matching.h"
 #include "ops/order.h"
 #include "ops/parts.h"
 #include "ops/totals.h"

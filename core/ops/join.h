@@ -1,4 +1,4 @@
-// Selecting, searching and joining, on the terms of ops.h.
+// Selecting, searching and joining; what ops.h says of all operations holds here too.
 #pragma once
 
 #include "array/kinds.h"
@@ -47,3 +47,16 @@ void put_gaps_last(Builder *b, Term pair[2]);
 Expr *search_sorted(Operation *o, Expr *sorted, Expr *values, bool right, int base);
 // Likewise from the base `begin`, among the elements from that index up to `end`. Both are i64, for each value.
 Expr *build_search(Builder *b, Expr *sorted, Expr *values, bool right, Expr *begin, Expr *end);
+
+// ---- Matching: the keys of two tables become slots, which two rows share exactly if they match ----
+
+enum { LEFT, RIGHT };
+
+typedef struct {
+  Expr *slots[2]; // of each side's rows, in an unsigned type. Which slots they are may differ from run to run
+  int64_t extent;
+  int64_t none; // the one exception: a slot for rows of both sides that match nothing
+} Matching;
+
+// Of at least one pair of columns, which have been unified. Neither side is empty. Waits only if it `looks`.
+Matching match_rows(Operation *o, const Term (*pairs)[2], int count, bool looks);

@@ -1,3 +1,4 @@
+// Keys are surveyed for their range and for the bits in which they differ, and then cut down to those.
 #include "ops/keys.h"
 
 #include "ops/parts.h"

@@ -1,7 +1,5 @@
-// The shorter side is studied and the longer only probed, so only the first needs a mask: a probing key that nothing
-// equals just gets a code that no valid row of the other side has.
-#include "ops/matching.h"
-
+// Matching the rows of two tables. The shorter side is studied and the longer only probed, so only the first needs a
+// mask: a probing key that nothing equals just gets a code that no valid row of the other side has.
 #include "ops/hashing.h"
 #include "ops/join.h"
 #include "ops/order.h"

@@ -2,7 +2,6 @@
 #include "ops/order.h"
 
 #include "ops/axis.h"
-#include "ops/looks.h"
 #include "ops/parts.h"
 
 typedef struct {

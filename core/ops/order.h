@@ -1,4 +1,5 @@
-// Order, on the terms of ops.h. Sorting is stable; NaN comes last in both directions, and -0 equals 0.
+// Sorting and ranking; what ops.h says of all operations holds here too.
+// Sorting is stable; NaN comes last in both directions, and -0 equals 0.
 #pragma once
 
 #include "ops/keys.h"

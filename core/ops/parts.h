@@ -1,4 +1,4 @@
-// Steps that several operations share. All but the first kind work at once.
+// Steps that several operations share.
 #pragma once
 
 #include <math.h>
@@ -6,10 +6,9 @@
 #include "array/kinds.h"
 #include "array/maps.h"
 #include "ops/axis.h"
-#include "ops/looks.h"
 #include "ops/ops.h"
 
-// ---- Recipes ----
+// ---- Recipes (elementwise.c) ----
 
 // Whether it is a float that only f64 can hold together with integers of that type, as NaN is.
 static inline bool needs_floats(Scalar value, Dtype type) {
@@ -43,6 +42,8 @@ static inline Dtype index_type(int64_t greatest) {
 // Likewise for arithmetic on counts and positions. There are only two types, so that kernels are few.
 static inline Dtype count_type(int64_t greatest) { return greatest <= UINT32_MAX ? DTYPE_U32 : DTYPE_I64; }
 
+// ---- The map of a gather or a scatter (gather.c) ----
+
 typedef struct {
   const Indexing *options;
   Term map, where;
@@ -56,7 +57,28 @@ void indexing_check_axis(const Indexing *indexing, Operation *o, Along *a, bool 
 // Then: the places along the axis. Checks them at once if they are broadcast.
 Indices indexing_resolve_along(const IndexingTerms *terms, Operation *o, const Along *a);
 
-// ---- Work ----
+// ---- Looks. A look at the values lets the host choose a quicker method, but it waits for the device. So it is only
+// for calls so long that the wait is a small part of them. No result depends on it. ----
+
+static inline bool is_recording(const Operation *o) { return o->call->recording != NULL; }
+
+// The CPU's own threads do its work, so it may look at any length.
+static inline bool may_look(const Operation *o) {
+  if (is_recording(o)) return false;
+  for (const Reading *r = o->readings; r < o->readings + o->reading_count; r++)
+    if (r->term && (size_t)r->array->length >= o->device->l2_bytes / 16) return true;
+  return o->device->kind == DEVICE_CPU;
+}
+
+// ---- Work that is done at once (select.c, scatter_methods.c) ----
+
+// Raises any fault of x. That takes a pass only if there can be one, and a wait unless the pass is recorded.
+static inline void run_checks(Operation *o, Expr *x) {
+  Goal goal;
+  goal_start(&goal, SINK_NONE, x->length, x);
+  goal.checks = CHECKS_ONLY;
+  operation_run(o, &goal, NULL);
+}
 
 // Replaces each column by its elements where the mask holds, and gives their number. That is `most` if `is_exact`, and
 // nothing then waits. Several columns that hold a scan of floats must be that scan's own, or its order of combining

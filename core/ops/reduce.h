@@ -2,7 +2,7 @@
 // and quantiles.c and selection.c have the results that need the values in order.
 #pragma once
 
-#include "ops/looks.h"
+#include "ops/parts.h"
 #include "ops/statistics.h"
 
 typedef struct {

@@ -121,7 +121,7 @@ int64_t survey_moves(const Scatter *s) {
 }
 
 static bool is_linear(const Indices *indices) {
-  return indices->index->length < 2 || (indices->line.known && indices->line.step != 0);
+  return indices->index->length < 2 || (indices->ramp.known && indices->ramp.step != 0);
 }
 
 bool is_known_distinct(const Indices *indices) {

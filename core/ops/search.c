@@ -156,7 +156,7 @@ static void expect_sorted(const Segmentation *s, Term x) {
   bool has_lines = s->given->kind && s->count > 1;
   if (has_lines) x.expr = segments_arrange(s, x.expr);
   int64_t length = x.expr->length;
-  if (length < 2 || (x.expr->line.known && x.expr->line.step >= 0 && !x.kind.gaps) || facts_know(x.facts, FACT_SORTED))
+  if (length < 2 || (x.expr->ramp.known && x.expr->ramp.step >= 0 && !x.kind.gaps) || facts_know(x.facts, FACT_SORTED))
     return;
   Term earlier = {build_view(b, x.expr, 0, 1, length - 1), .kind = x.kind};
   Term later = {build_view(b, x.expr, 1, 1, length - 1), .kind = x.kind};

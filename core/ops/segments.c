@@ -204,7 +204,7 @@ void segments_find(Segmentation *s) {
     if (s->inverted && !s->bytes) s->bytes = segments_word(s).expr;
     if (!s->order_facts) s->order_facts = sort_order_facts(o, s->length, 0);
     if (s->inverted) facts_note_local(s->order_facts);
-    if (s->order->line.known) s->order = NULL;
+    if (s->order->ramp.known) s->order = NULL;
   }
 }
 

@@ -103,6 +103,7 @@ typedef struct {
   CarriedType types[MAX_RESULTS];
 } CarryHeader;
 
+// A call's use of its carry: what it reads of the chunk before, and writes for the next.
 typedef struct {
   Carry *carry;
   Segmentation *segments;

@@ -8,6 +8,7 @@
 
 // ---- One key, and a payload ----
 
+// What one radix sort takes and gives.
 typedef struct {
   Expr *keys; // afterwards sorted, if they are kept
   Bits varying;

@@ -2,8 +2,7 @@
 
 #include <float.h>
 #include <inttypes.h>
-
-#include "ops/parts.h"
+#include <math.h>
 
 // The dates of a mean are split at this many seconds: integers add the spans exactly, and floats the small rest.
 enum { SPAN_SECONDS = 1 << 12 };

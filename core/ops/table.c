@@ -1,5 +1,5 @@
-// A table that fits shared memory takes one pass, or one for each few columns. For a much larger one the rows are
-// first dealt into windows that fit. Without room for that, a pass still does it, but slowly.
+// A table of totals that fits shared memory takes one pass, or one for each few columns. For a much larger one the rows
+// are first dealt: partitioned, in no order, into windows of slots that fit. Without room for that, a pass is slow.
 #include "ops/table.h"
 
 #include <inttypes.h>

@@ -4,6 +4,7 @@
 #include "array/maps.h"
 #include "array/operation.h"
 
+// What is totalled in one cell of each slot.
 typedef struct Column Column;
 struct Column {
   CellKind kind;

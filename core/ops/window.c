@@ -2,7 +2,6 @@
 // method) each segment is cut into blocks as wide as the window, which is then the start of one block, after the end of
 // the block before it. Windows by time have blocks of time, from times.c.
 #include "ops/fold.h"
-#include "ops/parts.h"
 
 // ---- In one pass ----
 

@@ -264,7 +264,6 @@ static Value lower_node(Lowering *l, Expr *expr, const Mapping *at) {
   case EXPR_ARGUMENT: return emit_leaf(e, STEP_ARGUMENT, expr->type, expr->column);
   case EXPR_INDEX: return lower_index(l, at);
   case EXPR_BELOW: return lower_below(l, expr->bound, at);
-
   case EXPR_STRIDED: return lower_strided(l, expr, at);
   case EXPR_TAKE: return lower_take(l, expr, at);
   case EXPR_CHECKED: return lower_checked(l, expr, at);

@@ -47,7 +47,8 @@ static inline Mapping mapping_whole(int64_t length, Value base, Value guard) {
 
 enum { MAX_VISITS = 768, VISITS_PER_WEIGHT = 6, MAX_DETOURS = 32 };
 
-// A base that was computed by strides from the elements of another mapping. Further strides start from that mapping
+// A base that was computed from the elements of another mapping, for a view with uneven strides.
+// Further strides start from that mapping
 // again, so that two transposes cancel even with other work between them.
 typedef struct {
   Mapping from;

@@ -42,6 +42,7 @@ typedef struct {
 } Outlook;
 Outlook goal_outlook(const Goal *goal);
 
+// What the planner may store, and may take to be stored.
 typedef struct {
   uint64_t call;  // tells one call from another; never 0
   bool frugal;    // store nothing by choice
