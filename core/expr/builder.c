@@ -1,5 +1,6 @@
 #include "expr/builder.h"
 
+#include <assert.h>
 #include <float.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,6 +43,9 @@ bool builder_made(const Builder *b, const Expr *expr) {
   return false;
 }
 
+// Whether an element may depend on those at other positions, of operands that may have other lengths.
+static bool reads_elsewhere(ExprKind kind) { return kind == EXPR_TAKE || kind == EXPR_SCAN || kind == EXPR_CALL; }
+
 // A node as long as its operands, or NULL after a failure.
 static Expr *make(Builder *b, ExprKind kind, Dtype type, int cost, int count, Expr *const *operands) {
   if (b->status) return NULL;
@@ -65,18 +69,20 @@ static Expr *make(Builder *b, ExprKind kind, Dtype type, int cost, int count, Ex
   expr->operand_count = count;
   int weight = cost, inputs = kind == EXPR_LOAD;
   unsigned char reach = 0;
-  bool costly = kind == EXPR_TAKE || kind == EXPR_SCAN || kind == EXPR_CALL;
+  bool costly = reads_elsewhere(kind);
   for (int k = 0; k < count; k++) {
     Expr *operand = expr->operands[k] = operands[k];
     if (!operand) continue;
     expr_retain(operand);
+    assert(reads_elsewhere(kind) || operand->length == ANY_LENGTH || expr->length == ANY_LENGTH ||
+           operand->length == expr->length);
     if (operand->length != ANY_LENGTH) expr->length = operand->length;
-    weight += atomic_load_explicit(&operand->weight, memory_order_relaxed);
-    inputs += atomic_load_explicit(&operand->inputs, memory_order_relaxed);
+    weight += operand->weight;
+    inputs += operand->inputs;
     expr->mark |= operand->mark;
     expr->checked |= operand->checked;
     if (operand->reach > reach) reach = operand->reach;
-    costly = costly || atomic_load_explicit(&operand->costly, memory_order_relaxed);
+    costly = costly || operand->costly;
   }
   // Shared operands count again for each use, which could overflow. Anything large is measured exactly later.
   enum { LARGE = 1 << 16 };
@@ -170,6 +176,7 @@ static Expr *apply_to_halves(Builder *b, Operator op, Expr *left, Expr *right) {
 Expr *build_apply(Builder *b, Operator op, Expr *left, Expr *right) {
   if (dtype_is_half(left->type)) return apply_to_halves(b, op, left, right);
   MAKE(EXPR_APPLY, operator_result_type(op, left->type), operator_table[op].cost, left, right);
+  assert(!right || right->type == left->type);
   expr->op = op;
   expr->ramp = ramp_within(ramp_apply(op, left->ramp, right ? right->ramp : (Ramp){0}), expr->type, expr->length);
   return expr;
@@ -239,6 +246,7 @@ Expr *build_bitcast(Builder *b, Expr *x, Dtype type) {
 Expr *build_select(Builder *b, Expr *mask, Expr *if_true, Expr *if_false) {
   if (!mask) return if_true;
   MAKE(EXPR_SELECT, if_true->type, 1, mask, if_true, if_false);
+  assert(mask->type == DTYPE_BOOL && if_true->type == if_false->type);
   return expr;
 }
 
@@ -281,7 +289,7 @@ Expr *build_along(Builder *b, Expr *x, const Strides *given) {
   while (see_through(x, &strides)) x = x->operands[0];
   if (strides.rank < 2 && strides.first == 0 && strides.strides[0] == 1 && strides.length == x->length) return x;
   // A scan cannot be read out of order, and only a result can be stored first.
-  if (!x->findable && atomic_load_explicit(&x->costly, memory_order_relaxed)) x = build_result(b, x, x->length);
+  if (!x->findable && x->costly) x = build_result(b, x, x->length);
   if (strides.rank < 2) return build_view(b, x, strides.first, strides.strides[0], strides.length);
   MAKE(EXPR_STRIDED, x->type, strides.rank, x);
   expr->length = strides.length;
@@ -408,8 +416,7 @@ Expr *build_result(Builder *b, Expr *x, int64_t length) {
   MAKE(EXPR_RESULT, x->type, 1, x);
   expr->length = length;
   expr->ramp = x->ramp;
-  if (atomic_load_explicit(&expr->costly, memory_order_relaxed) && expr->reach < length_bits(length))
-    expr->reach = length_bits(length);
+  if (expr->costly && expr->reach < length_bits(length)) expr->reach = length_bits(length);
   expr->result.needed_by = 0;
   expr->result.sampled = NULL;
   return expr;

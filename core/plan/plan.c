@@ -59,14 +59,12 @@ Outlook goal_outlook(const Goal *goal) {
   Outlook outlook = {0};
   for (int k = list_roots(goal, roots); k--;) {
     outlook.checked |= roots[k]->checked;
-    outlook.costly |= atomic_load_explicit(&roots[k]->costly, memory_order_relaxed);
+    outlook.costly |= roots[k]->costly;
   }
   return outlook;
 }
 
 static bool is_view(const Expr *expr) { return expr->kind == EXPR_VIEW || expr->kind == EXPR_STRIDED; }
-static int weight_of(const Expr *expr) { return atomic_load_explicit(&expr->weight, memory_order_relaxed); }
-static int inputs_of(const Expr *expr) { return atomic_load_explicit(&expr->inputs, memory_order_relaxed); }
 
 // Each walk has a number, by which it meets a shared node only once. Otherwise its time could be exponential.
 static uint64_t walks; // under expr_lock()
@@ -108,7 +106,7 @@ static void search_operands(OperandSearch *search, Expr *expr) {
   if (expr->kind == EXPR_RESULT && expr != search->goal->storing) {
     if (policy_assumes_stored(search->policy, expr)) return;
     if (search->choice != ANY_OPERAND && is_generator(expr, ++walks)) return;
-    if (!search->heaviest || weight_of(expr) > weight_of(search->heaviest)) search->heaviest = expr;
+    if (!search->heaviest || expr->weight > search->heaviest->weight) search->heaviest = expr;
     return;
   }
   for (int k = 0; k < expr->operand_count; k++) search_operands(search, expr->operands[k]);
@@ -144,7 +142,7 @@ static Expr *measure_for_excess(Expr *result, Plan *scratch, bool *by_choice) {
 
 Status plan_find_excess(Expr *result, Expr **excess, bool *by_choice) {
   *excess = NULL;
-  if (within_limits(weight_of(result), inputs_of(result))) return STATUS_OK;
+  if (within_limits(result->weight, result->inputs)) return STATUS_OK;
   Plan *scratch = thread_memory(THREAD_PLAN, sizeof *scratch);
   if (!scratch) return FAIL_HOST_MEMORY();
   expr_lock();
@@ -165,8 +163,7 @@ typedef struct {
 
 // Walks the costly results that are needed whole. Returns the outermost that an earlier call needed too.
 static Expr *search_reused(ReuseSearch *search, Expr *expr) {
-  if (!expr || !atomic_load_explicit(&expr->costly, memory_order_relaxed) || !first_visit(expr, search->walk))
-    return NULL;
+  if (!expr || !expr->costly || !first_visit(expr, search->walk)) return NULL;
   if (is_view(expr) && expr->length < expr->operands[0]->length) return NULL;
   if (expr->kind == EXPR_RESULT) {
     if (policy_assumes_stored(search->policy, expr)) return NULL;
