@@ -1,4 +1,4 @@
-// What the process has done since it started, and the clock for measuring how long something takes.
+// What the process has done since it started, the memory that it may have, and a clock.
 #pragma once
 
 #include <stdint.h>
@@ -15,6 +15,9 @@ typedef enum {
 
 void counter_bump(Counter counter);
 uint64_t counter_read(Counter counter);
+
+// The machine's, or less under a limit on the process or its container.
+size_t host_memory_bytes(void);
 
 static inline double clock_seconds(void) {
   struct timespec now;

@@ -9,9 +9,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/queue.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/measures.h"
 #include "device/driver.h"
 
 // ---- Memory ----
@@ -20,25 +20,6 @@
 enum { ALIGNMENT = 256, HUGE_PAGE_BYTES = 2 << 20 };
 
 static atomic_size_t allocated_bytes;
-
-// The file holds a number, or a word for no limit.
-static size_t capped_by_file(size_t bytes, const char *path) {
-  FILE *file = fopen(path, "re");
-  if (!file) return bytes;
-  char line[32];
-  size_t limit = fgets(line, sizeof line, file) ? strtoull(line, NULL, 10) : 0;
-  (void)fclose(file);
-  return limit && limit < bytes ? limit : bytes;
-}
-
-static size_t cpu_memory_bytes(void) {
-  size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-  struct rlimit limit;
-  if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < bytes) bytes = limit.rlim_cur;
-  // A container's share, under either version of control groups.
-  bytes = capped_by_file(bytes, "/sys/fs/cgroup/memory.max");
-  return capped_by_file(bytes, "/sys/fs/cgroup/memory/memory.limit_in_bytes");
-}
 
 static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
@@ -467,7 +448,7 @@ static void read_model(void) {
 
 static void describe(void) {
   if (cpu_thread_count(&cpu.processors)) (void)snprintf(problem, sizeof problem, "%s", status_message());
-  cpu.memory_bytes = cpu_memory_bytes();
+  cpu.memory_bytes = host_memory_bytes();
   read_model();
 }
 

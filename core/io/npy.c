@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/measures.h"
 #include "io/date.h"
 #include "io/utf8.h"
 
@@ -248,10 +249,12 @@ static int64_t row_count(const Shape *shape) { return shape->rank ? shape->exten
 
 static int64_t byte_count(const NpyArray *array) { return shape_length(&array->shape) * dtype_size(array->dtype); }
 
+static int64_t data_bytes(const NpyHeader *header) { return shape_length(&header->shape) * header->item_bytes; }
+
 static Status truncated(const NpyReader *reader, int64_t found) {
   return FAIL(STATUS_INVALID,
               "%s: the file is truncated: its shape needs %" PRId64 " bytes of data, but it has %" PRId64,
-              reader->input.name, reader->input.announced, found);
+              reader->input.name, data_bytes(&reader->header), found);
 }
 
 static Status resize(const NpyReader *reader, int64_t bytes, void **memory) {
@@ -272,8 +275,7 @@ Status npy_start(NpyReader *reader) {
   input_start_progress(&reader->input);
   TRY(npy_read_header(&reader->input, &reader->header));
   int64_t left = input_left(&reader->input);
-  reader->input.announced = shape_length(&reader->header.shape) * reader->header.item_bytes;
-  if (left >= 0 && left < reader->input.announced) return truncated(reader, left);
+  if (left >= 0 && left < data_bytes(&reader->header)) return truncated(reader, left);
   reader->piece.kind = reader->header.kind;
   reader->rows_left = row_count(&reader->header.shape);
   return STATUS_OK;
@@ -361,6 +363,7 @@ static Status read_piece(NpyReader *reader, int64_t most_rows) {
   piece->shape.extents[0] = rows;
   if (rows == 0 && piece->shape.rank == 0) piece->shape.rank = 1;
   int64_t length = shape_length(&piece->shape), bytes = length * header->item_bytes;
+  TRY(check_memory(reader->input.name, (double)bytes));
   bool is_transposed = header->column_major && header->shape.rank > 1 && bytes > 0;
   TRY(is_transposed && rows < row_count(&header->shape) ? read_stretches(reader, bytes) : read_adjacent(reader, bytes));
   reader->rows_left -= rows;
@@ -436,7 +439,7 @@ Status npy_spell(const NpyArray *array, Text *start, String *rest) {
     TRY(widen_label(array, i, NULL, &count));
     if (count > width) width = count;
   }
-  if (length > memory_bytes() / 8 / width)
+  if ((size_t)length > host_memory_bytes() / 8 / width)
     return FAIL(STATUS_INVALID, "NumPy pads all strings to the longest, of %d characters, and memory cannot hold that",
                 width);
   TRY(spell_header(array, width, start));

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/measures.h"
 #include "io/file/library.h"
 #include "io/utf8.h"
 
@@ -33,7 +34,7 @@ typedef int64_t ZipCallback(void *state, void *data, uint64_t length, int comman
   X(int64_t, file_add, void *, const char *, void *, uint32_t)             \
   X(int, file_set_dostime, void *, uint64_t, uint16_t, uint16_t, uint32_t) \
   X(int, set_file_compression, void *, uint64_t, int32_t, uint32_t)
-enum { ZIP_TRUNCATE = 8, ZIP_RDONLY = 16, ZIP_UTF_8 = 2048, ZIP_STORE = 0, ZIP_DEFLATE = 8 };
+enum { ZIP_CHECKCONS = 4, ZIP_TRUNCATE = 8, ZIP_RDONLY = 16, ZIP_UTF_8 = 2048, ZIP_STORE = 0, ZIP_DEFLATE = 8 };
 enum { ZIP_ER_WRITE = 6, ZIP_ER_MEMORY = 14 };
 enum {
   SOURCE_ERROR = 4,
@@ -63,16 +64,18 @@ static Status damaged(const char *name, const char *cause) {
 static Status open_archive(NpzReader *reader, int64_t file_bytes) {
   if (file_bytes < 0) return FAIL(STATUS_INVALID, "%s: a .npz file cannot be a pipe, packed or empty", reader->path);
   int error = 0;
-  if (!(reader->archive = zip.open(reader->path, ZIP_RDONLY, &error)))
+  if (!(reader->archive = zip.open(reader->path, ZIP_RDONLY | ZIP_CHECKCONS, &error)))
     return error == ZIP_ER_MEMORY ? FAIL_HOST_MEMORY() : damaged(reader->path, "it is truncated or damaged");
   reader->count = zip.get_num_entries(reader->archive, 0);
-  for (int64_t i = 0, total = 0; i < reader->count; i++) {
+  double total = 0;
+  for (int64_t i = 0; i < reader->count; i++) {
     ZipStat about;
     if (zip.stat_index(reader->archive, i, 0, &about) != 0) return damaged(reader->path, zip.strerror(reader->archive));
-    total += about.size < MAX_LENGTH ? (int64_t)about.size : MAX_LENGTH;
-    TRY(check_unpacking(reader->path, file_bytes, total, total));
+    total += (double)about.size;
   }
-  return STATUS_OK;
+  if (total <= (double)host_memory_bytes()) return STATUS_OK;
+  return FAIL(STATUS_INVALID, "%s: it unpacks to %s, more than the machine's memory", reader->path,
+              spell_bytes(total).text);
 }
 
 Status npz_open(const char *path, Interrupt interrupt, NpzReader *reader) {

@@ -76,16 +76,27 @@ describe("Zstandard", function()
   end)
 
   support.given(has_zstd and support.cpu and not support.quick, "it needs libzstd, and the CPU without sanitizers")(
-    "refuses what unpacks without end, but not an array of zeros", function()
+    "refuses what memory cannot hold, but not what only packs well", function()
+    local function packed(text) return support.execute {"zstd", input = text}.out end
     local function array(length)
       local header = ("{'descr': '|u1', 'fortran_order': False, 'shape': (%d,)}"):format(length)
-      return support.execute {"zstd", input = "\x93NUMPY\1\0" .. string.pack("<s2", header)}.out
+      return packed("\x93NUMPY\1\0" .. string.pack("<s2", header))
     end
-    local terabyte = runs(8192, "\0"):rep(1024)
-    fails(function() gpu.load(support.file("a", array(1) .. terabyte)) end, "over the limit of 64 MiB")
-    local rows, path = 0, support.file("a", array(100 << 20) .. runs(800, "\0"))
-    for part in gpu.chunks(path, 1 << 20) do rows = rows + #part part:free() end
-    assert.are.equal(100 << 20, rows)
+    local function with_little_memory(script, contents)
+      local result = shell('ulimit -v 600000; GPULUA_THREADS=1 exec "$0" -e "path = [[$1]] $2"', support.program,
+                           support.file("a", contents), script)
+      return result.out .. result.err
+    end
+    local mebibyte = packed((("x"):rep(1023) .. "\n"):rep(1024))
+    local zeros, lines = runs(8192, "\0"):rep(8), packed "name\n" .. mebibyte:rep(700)
+    for _, case in ipairs {{"load", array(1) .. zeros}, {"load", array(1 << 33) .. zeros}, {"read_csv", lines},
+                           {"read_csv", runs(8192, "\n")}} do
+      support.contains(with_little_memory(("gpu.%s(path)"):format(case[1]), case[2]), "more than the machine's memory")
+    end
+    local fitting = packed "name\n" .. mebibyte:rep(80)
+    assert.are.equal("81920\n", with_little_memory("print(#gpu.read_csv(path).name)", fitting))
+    local count = "local n = 0 for x in gpu.chunks(path, 1 << 24) do n = n + #x x:free() end print(n >> 20)"
+    assert.are.equal("640\n", with_little_memory(count, array(640 << 20) .. runs(5120, "\0")))
   end)
 
   support.once("says how to get its library", function()

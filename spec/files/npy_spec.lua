@@ -136,9 +136,11 @@ np.save("complex", np.zeros(2, "c8"))]])
   end
 
   it("takes no memory on the word of a header whose data cannot be measured", function()
-    local path = support.file("huge.npy", of_shape("(100000000000000,)", "\1\0"))
-    support.execute {"gzip", path}
-    fails(function() gpu.load(path .. ".gz") end, "huge.npy.gz", "truncated", "but it has 2")
+    for shape, reason in pairs {["(100000000,)"] = "but it has 2", ["(100000000000000,)"] = "machine's memory"} do
+      local path = support.file("huge.npy", of_shape(shape, "\1\0"))
+      support.execute {"gzip", path}
+      fails(function() gpu.load(path .. ".gz") end, "huge.npy.gz", reason)
+    end
   end)
 
   it("says why a file cannot be read", function()

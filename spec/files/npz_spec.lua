@@ -56,23 +56,26 @@ for name in "our plain.npz.NPZ", "our packed.npz.NPZ":
   with_both("is refused at once for a member that is wrong, or for sizes without end", function()
     local folder = support.folder()
     numpy.run(folder, [[
-import io, warnings, zipfile
-warnings.simplefilter("ignore")
+import io, zipfile
 np.savez("objects", fine=[1], bad=np.array([{}, None]))
 npy = io.BytesIO()
 np.save(npy, np.arange(9))
 def archive(name, members, size=None):
   with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED) as z:
-    for member in members: z.writestr(*member)
-    for member in z.infolist(): member.file_size = size or member.file_size
-archive("twice.npz", [("x.npy", npy.getvalue())] * 2)
-archive("notes.npz", [("notes.txt", "some words")])
+    for member, data in members:
+      with z.open(member, "w", force_zip64=True) as file:
+        file.write(data)
+        file._file_size = size or file._file_size
+archive("twice.npz", [("x.npy", npy.getvalue()), ("x", npy.getvalue())])
+archive("notes.npz", [("notes.txt", b"some words")])
 archive("short.npz", [("x.npy", npy.getvalue()[:-1])])
 archive("long.npz", [("x.npy", npy.getvalue() + bytes(10 ** 6))], 200)
-archive("endless.npz", [("x.npy", npy.getvalue())], 2 ** 45)]])
+archive("endless.npz", [("x.npy", npy.getvalue())], 2 ** 45)
+open("renamed.npz", "wb").write(open("objects.npz", "rb").read().replace(b"fine", b"wine", 1))]])
     for name, reason in pairs {
       objects = "member 'bad': it holds pickled", twice = "member 'x': an earlier", short = "'x': the file is trunc",
-      notes = "member 'notes.txt': not a .npy file", long = "cannot be read", endless = "over the limit",
+      notes = "member 'notes.txt': not a .npy file", long = "cannot be read", renamed = "damaged",
+      endless = "more than the machine's memory",
     } do
       fails(function() gpu.load(("%s/%s.npz"):format(folder, name)) end, name, reason)
     end

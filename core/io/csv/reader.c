@@ -327,6 +327,7 @@ Status csv_read_values(CsvReader *reader, int64_t most_rows) {
   reader->earlier_rows += reader->rows;
   reader->ahead -= source->records.at - source->kept;
   source->kept = source->records.at;
+  source->line_bytes = most_rows == INT64_MAX ? reader->kept_count * (int64_t)sizeof(Slot) : 0;
   TRY(survey_piece(reader, most_rows));
   if (!csv_columns_infer(reader->columns, reader->width, &reader->conventions)) return refuse_doubts(reader);
   TRY(refuse_blank_row(reader));

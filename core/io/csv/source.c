@@ -131,9 +131,10 @@ static Status decoder_read(Decoder *decoder, Input *input, char *text, size_t *l
 static Status make_room(CsvSource *source, size_t bytes, size_t expected) {
   Records *records = &source->records;
   size_t length = records->end - source->kept, read = records->at - source->kept;
-  if (source->kept != source->memory) memmove(source->memory, source->kept, length);
   size_t needed = length + bytes + DECODER_OUTPUT_BYTES + CSV_END_BYTES;
   size_t capacity = needed + (expected ? expected : length / 2);
+  TRY(check_memory(source->input.name, (double)needed));
+  if (source->kept != source->memory) memmove(source->memory, source->kept, length);
   char *memory = needed > source->capacity ? resize_memory(source->memory, capacity) : NULL;
   if (memory) {
     source->memory = memory;
@@ -169,6 +170,11 @@ static bool can_read(const CsvSource *source) { return !source->records.is_final
 
 // A problem waits until the text after it is needed, so that errors come in the order of the file.
 static Status read_block(CsvSource *source) {
+  enum { UNCHECKED_BYTES = 64 << 20 };
+  if (source->line_bytes && source->records.end - source->kept > UNCHECKED_BYTES) {
+    TRY(input_check_unpacked(&source->input, source->line_bytes));
+    source->line_bytes = 0;
+  }
   TRY(make_room(source, 0, 0));
   size_t length;
   TRY(decoder_read(&source->decoder, &source->input, text_end(source), &length));
@@ -231,7 +237,7 @@ Status csv_source_fill(CsvSource *source, Sharer share, int64_t bytes, int64_t e
 }
 
 Status csv_source_open(const char *path, const char *encoding, Interrupt interrupt, CsvSource *source) {
-  *source = (CsvSource){.memory = malloc(1)};
+  *source = (CsvSource){.memory = malloc(1), .line_bytes = sizeof(int64_t)};
   if (!source->memory) return FAIL_HOST_MEMORY();
   source->kept = source->memory;
   source->records = (Records){.at = source->memory, .end = source->memory, .line = 1};

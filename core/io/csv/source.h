@@ -30,9 +30,10 @@ typedef struct {
   Decoder decoder;
   char *memory;
   size_t capacity;
-  Records records;  // what has not been read yet
-  const char *kept; // where the text that is still needed starts
-  bool is_borrowed; // it is a copy, which cannot be extended
+  Records records;    // what has not been read yet
+  const char *kept;   // where the text that is still needed starts
+  int64_t line_bytes; // the memory for each line's cells, if all lines will be held and that is still to be checked
+  bool is_borrowed;   // it is a copy, which cannot be extended
 } CsvSource;
 
 // Where a row starts. It is counted from `kept`, since the text moves.

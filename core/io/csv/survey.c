@@ -111,6 +111,8 @@ static Status note_block(CsvReader *reader) {
 
 // For `needed` rows. If memory must grow, it is for the `expected` rows.
 static Status reserve_rows(CsvReader *reader, int64_t needed, int64_t expected) {
+  double cell_bytes = (double)needed * reader->kept_count * sizeof(Slot);
+  TRY(check_memory(reader->source.input.name, (double)here(reader).offset + cell_bytes));
   if (needed <= reader->capacity) return STATUS_OK;
   for (int i = 0; i < reader->kept_count; i++) {
     CsvColumn *column = &reader->columns[reader->kept[i]];

@@ -8,6 +8,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "base/measures.h"
 #include "base/text.h"
 
 // Small enough for the progress bar to move, and for an interrupt to be noticed.
@@ -17,8 +18,7 @@ typedef struct Unpacker {
   Packing packing;
   Codec *codec;
   bool in_frame; // a file may hold several, one after another
-  int64_t unpacked;
-  Span left; // of `packed`
+  Span left;     // of `packed`
   unsigned char packed[PACKED_BYTES];
 } Unpacker;
 
@@ -72,16 +72,12 @@ static Status read_file(Input *input, unsigned char *bytes, size_t wanted, size_
   return STATUS_OK;
 }
 
-int64_t memory_bytes(void) { return (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
-
-Status check_unpacking(const char *name, int64_t packed, int64_t unpacked, int64_t announced) {
-  enum { FREE_BYTES = 64 << 20, MOST_RATIO = 256 };
-  if (unpacked <= FREE_BYTES || (unpacked - FREE_BYTES) / MOST_RATIO <= packed) return STATUS_OK;
-  if (unpacked - FREE_BYTES <= announced && announced <= memory_bytes() / 2) return STATUS_OK;
-  return FAIL(STATUS_INVALID,
-              "%s: %s of it unpack to %s, which is over the limit of 64 MiB and 256 times as much; if that is meant, "
-              "unpack it first",
-              name, spell_bytes((double)packed).text, spell_bytes((double)unpacked).text);
+// The system would promise more than it has, and kill the process later.
+Status check_memory(const char *name, double bytes) {
+  double limit = (double)host_memory_bytes();
+  if (bytes <= limit - limit / 16) return STATUS_OK;
+  return FAIL(STATUS_INVALID, "%s: it needs more than the machine's memory of %s; gpu.chunks reads a file in pieces",
+              name, spell_bytes(limit).text);
 }
 
 static Status read_packed(Input *input, unsigned char *bytes, size_t wanted, size_t *got) {
@@ -106,8 +102,6 @@ static Status read_packed(Input *input, unsigned char *bytes, size_t wanted, siz
     if (left->size == 0 && room.used == 0 && !ends_frame)
       return FAIL(STATUS_INVALID, "%s: the %s data is truncated", input->name, packing_name(unpacker->packing));
     *got += room.used;
-    unpacker->unpacked += (int64_t)room.used;
-    TRY(check_unpacking(input->name, input->position, unpacker->unpacked, input->announced));
   }
   return STATUS_OK;
 }
@@ -154,11 +148,42 @@ Status input_skip(Input *input, int64_t bytes) {
   return fseeko(input->file, input->position, SEEK_SET) == 0 ? STATUS_OK : cannot_read(input);
 }
 
+enum { PASSED_BYTES = 1 << 14 };
+
 Status input_verify(Input *input) {
-  unsigned char ignored[PACKED_BYTES / 4];
-  for (size_t got = sizeof ignored; (input->unpacker || input->member) && got == sizeof ignored;)
+  char ignored[PASSED_BYTES];
+  for (size_t got = sizeof ignored, total = 0; (input->unpacker || input->member) && got == sizeof ignored;) {
     TRY(input_read(input, ignored, sizeof ignored, &got));
+    if ((total += got) > host_memory_bytes())
+      return FAIL(STATUS_INVALID, "%s: what follows its data unpacks to more than the machine's memory", input->name);
+  }
   return STATUS_OK;
+}
+
+// It stops once the rest would fit at the rate so far, which for most files is at once.
+static Status measure(Input *input, int64_t line_bytes) {
+  enum { SAMPLE_BYTES = 4 << 20 };
+  char text[PASSED_BYTES] = "";
+  double needed = 0;
+  for (size_t got, total = 0; input->unpacker; total += got) {
+    TRY(input_read(input, text, sizeof text, &got));
+    if (got < sizeof text) break;
+    uint16_t lines = 0;
+    for (size_t i = 0; i < sizeof text; i++) lines += text[i] == '\n';
+    TRY(check_memory(input->name, needed += (double)(sizeof text + lines * line_bytes)));
+    int64_t used = input->position - (int64_t)(input->unpacker->left.size - input->unpacker->left.used);
+    if (total > SAMPLE_BYTES && needed / (double)used * (double)input->size < (double)host_memory_bytes() / 2) break;
+  }
+  return STATUS_OK;
+}
+
+Status input_check_unpacked(const Input *input, int64_t line_bytes) {
+  if (!input->unpacker || input->size < 0) return STATUS_OK;
+  Input again;
+  Status status = input_open(input->name, input->interrupt, &again);
+  if (!status) status = measure(&again, line_bytes);
+  input_close(&again);
+  return status;
 }
 
 void input_start_progress(Input *input) {

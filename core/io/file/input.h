@@ -19,7 +19,6 @@ typedef struct Input {
   const char *name;       // for messages
   int64_t size, position; // in the file itself; the size is negative where that is unknown, as in a pipe
   struct Unpacker *unpacker;
-  int64_t announced; // the size of the data by its own header, if the owner sets it
   unsigned char peeked[SIGNATURE_BYTES];
   size_t peeked_count;
   Interrupt interrupt;
@@ -41,11 +40,11 @@ void input_start_progress(Input *input);
 // Takes a zeroed or closed input too.
 void input_close(Input *input);
 
-// The machine's.
-int64_t memory_bytes(void);
-// Refuses data that unpacks without end. An array of zeros packs as well as that, so the size that a header has
-// `announced` is allowed too, if memory can hold it.
-Status check_unpacking(const char *name, int64_t packed, int64_t unpacked, int64_t announced);
+// Refuses to hold so many bytes of the file at once, if memory cannot.
+Status check_memory(const char *name, double bytes);
+// Likewise for all of a packed file's text, with so many more bytes for each line. Unpacking it once more, without
+// keeping it, is much faster than filling the memory. Other files pass.
+Status input_check_unpacked(const Input *input, int64_t line_bytes);
 
 // ---- Telling formats apart, for the calls that take several ----
 

@@ -228,10 +228,7 @@ static Status allocate_piece(ParquetReader *reader) {
   int64_t rows = reader->most_rows < reader->all_rows ? reader->most_rows : reader->all_rows, row_bytes = 0;
   for (int i = 0; i < reader->width; i++)
     row_bytes += reader->columns[i].dtype ? dtype_size(reader->columns[i].dtype) : 4;
-  if (row_bytes && rows > memory_bytes() / row_bytes)
-    return FAIL(STATUS_INVALID,
-                "%s: %" PRId64 " of its rows take %s, more than the machine's memory; gpu.chunks reads fewer at a time",
-                reader->input.name, rows, spell_bytes((double)rows * (double)row_bytes).text);
+  TRY(check_memory(reader->input.name, (double)rows * (double)row_bytes));
   // Nulls may widen any column, and room that is never touched costs nothing.
   for (int i = 0; i < reader->width; i++)
     if (!(reader->columns[i].elements = resize_memory(NULL, rows * 8 + 1))) return FAIL_HOST_MEMORY();
