@@ -1,4 +1,5 @@
 // gpulua_arrow.h: a table into a record batch. Each buffer is an array that no script can write.
+#include <assert.h>
 #include <stdlib.h>
 
 #include "binding/runtime/embedded_lua.h"
@@ -133,17 +134,10 @@ static Expr *pack_bits(Operation *o, Expr *mask) {
 
 // ---- Text ----
 
-static bool is_utf8(String string) {
-  uint32_t code;
-  size_t at = 0, size = 1;
-  while (at < string.length && size) at += size = utf8_decode(string.text + at, string.length - at, &code);
-  return size != 0;
-}
-
 // The code of the first label that Arrow would refuse, or 0.
 static int32_t find_binary_label(Labels labels) {
   for (int32_t code = 1; code <= labels.count; code++)
-    if (!is_utf8(labels_at(labels, code))) return code;
+    if (!is_all_utf8(labels_at(labels, code))) return code;
   return 0;
 }
 
@@ -174,6 +168,7 @@ static Expr *export_text(Operation *o, Device *device, Pair pair, Term text) {
     String label = code ? labels_at(text.kind.labels, code) : (String){0};
     if (code) REFUSE(o, "'%s' is not UTF-8, as Arrow's strings must be", excerpt(label.text, label.length).text);
   }
+  assert(pair.array->dictionary);
   export_labels(o, device, (Pair){pair.schema->dictionary, pair.array->dictionary}, text.kind.labels);
   return apply_integer(&o->builder, OP_SUB, text.expr, 1);
 }
@@ -259,7 +254,7 @@ static int export_table(lua_State *L) {
     String name;
     lua_rawgeti(L, TABLE, k + 1);
     name.text = lua_tolstring(L, -1, &name.length);
-    if (strlen(name.text) != name.length || !is_utf8(name))
+    if (strlen(name.text) != name.length || !is_all_utf8(name))
       raise_error(&c, "the name '%s' is not UTF-8, or has a zero byte", excerpt(name.text, name.length).text);
     lua_rawget(L, TABLE);
     columns[k] = (Column){name.text, check_handle(&c, lua_gettop(L), "a column")};

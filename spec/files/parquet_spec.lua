@@ -50,7 +50,7 @@ theirs = pa.table(theirs)
 pq.write_table(theirs, "arrow", row_group_size=2)
 pl.from_arrow(theirs).write_parquet("polars")
 pq.write_table(pa.table({"a": [1], "tree": [{"t": [1]}], "A": np.array([0.5], "f2"), "": pa.nulls(1), "blob": [b"x"],
-                         "time": [datetime.time(1)], "odd": [2 ** 53 + 1],
+                         "time": [datetime.time(1)], "odd": [2 ** 53 + 1], "vast": pa.array([D(1)], pa.decimal256(39)),
                          "uuid": pa.array([bytes(16)], pa.uuid())}), "odd")
 pq.write_table(pa.table({"odd": [2 ** 53 + 1, None]}), "rounded")
 pq.write_table(pa.table([ [1], [2] ], ["a", "a"]), "twice")
@@ -109,7 +109,7 @@ ns timestamp[ns] [-1, 1709251200000000001, None]
     assert.are.same({"A f16[1] {0.5}", " f64[1] {nan}", "a i64[1] {1}", "odd i64[1] {9007199254740993}",
                      'uuid text[1] {"00000000-0000-0000-0000-000000000000"}'},
                     shown(gpu.read_parquet(folder .. "odd", {columns = {"A", "", "a", "odd", "uuid"}})))
-    for _, name in ipairs {"tree", "blob", "time"} do
+    for _, name in ipairs {"tree", "blob", "time", "vast"} do
       fails(function() gpu.read_parquet(folder .. "odd", {columns = {name}}) end, "column '" .. name, "'columns'")
     end
     fails(function() gpu.read_parquet(folder .. "rounded") end, "column 'odd'", "would round")

@@ -60,7 +60,7 @@ Status duck_open(const char *name, int descriptor, const Interrupt *interrupt, i
   TRY(status);
   duckdb.destroy_config(&config);
   if (!failed && !duckdb.connect(duck->database, &duck->connection)) return STATUS_OK;
-  return FAIL(STATUS_SYSTEM, "%s: libduckdb does not start; it needs memory, threads and a recent version", name);
+  return FAIL(STATUS_SYSTEM, "%s: libduckdb does not start; it needs memory, threads and version 1.3 or later", name);
 }
 
 void duck_quote(Duck *duck, char mark, const char *text) {

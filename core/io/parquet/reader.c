@@ -1,6 +1,7 @@
 // DuckDB brings each column to one of our types and fills its nulls, so that a chunk only needs copying.
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/sendfile.h>
 
@@ -12,7 +13,7 @@ typedef struct Field {
   char note;     // the writer's, or one of those below
   bool is_kept;
 } Field;
-enum { NOTE_MILLISECONDS = 'm', NOTE_UTC_NANOSECONDS = 'n' };
+enum { NOTE_MILLISECONDS = 'm', NOTE_UTC_NANOSECONDS = 'n', NOTE_LONG_DECIMAL = 'd' };
 
 static Status damaged(const ParquetReader *reader, const char *cause) {
   return FAIL(STATUS_INVALID, "%s: the file is truncated or damaged: %s", reader->input.name, cause);
@@ -49,8 +50,9 @@ static Status read_fields(ParquetReader *reader, int *zoned) {
               "SELECT coalesce(name, ''), coalesce(num_children, 0)::BIGINT, CASE"
               " WHEN converted_type = 'TIMESTAMP_MILLIS' OR logical_type LIKE 'Timestamp%%MilliSeconds%%' THEN '%c'"
               " WHEN logical_type LIKE 'Timestamp%%UTC=1%%NanoSeconds%%' THEN '%c'"
-              " WHEN logical_type LIKE 'Float16%%' THEN '%c' ELSE '%c' END FROM parquet_schema('%s')",
-              NOTE_MILLISECONDS, NOTE_UTC_NANOSECONDS, NOTE_F16, NOTE_NONE, duck->path);
+              " WHEN logical_type LIKE 'Float16%%' THEN '%c' WHEN precision > 38 THEN '%c'"
+              " ELSE '%c' END FROM parquet_schema('%s')",
+              NOTE_MILLISECONDS, NOTE_UTC_NANOSECONDS, NOTE_F16, NOTE_LONG_DECIMAL, NOTE_NONE, duck->path);
   TRY(duck_query(duck));
   int64_t count = duck->rows ? integer_at(duck, 1) : 0;
   if (count < 1 || count > CSV_MAX_COLUMNS)
@@ -113,20 +115,24 @@ static Status keep_columns(ParquetReader *reader, NameList kept, bool *keeps_zon
 static Status drop_zones(ParquetReader *reader, uint32_t footer_bytes, int zoned) {
   static const char type[] = "\x8C\x11\x1C\x3C";
   Input *input = &reader->input;
-  FILE *copy = tmpfile();
-  bool failed = !copy;
+  const char *folder = getenv("TMPDIR");
+  char path[PATH_MAX];
+  (void)snprintf(path, sizeof path, "%s/gpulua-XXXXXX", folder = folder && *folder ? folder : "/tmp");
+  int copy = mkostemp(path, O_CLOEXEC);
+  bool failed = copy < 0 || unlink(path) != 0;
   for (off_t done = 0; !failed && done < input->size && !check_interrupt(input->interrupt);)
-    failed = sendfile(fileno(copy), fileno(input->file), &done, 1 << 24) <= 0;
-  char *bytes = failed ? MAP_FAILED : mmap(NULL, input->size, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(copy), 0);
+    failed = sendfile(copy, fileno(input->file), &done, 1 << 24) <= 0;
+  char *bytes = failed ? MAP_FAILED : mmap(NULL, input->size, PROT_READ | PROT_WRITE, MAP_SHARED, copy, 0);
   Status status = check_interrupt(input->interrupt);
-  if (!status && (bytes == MAP_FAILED || dup3(fileno(copy), fileno(input->file), O_CLOEXEC) < 0))
-    status = FAIL(STATUS_SYSTEM, "%s: cannot make the copy in /tmp that nanoseconds with a zone need: %m", input->name);
+  if (!status && (bytes == MAP_FAILED || dup3(copy, fileno(input->file), O_CLOEXEC) < 0))
+    status = FAIL(STATUS_SYSTEM, "%s: cannot make the copy in %s (TMPDIR) that nanoseconds with a zone need: %m",
+                  input->name, folder);
   if (!status) {
     char *end = bytes + input->size - 8, *at = end - footer_bytes;
     while (zoned-- > 0 && (at = memmem(at, end - at, type, sizeof type))) at[1] = 0x12;
   }
   if (bytes != MAP_FAILED) (void)munmap(bytes, input->size);
-  if (copy) (void)fclose(copy);
+  if (copy >= 0) (void)close(copy);
   return status;
 }
 
@@ -159,7 +165,9 @@ static bool choose_date(const Field *field, ParquetColumn *column) {
 
 static Status choose_type(const ParquetReader *reader, ParquetColumn *column) {
   const Field *field = &reader->fields[column->position - 1];
-  const char *type = field->type, *comma = strchr(type, ',');
+  // DuckDB takes those for DOUBLE, and gives wrong values.
+  const char *type = field->note == NOTE_LONG_DECIMAL ? "a DECIMAL of over 38 digits" : field->type;
+  const char *comma = strchr(type, ',');
   column->form = "#%1$d";
   if (choose_date(field, column)) return STATUS_OK;
   if (strcmp(type, "VARCHAR") == 0 || strcmp(type, "JSON") == 0 || strcmp(type, "UUID") == 0)
