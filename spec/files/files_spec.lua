@@ -71,8 +71,10 @@ describe("Zstandard", function()
     assert.are.same({7}, gpu.read_csv(support.file("a", skipped .. rows .. skipped)).n:totable())
   end)
 
-  with_zstd("refuses a window of more than 128 MiB", function()
-    fails(function() gpu.read_csv(support.file("a", runs(2, "\n", 28))) end, "window", "128 MiB", "--long")
+  with_zstd("takes the window of --long=31, and refuses a wider one", function()
+    local long = support.execute {"zstd", "--long=31", input = "n\n7\n"}.out
+    assert.are.same({7}, gpu.read_csv(support.file("a", long)).n:totable())
+    fails(function() gpu.read_csv(support.file("a", runs(2, "\n", 32))) end, "too much memory")
   end)
 
   support.given(has_zstd and support.cpu and not support.quick, "it needs libzstd, and the CPU without sanitizers")(

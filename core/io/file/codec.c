@@ -12,11 +12,12 @@
   X(size_t, freeCCtx, void *)                             \
   X(size_t, freeDCtx, void *)                             \
   X(size_t, CCtx_setParameter, void *, int, int)          \
+  X(size_t, DCtx_setParameter, void *, int, int)          \
   X(size_t, compressStream2, void *, Span *, Span *, int) \
   X(size_t, decompressStream, void *, Span *, Span *)     \
   X(int, getErrorCode, size_t)                            \
   X(const char *, getErrorName, size_t)
-enum { ZSTD_CHECKSUM_FLAG = 201, ZSTD_CONTINUE = 0, ZSTD_END = 2, ZSTD_WINDOW_TOO_LARGE = 16, ZSTD_NO_MEMORY = 64 };
+enum { ZSTD_CHECKSUM_FLAG = 201, ZSTD_WINDOW_LOG_MAX = 100, ZSTD_CONTINUE = 0, ZSTD_END = 2, ZSTD_NO_MEMORY = 64 };
 
 static struct { ZSTD_FUNCTIONS(LIBRARY_POINTER) } zstd;
 static Library libzstd = {
@@ -53,6 +54,7 @@ Status codec_open(Packing packing, bool packs, const char *name, Codec **codec) 
   }
   if (!(made->zstd = packs ? zstd.createCCtx() : zstd.createDCtx())) return FAIL_HOST_MEMORY();
   if (packs) (void)zstd.CCtx_setParameter(made->zstd, ZSTD_CHECKSUM_FLAG, 1);
+  if (!packs) (void)zstd.DCtx_setParameter(made->zstd, ZSTD_WINDOW_LOG_MAX, 31);
   return STATUS_OK;
 }
 
@@ -64,9 +66,6 @@ static Status after_zstd(const Codec *codec, size_t result, bool *ends_frame) {
   int error = zstd.getErrorCode(result);
   *ends_frame = result == 0;
   if (error == ZSTD_NO_MEMORY) return FAIL_HOST_MEMORY();
-  if (error == ZSTD_WINDOW_TOO_LARGE)
-    return FAIL(STATUS_INVALID, "%s: its window is over the limit of 128 MiB; unpack it first, with zstd -d --long=31",
-                codec->name);
   return error ? damaged(codec, PACKING_ZSTD, zstd.getErrorName(result)) : STATUS_OK;
 }
 

@@ -162,7 +162,7 @@ static NpyArray push_saved(Context *c, const Handle *x) {
 
 static int save_archive(Context *c, const char *path, bool compressed) {
   lua_State *L = c->L;
-  if (!has_names(L, 2)) raise_expected(c, 2, "what goes into a .npz file", "a table of arrays by name");
+  if (!has_names(L, 2)) raise_error(c, "a .npz file takes a table of arrays by name, such as {x = x}");
   require_embedded(L, "lib.named_columns");
   lua_pushvalue(L, 2);
   lua_pushliteral(L, "member");
