@@ -215,6 +215,24 @@ ns timestamp[ns] [-1, 1709251200000000001, None]
                    terminal.CTRL_C, "expect:interrupted", terminal.PROMPT}
   end)
 
+  once("is given up by tasks when the process exits", function()
+    local path = support.folder() .. "/t"
+    gpu.write_parquet(path, {n = {1}})
+    local result = support.run {"-e", ([[
+      local started = gpu.channel(2)
+      for _ = 1, 2 do
+        gpu.spawn(function(path, channel)
+          local gpu = require "gpulua"
+          channel:send(#gpu.read_parquet(path))
+          while true do gpu.write_parquet(path, gpu.read_parquet(path)) end
+        end, %q, started)
+      end
+      os.exit(started:receive() + started:receive())]]):format(path)}
+    assert.are.equal(2, result.status)
+    support.contains(result.err, "was cut off")
+    assert.are.same({1}, gpu.read_parquet(path).n:totable())
+  end)
+
   support.once("says how to get its library", function()
     local script = ("gpu.write_parquet(%q, {x = {1}})"):format(support.folder() .. "/t")
     support.contains(support.run {"-e", script, env = {GPULUA_LIBDUCKDB = "/nowhere"}}.err, "needs libduckdb",

@@ -1,6 +1,8 @@
 #include "io/parquet/duckdb.h"
 
+#include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -21,6 +23,35 @@ const struct DuckType duck_types[DTYPE_F16] = {
     [DTYPE_U8] = {"UTINYINT", 6},   [DTYPE_U16] = {"USMALLINT", 7}, [DTYPE_U32] = {"UINTEGER", 8},
     [DTYPE_U64] = {"UBIGINT", 9},   [DTYPE_F32] = {"FLOAT", 10},    [DTYPE_F64] = {"DOUBLE", 11}};
 
+static pthread_rwlock_t users = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, Duck) open_ducks;
+static atomic_bool is_exiting;
+static _Atomic pid_t process;      // a child of fork has none of the threads
+static _Thread_local bool is_user; // a signal's handler may exit from within the work
+
+static void stop_for_exit(void) {
+  if (getpid() != process || is_user) return;
+  is_exiting = true;
+  pthread_rwlock_wrlock(&users);
+  while (!LIST_EMPTY(&open_ducks)) duck_close(LIST_FIRST(&open_ducks));
+  pthread_rwlock_unlock(&users);
+}
+
+static Status check_exit(void) { return is_exiting ? FAIL(STATUS_SYSTEM, "the process is exiting") : STATUS_OK; }
+
+void duck_enter(void) {
+  is_user = true;
+  pthread_rwlock_rdlock(&users);
+}
+
+Status duck_leave(Status status) {
+  pthread_rwlock_unlock(&users);
+  is_user = false;
+  TRY(check_exit());
+  return status;
+}
+
 // Its first line, without the path that means nothing to the user, and without control codes from the file.
 static Status complain(const Duck *duck, const char *message) {
   Text shown = {0};
@@ -37,6 +68,7 @@ static Status complain(const Duck *duck, const char *message) {
 
 Status duck_open(const char *name, int descriptor, const Interrupt *interrupt, int threads, Duck *duck) {
   *duck = (Duck){name, .interrupt = interrupt};
+  TRY(check_exit());
   (void)snprintf(duck->path, sizeof duck->path, "/proc/self/fd/%d", descriptor);
   char count[sizeof "-2147483648"];
   (void)snprintf(count, sizeof count, "%d", threads);
@@ -51,6 +83,8 @@ Status duck_open(const char *name, int descriptor, const Interrupt *interrupt, i
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   Status status = library_load(&libduckdb, name);
+  // Handlers run last first, so this one comes before the library's.
+  if (!status && atomic_compare_exchange_strong(&process, &(pid_t){0}, getpid())) (void)atexit(stop_for_exit);
   void *config = NULL;
   bool failed = status || duckdb.create_config(&config);
   for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
@@ -59,6 +93,9 @@ Status duck_open(const char *name, int descriptor, const Interrupt *interrupt, i
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   TRY(status);
   duckdb.destroy_config(&config);
+  pthread_mutex_lock(&list_lock);
+  if (duck->database) LIST_INSERT_HEAD(&open_ducks, duck, link);
+  pthread_mutex_unlock(&list_lock);
   if (!failed && !duckdb.connect(duck->database, &duck->connection)) return STATUS_OK;
   return FAIL(STATUS_SYSTEM, "%s: libduckdb does not start; it needs memory, threads and version 1.3 or later", name);
 }
@@ -75,6 +112,7 @@ static Status execute(Duck *duck, void *pending) {
   for (int state; (state = duckdb.pending_execute_task(pending)) != READY;) {
     if (state == FAILED) return complain(duck, duckdb.pending_error(pending));
     TRY(check_interrupt(*duck->interrupt));
+    TRY(check_exit());
     if (state == BUSY_ELSEWHERE) (void)usleep(PAUSE_MICROSECONDS);
   }
   return duckdb.execute_pending(pending, &duck->result) ? complain(duck, duckdb.result_error(&duck->result))
@@ -102,6 +140,7 @@ Status duck_query(Duck *duck) {
 Status duck_advance(Duck *duck, int64_t rows) {
   if ((duck->row += rows) < duck->rows) return STATUS_OK;
   TRY(check_interrupt(*duck->interrupt));
+  TRY(check_exit());
   duckdb.destroy_data_chunk(&duck->chunk);
   duck->chunk = duckdb.fetch_chunk(duck->result);
   duck->row = 0;
@@ -125,6 +164,9 @@ void duck_close(Duck *duck) {
     duckdb.destroy_result(&duck->result);
     duckdb.disconnect(&duck->connection);
     duckdb.close(&duck->database);
+    pthread_mutex_lock(&list_lock);
+    LIST_REMOVE(duck, link);
+    pthread_mutex_unlock(&list_lock);
   }
   text_free(&duck->sql);
   *duck = (Duck){0};

@@ -2,6 +2,8 @@
 // a pattern or an address.
 #pragma once
 
+#include <sys/queue.h>
+
 #include "base/kind.h"
 #include "io/file/library.h"
 #include "io/file/progress.h"
@@ -77,15 +79,21 @@ extern const struct DuckType {
 
 // ---- Queries ----
 
-typedef struct {
+typedef struct Duck {
   const char *name; // for messages
   const Interrupt *interrupt;
   char path[sizeof "/proc/self/fd/-2147483648"];
   Text sql; // of the next query
   void *database, *connection, *chunk;
   DuckResult result;
-  int64_t row, rows; // of the chunk
+  int64_t row, rows;     // of the chunk
+  LIST_ENTRY(Duck) link; // among the open ones
 } Duck;
+
+// The process's exit destroys the library's statics. So it first waits for all work between these two, which fails from
+// then on, and closes what is open. The second gives the work's status.
+void duck_enter(void);
+Status duck_leave(Status status);
 
 // The name and the interrupt's place must outlive it. Call duck_close whether or not this succeeds.
 Status duck_open(const char *name, int descriptor, const Interrupt *interrupt, int threads, Duck *duck);

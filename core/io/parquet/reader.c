@@ -243,17 +243,11 @@ static Status allocate_piece(ParquetReader *reader) {
   return STATUS_OK;
 }
 
-Status parquet_open(const char *path, Interrupt interrupt, int threads, NameList kept, int64_t most_rows,
-                    ParquetReader *reader) {
-  *reader = (ParquetReader){.most_rows = most_rows};
+static Status start_reading(ParquetReader *reader, int threads, NameList kept, uint32_t footer_bytes) {
   Input *input = &reader->input;
   Duck *duck = &reader->duck;
-  uint32_t footer_bytes;
   int zoned = 0;
   bool keeps_zoned = false;
-  TRY(input_open(path, interrupt, input));
-  TRY(find_footer(reader, &footer_bytes));
-  input_start_progress(input);
   TRY(duck_open(input->name, fileno(input->file), &input->interrupt, threads, duck));
   TRY(read_fields(reader, &zoned));
   TRY(read_notes(reader));
@@ -272,6 +266,17 @@ Status parquet_open(const char *path, Interrupt interrupt, int threads, NameList
   }
   text_printf(&duck->sql, " FROM read_parquet('%s')", duck->path);
   return duck_query(duck);
+}
+
+Status parquet_open(const char *path, Interrupt interrupt, int threads, NameList kept, int64_t most_rows,
+                    ParquetReader *reader) {
+  *reader = (ParquetReader){.most_rows = most_rows};
+  uint32_t footer_bytes;
+  TRY(input_open(path, interrupt, &reader->input));
+  TRY(find_footer(reader, &footer_bytes));
+  input_start_progress(&reader->input);
+  duck_enter();
+  return duck_leave(start_reading(reader, threads, kept, footer_bytes));
 }
 
 static Status copy_values(ParquetReader *reader, int index, int64_t count) {
@@ -298,7 +303,7 @@ static Status copy_values(ParquetReader *reader, int index, int64_t count) {
   return STATUS_OK;
 }
 
-Status parquet_read(ParquetReader *reader) {
+static Status copy_rows(ParquetReader *reader) {
   Duck *duck = &reader->duck;
   int64_t wanted = reader->most_rows < reader->rows_left ? reader->most_rows : reader->rows_left;
   for (reader->rows = 0; reader->rows < wanted && duck->rows;) {
@@ -313,8 +318,15 @@ Status parquet_read(ParquetReader *reader) {
   return !reader->rows_left == !duck->rows ? STATUS_OK : damaged(reader, "its footer has another count of rows");
 }
 
+Status parquet_read(ParquetReader *reader) {
+  duck_enter();
+  return duck_leave(copy_rows(reader));
+}
+
 void parquet_close(ParquetReader *reader) {
+  duck_enter();
   duck_close(&reader->duck);
+  (void)duck_leave(STATUS_OK);
   input_close(&reader->input);
   for (int i = 0; i < reader->width; i++) {
     labels_release(reader->columns[i].kind.labels);

@@ -136,9 +136,11 @@ Status parquet_write(const char *path, Interrupt interrupt, int threads, const C
   status = output_open(path, interrupt, &output);
   if (!status && !output_can_rewind(&output))
     status = FAIL(STATUS_INVALID, "cannot write %s: a Parquet file cannot be packed or a pipe", output.name);
+  duck_enter();
   if (!status) status = duck_open(path, output.descriptor, &interrupt, threads, &duck);
   if (!status) status = copy_out(&duck, &source);
   duck_close(&duck);
+  status = duck_leave(status);
   if (!status) status = output_publish(&output);
   output_close(&output);
   return status;
