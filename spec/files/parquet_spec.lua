@@ -53,6 +53,7 @@ pq.write_table(pa.table({"a": [1], "tree": [{"t": [1]}], "A": np.array([0.5], "f
                          "time": [datetime.time(1)], "odd": [2 ** 53 + 1], "vast": pa.array([D(1)], pa.decimal256(39)),
                          "uuid": pa.array([bytes(16)], pa.uuid())}), "odd")
 pq.write_table(pa.table({"odd": [2 ** 53 + 1, None]}), "rounded")
+pq.write_table(pa.table({"day": pa.array([2 ** 31 - 1, -1], pa.date32())}), "infinite")
 pq.write_table(pa.table([ [1], [2] ], ["a", "a"]), "twice")
 pq.write_table(pa.table({"n": [1, 2, 3, None]}), "late", write_statistics=False, row_group_size=2)
 
@@ -115,6 +116,7 @@ ns timestamp[ns] [-1, 1709251200000000001, None]
     fails(function() gpu.read_parquet(folder .. "rounded") end, "column 'odd'", "would round")
     fails(function() gpu.read_parquet(folder .. "twice") end, "two columns are named 'a'")
     assert.are.same({"n f64[2] {1.0, 2.0}"}, shown(gpu.chunks(folder .. "late", 2)()))
+    assert.are.same({"day f64[2] {nan, 1969-12-31}"}, shown(gpu.read_parquet(folder .. "infinite")))
     assert.are.equal(1e9, gpu.read_parquet(folder .. "changed").f16[1])
   end)
 

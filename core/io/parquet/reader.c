@@ -159,7 +159,7 @@ static bool choose_date(const Field *field, ParquetColumn *column) {
   if (!is_day && !is_finest && (!is_stamp || field->note == NOTE_UTC_NANOSECONDS)) return false;
   column->dtype = DTYPE_I64;
   column->kind = (Kind){KIND_DATE, .decimals = (int8_t)(3 * unit)};
-  column->form = is_day ? "(#%1$d - DATE '1970-01-01') * 86400" : forms[unit];
+  column->form = forms[unit];
   return true;
 }
 
