@@ -46,9 +46,10 @@ finds_none() {
   ((status == 1))
 }
 
-scan='print(require("gpulua").array {3, 1, 4, 1, 5}:scan())'
-# scans COMMAND...: which takes the source of a script as its last argument.
-scans() { prints "i64[5] {3, 4, 8, 9, 14}" "$@" "$scan"; }
+job='local rain = require("gpulua").array {3, 1, 4, 1, 5}
+print(rain:scan(), rain:mean {by = {"Oslo", "Lima", "Oslo", "Lima", "Oslo"}})'
+# works COMMAND...: it scans and groups. It takes the source of a script as its last argument.
+works() { prints $'i64[5] {3, 4, 8, 9, 14}\tf64[2] {1.0, 4.0}' "$@" "$job"; }
 
 # build_project SOURCE_FOLDER BUILD_FOLDER [CMAKE_OPTION...]
 build_project() {
@@ -56,11 +57,11 @@ build_project() {
   ninja -C "$2" -j 1
 }
 
-# Of spec/install/host: each of its programs scans, and holds Lua the way it was linked and no other.
+# Of spec/install/host: each of its programs works, and holds Lua the way it was linked and no other.
 check_hosts() {
   local library
   for library in gpulua static; do
-    step "gpulua::$library with a shared Lua" scans "$1/${library}_with_shared_lua"
-    step "gpulua::$library with a static Lua, and no second one" scans "$1/${library}_with_static_lua" --no-shared-lua
+    step "gpulua::$library with a shared Lua" works "$1/${library}_with_shared_lua"
+    step "gpulua::$library with a static Lua, and no second one" works "$1/${library}_with_static_lua" --no-shared-lua
   done
 }
