@@ -11,7 +11,9 @@ return function(x, change)
   if x.kind ~= "text" then check.fail("the input must be text, not %ss", x.kind) end
   local is_function = type(change) == "function"
   if not is_function and type(change) ~= "table" then check.expected(change, "the change", "a function or a table") end
-  local labels = x.labels:totable()
+  -- A piece of a long file does not pay for the labels of the others.
+  local used = #x.labels > 2 * #x + 256 and x:unique()
+  local labels = (used or x.labels):totable()
   for code, label in ipairs(labels) do
     local new
     if is_function then new = change(label) else new = change[label] end
@@ -19,6 +21,6 @@ return function(x, change)
     if type(labels[code]) ~= "string" then check.expected(new, "the new label for '" .. label .. "'", "a string") end
   end
   if #labels == 0 then return x end
-  local shape, text = x.shape, gpu.gather(labels, x:cast "i32", {bounds = "clamp"})
+  local shape, text = x.shape, gpu.gather(labels, used and x:lookup(used) or x:cast "i32", {bounds = "clamp"})
   return shape and text:reshape(shape) or text
 end

@@ -52,6 +52,18 @@ describe("relabel", function()
     holds(x, {"Oslo", "Kyiv", "Lima", "Rome"})
   end)
 
+  it("of a short slice asks only about its own labels", function()
+    local words, asked = {}, 0
+    for i = 1, 1000 do words[i] = "w" .. i end
+    local slice = gpu.array(words):gather {10, 9, 10, 700}:reshape {2, 2}
+    local upper = slice:relabel(function(label)
+      asked = asked + 1
+      return label:upper()
+    end)
+    assert.are.same({3, {2, 2}, {"W10", "W9", "W10", "W700"}}, {asked, upper.shape, upper:totable()})
+    holds(slice:slice(1, 0):relabel(string.upper), {})
+  end)
+
   it("takes a table, keeps a label for nil, and merges those that become equal", function()
     local merged = cities():relabel {Rome = "Lima", Bern = "unused"}
     holds(merged, {"Oslo", "Oslo", "Lima", "Lima"})
