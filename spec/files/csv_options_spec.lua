@@ -66,7 +66,9 @@ describe("a CSV file, whole or in pieces, is refused and then read with", functi
       {skip_after_header = 2}, {{DAY}, {1.5}},
     },
     ["one row of units"] = {
-      "year,v\nAD,mm\n2020,1\n2021,2\n", {"line 2", "skip_after_header = 1"}, {skip_after_header = 1}, YEARS, quoted,
+      "year,v\nAD,mm\n2020,1\n2021,2\n", {"line 2", "skip_after_header = 1"}, {skip_after_header = 1}, YEARS,
+      -- With line feeds alone, this is what write_csv makes of two columns of text.
+      function(text) return (quoted(text):gsub("\n", "\r\n")) end,
     },
     ["a unit over one column"] = {
       "year,v\n,mm\n2020,1\n2021,2\n", {"line 2", "skip_after_header = 1"}, {skip_after_header = 1}, YEARS, quoted,

@@ -126,6 +126,14 @@ describe("gpu.write_csv", function()
     end
   end)
 
+  it("of version 0.1.0 made files that still read back", function()
+    assert.are.same({"Deg C", "2", "4"}, csv.read '"t","v"\n"s","Deg C"\n"1","2"\n"3","4"\n'.v:totable())
+    assert.are.same({"f64", {1609556645.1234567, 253402214400, "nan"}},
+                    csv.contents(csv.read '"d"\n2021-01-02 03:04:05.1234567\n9999-12-31 00:00:00\nNaN\n'.d))
+    assert.are.same({1 / 4096}, csv.read '"d"\n1970-01-01 00:00:00.000244140625\n'.d:totable())
+    csv.refuses('"d"\n2021-01-02 03:04:05.123456789\n9999-12-31 00:00:00\n', nil, "line 2", "'types'")
+  end)
+
   it("sends a terminal no control codes", function()
     local output = terminal.run {arguments = {"-e", [[gpu.write_csv("-", {["\a"] = {"\27[2J\u{9B}\r"}})]]}}
     assert.are.equal('"\\007"\n"\\027[2J\\194\\155\\013"\n', output)

@@ -42,7 +42,7 @@ static bool agrees(const CsvReader *piece, const CsvReader *whole, int64_t done)
     if (a->type.content == CONTENT_TEXT && b->type.content != CONTENT_TEXT) continue;
     size_t size = dtype_size(b->type.dtype);
     // Dates chosen as f64 are numbers in a piece of only gaps, and where no unit holds them.
-    if (b->chosen.dtype == DTYPE_F64 && a->kind.name != b->kind.name) continue;
+    if ((b->chosen.dtype == DTYPE_F64 || b->has_no_unit) && a->kind.name != b->kind.name) continue;
     if (a->type.dtype != b->type.dtype || a->kind.name != b->kind.name) return false;
     if (a->kind.name == KIND_DATE) REQUIRE(a->kind.decimals <= b->kind.decimals && a->kind.gaps <= b->kind.gaps);
     for (int64_t row = 0; row < piece->rows; row++) {

@@ -255,6 +255,13 @@ static Status refuse_cell(const CsvColumn *column, const Cell *cell) {
       is_date ? "give its form with the option 'formats', " : "");
 }
 
+// Whether the seconds are right to the last digit of the date's fraction.
+static bool keeps_digits(const Date *date, double seconds) {
+  int64_t unit = 1;
+  while (date->femtoseconds && date->femtoseconds % (10 * unit) == 0) unit *= 10;
+  return fabs((seconds - (double)date->seconds) * 1e15 - (double)date->femtoseconds) <= 0.75 * (double)unit;
+}
+
 static Status store_date(CsvColumn *column, int64_t row, Cell cell, const Cell *given) {
   Slot *slot = (Slot *)column->elements + row;
   Date date;
@@ -266,7 +273,8 @@ static Status store_date(CsvColumn *column, int64_t row, Cell cell, const Cell *
                 excerpt(given->text, given->length).text, status_message());
   if (column->has_no_unit) {
     slot->real = is_date ? (double)date.seconds + (double)date.femtoseconds / 1e15 : NAN;
-    return STATUS_OK;
+    return !is_date || column->chosen.content || keeps_digits(&date, slot->real) ? STATUS_OK
+                                                                                 : refuse_cell(column, given);
   }
   slot->integer = DATE_GAP;
   return !is_date || date_ticks(&date, column->kind.decimals, &slot->integer) ? STATUS_OK : refuse_cell(column, given);

@@ -89,9 +89,6 @@ bool cell_spells_any(const Cell *cell, const char *const words[]);
 // A gap, a spreadsheet's error, or a mark that often stands for a gap, such as - or None.
 bool cell_may_be_gap(const Cell *cell);
 
-// Up to so many rows of words under a header are taken for units, if the next rows have only values under them.
-enum { MOST_UNIT_ROWS = 4, ROWS_COMPARED = 32 };
-
 // As in a spreadsheet, an apostrophe in front marks text that would otherwise be taken for a formula or a value.
 bool looks_like_formula(const char *text, size_t length);
 // Whether it could make a column something other than text.

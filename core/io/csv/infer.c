@@ -102,8 +102,8 @@ static Doubt infer_date_order(CsvColumn *column, Reading chosen) {
 #define OR_SECONDS \
   "; with the option 'types', \"f64\" rounds the column to plain seconds, and \"text\" keeps it as it is"
 
-// The coarsest that holds this piece, unless an earlier one needed a finer. Where there is none, a column whose type
-// was chosen as f64 has numbers from then on.
+// The coarsest that holds this piece, unless an earlier one needed a finer. Where there is none, a column has numbers
+// from then on if its type was chosen as f64, or in the writer's form, which version 0.1.0 gave to any f64 seconds.
 static Doubt infer_date_unit(CsvColumn *column) {
   if (column->has_no_unit) return (Doubt){0};
   Kind *kind = &column->kind;
@@ -114,11 +114,11 @@ static Doubt infer_date_unit(CsvColumn *column) {
     found = doubt(column, in_reading(column->reading, OUTSIDE_NANOSECONDS),
                   "is out of range, since dates with nanoseconds only reach from 1677 to 2262" OR_SECONDS);
   bool is_f64 = column->chosen.dtype == DTYPE_F64;
-  column->has_no_unit = is_f64 && found.problem;
+  column->has_no_unit = found.problem && (is_f64 || (column->has_guards && !column->chosen.content));
   kind->gaps |= is_f64 || column->forms & (ANY_GAP | FORM_STRAY);
   *kind = column->has_no_unit ? (Kind){0} : (Kind){.name = KIND_DATE, .decimals = kind->decimals, .gaps = kind->gaps};
   column->type.dtype = column->has_no_unit ? DTYPE_F64 : DTYPE_I64;
-  return is_f64 ? (Doubt){0} : found;
+  return column->has_no_unit ? (Doubt){0} : found;
 }
 
 static Dtype obvious_dtype(const CsvColumn *column, Reading reading) {

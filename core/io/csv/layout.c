@@ -8,6 +8,9 @@
 #include "io/csv/forms.h"
 #include "io/utf8.h"
 
+// Up to so many rows of words under a header are taken for units, if the next rows have only values under them.
+enum { MOST_UNIT_ROWS = 4, ROWS_COMPARED = 32 };
+
 static SampleRow describe(Records place, const Record *record) {
   const Cell *first = record->cells;
   SampleRow row = {.place = place, .line = first->line, .after_blank = first->line > place.line};
@@ -286,7 +289,6 @@ typedef struct {
   Record *scratch;
   Below *below; // with room for every row's cells
   Labels gaps;
-  bool is_own;
 } Judge;
 
 static Forms forms_of(const Judge *judge, const Cell *cell) {
@@ -442,8 +444,7 @@ static int count_digits(const Cell *cell) {
   return count;
 }
 
-// The rows from `first` on that have no value, if there are only a few, and their words stand over values. In the
-// writer's form that takes two columns, and no bare cell: the writer avoids just that.
+// The rows from `first` on that have no value, if there are only a few, and their words stand over values.
 static Status check_units(const CsvSource *source, const Judge *judge, int header, int first) {
   const Sample *sample = judge->sample;
   int end = first, width = sample->rows[header].cells, names = 0, values = 0, last = 0;
@@ -453,7 +454,6 @@ static Status check_units(const CsvSource *source, const Judge *judge, int heade
   for (int row = first; row < end; row++) {
     sample_row(sample, row, judge->scratch);
     for (int i = 0; i < width && i < judge->scratch->count; i++) {
-      if (judge->is_own && !judge->scratch->cells[i].quoted) return STATUS_OK;
       if (!is_name(judge, i)) continue;
       last = row;
       word = judge->scratch->cells[i];
@@ -463,8 +463,7 @@ static Status check_units(const CsvSource *source, const Judge *judge, int heade
       judge->below[i].values = 0;
     }
   }
-  bool is_lone_unit = !judge->is_own && values >= (width == 1 ? 1 : 2);
-  if (names < 2 && !is_lone_unit) return STATUS_OK;
+  if (names < 2 && values < (width == 1 ? 1 : 2)) return STATUS_OK;
   return csv_source_locate(source, sample->rows[first].line, 0, NULL,
                            FAIL(STATUS_INVALID,
                                 "'%s' looks like a unit, or like a second header; the option skip_after_header = %d "
@@ -474,23 +473,21 @@ static Status check_units(const CsvSource *source, const Judge *judge, int heade
 }
 
 static Status judge_header(const CsvSource *source, const Judge *judge, int64_t skip_after_header, int *header) {
-  *header = judge->is_own ? 0 : pass_titles(judge);
+  *header = pass_titles(judge);
   int first = *header + 1 + (int)(skip_after_header < SAMPLE_ROWS ? skip_after_header : SAMPLE_ROWS);
-  if (!judge->is_own) {
-    TRY(check_titles(source, judge, *header));
-    TRY(check_header(source, judge, *header));
-    TRY(check_second_header(source, judge, *header, first));
-  }
+  TRY(check_titles(source, judge, *header));
+  TRY(check_header(source, judge, *header));
+  TRY(check_second_header(source, judge, *header, first));
   return check_units(source, judge, *header, first);
 }
 
 Status find_header(CsvReader *reader, const Sample *sample, int64_t skip_after_header, int *header) {
   *header = 0;
-  if (reader->is_own && reader->shows_guard) return STATUS_OK;
+  if (reader->is_own) return STATUS_OK;
   int width = 1;
   for (int row = 0; row < sample->count; row++)
     if (sample->rows[row].cells > width) width = sample->rows[row].cells;
-  Judge judge = {sample, &reader->record, calloc(width, sizeof(Below)), reader->gaps, reader->is_own};
+  Judge judge = {sample, &reader->record, calloc(width, sizeof(Below)), reader->gaps};
   if (!judge.below) return FAIL_HOST_MEMORY();
   Status status = judge_header(&reader->source, &judge, skip_after_header, header);
   free(judge.below);

@@ -12,9 +12,8 @@
 // How a column of the current piece is written.
 typedef struct Style {
   enum { STYLE_NUMBERS, STYLE_DAYS, STYLE_TIMES } dates;
-  bool has_numbers;       // other than NaN, in any piece
-  bool starts_with_value; // of text
-  bool guards_values;     // since no label would show a reader that the column is text
+  bool has_numbers;   // other than NaN, in any piece
+  bool guards_values; // since no label would show a reader that the column is text
 } Style;
 
 // Rows that one thread spells.
@@ -130,39 +129,18 @@ static bool shows_text(const CsvPart *column, int64_t rows) {
   return false;
 }
 
-// Only values from the first rows on, as under a row of units.
-static bool resembles_units(const CsvWriter *writer, const CsvPart *column, int64_t rows, Style *style) {
-  String label;
-  bool has_value = false;
-  for (int64_t row = 0, at = writer->rows;
-       row < rows && at < MOST_UNIT_ROWS + ROWS_COMPARED && !find_label(column, row, &label); row++, at++) {
-    Forms forms = forms_of(label);
-    if (at == 0) style->starts_with_value = forms & ANY_VALUE;
-    if (forms & FORM_TEXT && (has_value || at >= MOST_UNIT_ROWS) && at < ROWS_COMPARED) return false;
-    has_value |= forms & ANY_VALUE;
-  }
-  return has_value && !style->starts_with_value;
-}
-
-static bool repeats_header(const CsvPart *columns, int count, int64_t row) {
-  String label;
+// A table of nothing but text can have the very bytes of joined files that quote their numbers. Readers refuse those,
+// so then guards must show that it is text.
+static bool repeats_header(const CsvPart *columns, int count, int64_t rows) {
   for (int i = 0; i < count; i++)
-    if (find_label(&columns[i], row, &label) || !spells(label.text, label.text + label.length, columns[i].name.text))
-      return false;
-  return true;
-}
-
-// A table of nothing but text can have the very bytes of a file that quotes its numbers, and has units or its header
-// again. Readers refuse those, so then guards must show that it is text.
-static bool resembles_quoted_numbers(const CsvWriter *writer, const CsvPart *columns, int64_t rows) {
-  int under_units = 0;
-  for (int i = 0; i < writer->width; i++) {
-    if (columns[i].kind.name != KIND_TEXT || writer->width == 1) return false;
-    under_units += resembles_units(writer, &columns[i], rows, &writer->styles[i]);
-  }
-  for (int64_t row = 0; row < rows; row++)
-    if (repeats_header(columns, writer->width, row)) return true;
-  return under_units >= (writer->rows ? 1 : 2);
+    if (columns[i].kind.name != KIND_TEXT || count == 1) return false;
+  String label;
+  int same = 0;
+  for (int64_t row = 0; row < rows && same < count; row++)
+    for (same = 0; same < count && !find_label(&columns[same], row, &label) &&
+                   spells(label.text, label.text + label.length, columns[same].name.text);)
+      same++;
+  return same == count;
 }
 
 static bool has_times(const CsvPart *column, int64_t rows) {
@@ -276,7 +254,7 @@ static Status work_on_round(void *data, int part) {
 
 Status csv_write(CsvWriter *writer, const CsvPart *columns, int64_t rows) {
   for (int i = 0; i < writer->width && rows > 0; i++) choose_style(&columns[i], rows, &writer->styles[i]);
-  if (resembles_quoted_numbers(writer, columns, rows))
+  if (repeats_header(columns, writer->width, rows))
     for (int i = 0; i < writer->width; i++) writer->styles[i].guards_values = true;
   Batch batches[2 * ROUND] = {{0}};
   Rounds rounds = {writer, columns, batches, batches + ROUND};
