@@ -6,6 +6,7 @@ function scenarios.axes(gpu)
     kept = {x, out}, late = {x + 1, out * 2},
     function() x:scan {axis = 1, out = x} end,
     function() x:diff {axis = 1, out = x} end,
+    function() x:shift(1, {axis = 2, out = x}) end,
     function() x:argmax {axis = 1, where = {true, true, false}, empty = 0, out = out} end,
     function() return (x - x:min {axis = 2, spread = true}):totable() end,
   }

@@ -122,6 +122,7 @@ function scenarios.functions(gpu)
     kept = {x, y},
     function() x:map(function(v) if v > limit then return y[v] * 2 end return math.abs(v) + 1 end, {out = x}) end,
     function() gpu.zip(x, y):scan(function(a, b, c, d) return a * c, c * b + d end, {out = {x, y}}) end,
+    function() y:scatter({1, 1, 2, 2, 1}, x, {op = function(a, b) return a | b end, associative = true}) end,
     function() return x:map(function(v) return v + limit end):totable() end,
   }
 end
@@ -134,6 +135,7 @@ function scenarios.text(gpu)
     function() names[2] = "new" end,
     function() names:assign(gpu.array {"z", "y", "b", "x"}) end,
     function() names:scan("min", {out = names}) end,
+    function() names:shift(-1, {fill = "last", out = names}) end,
     function() return table.concat(names:relabel {z = "b"}.labels) .. names:lt "c":sum() end,
   }
 end

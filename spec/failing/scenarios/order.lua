@@ -11,6 +11,8 @@ function scenarios.ordering(gpu)
     function() return x:top(1, {every = 4}):totable() end,
     function() return x:select(x:gt(2)):totable() end,
     function() return gpu.expand(x:runs()):totable() end,
+    function() x:rank {ties = "dense", out = x} end,
+    function() x:sort {by = x % 2, out = x} end,
   }
 end
 

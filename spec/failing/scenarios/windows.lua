@@ -20,6 +20,8 @@ function scenarios.series(gpu)
     kept = {x, on, out}, late = {x + 1},
     function() chunk(on) end,
     function() chunk(on + 7) end,
+    function() out:shift(1, {by = on % 2, fill = 9, out = out}) end,
+    function() gpu.recurrence(0.5, out, {by = on % 2, init = 1, out = out}) end,
     function() x:fillnan("linear", {on = on, by = on % 2, out = x}) end,
     function() return x:fillnan(0, {limit = 1}):scan("max", {window = 2.5, on = on / 2}):slice(1, 1):totable() end,
   }

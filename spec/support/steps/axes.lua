@@ -51,6 +51,19 @@ end
 return {
   along("scan", operands.scan),
   along("diff", operands.diff),
+  along("shift", operands.shift),
+  along("reduce", function(p, input)
+    local x, op = operands.combination(p, input)
+    return x, op, {spread = true, empty = operands.scalar(oracle.accumulator(op, x.dtype))}
+  end),
+  -- Two parts, cut along the axis, join up again; a mask picks the lines of the first.
+  function(p)
+    local shape, length = lay_out(p)
+    local x, cut = shaped(p, p:any(), shape, length), shape[2] // p:pick {1, 2, 3}
+    local mask = p:upload(oracle.build("bool", shape[2], function(i) return i <= cut and 1 or 0 end))
+    local first, rest = p:issue("select", x, mask, {axis = 2}), p:issue("slice", x, cut + 1, {axis = 2})
+    p:set_aside(p:variable(p:issue("concat", first, rest, {axis = 2}), oracle.copy(p.values(x))))
+  end,
   function(p)
     local shape, length = lay_out(p)
     local x, map, flat_map = shaped(p, p:any(), shape, length), maps(p, shape, length)

@@ -4,8 +4,10 @@ local clock = require "spec.support.clock"
 local data = require "spec.support.data"
 local operands = require "spec.support.steps.operands"
 local oracle = require "spec.support.oracle"
+local series = require "spec.support.series"
 
 local START = 951782400 -- 2000-02-29
+local ZONE, OFFSET = "Asia/Kathmandu", 5 * 3600 + 45 * 60 -- which does not change near then
 local OPERATORS = {"first", "last", "min", "max"}
 
 local dates = {}
@@ -64,15 +66,24 @@ end
 
 local function reduce_arguments(p, x) return x, p:pick(OPERATORS), calls.spreading(p, moment(p)) end
 
--- The zone's clock does not change near these dates.
 local function truncate(p)
-  local unit, zone = p:pick {0.5, 7, 60, "day"}, p:maybe "Asia/Kathmandu"
-  local offset = zone and 5 * 3600 + 45 * 60 or 0
+  local unit, zone = p:pick {0.5, 7, 60, "day"}, p:maybe(ZONE)
+  local offset = zone and OFFSET or 0
   return dated(p:call_against(function(x)
     local rounded = oracle.zeros("f64", #x)
     for i, time in ipairs(x) do rounded[i] = time == time and clock.round_down(time + offset, unit) - offset or time end
     return rounded
   end, "truncate", any(p), unit, {zone = zone}))
+end
+
+local function part(p)
+  local name, zone = p:pick {"day", "wday", "hour", "min"}, p:maybe(ZONE)
+  local x = dated(p:call_against(series.fillnan, "fillnan", any(p), moment(p), {}))
+  local parts = p:call_against(function(times)
+    local offset = zone and OFFSET or 0
+    return oracle.build("i64", #times, function(i) return os.date("!*t", times[i] // 1 + offset)[name] end)
+  end, "date", x, name, {zone = zone})
+  return p:call("cast", parts, "i32")
 end
 
 dates.recipes = {
@@ -92,6 +103,7 @@ dates.recipes = {
   function(p) return make(p, "sort", any(p)) end,
   function(p) return calls.fitted(p, make(p, "select", any(p), operands.mask(p)), any(p)) end,
   -- These lead back to numbers.
+  part,
   function(p) return p:call(p:pick {"eq", "ne", "lt", "ge"}, any(p), any_or_moment(p)) end,
   function(p) return p:call("cast", p:call("sub", any(p), any(p)), "f64") end,
 }
@@ -107,6 +119,7 @@ dates.writes = {
   function(p, target) calls.with_out(p, target, "gather", gather_arguments(p, p:maybe(target) or any(p))) end,
   function(p, target) calls.with_out(p, target, "scan", scan_arguments(p, p:maybe(target) or any(p))) end,
   function(p, target) calls.with_out(p, target, "reduce", reduce_arguments(p, p:maybe(target) or any(p))) end,
+  function(p, target) calls.with_out(p, target, "shift", p:maybe(target) or any(p), 1, {fill = fill(p)}) end,
   function(p, target) calls.scatter_into(p, target, any(p), p:maybe(p:pick(OPERATORS))) end,
 }
 

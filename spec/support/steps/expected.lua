@@ -48,7 +48,7 @@ local function in_any_segments(work)
   end
 end
 
-for _, name in ipairs {"diff", "recurrence"} do expected[name] = in_any_segments(oracle[name]) end
+for _, name in ipairs {"diff", "recurrence", "shift"} do expected[name] = in_any_segments(oracle[name]) end
 
 local scan = in_any_segments(oracle.scan)
 
@@ -102,6 +102,14 @@ function expected.sort(x)
   table.sort(sorted)
   for i = #sorted + 1, #x do sorted[i] = 0 / 0 end
   return sorted
+end
+
+function expected.search(sorted, values, options)
+  return oracle.build("i64", #values, function(i)
+    local at, value = 1, values[i]
+    while sorted[at] and (sorted[at] < value or options.side == "right" and sorted[at] == value) do at = at + 1 end
+    return at
+  end)
 end
 
 function expected.lookup(x, keys)

@@ -131,15 +131,21 @@ function operands.scan_options(p)
   return options
 end
 
--- The next four give a call's arguments. `add_segments` is nil for an array that is shorter than the program's.
+-- The next five give a call's arguments. `add_segments` is nil for an array that is shorter than the program's.
 
 function operands.scan(p, input, add_segments)
   local x, op = operands.combination(p, input)
   local options = operands.scan_options(p)
+  options.associative = type(op) ~= "string" and p:maybe(true) or nil
   if p:maybe(true) or options.exclusive and not operators.identity(op, x.dtype) then
     options.init = p:random(4) == 1 and x or operands.scalar(oracle.accumulator(op, x.dtype))
   end
   return x, op, add_segments and add_segments(p, options) or options
+end
+
+function operands.shift(p, x, add_segments)
+  local options = {fill = p:maybe(operands.scalar(x.dtype))}
+  return x, p:pick {1, -1, 5, -33}, add_segments and add_segments(p, options) or options
 end
 
 function operands.diff(p, x, add_segments)

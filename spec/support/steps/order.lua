@@ -1,6 +1,8 @@
--- Sorts, ranks and the top few, with any segments.
+-- Sorts, ranks and the top few, with any segments; and searches.
+local calls = require "spec.support.steps.calls"
 local operands = require "spec.support.steps.operands"
 local order = require "spec.support.order"
+local support = require "spec.support"
 
 local function segments(p, options) return (p:maybe(operands.segmented) or operands.grouped)(p, options) end
 
@@ -25,16 +27,31 @@ return {
   function(p)
     local target = operands.target(p)
     local options = segments(p, {descending = p:maybe(true)})
-    local model = p:predict(order.sort, target, options)
+    local name = target.dtype == "i64" and p:pick {"argsort", "rank"} or "sort"
+    local model = p:predict(order[name], target, options)
     options.out = target
-    p:issue("sort", target, options)
+    p:issue(name, target, options)
     p.store(target, model)
   end,
   function(p)
     local name, keys = p:pick {"argsort", "rank"}, p:maybe {p.keys, p:any()} or {p:any()}
     local options = segments(p, {descending = #keys == 2 and {p:random(2) == 1, p:random(2) == 1} or p:maybe(true)})
     if name == "rank" then options.ties = p:pick {"first", "min", "dense"} end
-    p:set_aside(p:call_against(order[name], name, keys, options))
+    local map, x = p:call_against(order[name], name, keys, options), p:any()
+    p:set_aside(map)
+    -- A new order comes with facts, which a scatter goes by.
+    p:set_aside(p:call("scatter", x, map, p.length, {op = p:maybe "first"}))
+  end,
+  -- The order of the sorted elements is known, until a write spoils it.
+  function(p)
+    local function numbers() return p:call("cast", p:any(), p:pick {"i8", "i32", "i64"}) end
+    local sorted = calls.make(p, "sort", p:view("slice", numbers(), 1, 300))
+    p:set_aside(calls.make(p, "search", sorted, numbers(), {side = p:maybe "right"}))
+    local first, last = p.values(sorted)[1], p.values(sorted)[sorted.count]
+    if first == last then return end
+    p:issue("assign", p:view("slice", sorted, -1), first)
+    p:issue("assign", p:view("slice", sorted, 1, 1), last)
+    support.fails(function() p:issue("search", sorted, {1, 2}) end, "must be sorted")
   end,
   function(p)
     local x, k, options = p:any(), p:pick {1, 2, 40}, segments(p, {smallest = p:maybe(true)})

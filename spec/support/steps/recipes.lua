@@ -14,7 +14,8 @@ return {
   end,
   function(p) return p:call(p:pick {"add", "mul", "idiv", "mod", "div"}, p:any(), p:pick {3, 7, 0.5}) end,
   function(p) return p:call(p:pick {"and", "xor", "shl", "shr"}, integers(p, p:any()), p:random(7)) end,
-  function(p) return p:call(p:pick {"neg", "abs", "floor", "copy"}, p:any()) end,
+  function(p) return p:call(p:pick {"neg", "abs", "floor", "round", "isinf", "copy"}, p:any()) end,
+  function(p) return p:call("popcount", integers(p, p:any())) end,
   function(p) return p:call("cast", p:any(), p:pick(data.types)) end,
   function(p)
     local x = p:any()
@@ -22,7 +23,7 @@ return {
   end,
   function(p) return p:view("reverse", p:any()) end,
   function(p) return p:new_view(p:pick(data.types)) end,
-  function(p) return p:call("shift", p:any(), p:pick {1, -1, 5, -33}, segmented(p, {})) end,
+  function(p) return make(p, "shift", operands.shift(p, p:any(), operands.any_segments)) end,
   function(p)
     local x, cut = p:any(), p.length // p:pick {2, 3, 100}
     return p:call("concat", p:view("slice", x, cut + 1), p:view("slice", partner(p, x), 1, cut))

@@ -15,7 +15,7 @@ end
 
 return {
   function(p)
-    local t, rows, name = {a = p:any(), b = p:any()}, {}, p:pick {"select", "slice", "concat", "sort"}
+    local t, rows, name = {a = p:any(), b = p:any()}, {}, p:pick {"select", "slice", "gather", "concat", "sort"}
     local argument = t
     if name == "select" then
       argument = operands.mask(p)
@@ -23,6 +23,9 @@ return {
     elseif name == "slice" then
       argument = 3
       for i = 3, p.length do rows[i - 2] = i end
+    elseif name == "gather" then
+      rows = oracle.build("i32", p.length // 2, function() return math.random(p.length) end)
+      argument = p:upload(rows)
     elseif name == "concat" then
       for i = 1, 2 * p.length do rows[i] = (i - 1) % p.length + 1 end
     else

@@ -3,6 +3,7 @@
 local calls = require "spec.support.steps.calls"
 local data = require "spec.support.data"
 local operands = require "spec.support.steps.operands"
+local oracle = require "spec.support.oracle"
 local gpu = require("spec.support").gpu
 
 local WORDS = {[0] = "", "10", "9", "Z", "a", "a\0b", "ab", "b", "south", "z", "é"}
@@ -55,7 +56,16 @@ local function scan_arguments(p, x)
   return x, p:pick(OPERATORS), options
 end
 
+-- Two labels merge.
+local function relabel(p)
+  local from, to = p:random(#WORDS), p:random(#WORDS)
+  return labelled(p:call_against(function(x)
+    return oracle.build("i32", #x, function(i) return x[i] == from and to or x[i] end)
+  end, "relabel", any(p), {[WORDS[from]] = WORDS[to]}))
+end
+
 text.recipes = {
+  relabel,
   function(p) return p:maybe(true) and p:view("reverse", any(p)) or make(p, "copy", any(p)) end,
   function(p) return make(p, "gather", gather_arguments(p, any(p))) end,
   function(p)
@@ -88,6 +98,7 @@ text.writes = {
   end,
   function(p, target) calls.with_out(p, target, "gather", gather_arguments(p, p:maybe(target) or any(p))) end,
   function(p, target) calls.with_out(p, target, "scan", scan_arguments(p, p:maybe(target) or any(p))) end,
+  function(p, target) calls.with_out(p, target, "shift", p:maybe(target) or any(p), -1, {fill = p:maybe(word(p))}) end,
   function(p, target) calls.scatter_into(p, target, any_or_word(p), p:maybe(p:pick(OPERATORS))) end,
   function(p, target)
     calls.with_out(p, target, "reduce", p:maybe(target) or any(p), p:pick(OPERATORS), calls.spreading(p, word(p)))

@@ -27,7 +27,9 @@ return {
   function(p)
     local how, x = p:pick {3.0, "forward", "backward", "linear"}, gappy(p)
     local options = operands.any_segments(p, {limit = p:maybe(2), on = how == "linear" and p:maybe(times(p)) or nil})
-    p:set_aside(p:call_against(series.fillnan, "fillnan", x, how, options))
+    local model = p:predict(series.fillnan, x, how, options)
+    options.out = p:maybe(x)
+    p:set_aside(p:variable(p:issue("fillnan", x, how, options), model))
   end,
   function(p) p:set_aside(p:call("where", operands.mask(p), p:call("cast", window(p), "f64"), 7)) end,
   function(p) p:set_aside(calls.make(p, "select", window(p), operands.mask(p))) end,

@@ -80,12 +80,12 @@ return {
     p.store(target, p.values(x))
   end,
   function(p, target)
-    local name, to, from = p:pick {"assign", "scan", "diff"}, calls.overlapping(p, target)
+    local name, to, from = p:pick {"assign", "scan", "diff", "shift"}, calls.overlapping(p, target)
     if name == "assign" then return assign(p, to, from) end
     with_out(p, to, name, operands[name](p, from))
   end,
   function(p, target)
-    local name = p:pick {"scan", "diff"}
+    local name = p:pick {"scan", "diff", "shift"}
     with_out(p, target, name, operands[name](p, target_or_source(p, target), operands.grouped))
   end,
   function(p, target)
@@ -100,9 +100,11 @@ return {
   function(p, target) calls.write_element(p, target, 3, 3) end,
   function(p, target) with_out(p, target, "scan", operands.scan(p, target_or_source(p, target), segmented)) end,
   function(p, target) with_out(p, target, "diff", operands.diff(p, target_or_source(p, target), segmented)) end,
+  function(p, target) with_out(p, target, "shift", operands.shift(p, target_or_source(p, target), segmented)) end,
   function(p, target)
-    local b = target_or_source(p, target)
-    assign(p, target, calls.make(p, "recurrence", operands.recurrence(p, b, operands.any_segments)))
+    local a, b, options = operands.recurrence(p, target_or_source(p, target), operands.any_segments)
+    if p:maybe(true) then return with_out(p, target, "recurrence", a, b, options) end
+    assign(p, target, calls.make(p, "recurrence", a, b, options))
   end,
   function(p)
     local x = p:keep(operands.terms(p))
