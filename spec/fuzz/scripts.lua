@@ -6,7 +6,9 @@
 --            sums of f32 stay exact
 --   tiers    so many comparisons of the tiers, and nothing else, in each script. They need no oracle, so they are
 --            longer, and `length` may be any
+--   frames   so many functions that are recorded and replayed, and nothing else, in each script
 --   seconds  no script starts after this time
+local frames = require "spec.support.steps.frames"
 local pipeline = require "spec.support.pipeline"
 local steps = require "spec.support.steps"
 local tiers = require "spec.support.steps.tiers"
@@ -14,20 +16,21 @@ local support = require "spec.support"
 local gpu = support.gpu
 
 local function usage()
-  io.stderr:write "usage: gpulua spec/fuzz/scripts.lua FIRST LAST [rounds|long|length|tiers|seconds=N]...\n"
+  io.stderr:write "usage: gpulua spec/fuzz/scripts.lua FIRST LAST [rounds|long|length|tiers|frames|seconds=N]...\n"
   os.exit(2)
 end
 
 local function whole(word) return math.tointeger(tonumber(word or "")) or usage() end
 
 local first, last = whole(arg[1]), whole(arg[2])
-local settings = {rounds = 4, long = 300, length = 0, tiers = 0, seconds = math.huge}
+local settings = {rounds = 4, long = 300, length = 0, tiers = 0, frames = 0, seconds = math.huge}
 for i = 3, #arg do
   local name, value = arg[i]:match "^(%l+)=(0*[1-9]%d*)$"
   if not settings[name] then usage() end
   settings[name] = whole(value)
 end
-if last < first or settings.length > 5000000 and settings.tiers == 0 then usage() end
+local has_oracle = settings.tiers + settings.frames == 0
+if last < first or settings.length > 5000000 and has_oracle then usage() end
 
 -- The oracle's time goes with the length, so most are short. Half of them are next to a power of two.
 local function length_of(seed)
@@ -44,8 +47,9 @@ for seed = first, last do
   if os.time() - started >= settings.seconds then break end
   math.randomseed(seed)
   local rounds, length = math.random(settings.rounds), length_of(seed)
-  local ok, message = pcall(pipeline, seed, settings.tiers > 0 and 0 or length, function(p)
-    if settings.tiers == 0 then return steps.script(p, rounds) end
+  local ok, message = pcall(pipeline, seed, has_oracle and length or 0, function(p)
+    if has_oracle then return steps.script(p, rounds) end
+    for _ = 1, settings.frames do frames.step(p, math.max(length, 8)) end
     for _ = 1, settings.tiers do tiers.step(p, length) end
   end)
   count = count + 1

@@ -1,6 +1,7 @@
 -- Float sums by slot that only an exact sum gets right: some values are 2^60 times the others, and may cancel.
 local operands = require "spec.support.steps.operands"
 local oracle = require "spec.support.oracle"
+local types = require "spec.support.types"
 
 -- The large values and the small ones each add exactly.
 local function sum_apart(x, map, length, options)
@@ -9,7 +10,7 @@ local function sum_apart(x, map, length, options)
     return oracle.scatter(part, map, length, options)
   end
   local large, small = sums(true), sums(false)
-  return oracle.build(x.dtype, length, function(j) return large[j] ~= 0 and large[j] or small[j] end)
+  return oracle.build(x.dtype, length, function(j) return types.element(large[j] + small[j], x.dtype) end)
 end
 
 return {
