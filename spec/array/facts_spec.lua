@@ -164,6 +164,13 @@ describe("a map that has been checked is not trusted", function()
     end
   end)
 
+  it("where a view of the same start and length, but another step, was checked", function()
+    local source, out, map = arrays()
+    map[n - 1] = n + 1
+    stored(n // 2):scatter(map:slice(1, n // 2), out)
+    refused(source, map:slice(1, -1, 2))
+  end)
+
   unless_emulated("if its bad indices were masked, skipped, clamped or wrapped", function()
     local source, out, map = arrays()
     map[n] = n + 1

@@ -44,6 +44,21 @@ TEST(recipes_keep_their_values_when_the_host_writes) {
   deallocate(memory);
 }
 
+TEST(a_map_is_checked_again_after_the_host_writes) {
+  run("x, map = gpu.zeros(4), gpu.array({1, 2, 3, 4}, 'i32')");
+  gpulua_array *map = get_global("map");
+  // The first round finds the memory still the library's own.
+  for (int round = 0; round < 2; round++) {
+    run("map:assign {1, 2, 3, 4}; x:gather(map, {out = x})");
+    gpulua_memory memory = GPULUA_MEMORY_DEFAULTS;
+    OK(gpulua_acquire(stream, map, GPULUA_READ_WRITE, &memory));
+    queue_fill(memory.data, 0, sizeof(int32_t));
+    OK(gpulua_release(stream, map));
+    run_failing("x:gather(map, {out = x})", "at position 1 is outside");
+  }
+  gpulua_drop(map);
+}
+
 TEST(copies_for_dead_recipes_do_not_pile_up) {
   run("x = gpu.zeros(1 << 16, 'i32'):eval(); gpu.pool.trim(); before = gpu.pool.stats().live_bytes");
   gpulua_array *x = get_global("x");
@@ -237,6 +252,7 @@ TEST(an_acquired_array_refuses_writes_until_its_last_release) {
 MAIN_ON_EACH_DEVICE(HOST_TEST(an_acquired_array_refuses_writes_until_its_last_release),
                     HOST_TEST(a_whole_overwrite_stays_in_the_hosts_memory), HOST_TEST(an_acquired_result_never_moves),
                     HOST_TEST(recipes_keep_their_values_when_the_host_writes),
+                    HOST_TEST(a_map_is_checked_again_after_the_host_writes),
                     HOST_TEST(copies_for_dead_recipes_do_not_pile_up),
                     HOST_TEST(the_fields_of_structs_are_separate_arrays),
                     HOST_TEST(rows_leave_the_memory_between_them_to_other_arrays),

@@ -82,6 +82,14 @@ describe("gpu.groups", function()
     end
   end)
 
+  -- Each list nearly fills the first hash table, so in some a key runs past its end, to where 0 has its slot.
+  it("keeps 0 apart from the other keys of a crowded table", function()
+    for factor = 1, 16 do
+      local keys = (gpu.range(0, 17 * 1400 - 1) % 1400 * (factor * 0x9E3779B97F4A7C15)):eval()
+      same(gpu.groups(keys).counts, oracle.filled("i64", 1400, 17))
+    end
+  end)
+
   it("refuses keys that are missing, too many or of differing lengths", function()
     local x = gpu.array {1, 2, 3}
     fails(function() gpu.groups() end, "groups")

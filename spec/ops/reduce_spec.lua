@@ -21,6 +21,10 @@ describe("reduce", function()
     end
   end)
 
+  it("merges the totals of more blocks than a block has threads", function()
+    assert.are.equal(2200000, gpu.full(2200000, 1.0):eval():sum())
+  end)
+
   it("keeps the order of its operands at every boundary", function()
     for _, n in ipairs(data.boundaries) do
       local x = gpu.range(1, n + 1)

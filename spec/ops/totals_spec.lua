@@ -95,7 +95,10 @@ describe("totals in many slots", function()
   -- Both ends are crowded, and one tile of rows spans all that lies between.
   it("take more windows than one deal has", function()
     local extent, far = 4700003, gpu.range(1001, 4699000, 4099)
-    local values, map, sums, where = spaced(math.max(long, 300001), 1000, true)
+    -- 666 rows of each 1000 count, and the crowd must end soon after a tile starts.
+    local thousands = math.max(long // 1000, 300)
+    while 666 * thousands % 8192 > 300 do thousands = thousands + 1 end
+    local values, map, sums, where = spaced(1000 * thousands, 1000, true)
     values, map = gpu.concat(values, far:cast "f64", -values), gpu.concat(map, far, map + extent - 1000)
     local got = values:eval():scatter(map:cast "i32":eval(), extent,
                                       {op = "add", where = gpu.concat(where, far:gt(0), where):eval()}):to "cpu"

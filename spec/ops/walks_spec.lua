@@ -7,7 +7,7 @@ local SHAPES = support.scale {
   quick = {{3, 70, 1}, {2, 300, 3}, {2, 600, 68}},
   cpu = {{1, 1, 1}, {2100, 2, 1}, {700, 8, 1}, {150, 33, 1}, {40, 256, 1}, {9, 1000, 1}, {2, 9001, 1}, {900, 3, 3},
          {1, 5000, 3}, {3, 257, 31}, {5, 65, 16}, {1, 3, 1100}, {40, 2, 33}, {2, 530, 68}, {1, 131, 67}, {1, 2, 4500},
-         {1, 65, 2051}, {1, 65, 2052}},
+         {1, 65, 2051}, {1, 65, 2052}, {3, 2, 2047}},
 }
 -- A thread takes several walks only if they fill the device.
 if support.real_gpu then table.move({{1, 3, 140001}, {1, 3, 140004}}, 1, 2, #SHAPES + 1, SHAPES) end
@@ -127,7 +127,7 @@ describe("lines of one width", function()
     end
   end)
 
-  it("blame a fault on its position, and let no operator see elements of two lines", function()
+  it("blame a fault on its position, and let no operator see elements of two lines, or one twice", function()
     local values = gpu.range(1, 600):eval()
     for _, shape in ipairs {{2, 100, 3}, {1, 15, 40}} do
       local map = gpu.range(1, 600):eval()
@@ -135,9 +135,9 @@ describe("lines of one width", function()
       assert.error_matches(function() return values:gather(map):reshape(shape):sum {axis = 2} end,
                            "index 601 at position 345")
       local lines = gpu.array((walk(shape, function(line, i) return line or i end))):reshape(shape)
-      local scanned = lines:scan(function(a, b) return a // (a == b and 1 or 0) end,
-                                 {axis = 2, associative = true})
-      expect(scanned, lines:totable(), "the first positions")
+      local function follow(a, b) return b // (a < b and a // 1000 == b // 1000 and 1 or 0) end
+      local numbered = (lines * 1000 + values):eval()
+      expect(numbered:scan(follow, {axis = 2, associative = true}), numbered:totable(), "the last elements")
     end
   end)
 
