@@ -7,6 +7,7 @@ function scenarios.halves(gpu)
     function() x:scatter({1, 2, 1, 1}, target, {op = "add"}) end,
     function() x:scatter({1, 2, 1, 1}, target, {op = "min"}) end,
     function() x:scan {out = x} end,
+    function() return x:bitcast "u16":popcount():totable() end,
     function() return tostring((x / 7):round(2):sort()) end,
   }
 end
