@@ -24,9 +24,13 @@ local SWITCHES = {
 options.USAGE = [=[
 usage: scripts/bench [ROW...] [--size LOG2] [--ragged] [--offset] [--no-python | --no-peers] [--each]
                      [--sweep [--out FOLDER]]
-  ROW           1 to 23, streams, chunks, csv, groups, order, joins, windows, questions, keys (sums by 1 to 10^8 keys),
-                host, rows (and columns and halves), widths (from 2 to 10^6), first (runs with an empty kernel cache),
-                short (calls on 10^4 elements) or maps; by default all but maps
+  ROW           what to measure; by default all but maps
+                  1-5 scans, 6 diff, 7-9 fused lines, 10 gather, 11 scatter, 12 sum and select, 13 sort, 14 functions
+                  15-16 short scans, 17 the pool, 18-19 starting, 20 transfers, streams, maps (of several kinds)
+                  groups, keys (sums by 1 to 10^8 of them), questions, order, joins, windows
+                  rows (and columns and halves), widths (from 2 to 10^6)
+                  short (calls on 10^4 elements), first (runs with an empty kernel cache), csv, chunks
+                  on the CPU: 21 passes, 22 a function, 23 read_csv, host (questions, sorts and mathematics)
   --size LOG2   2^LOG2 elements (default: 2^28 on a GPU, or 10^8 from groups to widths; 2^22 on the CPU, 2^26 in rows 21
                 and 22, 10^7 in host); lines with a greater fixed length are left out
   --ragged      3 elements fewer, so that the last tile is partial
