@@ -144,7 +144,7 @@ describe("segments, windows and the companions refuse:", function()
     {[[x:shift(1, {by = x, carry = {}})]], "shift: unknown option 'carry'"},
     {[[x:scan {by = x, runs = x}]], "scan: give at most one of 'runs' and 'by'"},
     {[[x:scan {by = {1, 2}, out = out}]], "scan: by has length 2, but 3 is needed"},
-    {[[x:scan {by = {x, x, x, x, x, x, x, x, x}}]], "scan: by takes at most 8 key columns, not 9"},
+    {[[x:scan {by = {x, x, x, x, x, x, x, x, x}}]], "scan: by takes at most 8 columns, not 9"},
     {[[x:scan {by = true}]], "scan: by must be an array, not true"},
     {[[x:scan {by = x, init = {1}}]], "scan: init has length 1"},
     {[[x:slice(2):scan {by = {1, 1}, out = out}]], "scan: the array to be written has length 3, but 2"},

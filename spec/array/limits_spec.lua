@@ -51,10 +51,10 @@ describe("the limit", function()
     for _, count in ipairs {9, 100000} do
       local list = copies(x, count)
       fails(function() gpu.zip(table.unpack(list)) end, "8 columns, not " .. count)
-      fails(function() gpu.argsort(list) end, "8 key columns, not " .. count)
+      fails(function() gpu.argsort(list) end, "8 columns, not " .. count)
       for _, kind in ipairs {"runs", "by"} do
-        fails(function() x:scan {[kind] = list} end, "8 key columns, not " .. count)
-        fails(function() x:sum {[kind] = list} end, "8 key columns, not " .. count)
+        fails(function() x:scan {[kind] = list} end, "8 columns, not " .. count)
+        fails(function() x:sum {[kind] = list} end, "8 columns, not " .. count)
       end
     end
   end)

@@ -6,12 +6,9 @@
 #include "binding/runtime/embedded_lua.h"
 #include "io/utf8.h"
 
-static size_t count_entries(Context *c, int index, const char *what, const char *expected) {
-  if (!given(c, index)) return 0;
-  if (!lua_istable(c->L, index)) raise_expected(c, index, what, expected);
-  size_t count = 0;
-  for (lua_pushnil(c->L); lua_next(c->L, index); lua_pop(c->L, 1)) count++;
-  return count;
+static size_t count_by_column(Context *c, int index, const char *what, const char *expected) {
+  if (given(c, index) && !lua_istable(c->L, index)) raise_expected(c, index, what, expected);
+  return given(c, index) ? (size_t)count_entries(c->L, index) : 0;
 }
 
 static TypeChoice read_type(Context *c, int key) {
@@ -30,8 +27,8 @@ static TypeChoice read_format(Context *c, int key) {
 // The strings stay alive in the tables at those indices.
 static void read_column_types(Context *c, int types, int formats, CsvOptions *options) {
   lua_State *L = c->L;
-  size_t count = count_entries(c, types, "'types'", "a table from column names to types") +
-                 count_entries(c, formats, "'formats'", "a table from column names to forms of dates");
+  size_t count = count_by_column(c, types, "'types'", "a table from column names to types") +
+                 count_by_column(c, formats, "'formats'", "a table from column names to forms of dates");
   TypeChoice *choices = push_scratch(c, count * sizeof *choices);
   options->types = choices;
   int key = lua_gettop(L) + 1;
@@ -43,16 +40,16 @@ static void read_column_types(Context *c, int types, int formats, CsvOptions *op
 }
 
 // The strings stay alive in the list at that index.
-static NameList read_strings(Context *c, int index, const char *what, const char *noun, size_t least) {
+static NameList read_strings(Context *c, int index, const char *what, const char *noun, int least) {
   if (!given(c, index)) return (NameList){0};
-  size_t count = count_entries(c, index, what, lua_pushfstring(c->L, "a list of %ss", noun));
-  if (count != lua_rawlen(c->L, index)) raise_error(c, "%s must be a list of %ss, without other keys", what, noun);
+  int64_t count = list_length(c->L, index);
+  if (count < 0) raise_expected(c, index, what, lua_pushfstring(c->L, "a list of %ss, without other keys", noun));
   if (count < least || count > CSV_MAX_COLUMNS)
-    raise_error(c, "%s must list from %zu to %d %ss", what, least, CSV_MAX_COLUMNS, noun);
+    raise_error(c, "%s must list from %d to %d %ss", what, least, CSV_MAX_COLUMNS, noun);
   const char *item = lua_pushfstring(c->L, "a %s in %s", noun, what);
-  const char **list = push_scratch(c, count * sizeof *list);
-  for (size_t i = 0; i < count; i++) {
-    lua_rawgeti(c->L, index, (lua_Integer)i + 1);
+  const char **list = push_scratch(c, (size_t)count * sizeof *list);
+  for (int i = 0; i < count; i++) {
+    lua_rawgeti(c->L, index, i + 1);
     list[i] = check_string(c, lua_gettop(c->L), item);
     lua_pop(c->L, 1);
   }

@@ -47,12 +47,10 @@ static Output *writer_output(Writer *writer) {
 
 // In a table of columns, what stands at 1 is a name, an array or a list.
 static bool is_columns(lua_State *L, int index) {
-  if (!lua_istable(L, index)) return false;
+  if (!lua_istable(L, index) || is_empty_table(L, index)) return false;
   int first = lua_rawgeti(L, index, 1);
-  lua_pushnil(L);
-  bool is_empty = !lua_next(L, index);
-  lua_pop(L, is_empty ? 1 : 3);
-  return !is_empty && first != LUA_TNUMBER && first != LUA_TBOOLEAN;
+  lua_pop(L, 1);
+  return first != LUA_TNUMBER && first != LUA_TBOOLEAN;
 }
 
 static const char *push_row_description(lua_State *L, const Shape *shape) {

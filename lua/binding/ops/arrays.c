@@ -127,14 +127,13 @@ static int transpose(lua_State *L) {
   Array *x = check_array(&c, 1, "the input");
   int64_t order[MAX_RANK];
   bool has_order = given(&c, 2);
-  if (has_order && (!lua_istable(L, 2) || lua_rawlen(L, 2) > MAX_RANK))
-    raise_expected(&c, 2, "the order", "a list of axes");
-  int count = has_order ? (int)lua_rawlen(L, 2) : 0;
+  int64_t count = has_order ? list_length(L, 2) : 0;
+  if (count < 0 || count > MAX_RANK) raise_expected(&c, 2, "the order", "a list of axes");
   for (int k = 0; k < count; k++, lua_pop(L, 1)) {
     lua_rawgeti(L, 2, k + 1);
     order[k] = check_integer(&c, lua_gettop(L), "an axis of the order");
   }
-  PUSH_ARRAY(&c, array_transpose(x, has_order ? order : NULL, count, &c.result));
+  PUSH_ARRAY(&c, array_transpose(x, has_order ? order : NULL, (int)count, &c.result));
   return 1;
 }
 

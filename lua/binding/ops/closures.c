@@ -6,7 +6,6 @@
 #include "binding/ops/options.h"
 #include "binding/parts.h"
 #include "binding/runtime/embedded_lua.h"
-#include "binding/runtime/handle.h"
 
 static void release_function(void *function) { function_release(function); }
 static const ObjectType function_type = {.name = "compiled function", .release = release_function};
@@ -175,11 +174,9 @@ static bool is_empty_operand(Context *c, int last) {
   lua_Debug function;
   lua_pushvalue(c->L, 1);
   lua_getinfo(c->L, ">u", &function);
-  lua_pushnil(c->L);
-  bool has_keys = lua_next(c->L, last), beside_empty = false;
-  lua_settop(c->L, last);
+  bool beside_empty = false;
   for (int index = 2; index < last; index++) beside_empty = beside_empty || is_empty(c, index);
-  return !has_keys && beside_empty && function.nparams >= last - 1;
+  return is_empty_table(c->L, last) && beside_empty && function.nparams >= last - 1;
 }
 
 // The last argument is the options unless it is a list that stands for an array.

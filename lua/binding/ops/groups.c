@@ -1,7 +1,6 @@
 // Segments as options, gpu.segments, gpu.groups and unique.
 #include "binding/ops/options.h"
 #include "binding/parts.h"
-#include "binding/runtime/handle.h"
 #include "ops/grouping.h"
 
 static void retain(void *groups) { groups_retain(groups); }
@@ -9,20 +8,22 @@ static void release(void *groups) { groups_release(groups); }
 
 static const ObjectType groups_type = {"groups", retain, release};
 
-int read_keys(Context *c, int index, const char *what, Array *keys[MAX_KEYS]) {
+Entries push_columns(Context *c, int index, const char *what) {
   lua_State *L = c->L;
   int first = lua_gettop(L) + 1, type = lua_istable(L, index) ? lua_rawgeti(L, index, 1) : LUA_TNIL;
   lua_settop(L, first - 1);
-  if (type != LUA_TTABLE && type != LUA_TUSERDATA) {
-    keys[0] = check_array(c, index, what);
-    return 1;
-  }
+  if (type != LUA_TTABLE && type != LUA_TUSERDATA) return (Entries){what, index, 1, false};
   lua_Unsigned count = lua_rawlen(L, index);
-  if (count > MAX_KEYS) raise_error(c, "%s takes at most %d key columns, not %llu", what, MAX_KEYS, count);
+  if (count > MAX_KEYS) raise_error(c, "%s takes at most %d columns, not %llu", what, MAX_KEYS, count);
   luaL_checkstack(L, MAX_KEYS + LUA_MINSTACK, NULL);
   for (int k = 0; k < (int)count; k++) lua_rawgeti(L, index, k + 1);
-  for (int k = 0; k < (int)count; k++) keys[k] = check_array(c, first + k, what);
-  return (int)count;
+  return (Entries){what, first, (int)count, true};
+}
+
+int read_columns(Context *c, Entries columns, Array *arrays[MAX_KEYS]) {
+  for (int k = 0; k < columns.count; k++)
+    arrays[k] = check_array(c, columns.first + k, columns.is_list ? "a column" : columns.name);
+  return columns.count;
 }
 
 void read_segments(Context *c, int first, Segments *segments) {
@@ -44,7 +45,7 @@ void read_segments(Context *c, int first, Segments *segments) {
   else if (segments->kind == SEGMENTS_BY && to_object(c->L, index))
     segments->groups = check_object(c, index, &groups_type, name);
   else
-    segments->count = read_keys(c, index, name, segments->arrays);
+    segments->count = read_columns(c, push_columns(c, index, name), segments->arrays);
 }
 
 static int find_segments(lua_State *L) {
@@ -68,7 +69,7 @@ static int find_segments(lua_State *L) {
 static int new_groups(lua_State *L) {
   Context c = enter(L, 1);
   Segments by = {.kind = SEGMENTS_BY};
-  by.count = read_keys(&c, 1, "a key", by.arrays);
+  by.count = read_columns(&c, push_columns(&c, 1, "a key"), by.arrays);
   Object *object = push_object(L, &groups_type);
   RUN(&c, groups_create(&c.call, &by, (Groups **)&object->pointer));
   return 1;

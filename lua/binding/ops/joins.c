@@ -3,29 +3,6 @@
 #include "binding/parts.h"
 #include "ops/join.h"
 
-// Where the columns of an argument are on the stack.
-typedef struct {
-  int first, count;
-} Columns;
-
-// `{a, b}` is a list of columns, which are pushed, and `{7, 7, 8}` is one column.
-static Columns push_columns(Context *c, int index, const char *what) {
-  lua_State *L = c->L;
-  int first = lua_gettop(L) + 1, type = lua_istable(L, index) ? lua_rawgeti(L, index, 1) : LUA_TNIL;
-  lua_settop(L, first - 1);
-  if (type != LUA_TTABLE && type != LUA_TUSERDATA) return (Columns){index, 1};
-  lua_Unsigned count = lua_rawlen(L, index);
-  if (count > MAX_KEYS) raise_error(c, "%s may have at most %d columns, not %llu", what, MAX_KEYS, count);
-  luaL_checkstack(L, MAX_KEYS + LUA_MINSTACK, NULL);
-  for (int k = 0; k < (int)count; k++) lua_rawgeti(L, index, k + 1);
-  return (Columns){first, (int)count};
-}
-
-static void check_columns(Context *c, int index, Columns columns, const char *what, Array *arrays[MAX_KEYS]) {
-  for (int k = 0; k < columns.count; k++)
-    arrays[k] = check_array(c, columns.first + k, columns.first == index ? what : "a column");
-}
-
 // For that many results. The target of the count follows theirs.
 static void read_room(Context *c, Entries out, int out_count, int count, Array *targets[MAX_RESULTS]) {
   if (!out.count || !given(c, out_count)) raise_error(c, "out and out_count must be given together");
@@ -46,9 +23,9 @@ static int select_elements(lua_State *L) {
   if (has_input && is_on_table(L)) return call_on_table(L);
   int at = read_options(&c, 2 + has_input, (const char *[]){"out", "out_count", has_input ? "axis" : NULL, NULL});
   Scalar axis = has_input ? optional_integer(&c, at + AXIS, "axis") : (Scalar){0};
-  Columns columns = has_input ? push_columns(&c, 1, "the input") : (Columns){0};
+  Entries columns = has_input ? push_columns(&c, 1, "the input") : (Entries){0};
   Array *arrays[MAX_KEYS], *targets[MAX_RESULTS] = {0}, *results[MAX_RESULTS] = {0};
-  check_columns(&c, 1, columns, "the input", arrays);
+  read_columns(&c, columns, arrays);
   Array *mask = check_mask(&c, 1 + has_input, "the mask");
   int count = has_input ? columns.count : 1;
   Entries out = push_entries(&c, at + OUT, "out", true);
@@ -107,13 +84,13 @@ static int search(lua_State *L) {
 
 // The first two arguments.
 static KeyColumns read_key_columns(Context *c, const char *left_name, const char *right_name) {
-  Columns left = push_columns(c, 1, left_name), right = push_columns(c, 2, right_name);
+  Entries left = push_columns(c, 1, left_name), right = push_columns(c, 2, right_name);
   if (left.count != right.count)
     raise_error(c, "the two sides must have as many key columns, not %d and %d", left.count, right.count);
   for (int k = 0; k < left.count; k++) pair_values(c, left.first + k, right.first + k);
   KeyColumns columns = {.count = left.count};
-  check_columns(c, 1, left, left_name, columns.left);
-  check_columns(c, 2, right, right_name, columns.right);
+  read_columns(c, left, columns.left);
+  read_columns(c, right, columns.right);
   return columns;
 }
 

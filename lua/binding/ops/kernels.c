@@ -7,14 +7,6 @@
 
 static const ObjectType kernel_type = {"kernel", kernel_retain_definition, kernel_release_definition};
 
-// Of a table that has nothing but entries 1 to n; otherwise -1.
-static int64_t list_length(lua_State *L, int index) {
-  if (!lua_istable(L, index)) return -1;
-  lua_Unsigned entries = 0;
-  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) entries++;
-  return entries == lua_rawlen(L, index) ? (int64_t)entries : -1;
-}
-
 static KernelParameter check_parameter(Context *c, int index) {
   const char *text = check_string(c, index, "an entry of 'args'");
   bool is_written = strncmp(text, "out ", 4) == 0;

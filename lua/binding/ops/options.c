@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "binding/runtime/handle.h"
-
 #define SCANNING_OPERATORS "add", "mul", "min", "max", "and", "or", "xor", "first", "last"
 static const Operator operators[] = {OP_SUB, OP_DIV, OP_ADD, OP_MUL,   OP_MIN, OP_MAX,
                                      OP_AND, OP_OR,  OP_XOR, OP_FIRST, OP_LAST};
@@ -53,15 +51,12 @@ static const ObjectType carry_type = {.name = "carry", .release = release_carry}
 static String push_carried(Context *c, int index) {
   lua_State *L = c->L;
   String bytes = {0};
-  lua_pushnil(L);
-  bool is_empty = !lua_next(L, index);
-  lua_pop(L, is_empty ? 0 : 2);
   lua_pushliteral(L, "state");
   if (lua_rawget(L, index) == LUA_TSTRING) bytes.text = lua_tolstring(L, -1, &bytes.length);
   const Object *object = to_object(L, -1);
   const Carry *earlier = object && object->type == &carry_type ? object->pointer : NULL;
   if (earlier) bytes = (String){earlier->after.data, earlier->after.length};
-  if (!bytes.text && !is_empty) raise_error(c, "a new carry must be an empty table");
+  if (!bytes.text && !is_empty_table(L, index)) raise_error(c, "a new carry must be an empty table");
   return bytes;
 }
 
@@ -85,21 +80,13 @@ Carry *push_carry(Context *c, int index) {
   return carry;
 }
 
-static int copy_bytes(lua_State *L) {
-  const Text *bytes = lua_touserdata(L, 1);
-  lua_pushlstring(L, bytes->data, bytes->length);
-  return 1;
-}
-
 // A string can be saved and sent. If there is no memory for one, the object stands in for it.
 void commit_carry(lua_State *L, int index, int pushed) {
   Object *object = to_object(L, pushed + 1);
   Carry *carry = object->pointer;
   if (carry->after.length == 0) return;
   lua_pushvalue(L, pushed);
-  lua_pushcfunction(L, copy_bytes);
-  lua_pushlightuserdata(L, &carry->after);
-  if (lua_pcall(L, 1, 1, 0) == LUA_OK)
+  if (try_push_string(L, (String){carry->after.data, carry->after.length}))
     release_object(object);
   else
     lua_copy(L, pushed + 1, -1);

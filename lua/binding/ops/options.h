@@ -9,8 +9,6 @@
 #define SEGMENT_OPTIONS "runs", "heads", "every", "axis", "offsets", "by"
 
 void read_segments(Context *c, int first, Segments *segments);
-// `{k1, k2}` is a list of columns, and `{7, 7, 8}` is one column. Gives their number.
-int read_keys(Context *c, int index, const char *what, Array *keys[MAX_KEYS]);
 
 // ---- Operators ----
 
@@ -49,9 +47,9 @@ Carry *push_carry(Context *c, int index);
 // Once the call has succeeded. It cannot fail. `pushed` is the index of the first of those values.
 void commit_carry(lua_State *L, int index, int pushed);
 
-// ---- Calls with several results, whose options are lists with an entry for each ----
+// ---- Lists with an entry for each column or result ----
 
-// An option's entries, which are on the stack, with nil for those that are missing.
+// Such entries, which are on the stack, with nil for those that are missing.
 typedef struct {
   const char *name;
   int first, count;
@@ -60,6 +58,10 @@ typedef struct {
 
 // Unless `may_be_list` and it is a table, the value at that index is the only entry.
 Entries push_entries(Context *c, int index, const char *name, bool may_be_list);
+// `{a, b}` is a list of columns, which are pushed, and `{7, 7, 8}` is one column.
+Entries push_columns(Context *c, int index, const char *what);
+// Gives their number.
+int read_columns(Context *c, Entries columns, Array *arrays[MAX_KEYS]);
 // Raises if the option does not suit that many results.
 void expect_entries(Context *c, Entries entries, int count);
 // Into lists that are zeroed.

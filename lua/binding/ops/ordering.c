@@ -13,8 +13,7 @@ static void read_descending(Context *c, int index, OrderOptions *options) {
     for (int k = 0; k < options->count; k++) options->descending[k] = descending;
     return;
   }
-  int entries = 0;
-  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) entries++;
+  int entries = (int)count_entries(L, index);
   if (entries != options->count)
     raise_error(c, "descending must have an entry for each key, which makes %d, not %d", options->count, entries);
   for (int k = 0; k < options->count; k++) {
@@ -40,7 +39,7 @@ static int order(lua_State *L) {
   if (which == SORT)
     options.keys[0] = check_array(&c, 1, "the input");
   else
-    options.count = read_keys(&c, 1, lua_istable(L, 1) ? "a key" : "the input", options.keys);
+    options.count = read_columns(&c, push_columns(&c, 1, "the input"), options.keys);
   read_descending(&c, at + DIRECTION, &options);
   if (which == RANK && given(&c, at + OWN_OPTION))
     options.ties =

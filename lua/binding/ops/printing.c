@@ -2,7 +2,6 @@
 // Lua.
 #include "binding/parts.h"
 #include "binding/runtime/arguments.h"
-#include "binding/runtime/context.h"
 #include "binding/runtime/embedded_lua.h"
 #include "io/date.h"
 #include "io/utf8.h"
@@ -76,22 +75,13 @@ static int open_formatting(lua_State *L) {
 
 static int to_string(lua_State *L) { return call_embedded(L, "lib.format", 1); }
 
-static int copy_text(lua_State *L) {
-  const Text *text = lua_touserdata(L, 1);
-  bool ends_line = text->length > 0 && text->data[text->length - 1] == '\n';
-  lua_pushlstring(L, text->data, text->length - ends_line);
-  return 1;
-}
-
 // Pushes a string if it succeeds. The copy is protected, so that the text is freed whatever happens.
 static Status push_explanation(Context *c, Array *array) {
   Text text = {0};
   Status status = array_explain(&c->call, array, &text);
-  if (status == STATUS_OK) {
-    lua_pushcfunction(c->L, copy_text);
-    lua_pushlightuserdata(c->L, &text);
-    if (lua_pcall(c->L, 1, 1, 0) != LUA_OK || text.failed) status = FAIL_HOST_MEMORY();
-  }
+  bool ends_line = text.length > 0 && text.data[text.length - 1] == '\n';
+  if (!status && (text.failed || !try_push_string(c->L, (String){text.data, text.length - ends_line})))
+    status = FAIL_HOST_MEMORY();
   text_free(&text);
   return status;
 }

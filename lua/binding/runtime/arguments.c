@@ -103,6 +103,27 @@ Scalar optional_value(Context *c, int index, const char *what) {
   return given(c, index) ? check_value(c, index, what) : (Scalar){.kind = SCALAR_NONE};
 }
 
+// ---- Tables ----
+
+int64_t count_entries(lua_State *L, int index) {
+  int64_t count = 0;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) count++;
+  return count;
+}
+
+bool is_empty_table(lua_State *L, int index) {
+  if (!lua_istable(L, index)) return false;
+  lua_pushnil(L);
+  if (!lua_next(L, index)) return true;
+  lua_pop(L, 2);
+  return false;
+}
+
+int64_t list_length(lua_State *L, int index) {
+  int64_t count = lua_istable(L, index) ? count_entries(L, index) : -1;
+  return count == (int64_t)lua_rawlen(L, index) ? count : -1;
+}
+
 static void fit_shape(Context *c, Shape *shape, int open_axis, int64_t length) {
   int64_t held = shape_length(shape);
   if (open_axis >= 0 && (held == 0 || length % held != 0))
@@ -115,12 +136,11 @@ static void fit_shape(Context *c, Shape *shape, int open_axis, int64_t length) {
 
 void check_shape(Context *c, int index, int most_axes, const int64_t *length, Shape *shape) {
   lua_State *L = c->L;
-  if (!lua_istable(L, index)) raise_expected(c, index, "'shape'", "a list of lengths");
-  if (lua_rawlen(L, index) > (lua_Unsigned)most_axes) raise_error(c, "'shape' has more than %d dimensions", most_axes);
-  int open_axis = -1, entries = 0;
-  shape->rank = (int)lua_rawlen(L, index);
-  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) entries++;
-  if (entries != shape->rank) raise_expected(c, index, "'shape'", "a list of lengths and nothing else");
+  int64_t rank = list_length(L, index);
+  if (rank < 0) raise_expected(c, index, "'shape'", "a list of lengths and nothing else");
+  if (rank > most_axes) raise_error(c, "'shape' has more than %d dimensions", most_axes);
+  int open_axis = -1;
+  shape->rank = (int)rank;
   for (int axis = 0; axis < shape->rank; axis++, lua_pop(L, 1)) {
     lua_rawgeti(L, index, axis + 1);
     bool is_open = length && lua_type(L, -1) == LUA_TNUMBER && lua_tointeger(L, -1) == -1;
@@ -168,8 +188,10 @@ static bool is_packed_count(lua_State *L, int64_t length) {
 }
 
 // Makes sure that the table has no entry that the array would lose, and says whether any element is a float.
-static bool survey_list(Context *c, int index, int64_t length) {
+static bool survey_list(Context *c, int index) {
   lua_State *L = c->L;
+  if (luaL_getmetafield(L, index, "__len") != LUA_TNIL) raise_error(c, "a table with a __len metamethod is not a list");
+  int64_t length = (int64_t)lua_rawlen(L, index);
   bool has_float = false;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     int64_t position = lua_isinteger(L, -2) ? lua_tointeger(L, -2) : 0;
@@ -245,9 +267,8 @@ Handle *convert_list(Context *c, int index, Device *device, Dtype type) {
   lua_State *L = c->L;
   int top = lua_gettop(L);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
-  if (luaL_getmetafield(L, index, "__len") != LUA_TNIL) raise_error(c, "a table with a __len metamethod is not a list");
   int64_t length = (int64_t)lua_rawlen(L, index);
-  bool has_float = survey_list(c, index, length);
+  bool has_float = survey_list(c, index);
   int kind = lua_rawgeti(L, index, 1);
 
   if (kind == LUA_TSTRING) {
@@ -267,11 +288,10 @@ static void append_row(Context *c, const Shape *shape, int axis, int flat, int64
   lua_State *L = c->L;
   int row = lua_gettop(L);
   if (!lua_istable(L, row)) raise_expected(c, row, "each row", "a list like the first");
-  if (luaL_getmetafield(L, row, "__len") != LUA_TNIL) raise_error(c, "a table with a __len metamethod is not a list");
+  survey_list(c, row);
   int64_t length = (int64_t)lua_rawlen(L, row);
   if (length != shape->extents[axis])
     raise_error(c, "the rows' lengths differ: %" PRId64 " and %" PRId64, shape->extents[axis], length);
-  survey_list(c, row, length);
   for (int64_t i = 1; i <= length; i++) {
     if (lua_rawgeti(L, row, i) == LUA_TNIL) raise_error(c, "element %" PRId64 " of a row is nil", i);
     if (axis + 1 < shape->rank)
@@ -353,7 +373,7 @@ static void adapt_list(Context *c, int index, int other) {
     convert_list(c, index, peer->device, DTYPE_U64);
   else if (is_text_list(c, index))
     pair_dates(c, index, other);
-  else if (is_narrow_float(array_dtype(peer->array)) && survey_list(c, index, (int64_t)lua_rawlen(c->L, index)))
+  else if (is_narrow_float(array_dtype(peer->array)) && survey_list(c, index))
     round_list(c, index, peer->device, array_dtype(peer->array));
 }
 

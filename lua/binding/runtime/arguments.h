@@ -24,6 +24,12 @@ const char *check_string(Context *c, int index, const char *what);
 // The string's position among the names, which end with NULL. `kind` is a noun, as in "unknown operator".
 int check_choice(Context *c, int index, const char *kind, const char *const names[]);
 Dtype check_dtype(Context *c, int index);
+
+// Of a table, whatever their keys.
+int64_t count_entries(lua_State *L, int index);
+bool is_empty_table(lua_State *L, int index);
+// -1 unless the value is a table with nothing but entries 1 to n.
+int64_t list_length(lua_State *L, int index);
 // A list of at most that many lengths. If `length` is given they hold so many elements, and one may be -1.
 void check_shape(Context *c, int index, int most_axes, const int64_t *length, Shape *shape);
 

@@ -285,6 +285,18 @@ void charge_budget(Context *c, Budget *budget, size_t bytes) {
   check_status(c, budget_charge(budget, bytes));
 }
 
+static int copy_string(lua_State *L) {
+  const String *string = lua_touserdata(L, 1);
+  lua_pushlstring(L, string->text, string->length);
+  return 1;
+}
+
+bool try_push_string(lua_State *L, String string) {
+  lua_pushcfunction(L, copy_string);
+  lua_pushlightuserdata(L, &string);
+  return lua_pcall(L, 1, 1, 0) == LUA_OK;
+}
+
 static int new_scratch(lua_State *L) {
   lua_newuserdatauv(L, (size_t)lua_tointeger(L, 1), 0);
   return 1;

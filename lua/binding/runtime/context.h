@@ -65,6 +65,8 @@ bool must_repeat(Context *c, Status status);
 
 // Pushes uninitialised memory that the collector owns, aligned for any element type.
 void *push_scratch(Context *c, size_t bytes);
+// Never raises. Without memory it pushes another value, and returns false.
+bool try_push_string(lua_State *L, String string);
 
 // Lua's collector cannot see the memory behind an array, so the module counts it and asks for collections itself.
 static inline bool collection_is_due(const State *state) {

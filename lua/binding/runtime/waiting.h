@@ -46,6 +46,6 @@ void monitor_notify(Monitor *monitor);
 
 struct timespec deadline_after(double seconds);
 
-// From any thread that is in no monitor, once it has set `cancelled`.
+// Both from any thread that is in no monitor. To cancel a thread, set `cancelled` and then wake it.
 void waiter_wake(Waiter *waiter);
 bool waiter_is_asleep(Waiter *waiter);
