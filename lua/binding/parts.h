@@ -1,8 +1,7 @@
 // The parts of the module. Each adds its functions to the module's table, which is on top of the stack.
 #pragma once
 
-#include <lua.h>
-#include <stdbool.h>
+#include "binding/runtime/context.h"
 
 void open_arrays(lua_State *L);
 void open_printing(lua_State *L);
@@ -27,6 +26,8 @@ void open_plots(lua_State *L);
 
 // Pushes an empty table of columns, with room for so many. Fill it with raw sets.
 void push_column_table(lua_State *L, int columns);
+// Replaces the value at that index by what gpu.table makes of it.
+void convert_table(Context *c, int index, const char *what);
 // Whether the first argument is a table of columns, and no list: one of ours, or one with an array or a list by name.
 bool has_columns(lua_State *L);
 static inline bool is_on_table(lua_State *L) { return lua_istable(L, 1) && has_columns(L); }

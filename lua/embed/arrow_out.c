@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "binding/runtime/embedded_lua.h"
+#include "binding/parts.h"
 #include "embed/arrow.h"
 
 // ---- The structs. Each owns what it points to, so that a consumer may move a child out and release the parent ----
@@ -242,12 +242,7 @@ static int export_table(lua_State *L) {
   enum { TABLE = 2 };
   Context c = enter(L, 2);
   Request *request = lua_touserdata(L, 1);
-  // gpu.table orders the columns, makes arrays of lists, and checks the lengths.
-  require_embedded(L, "gpulua");
-  lua_getfield(L, -1, "table");
-  lua_pushvalue(L, TABLE);
-  lua_call(L, 1, 1);
-  lua_replace(L, TABLE);
+  convert_table(&c, TABLE, "the argument");
   int64_t count = (int64_t)lua_rawlen(L, TABLE);
   Column *columns = push_scratch(&c, (size_t)count * sizeof *columns);
   for (int64_t k = 0; k < count; k++, lua_pop(L, 1)) {

@@ -55,7 +55,7 @@ static int next_piece(lua_State *L) {
   Chunks *chunks = check_object(&c, 1, &chunks_type, "the loop's state");
   push_claim(&c, &chunks->is_busy);
   if (!chunks->is_open) return 0;
-  check_file_status(&c, worker_wait(&chunks->worker, c.state->waiter));
+  check_status(&c, worker_wait(&chunks->worker, c.state->waiter));
   // A file without rows gives one empty piece, which has its names and types.
   bool is_past_end = chunks->format == FORMAT_CSV && chunks->csv.rows == 0 && chunks->has_begun;
   if (!is_past_end) push_piece(&c, chunks);
@@ -92,7 +92,7 @@ static void open_file(Context *c, Chunks *chunks, const CsvOptions *options) {
   if (chunks->format == FORMAT_CSV) status = csv_open(path, options, &chunks->csv);
   if (chunks->format == FORMAT_PARQUET) open_parquet(c, path, options, chunks->most_rows, &chunks->parquet);
   if (status) close_file(chunks);
-  check_file_status(c, status);
+  check_status(c, status);
   Input *input = inputs[chunks->format];
   input->interrupt = &chunks->worker.stop;
   // A bar would be drawn over what the script prints.
@@ -108,7 +108,7 @@ static int start_loop(lua_State *L) {
   CsvOptions options = read_csv_options(&c, 3);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   Format format;
-  check_file_status(&c, detect_format(path, &format));
+  check_status(&c, detect_format(path, &format));
   if (format == FORMAT_NPZ)
     raise_error(&c, "%s: a zip archive, such as .npz or a workbook, cannot be read in pieces", path);
   if (format == FORMAT_UNKNOWN) format = FORMAT_CSV;

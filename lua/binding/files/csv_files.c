@@ -3,7 +3,6 @@
 
 #include "binding/files/files.h"
 #include "binding/ops/options.h"
-#include "binding/runtime/embedded_lua.h"
 #include "io/utf8.h"
 
 static size_t count_by_column(Context *c, int index, const char *what, const char *expected) {
@@ -107,7 +106,7 @@ CsvOptions read_csv_options(Context *c, int index) {
       "sep",  "decimal",           "dayfirst",  "skip",    "header",     "names",      "columns", "types", "encoding",
       "gaps", "skip_after_header", "skip_last", "formats", "short_rows", "blank_rows", "zone",    NULL};
   int at = read_options(c, index, names);
-  CsvOptions options = {.zone = optional_zone(c, at + ZONE), .interrupt = file_interrupt(c), .share = cpu_share};
+  CsvOptions options = {.zone = optional_zone(c, at + ZONE), .interrupt = c->call.cancelled, .share = cpu_share};
   options.separator = read_mark(c, at + SEP, "'sep'", can_separate, "one character such as \";\" or \"\\t\"");
   options.decimal = read_mark(c, at + DECIMAL, "'decimal'", is_decimal_mark, "\".\" or \",\"");
   options.day_first = read_choice(c, at + DAYFIRST, "'dayfirst'");
@@ -177,18 +176,18 @@ static int read_csv(lua_State *L) {
   Device *device = current_device(&c);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   WholeFile *file = push_owner(L, sizeof *file, close_whole_file);
-  check_file_status(&c, csv_open(path, &options, &file->csv));
-  check_file_status(&c, csv_read_values(&file->csv, INT64_MAX));
+  check_status(&c, csv_open(path, &options, &file->csv));
+  check_status(&c, csv_read_values(&file->csv, INT64_MAX));
   if (file->csv.rows >= LONG_ROWS) {
     monitor_init(&file->worker.monitor);
     file->csv.source.input.interrupt = &file->worker.stop;
     worker_start(&file->worker, code_text, file);
   } else {
-    check_file_status(&c, code_text(file));
+    check_status(&c, code_text(file));
   }
   push_column_table(L, file->csv.kept_count);
   add_csv_columns(&c, device, &file->csv, false);
-  if (file->worker.work) check_file_status(&c, worker_wait(&file->worker, c.state->waiter));
+  if (file->worker.work) check_status(&c, worker_wait(&file->worker, c.state->waiter));
   c.state->fresh_bytes += file->growth;
   add_csv_columns(&c, device, &file->csv, true);
   return 1;
@@ -196,25 +195,24 @@ static int read_csv(lua_State *L) {
 
 // ---- Writing ----
 
-CsvPart *push_csv_parts(Context *c, int names, int arrays, int *width, int64_t *rows) {
+CsvPart *push_csv_parts(Context *c, int table, int *width, int64_t *rows) {
   lua_State *L = c->L;
-  size_t count = lua_rawlen(L, names);
+  size_t count = lua_rawlen(L, table);
   if (count == 0) raise_error(c, "the table has no columns");
   if (count > CSV_MAX_COLUMNS) raise_error(c, "%zu columns are more than the limit of %d", count, CSV_MAX_COLUMNS);
   *width = (int)count;
   CsvPart *parts = push_scratch(c, count * sizeof *parts);
   lua_newtable(L); // keeps the columns' memory alive
   int keeper = lua_gettop(L);
-  for (int i = 0; i < *width; i++) {
-    lua_rawgeti(L, arrays, i + 1);
-    const Handle *x = check_handle(c, keeper + 1, "a column");
-    *rows = x->length;
-    HostArray host = push_download(c, x);
-    parts[i] = (CsvPart){.dtype = host.type, host.kind, host.elements};
+  for (int i = 0; i < *width; i++, lua_settop(L, keeper)) {
+    String name;
+    lua_rawgeti(L, table, i + 1);
+    name.text = lua_tolstring(L, -1, &name.length);
+    lua_rawget(L, table);
+    HostArray host = push_download(c, check_handle(c, keeper + 1, "a column"));
     lua_rawseti(L, keeper, i + 1);
-    lua_rawgeti(L, names, i + 1);
-    parts[i].name.text = lua_tolstring(L, -1, &parts[i].name.length);
-    lua_settop(L, keeper);
+    parts[i] = (CsvPart){name, host.type, host.kind, host.elements};
+    *rows = host.length;
   }
   return parts;
 }
@@ -222,23 +220,19 @@ CsvPart *push_csv_parts(Context *c, int names, int arrays, int *width, int64_t *
 static int write_csv(lua_State *L) {
   Context c = enter(L, 3);
   const char *path = check_string(&c, 1, "the path");
-  if (!lua_istable(L, 2)) raise_expected(&c, 2, "the second argument", "a table of columns by name");
-  const Zone *zone = optional_zone(&c, read_options(&c, 3, (const char *const[]){"zone", NULL}));
-  lua_settop(L, 2);
-  require_embedded(L, "lib.csv_part");
-  lua_pushvalue(L, 2);
-  lua_call(L, 1, 2);
+  const Zone *zone = read_zone(&c, 3);
+  convert_table(&c, 2, "the second argument");
   int count = 0;
   int64_t rows = 0;
-  const CsvPart *parts = push_csv_parts(&c, 3, 4, &count, &rows);
+  const CsvPart *parts = push_csv_parts(&c, 2, &count, &rows);
   CsvWriter writer;
-  Status status = csv_writer_open(path, file_interrupt(&c), parts, count, &writer);
+  Status status = csv_writer_open(path, c.call.cancelled, parts, count, &writer);
   writer.zone = zone;
   writer.share = cpu_share;
   if (!status) status = csv_write(&writer, parts, rows);
   if (!status) status = csv_writer_publish(&writer);
   csv_writer_close(&writer);
-  check_file_status(&c, status);
+  check_status(&c, status);
   return 0;
 }
 

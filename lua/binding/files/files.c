@@ -31,13 +31,6 @@ void push_claim(Context *c, bool *is_busy) {
   *claim = is_busy;
 }
 
-Interrupt file_interrupt(Context *c) { return c->state->waiter ? &c->state->waiter->cancelled : NULL; }
-
-void check_file_status(Context *c, Status status) {
-  if (status) check_not_cancelled(c);
-  check_status(c, status);
-}
-
 // ---- Workers ----
 
 void *push_open_file(Context *c, const ObjectType *type, size_t bytes, const char *path) {
@@ -116,10 +109,10 @@ static int close_archive(lua_State *L) {
 static int load_archive(Context *c, const char *path, Device *device) {
   lua_State *L = c->L;
   NpzReader *reader = push_owner(L, sizeof *reader, close_archive);
-  check_file_status(c, npz_open(path, file_interrupt(c), reader));
+  check_status(c, npz_open(path, c->call.cancelled, reader));
   lua_newtable(L);
   while (reader->next < reader->count) {
-    check_file_status(c, npz_read(reader));
+    check_status(c, npz_read(reader));
     lua_pushlstring(L, reader->name.text, reader->name.length);
     lua_pushvalue(L, -1);
     if (lua_rawget(L, -3) != LUA_TNIL) raise_error(c, "%s: an earlier member has that name", reader->place.data);
@@ -135,12 +128,12 @@ static int load(lua_State *L) {
   const char *path = check_string(&c, 1, "the path");
   Device *device = current_device(&c);
   Format format;
-  check_file_status(&c, detect_format(path, &format));
+  check_status(&c, detect_format(path, &format));
   if (format == FORMAT_NPZ) return load_archive(&c, path, device);
   if (format == FORMAT_PARQUET) raise_error(&c, "%s: read a Parquet file with gpu.read_parquet", path);
   NpyReader *reader = push_owner(L, sizeof *reader, close_reader);
-  check_file_status(&c, npy_open(path, file_interrupt(&c), reader));
-  check_file_status(&c, npy_read(reader, INT64_MAX));
+  check_status(&c, npy_open(path, c.call.cancelled, reader));
+  check_status(&c, npy_read(reader, INT64_MAX));
   push_npy_array(&c, device, &reader->piece);
   return 1;
 }
@@ -178,7 +171,7 @@ static int save_archive(Context *c, const char *path, bool compressed) {
     members[i].array = push_saved(c, check_array_as(c, entry + 2, what, DTYPE_NONE));
     lua_setfield(L, entry, "values");
   }
-  check_file_status(c, npz_write(path, file_interrupt(c), members, count, compressed));
+  check_status(c, npz_write(path, c->call.cancelled, members, count, compressed));
   return 0;
 }
 
@@ -197,7 +190,7 @@ static int save(lua_State *L) {
   if (given(&c, option)) check_shape(&c, option, MAX_RANK, &x->length, &shape);
   NpyArray array = push_saved(&c, x);
   if (given(&c, option)) array.shape = shape;
-  check_file_status(&c, npy_save(path, file_interrupt(&c), &array));
+  check_status(&c, npy_save(path, c.call.cancelled, &array));
   return 0;
 }
 

@@ -1,4 +1,5 @@
-// What the calls that read and write files have in common.
+// What the calls that read and write files have in common. They use check_status and not RUN, which may try again,
+// since a pipe cannot be read twice.
 #pragma once
 
 #include "binding/parts.h"
@@ -13,11 +14,6 @@
 void *push_owner(lua_State *L, size_t bytes, lua_CFunction release);
 // Sets the flag until the call returns or raises, and raises if it is set: a finalizer may use the same open file.
 void push_claim(Context *c, bool *is_busy);
-
-// Set by Ctrl-C in the program, and by cancelling a task.
-Interrupt file_interrupt(Context *c);
-// In place of RUN, since a pipe cannot be read twice.
-void check_file_status(Context *c, Status status);
 
 void open_csv_files(lua_State *L);
 void open_parquet_files(lua_State *L);
@@ -62,5 +58,5 @@ void push_parquet_piece(Context *c, Device *device, const ParquetReader *reader)
 CsvOptions read_csv_options(Context *c, int index);
 // Adds the name at that position, and the column by its name, to the table on top of the stack.
 void add_csv_column(Context *c, Device *device, int position, const CsvColumn *column, int64_t rows);
-// Brings the lists of names and arrays at those indices to the host, and pushes two values that own the memory.
-CsvPart *push_csv_parts(Context *c, int names, int arrays, int *width, int64_t *rows);
+// Brings a table that convert_table has made to the host, and pushes two values that own the memory.
+CsvPart *push_csv_parts(Context *c, int table, int *width, int64_t *rows);

@@ -1,6 +1,5 @@
 // gpu.read_parquet and gpu.write_parquet.
 #include "binding/files/files.h"
-#include "binding/runtime/embedded_lua.h"
 
 static int count_threads(Context *c) {
   Device *cpu;
@@ -11,7 +10,7 @@ static int count_threads(Context *c) {
 void open_parquet(Context *c, const char *path, const CsvOptions *options, int64_t most_rows, ParquetReader *reader) {
   Status status = parquet_open(path, options->interrupt, count_threads(c), options->columns, most_rows, reader);
   if (status) parquet_close(reader);
-  check_file_status(c, status);
+  check_status(c, status);
 }
 
 void push_parquet_piece(Context *c, Device *device, const ParquetReader *reader) {
@@ -40,7 +39,7 @@ static int read_parquet(lua_State *L) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   ParquetReader *reader = push_owner(L, sizeof *reader, close_reader);
   open_parquet(&c, path, &options, INT64_MAX, reader);
-  check_file_status(&c, parquet_read(reader));
+  check_status(&c, parquet_read(reader));
   push_parquet_piece(&c, device, reader);
   return 1;
 }
@@ -48,14 +47,11 @@ static int read_parquet(lua_State *L) {
 static int write_parquet(lua_State *L) {
   Context c = enter(L, 2);
   const char *path = check_string(&c, 1, "the path");
-  if (!lua_istable(L, 2)) raise_expected(&c, 2, "the second argument", "a table of columns by name");
-  require_embedded(L, "lib.csv_part");
-  lua_pushvalue(L, 2);
-  lua_call(L, 1, 2);
+  convert_table(&c, 2, "the second argument");
   int width = 0;
   int64_t rows = 0;
-  const CsvPart *columns = push_csv_parts(&c, 3, 4, &width, &rows);
-  check_file_status(&c, parquet_write(path, file_interrupt(&c), count_threads(&c), columns, width, rows));
+  const CsvPart *columns = push_csv_parts(&c, 2, &width, &rows);
+  check_status(&c, parquet_write(path, c.call.cancelled, count_threads(&c), columns, width, rows));
   return 0;
 }
 

@@ -106,9 +106,9 @@ static void fetch_columns(Context *c, Writer *writer, int index, int earlier) {
   require_embedded(L, "lib.csv_part");
   lua_pushvalue(L, index);
   lua_pushvalue(L, earlier);
-  lua_call(L, 2, 3);
-  int header = lua_gettop(L), names = header - 2;
-  writer->next.csv = push_csv_parts(c, names, names + 1, &writer->next.width, &writer->next.rows);
+  lua_call(L, 2, 2);
+  int header = lua_gettop(L);
+  writer->next.csv = push_csv_parts(c, header - 1, &writer->next.width, &writer->next.rows);
   lua_setfield(L, header, "elements");
   lua_setfield(L, header, "parts");
   lua_settop(L, header);
@@ -227,7 +227,7 @@ static void run_locked(Context *c, Writer *writer, Status (*step)(Writer *, Wait
                                                     : step(writer, c->state->waiter);
   if (status || writer->phase == WRITER_PUBLISHED) close_file(writer);
   pthread_mutex_unlock(&writer->lock);
-  check_file_status(c, status);
+  check_status(c, status);
 }
 
 static Writer *claim_writer(Context *c) {
@@ -325,7 +325,7 @@ static const char *anchor_path(Context *c, const char *path) {
 static int new_writer(lua_State *L) {
   Context c = enter(L, 2);
   const char *path = check_string(&c, 1, "the path");
-  const Zone *zone = optional_zone(&c, read_options(&c, 2, (const char *const[]){"zone", NULL}));
+  const Zone *zone = read_zone(&c, 2);
   if (format_of_name(path) > FORMAT_CSV) raise_error(&c, "%s: only .npy and CSV files can be written in parts", path);
   check_status(&c, output_try(path));
   Writer *writer = push_open_file(&c, &writer_type, sizeof(Writer), anchor_path(&c, path));

@@ -79,17 +79,6 @@ static int clamp(lua_State *L) {
   return 1;
 }
 
-const Zone *optional_zone(Context *c, int index) {
-  const Zone *zone = NULL;
-  if (given(c, index)) check_status(c, zone_find(check_string(c, index, "zone"), &zone));
-  return zone;
-}
-
-// Of options that can have nothing else.
-static const Zone *read_zone(Context *c, int index) {
-  return given(c, index) ? optional_zone(c, read_options(c, index, (const char *const[]){"zone", NULL})) : NULL;
-}
-
 static int cast(lua_State *L) {
   Context c = enter(L, 3);
   const Zone *zone = read_zone(&c, 3);

@@ -37,6 +37,16 @@ Array *optional_mask(Context *c, int index, const char *what) {
   return given(c, index) ? check_mask(c, index, what) : NULL;
 }
 
+const Zone *optional_zone(Context *c, int index) {
+  const Zone *zone = NULL;
+  if (given(c, index)) check_status(c, zone_find(check_string(c, index, "zone"), &zone));
+  return zone;
+}
+
+const Zone *read_zone(Context *c, int index) {
+  return given(c, index) ? optional_zone(c, read_options(c, index, (const char *const[]){"zone", NULL})) : NULL;
+}
+
 // ---- Carries. A script's table has one field, which is replaced only when a call has succeeded. ----
 
 static void release_carry(void *pointer) {

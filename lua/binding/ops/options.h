@@ -39,6 +39,8 @@ Array *optional_mask(Context *c, int index, const char *what);
 
 // For nil, NULL.
 const Zone *optional_zone(Context *c, int index);
+// Of options that can have nothing else.
+const Zone *read_zone(Context *c, int index);
 
 // ---- Carries ----
 

@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "binding/files/files.h"
 #include "binding/parts.h"
+#include "binding/runtime/arguments.h"
 #include "binding/runtime/embedded_lua.h"
 #include "io/file/output.h"
 
@@ -44,11 +44,11 @@ static int replace_file(lua_State *L) {
   size_t length;
   const char *contents = lua_tolstring(L, 2, &length);
   Output output;
-  Status status = output_open(path, file_interrupt(&c), &output);
+  Status status = output_open(path, c.call.cancelled, &output);
   if (status == STATUS_OK) status = output_write(&output, contents, length);
   if (status == STATUS_OK) status = output_publish(&output);
   output_close(&output);
-  check_file_status(&c, status);
+  check_status(&c, status);
   return 0;
 }
 

@@ -46,36 +46,43 @@ static int to_string(lua_State *L) {
   return call_embedded(L, "lib.show", 2);
 }
 
-static int new_table(lua_State *L) {
-  enum { INPUT = 1, LIST, RESULT, ENTRY, NAME, VALUES };
-  Context c = enter(L, 1);
-  if (!lua_istable(L, INPUT)) raise_expected(&c, INPUT, "the argument", "a table of columns by name");
+void convert_table(Context *c, int index, const char *what) {
+  lua_State *L = c->L;
+  if (!lua_istable(L, index)) raise_expected(c, index, what, "a table of columns by name");
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
   require_embedded(L, "lib.named_columns");
-  lua_pushvalue(L, INPUT);
+  lua_pushvalue(L, index);
   lua_pushliteral(L, "column");
   lua_call(L, 2, 1);
   push_column_table(L, 0);
+  const int result = lua_gettop(L), list = result - 1, entry = result + 1, key = result + 2, values = result + 3;
   const char *first = NULL;
   int64_t rows = 0;
-  for (lua_Integer i = 1; lua_rawgeti(L, LIST, i) != LUA_TNIL; i++, lua_settop(L, RESULT)) {
-    lua_getfield(L, ENTRY, "name");
-    lua_getfield(L, ENTRY, "values");
-    const char *name = lua_tostring(L, NAME), *what = lua_pushfstring(L, "the column '%s'", name);
-    int64_t length = check_array_as(&c, VALUES, what, DTYPE_NONE)->length;
+  for (lua_Integer i = 1; lua_rawgeti(L, list, i) != LUA_TNIL; i++, lua_settop(L, result)) {
+    lua_getfield(L, entry, "name");
+    lua_getfield(L, entry, "values");
+    const char *name = lua_tostring(L, key), *column = lua_pushfstring(L, "the column '%s'", name);
+    int64_t length = check_array_as(c, values, column, DTYPE_NONE)->length;
     if (!first) {
       first = name;
       rows = length;
     }
     if (length != rows)
-      raise_error(&c, "%s has length %" PRId64 ", but '%s' has length %" PRId64, what, length, first, rows);
-    lua_pushvalue(L, NAME);
-    if (lua_rawget(L, RESULT) != LUA_TNIL) raise_error(&c, "%s is listed twice", what);
-    lua_pushvalue(L, NAME);
-    lua_rawseti(L, RESULT, i);
-    lua_settop(L, VALUES);
-    lua_rawset(L, RESULT);
+      raise_error(c, "%s has length %" PRId64 ", but '%s' has length %" PRId64, column, length, first, rows);
+    lua_pushvalue(L, key);
+    if (lua_rawget(L, result) != LUA_TNIL) raise_error(c, "%s is listed twice", column);
+    lua_pushvalue(L, key);
+    lua_rawseti(L, result, i);
+    lua_settop(L, values);
+    lua_rawset(L, result);
   }
-  lua_settop(L, RESULT);
+  lua_copy(L, result, index);
+  lua_settop(L, list - 1);
+}
+
+static int new_table(lua_State *L) {
+  Context c = enter(L, 1);
+  convert_table(&c, 1, "the argument");
   return 1;
 }
 

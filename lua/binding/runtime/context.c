@@ -153,7 +153,7 @@ void raise_error(Context *c, const char *format, ...) {
 
 void check_status(Context *c, Status status) {
   if (status == STATUS_OK) return;
-  if (status == STATUS_SYSTEM) check_not_cancelled(c);
+  if (status != STATUS_FAULT) check_not_cancelled(c);
   if (status != STATUS_FAULT) raise_error(c, "%s", status_message());
   frame_fault_raised();
   lua_pushstring(c->L, status_message());

@@ -34,7 +34,7 @@ Context enter_finalizer(lua_State *L);
 
 // Raises "file:line: operation: message", for the script's line.
 _Noreturn void raise_error(Context *c, const char *format, ...) __attribute__((format(printf, 2, 3)));
-// Raises the core's message unless the status is STATUS_OK.
+// Raises the core's message unless the status is STATUS_OK. A cancellation, which may be the cause, goes first.
 void check_status(Context *c, Status status);
 
 // Raises the error that a cancelled task gets, or the program when it is interrupted.

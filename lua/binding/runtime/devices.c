@@ -6,7 +6,6 @@
 #include "base/measures.h"
 #include "binding/parts.h"
 #include "binding/runtime/arguments.h"
-#include "binding/runtime/waiting.h"
 #include "memory/pool.h"
 
 static int device(lua_State *L) {
@@ -66,9 +65,7 @@ static int tier(lua_State *L) {
 static int await_compiles(lua_State *L) {
   Context c = enter(L, 0);
   check_not_cancelled(&c);
-  Status status = await_kernels(c.state->waiter ? &c.state->waiter->cancelled : NULL);
-  check_not_cancelled(&c);
-  check_status(&c, status);
+  check_status(&c, await_kernels(c.call.cancelled));
   return 0;
 }
 
