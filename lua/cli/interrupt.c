@@ -10,8 +10,6 @@
 #include "binding/runtime/waiting.h"
 
 enum { NUDGE = SIGURG, NUDGE_AGAIN_NANOSECONDS = 50 * 1000 * 1000 };
-// In instructions. After each of its first errors the code has time to clean up. If it keeps catching them, no more.
-enum { POLL_INTERVAL = 1000, GRACEFUL_INTERRUPTIONS = 8 };
 
 static pthread_t main_thread, listener;
 static lua_State *main_state;
@@ -50,8 +48,7 @@ static void poll_interrupt(lua_State *L, lua_Debug *frame) {
   }
   // The module's own Lua keeps caches and labels, and may fail only where it calls the binding.
   bool must_wait = waiter.cancelled && lua_getinfo(L, "S", frame) && is_embedded(frame->source);
-  bool is_urgent = must_wait || waiter.interruptions >= GRACEFUL_INTERRUPTIONS;
-  lua_sethook(L, poll_interrupt, LUA_MASKCOUNT, is_urgent ? 1 : POLL_INTERVAL);
+  lua_sethook(L, poll_interrupt, LUA_MASKCOUNT, must_wait ? 1 : poll_interval(&waiter));
   if (!must_wait) interrupt_check(L);
 }
 

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "binding/runtime/embedded_lua.h"
-#include "binding/runtime/losses.h"
 #include "cli/cli.h"
 #include "gpulua.h"
 #include "task/task.h"

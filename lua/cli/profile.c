@@ -7,7 +7,6 @@
 
 #include "base/measures.h"
 #include "binding/runtime/embedded_lua.h"
-#include "binding/runtime/losses.h"
 #include "cli/cli.h"
 #include "io/utf8.h"
 

@@ -57,7 +57,7 @@ end
 ---@param trace Trace
 ---@param result Value
 ---@return Node
-local function settle(trace, result)
+local function as_node(trace, result)
   local node
   for _, option in ipairs(values.options(trace.graph, result)) do
     local value = option.value
@@ -87,7 +87,7 @@ function uses.map(fn, signature)
   local trace, results = trace_call(fn, signature, signature.arguments)
   expect_results(trace, results, 1, native.MAX_RESULTS)
   for n, result in ipairs(results) do
-    local node, chosen = settle(trace, result), signature.results[n]
+    local node, chosen = as_node(trace, result), signature.results[n]
     results[n] = chosen ~= "" and trace.graph:cast(node, chosen) or node
   end
   return trace, results
@@ -96,7 +96,7 @@ end
 function uses.diff(fn, signature)
   local trace, results = trace_call(fn, signature, {signature.arguments[1], signature.arguments[1]})
   expect_results(trace, results, 1, 1)
-  return trace, {settle(trace, results[1])}
+  return trace, {as_node(trace, results[1])}
 end
 
 function uses.test(fn, signature)
@@ -115,7 +115,7 @@ function uses.scan(fn, signature)
     local stable = true
     expect_results(trace, results, count, count)
     for n, dtype in ipairs(state) do
-      local node = settle(trace, results[n])
+      local node = as_node(trace, results[n])
       local widens = is_float(node.type) and not is_float(dtype)
       if (node.type == "bool") ~= (dtype == "bool") or widens and chosen[n] ~= "" then
         local kind = node.type == "bool" and "a boolean" or is_float(node.type) and "a float" or "an integer"

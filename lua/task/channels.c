@@ -171,28 +171,13 @@ static int close_channel(lua_State *L) {
   return 0;
 }
 
-static int pack_error(lua_State *L) {
-  Context c = enter(L, 1);
-  push_packed(&c, 1, "error", false);
-  return 1;
-}
-
-// Making a function of the module may itself run out of memory.
-static int call_pack_error(lua_State *L) {
-  push_function(L, &(Function){"channel", pack_error, 0});
-  lua_insert(L, 1);
-  lua_call(L, 1, 1);
-  return 1;
-}
-
 static int leave_scope(lua_State *L) {
   Context c = enter(L, 2);
+  check_channel(&c);
   bool is_broken = !block_ran_to_end(L);
-  lua_pushcfunction(L, call_pack_error);
-  lua_pushvalue(L, 2);
-  Object *holder = given(&c, 2) && lua_pcall(L, 1, 1, 0) == LUA_OK ? to_object(L, -1) : NULL;
-  Channel *channel = check_channel(&c);
-  close_once(channel, is_broken, holder ? take_message(holder) : NULL);
+  Message *error = given(&c, 2) ? pack_error(L) : NULL;
+  Channel *channel = to_object(L, 1)->pointer; // packing may have run its finalizer
+  channel ? close_once(channel, is_broken, error) : message_free(error);
   return 0;
 }
 

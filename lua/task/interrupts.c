@@ -5,9 +5,6 @@
 #include "binding/runtime/embedded_lua.h"
 #include "task/task.h"
 
-// In instructions. After each of its first errors a script has time to clean up. If it keeps catching them, no more.
-enum { POLL_INTERVAL = 1000, GRACEFUL_INTERRUPTIONS = 8 };
-
 static void poll_interrupt(lua_State *L, lua_Debug *event);
 
 static lua_State *main_thread_of(lua_State *L) {
@@ -31,7 +28,7 @@ static void watch_closely(lua_State *L, const State *state, int interval) {
 static void before_raising(lua_State *L) {
   luaL_checkstack(L, 1, NULL);
   const State *state = find_state(L);
-  int interval = state->waiter->interruptions < GRACEFUL_INTERRUPTIONS ? POLL_INTERVAL : 1;
+  int interval = poll_interval(state->waiter);
   watch_closely(L, state, interval);
   watch_closely(main_thread_of(L), state, interval);
 }

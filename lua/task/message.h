@@ -49,6 +49,8 @@ static inline Message *take_message(Object *holder) {
 // Pushes an object that holds a message of the values from `first` to the top. `noun` names them in errors.
 // A call is a function and its arguments, whose globals become those of the state that unpacks them.
 Object *push_packed(Context *c, int first, const char *noun, bool is_call);
+// Of the value on top, which it replaces. It never raises, and gives NULL for what cannot cross.
+Message *pack_error(lua_State *L);
 // Pushes the values, and returns their number. The message is unchanged.
 int push_unpacked(Context *c, const Message *message);
 // Likewise, and frees the holder's message.

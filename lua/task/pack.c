@@ -354,3 +354,13 @@ Object *push_packed(Context *c, int first, const char *noun, bool is_call) {
   lua_settop(L, top);
   return holder;
 }
+
+static int push_packed_error(lua_State *L) {
+  Context c = enter(L, 1);
+  push_packed(&c, 1, "error", false);
+  return 1;
+}
+
+Message *pack_error(lua_State *L) {
+  return pcall_function(L, &(Function){"error", push_packed_error, 0}, 1, 1) ? NULL : take_message(to_object(L, -1));
+}

@@ -51,7 +51,7 @@ static bool advance(Context *c, Object *holder) {
   if (phase == TASK_CANCELLED) raise_error(c, "the task was cancelled");
   if (phase != TASK_FAILED) return phase == TASK_SUSPENDED;
   if (!push_unpacked(c, task->parcel)) lua_pushstring(c->L, failure_text(&task->member));
-  failure_settle(&task->member, false);
+  failure_clear(&task->member, false);
   return lua_error(c->L);
 }
 

@@ -51,15 +51,13 @@ static void task_finish(Task *task, TaskPhase phase, Message *parcel) {
   // The owner may not come by for a long time.
   if (abandoned) {
     message_free(parcel);
-    failure_settle(&task->member, true);
+    failure_clear(&task->member, true);
   }
   team_retire_thread(task->member.team);
 }
 
 // In instructions. No other thread can safely set a hook, so one is always there, and coroutines inherit it.
-enum { POLL_INTERVAL = 100, GRACE_INTERVAL = 1000 };
-// After each of its first errors, a cancelled task has time to clean up. One that keeps catching them gets no more.
-enum { GRACEFUL_INTERRUPTIONS = 8 };
+enum { TASK_POLL_INTERVAL = 100 };
 
 typedef struct {
   Task *task;
@@ -77,7 +75,7 @@ static void poll_cancellation(lua_State *L, lua_Debug *event) {
   (void)event;
   Waiter *waiter = &(*runner_of(L))->task->member.waiter;
   if (!waiter->cancelled) return;
-  lua_sethook(L, poll_cancellation, LUA_MASKCOUNT, waiter->interruptions < GRACEFUL_INTERRUPTIONS ? GRACE_INTERVAL : 1);
+  lua_sethook(L, poll_cancellation, LUA_MASKCOUNT, poll_interval(waiter));
   raise_cancelled(L, waiter);
 }
 
@@ -199,13 +197,7 @@ static int drive(lua_State *L) {
   return 0;
 }
 
-static int pack_error(lua_State *L) {
-  Context c = enter(L, 1);
-  (*runner_of(L))->outcome = take_message(push_packed(&c, 1, "error", false));
-  return 0;
-}
-
-// Returns what must outlive any error: the coroutine, and the functions to call.
+// Returns the coroutine, which must outlive any error.
 static int prepare(lua_State *L) {
   const Task *task = (*runner_of(L))->task;
   create_state(L);
@@ -215,24 +207,22 @@ static int prepare(lua_State *L) {
   luaL_requiref(L, "gpulua", luaopen_gpulua, false);
   state->budget = task->budget;
   if (task->root->state->interruptible) state->interrupt = &task->member.waiter.cancelled;
-  lua_sethook(L, poll_cancellation, LUA_MASKCOUNT, POLL_INTERVAL);
+  lua_sethook(L, poll_cancellation, LUA_MASKCOUNT, TASK_POLL_INTERVAL);
   (*runner_of(L))->coroutine = lua_newthread(L);
-  push_function(L, &(Function){"task", pack_error, 0});
-  push_function(L, &(Function){"task", drive, 0});
-  return 3;
+  return 1;
 }
 
 static void run_in_state(lua_State *L, Runner *runner) {
   *runner_of(L) = runner;
   runner->main = L;
   lua_pushcfunction(L, prepare);
-  if (lua_pcall(L, 0, 3, 0) != LUA_OK) return;
-  if (lua_pcall(L, 0, 1, 0) != LUA_OK) {
+  if (lua_pcall(L, 0, 1, 0) != LUA_OK) return;
+  if (pcall_function(L, &(Function){"task", drive, 0}, 0, 1) != LUA_OK) {
     runner->phase = TASK_FAILED;
     set_failure_text(L, lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a module could not be loaded");
   }
   // An error that is a string, or that cannot cross, is raised as the failure's text.
-  if (runner->phase == TASK_FAILED && lua_type(L, -1) != LUA_TSTRING) (void)lua_pcall(L, 1, 0, 0);
+  if (runner->phase == TASK_FAILED && lua_type(L, -1) != LUA_TSTRING) runner->outcome = pack_error(L);
 }
 
 // The host has no say in a task's Lua heap, so that counts against the budget.
@@ -284,7 +274,7 @@ static void *run_task(void *data) {
 enum { STACK_BYTES = 8 << 20 };
 
 static void destroy(Task *task) {
-  failure_settle(&task->member, true);
+  failure_clear(&task->member, true);
   free_failure_text(task);
   message_free(task->parcel);
   monitor_destroy(&task->monitor);

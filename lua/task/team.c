@@ -6,7 +6,6 @@
 #include "array/frame.h"
 #include "base/threads.h"
 #include "binding/files/files.h"
-#include "binding/runtime/losses.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // taken before a waiter's
 static TAILQ_HEAD(, Member) living = TAILQ_HEAD_INITIALIZER(living), failed = TAILQ_HEAD_INITIALIZER(failed);
@@ -146,7 +145,7 @@ static void remove_failure(Member *member, bool report) {
   if (report) report_loss("a task that nobody joined failed: ", failure_text(member), NULL);
 }
 
-void failure_settle(Member *member, bool report) {
+void failure_clear(Member *member, bool report) {
   pthread_mutex_lock(&lock);
   remove_failure(member, report);
   pthread_mutex_unlock(&lock);
@@ -163,7 +162,7 @@ static bool descends(const Member *member, const Team *team, const Member *ances
 }
 
 // The thread may be waiting for a replay where it cannot look at its flag.
-static void rouse(Waiter *waiter) {
+static void cancel_and_wake(Waiter *waiter) {
   waiter->cancelled = true;
   frames_stop(&waiter->cancelled, false);
   waiter_wake(waiter);
@@ -174,14 +173,14 @@ static void cancel_descendants(const Team *team, const Member *ancestor) {
     if (descends(member, team, ancestor)) member->waiter.cancelled = true;
   }
   FOR_MEMBERS(member, &living) {
-    if (descends(member, team, ancestor)) rouse(&member->waiter);
+    if (descends(member, team, ancestor)) cancel_and_wake(&member->waiter);
   }
 }
 
 void member_cancel(Member *member) {
   pthread_mutex_lock(&lock);
   cancel_descendants(member->team, member);
-  rouse(&member->waiter);
+  cancel_and_wake(&member->waiter);
   pthread_mutex_unlock(&lock);
 }
 
@@ -200,7 +199,7 @@ bool team_interrupt(const lua_State *name) {
   if (team) {
     team->root->waiter->cancelled = true;
     cancel_descendants(team, NULL);
-    rouse(team->root->waiter);
+    cancel_and_wake(team->root->waiter);
   }
   pthread_mutex_unlock(&lock);
   return team != NULL;

@@ -59,7 +59,7 @@ void team_retire_thread(Team *team);
 
 const char *failure_text(const Member *member);
 // A failure that no script has seen is heeded or else reported, once.
-void failure_settle(Member *member, bool report);
+void failure_clear(Member *member, bool report);
 
 // Both mark all descendants before they wake any, lest one fail for a channel that another's cancellation closes.
 // This one is for a script that asks.

@@ -146,21 +146,12 @@ static int deliver(lua_State *L) {
   return push_delivered(&c, lua_touserdata(L, 1));
 }
 
-// Takes the operation's name and the holder. Making a function of the module may itself run out of memory.
-static int call_deliver(lua_State *L) {
-  push_function(L, &(Function){lua_tostring(L, 1), deliver, 0});
-  lua_replace(L, 1);
-  lua_call(L, 1, LUA_MULTRET);
-  return lua_gettop(L);
-}
-
 int push_taken(Context *c, Object *holder, void (*give_back)(void *source, Message *message)) {
   lua_State *L = c->L;
   int top = lua_gettop(L);
-  lua_pushcfunction(L, call_deliver);
-  lua_pushvalue(L, lua_upvalueindex(UPVALUE_NAME));
+  Function delivery = {lua_tostring(L, lua_upvalueindex(UPVALUE_NAME)), deliver, 0};
   lua_pushlightuserdata(L, holder);
-  if (lua_pcall(L, 2, LUA_MULTRET, 0) == LUA_OK) return lua_gettop(L) - top;
+  if (pcall_function(L, &delivery, 1, LUA_MULTRET) == LUA_OK) return lua_gettop(L) - top;
   void *source = to_object(L, 1)->pointer; // a finalizer may have released it
   if (source && holder->pointer) give_back(source, take_message(holder));
   return lua_error(L);

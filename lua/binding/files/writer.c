@@ -8,7 +8,6 @@
 #include "binding/files/files.h"
 #include "binding/ops/options.h"
 #include "binding/runtime/embedded_lua.h"
-#include "binding/runtime/losses.h"
 
 // In host memory.
 typedef struct {

@@ -11,6 +11,7 @@
 #include "binding/runtime/ranges.h"
 #include "binding/runtime/waiting.h"
 #include "expr/readers.h"
+#include "io/utf8.h"
 #include "memory/buffer.h"
 #include "memory/pool.h"
 
@@ -121,6 +122,8 @@ Context enter(lua_State *L, int arguments) {
   return c;
 }
 
+// ---- Errors ----
+
 static _Noreturn void raise_top(lua_State *L) {
   thread_budget = NULL;
   lua_error(L);
@@ -174,6 +177,22 @@ void check_not_cancelled(Context *c) {
   if (waiter && waiter->cancelled) raise_cancelled(c->L, waiter);
 }
 
+static atomic_bool any_reported;
+
+void report_loss(const char *word, ...) {
+  any_reported = true;
+  va_list words;
+  va_start(words, word);
+  flockfile(stderr);
+  (void)fputs("gpulua: ", stderr);
+  for (; word; word = va_arg(words, const char *)) print_safely(stderr, word);
+  (void)fputc('\n', stderr);
+  funlockfile(stderr);
+  va_end(words);
+}
+
+bool any_loss_reported(void) { return any_reported; }
+
 bool block_ran_to_end(lua_State *L) {
   lua_Debug caller;
   return lua_isnoneornil(L, 2) && lua_getstack(L, 1, &caller) && lua_getinfo(L, "S", &caller) &&
@@ -193,6 +212,8 @@ Device *current_device(Context *c) {
   }
   return c->call.device = c->state->device;
 }
+
+// ---- Garbage ----
 
 // The pools also count other states' arrays, and `held_bytes` also counts recipes and views, so take the lesser.
 static uint64_t live_array_bytes(const State *state) {

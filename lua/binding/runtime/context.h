@@ -40,6 +40,11 @@ void check_status(Context *c, Status status);
 // Raises the error that a cancelled task gets, or the program when it is interrupted.
 _Noreturn void raise_cancelled(lua_State *L, struct Waiter *waiter);
 void check_not_cancelled(Context *c);
+// For work that is lost where no script can be told, as in a finalizer or at the exit: writes the words, up to a NULL,
+// as one line of standard error. It needs no memory, and is safe on any thread.
+void report_loss(const char *word, ...) __attribute__((sentinel));
+bool any_loss_reported(void);
+
 // For __close. No error is passed for `error(nil)`, or when a state or a suspended coroutine is closed, but there the
 // caller is not the block's function.
 bool block_ran_to_end(lua_State *L);

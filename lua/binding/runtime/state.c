@@ -76,6 +76,20 @@ void push_function(lua_State *L, const Function *function) {
   lua_pushcclosure(L, function->function, UPVALUE_COUNT);
 }
 
+static int call_function(lua_State *L) {
+  push_function(L, lua_touserdata(L, 1));
+  lua_replace(L, 1);
+  lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+  return lua_gettop(L);
+}
+
+int pcall_function(lua_State *L, const Function *function, int arguments, int results) {
+  lua_pushcfunction(L, call_function);
+  lua_pushlightuserdata(L, (void *)function);
+  lua_rotate(L, -arguments - 2, 2);
+  return lua_pcall(L, arguments + 1, results, 0);
+}
+
 void add_functions(lua_State *L, const Function *functions) {
   for (; functions->name; functions++) {
     const char *dot = strrchr(functions->name, '.');

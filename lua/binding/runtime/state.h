@@ -73,6 +73,8 @@ typedef struct {
 
 // Pushes the function. Its errors carry `function->name`.
 void push_function(lua_State *L, const Function *function);
+// Like lua_pcall, for arguments alone on the stack. It also protects the making of the function, which needs memory.
+int pcall_function(lua_State *L, const Function *function, int arguments, int results);
 // Into the table on top of the stack. Of a name like "pool.trim", the last part is the key.
 void add_functions(lua_State *L, const Function *functions);
 // Likewise, and as methods of arrays.

@@ -31,6 +31,13 @@ typedef struct Waiter {
   uint64_t awaited_notice;               // of that monitor, and under its lock; 0 unless it is in monitor_sleep
 } Waiter;
 
+// The instructions until a hook next looks at `cancelled`. After each of its first errors a script has time to clean
+// up. One that keeps catching them gets no more.
+enum { POLL_INTERVAL = 1000, GRACEFUL_INTERRUPTIONS = 8 };
+static inline int poll_interval(const Waiter *waiter) {
+  return waiter->interruptions < GRACEFUL_INTERRUPTIONS ? POLL_INTERVAL : 1;
+}
+
 typedef enum { WAIT_OK, WAIT_TIMED_OUT, WAIT_CANCELLED, WAIT_DEADLOCKED } WaitResult;
 
 void monitor_init(Monitor *monitor);
