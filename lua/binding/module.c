@@ -6,15 +6,6 @@
 #include "binding/runtime/ranges.h"
 #include "binding/runtime/spelling.h"
 
-void forbid_files(lua_State *L) {
-  create_state(L);
-  State *state = find_state(L);
-  find_state_value(L, STATE_MODULE);
-  if (lua_istable(L, -1) && !state->without_files) luaL_error(L, "the module is already open, with its file calls");
-  lua_pop(L, 1);
-  state->without_files = true;
-}
-
 int luaopen_gpulua(lua_State *L) {
   luaL_checkversion(L);
   ranges_prepare();
@@ -41,9 +32,10 @@ int luaopen_gpulua(lua_State *L) {
   open_frames(L);
   open_tasks(L);
   open_channels(L);
-  if (!find_state(L)->without_files) open_files(L);
-  // A kernel's source can include any file.
-  if (!find_state(L)->without_files) open_kernels(L);
+  if (!find_state(L)->without_files) {
+    open_files(L);
+    open_kernels(L); // a kernel's source can include any file
+  }
   open_plots(L);
   preload_embedded(L, "gpulua.check", open_checks);
   share_with_embedded(L);

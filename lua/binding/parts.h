@@ -36,6 +36,3 @@ int call_on_table(lua_State *L);
 
 // Pushes "gpulua.check", which only the module's own Lua sees.
 int open_checks(lua_State *L);
-
-// Makes a state whose scripts may not touch files, before the module opens. Raises if it is too late.
-void forbid_files(lua_State *L);

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "binding/parts.h"
 #include "binding/runtime/handle.h"
 #include "embed/interface.h"
 #include "task/task.h"
@@ -10,7 +9,7 @@
 // Before the module opens. Afterwards only what already holds can be asked for.
 static void apply_options(lua_State *L, const gpulua_open_options *options) {
   bool confined = options->confined, interruptible = confined || options->interruptible;
-  if (confined || options->without_files) forbid_files(L);
+  bool without_files = confined || options->without_files;
   create_state(L);
   State *state = find_state(L);
   find_state_value(L, STATE_MODULE);
@@ -19,11 +18,12 @@ static void apply_options(lua_State *L, const gpulua_open_options *options) {
   if (!is_open) {
     state->limit_bytes = options->limit_bytes;
     state->max_tasks = options->max_tasks;
+    state->without_files |= without_files;
     state->confined = confined;
     state->interruptible = interruptible;
   } else if ((options->limit_bytes && options->limit_bytes != state->limit_bytes) ||
              (options->max_tasks && options->max_tasks != state->max_tasks) || confined > state->confined ||
-             interruptible > state->interruptible) {
+             interruptible > state->interruptible || without_files > state->without_files) {
     luaL_error(L, "the module is already open, with other options");
   }
 }

@@ -29,7 +29,7 @@ end
 ---@return gpulua.Array
 local function scale(x, powers, ids)
   for _, half in ipairs {powers // 2, powers - powers // 2} do
-    local factors = gpu.frombytes(((half + 1023) << 52):tobytes(), "f64")
+    local factors = ((half + 1023) << 52):bitcast "f64":eval()
     x = x * (ids and factors:gather(ids) or factors)
   end
   return x
@@ -74,7 +74,7 @@ return function(values, ids, count)
   -- What integers cannot tell: NaN, infinities, and whether all is -0.
   local marks = total(gpu.where(is_finite & x:ne(0), 0, x), ids, count, {op = "add", fill = -0.0})
   local largest = total(finite:abs(), ids, count, {op = "max", fill = 0})
-  local powers = 1023 + 95 - (gpu.frombytes(largest:tobytes(), "i64") >> 52)
+  local powers = 1023 + 95 - (largest:bitcast "i64" >> 52)
 
   local rest, digits = scale(finite, powers, ids), {}
   for k = TOTAL_DIGITS, 1, -1 do

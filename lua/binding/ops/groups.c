@@ -8,24 +8,6 @@ static void release(void *groups) { groups_release(groups); }
 
 static const ObjectType groups_type = {"groups", retain, release};
 
-Entries push_columns(Context *c, int index, const char *what) {
-  lua_State *L = c->L;
-  int first = lua_gettop(L) + 1, type = lua_istable(L, index) ? lua_rawgeti(L, index, 1) : LUA_TNIL;
-  lua_settop(L, first - 1);
-  if (type != LUA_TTABLE && type != LUA_TUSERDATA) return (Entries){what, index, 1, false};
-  lua_Unsigned count = lua_rawlen(L, index);
-  if (count > MAX_KEYS) raise_error(c, "%s takes at most %d columns, not %llu", what, MAX_KEYS, count);
-  luaL_checkstack(L, MAX_KEYS + LUA_MINSTACK, NULL);
-  for (int k = 0; k < (int)count; k++) lua_rawgeti(L, index, k + 1);
-  return (Entries){what, first, (int)count, true};
-}
-
-int read_columns(Context *c, Entries columns, Array *arrays[MAX_KEYS]) {
-  for (int k = 0; k < columns.count; k++)
-    arrays[k] = check_array(c, columns.first + k, columns.is_list ? "a column" : columns.name);
-  return columns.count;
-}
-
 void read_segments(Context *c, int first, Segments *segments) {
   static const char *const names[] = {NULL, SEGMENT_OPTIONS};
   for (int kind = SEGMENTS_RUNS; kind <= SEGMENTS_BY; kind++) {

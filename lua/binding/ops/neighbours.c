@@ -91,10 +91,7 @@ static int concat(lua_State *L) {
   bool has_others = false;
   Dtype type = DTYPE_NONE;
   // A table that has names, and no elements, is the options.
-  bool has_options = count > 0 && lua_istable(L, count) && lua_rawlen(L, count) == 0;
-  lua_pushnil(L);
-  has_options = has_options && lua_next(L, count);
-  lua_settop(L, count);
+  bool has_options = count > 0 && lua_istable(L, count) && lua_rawlen(L, count) == 0 && !is_empty_table(L, count);
   Scalar axis = has_options ? read_axis(&c, count--) : (Scalar){0};
   if (count == 0) raise_error(&c, "it needs at least one array");
   luaL_checkstack(L, LUA_MINSTACK, NULL);
