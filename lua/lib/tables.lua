@@ -85,7 +85,7 @@ function tables.sort(input, options)
   options = check.options(options, "keys", "descending")
   local names = type(options.keys) == "string" and {options.keys} or options.keys
   if type(names) ~= "table" or not names[1] then check.fail "the option keys must name a column, or list several" end
-  for k, name in ipairs(names) do keys[k] = t[check.string(name, "each of the keys")] end
+  for k, name in next, names do keys[k] = t[check.string(name, "each of the keys")] end
   local order <close> = gpu.argsort(keys, {descending = options.descending})
   return tables.gather(t, order)
 end

@@ -41,8 +41,7 @@ static void read_column_types(Context *c, int types, int formats, CsvOptions *op
 // The strings stay alive in the list at that index.
 static NameList read_strings(Context *c, int index, const char *what, const char *noun, int least) {
   if (!given(c, index)) return (NameList){0};
-  int64_t count = list_length(c->L, index);
-  if (count < 0) raise_expected(c, index, what, lua_pushfstring(c->L, "a list of %ss, without other keys", noun));
+  int64_t count = check_list(c, index, what, lua_pushfstring(c->L, "a list of %ss", noun));
   if (count < least || count > CSV_MAX_COLUMNS)
     raise_error(c, "%s must list from %d to %d %ss", what, least, CSV_MAX_COLUMNS, noun);
   const char *item = lua_pushfstring(c->L, "a %s in %s", noun, what);

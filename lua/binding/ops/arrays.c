@@ -127,8 +127,8 @@ static int transpose(lua_State *L) {
   Array *x = check_array(&c, 1, "the input");
   int64_t order[MAX_RANK];
   bool has_order = given(&c, 2);
-  int64_t count = has_order ? list_length(L, 2) : 0;
-  if (count < 0 || count > MAX_RANK) raise_expected(&c, 2, "the order", "a list of axes");
+  int64_t count = has_order ? check_list(&c, 2, "the order", "a list of axes") : 0;
+  if (count > MAX_RANK) raise_error(&c, "the order has more than %d axes", MAX_RANK);
   for (int k = 0; k < count; k++, lua_pop(L, 1)) {
     lua_rawgeti(L, 2, k + 1);
     order[k] = check_integer(&c, lua_gettop(L), "an axis of the order");

@@ -182,9 +182,8 @@ static void push_many(Context *c, const FoldCall *f, int count) {
 static void read_quantiles(Context *c, FoldOptions *options) {
   enum { MOST = 100000 };
   lua_State *L = c->L;
-  bool is_list = lua_istable(L, 2);
-  lua_Unsigned count = is_list ? lua_rawlen(L, 2) : 1;
-  if (!is_list && lua_type(L, 2) != LUA_TNUMBER) raise_expected(c, 2, "q", "a number or a list of numbers");
+  bool is_list = lua_type(L, 2) != LUA_TNUMBER;
+  lua_Unsigned count = is_list ? (lua_Unsigned)check_list(c, 2, "q", "a number or a list of numbers") : 1;
   if (count < 1 || count > MOST) raise_error(c, "q must be a number, or a list of 1 to %d numbers", MOST);
   double *q = push_scratch(c, count * sizeof *q);
   for (lua_Unsigned k = 0; k < count; k++) {

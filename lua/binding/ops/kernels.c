@@ -27,8 +27,7 @@ static int new_kernel(lua_State *L) {
   int at = read_options(&c, 1, (const char *const[]){"source", "name", "args", NULL});
   UserKernel user = {.source = check_string(&c, at + SOURCE, "'source'")};
   user.name = check_string(&c, at + NAME, "'name'");
-  int64_t count = list_length(L, at + ARGS);
-  if (count < 0) raise_expected(&c, at + ARGS, "'args'", "a list of types");
+  int64_t count = check_list(&c, at + ARGS, "'args'", "a list of types");
   if (count > MAX_KERNEL_PARAMETERS) raise_error(&c, "'args' has more than %d entries", MAX_KERNEL_PARAMETERS);
   for (int top = lua_gettop(L); user.count < count; user.count++, lua_settop(L, top)) {
     lua_rawgeti(L, at + ARGS, user.count + 1);
@@ -46,7 +45,7 @@ static void check_extents(Context *c, int index, const char *what, int64_t exten
     extents[0] = check_count(c, index, what);
     return;
   }
-  int64_t count = list_length(c->L, index);
+  int64_t count = check_list(c, index, what, "an integer or a list of 1 to 3");
   if (count < 1 || count > 3) raise_expected(c, index, what, "an integer or a list of 1 to 3");
   for (int k = 0; k < count; k++, lua_pop(c->L, 1)) {
     lua_rawgeti(c->L, index, k + 1);

@@ -1,5 +1,6 @@
 #include "binding/ops/options.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define SCANNING_OPERATORS "add", "mul", "min", "max", "and", "or", "xor", "first", "last"
@@ -125,8 +126,8 @@ Entries push_columns(Context *c, int index, const char *what) {
   int first = lua_gettop(L) + 1, type = lua_istable(L, index) ? lua_rawgeti(L, index, 1) : LUA_TNIL;
   lua_settop(L, first - 1);
   if (type != LUA_TTABLE && type != LUA_TUSERDATA) return (Entries){what, index, 1, false};
-  lua_Unsigned count = lua_rawlen(L, index);
-  if (count > MAX_KEYS) raise_error(c, "%s takes at most %d columns, not %llu", what, MAX_KEYS, count);
+  int64_t count = check_list(c, index, what, "a list of columns");
+  if (count > MAX_KEYS) raise_error(c, "%s takes at most %d columns, not %" PRId64, what, MAX_KEYS, count);
   luaL_checkstack(L, MAX_KEYS + LUA_MINSTACK, NULL);
   for (int k = 0; k < (int)count; k++) lua_rawgeti(L, index, k + 1);
   return (Entries){what, first, (int)count, true};

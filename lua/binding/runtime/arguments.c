@@ -119,9 +119,21 @@ bool is_empty_table(lua_State *L, int index) {
   return false;
 }
 
-int64_t list_length(lua_State *L, int index) {
-  int64_t count = lua_istable(L, index) ? count_entries(L, index) : -1;
-  return count == (int64_t)lua_rawlen(L, index) ? count : -1;
+// Whether the entry on top of the stack belongs to a list of that length. So does the count that table.pack adds.
+static bool is_list_entry(lua_State *L, int64_t length) {
+  if (lua_isinteger(L, -2)) return lua_tointeger(L, -2) >= 1 && lua_tointeger(L, -2) <= length;
+  return lua_type(L, -2) == LUA_TSTRING && strcmp(lua_tostring(L, -2), "n") == 0 && lua_isinteger(L, -1) &&
+         lua_tointeger(L, -1) == length;
+}
+
+int64_t check_list(Context *c, int index, const char *what, const char *expected) {
+  lua_State *L = c->L;
+  if (!lua_istable(L, index)) raise_expected(c, index, what, expected);
+  int64_t length = (int64_t)lua_rawlen(L, index);
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
+    if (!is_list_entry(L, length))
+      raise_error(c, "%s must be %s, but has the key '%.60s'", what, expected, luaL_tolstring(L, -2, NULL));
+  return length;
 }
 
 static void fit_shape(Context *c, Shape *shape, int open_axis, int64_t length) {
@@ -136,8 +148,7 @@ static void fit_shape(Context *c, Shape *shape, int open_axis, int64_t length) {
 
 void check_shape(Context *c, int index, int most_axes, const int64_t *length, Shape *shape) {
   lua_State *L = c->L;
-  int64_t rank = list_length(L, index);
-  if (rank < 0) raise_expected(c, index, "'shape'", "a list of lengths and nothing else");
+  int64_t rank = check_list(c, index, "'shape'", "a list of lengths");
   if (rank > most_axes) raise_error(c, "'shape' has more than %d dimensions", most_axes);
   int open_axis = -1;
   shape->rank = (int)rank;
@@ -181,12 +192,6 @@ Scalar read_axis(Context *c, int index) {
 
 // ---- Arrays from lists ----
 
-// Whether the entry on top of the stack is the count that table.pack adds.
-static bool is_packed_count(lua_State *L, int64_t length) {
-  return lua_type(L, -2) == LUA_TSTRING && strcmp(lua_tostring(L, -2), "n") == 0 && lua_isinteger(L, -1) &&
-         lua_tointeger(L, -1) == length;
-}
-
 // Makes sure that the table has no entry that the array would lose, and says whether any element is a float.
 static bool survey_list(Context *c, int index) {
   lua_State *L = c->L;
@@ -194,10 +199,8 @@ static bool survey_list(Context *c, int index) {
   int64_t length = (int64_t)lua_rawlen(L, index);
   bool has_float = false;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
-    int64_t position = lua_isinteger(L, -2) ? lua_tointeger(L, -2) : 0;
-    if (position >= 1 && position <= length)
-      has_float = has_float || (lua_type(L, -1) == LUA_TNUMBER && !lua_isinteger(L, -1));
-    else if (!is_packed_count(L, length))
+    has_float = has_float || (lua_type(L, -1) == LUA_TNUMBER && !lua_isinteger(L, -1));
+    if (!is_list_entry(L, length))
       raise_error(c, "the table is not a list: it has %" PRId64 " elements in order, and the key '%.60s'", length,
                   luaL_tolstring(L, -2, NULL));
   }

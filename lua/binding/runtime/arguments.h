@@ -28,8 +28,8 @@ Dtype check_dtype(Context *c, int index);
 // Of a table, whatever their keys.
 int64_t count_entries(lua_State *L, int index);
 bool is_empty_table(lua_State *L, int index);
-// -1 unless the value is a table with nothing but entries 1 to n.
-int64_t list_length(lua_State *L, int index);
+// Gives its length. It refuses other keys, such as options that were put inside it.
+int64_t check_list(Context *c, int index, const char *what, const char *expected);
 // A list of at most that many lengths. If `length` is given they hold so many elements, and one may be -1.
 void check_shape(Context *c, int index, int most_axes, const int64_t *length, Shape *shape);
 
