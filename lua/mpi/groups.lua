@@ -67,22 +67,18 @@ local function share_totals(x, op, ids)
   return traffic.gather_all(x), (traffic.gather_all(ids))
 end
 
---- Likewise for a sum or a mean of floats, with a row for each group that has any.
+--- Likewise for a sum of floats, with a row for each group that has any.
 ---@param x gpulua.Array
----@param op string
 ---@param ids gpulua.Array
 ---@param count integer
 ---@param init any one more addend
 ---@return gpulua.Array, gpulua.Array
-local function share_sums(x, op, ids, count, init)
-  local sizes, used = share_totals(gpu.full(#x, 1), "add", ids)
-  sizes = sizes:scatter(used, count, {op = "add"})
+local function share_sums(x, ids, count, init)
+  local used = traffic.gather_all(ids:unique()):unique()
   if init ~= nil and ranks.own == 1 then
     x, ids = gpu.concat(x, gpu.full(count, init, x.dtype)), gpu.concat(ids, gpu.range(1, count))
   end
-  local sums = exact_sums(x, ids, count)
-  used = sizes:gt(0)
-  return (op == "mean" and sums:cast "f64" / sizes or sums):select(used), gpu.range(1, count):select(used)
+  return exact_sums(x, ids, count):gather(used), used
 end
 
 ---@param x gpulua.Array
@@ -98,12 +94,11 @@ local function reduce_column(x, op, state, options, model)
   if where then x, ids = x:select(where), ids:select(where) end
   local dtype = x:slice(1, 0):reduce(op, {every = 1, dtype = options.dtype})
   dtype = dtype.kind == "number" and dtype.dtype or nil
-  -- A mean that is given as a half is summed as f32.
-  if dtype then x = x:cast(op == "mean" and dtype:find "f16" and "f32" or dtype) end
+  if dtype then x = x:cast(dtype) end
   local last = {dtype = dtype, init = options.init, empty = options.empty}
-  if (op == "add" or op == "mean") and x.dtype:find "f" then
-    x, ids = share_sums(x, op, ids, count, last.init)
-    x, last.init = x:cast(model.dtype), nil
+  if op == "add" and x.dtype:find "f" then
+    x, ids = share_sums(x, ids, count, last.init)
+    last.init = nil
     if last.empty == nil then last.empty = options.init end
   else
     x, ids = share_totals(x, op, ids)
@@ -126,7 +121,6 @@ function groups.reduce(part)
   trial.by = state.ids
   local models = part:try("reduce", trial)
   return arguments.deliver(each(part.columns, function(x, k)
-    if op == "mean" and x.kind ~= "number" then ranks.fail "across ranks, a mean takes only numbers" end
     local options = {where = given.where, skipnan = given.skipnan}
     for _, name in ipairs {"init", "empty", "dtype"} do options[name] = (given[name] or {})[k] end
     return reduce_column(x, op --[[@as string]], state, options, models[k])

@@ -39,7 +39,7 @@ return function(part, reduce_part)
   if model.kind == "date" then ranks.fail "across ranks, a mean takes only numbers" end
   local where = given.skipnan and arguments.where_known(x, given.where) or given.where
   local function reduce(op, ...)
-    local options = {where = where, empty = arguments.each({...}, function() return 0.0 end),
+    local options = {where = where, empty = arguments.each({...}, function() return 0 end),
                      associative = op == merge or nil, serial = given.serial}
     return table.unpack(arguments.each({reduce_part(part:with({...}, op, options))}, function(total)
       return arguments.is_array(total) and total or gpu.array {total}
@@ -48,8 +48,9 @@ return function(part, reduce_part)
 
   local counts, results
   if part.op == "mean" then
-    counts, results = reduce("add", gpu.full(#x, 1.0), x:cast "f64")
-    results = results / counts
+    -- As in one process, the sum is in the result's type, but halves add as f32.
+    counts, results = reduce("add", gpu.full(#x, 1), x:cast(model.dtype == "f64" and "f64" or "f32"))
+    results = results:cast "f64" / counts
   else
     counts, results = find_moments(reduce, x:cast "f64", part.groups and part.groups.ids)
     local freedom = counts - (given.ddof or 1)

@@ -186,8 +186,8 @@ end
 ---@param part gpulua.mpi.Part
 ---@return any ...
 local function reduce_part(part)
-  if part.groups and part.op ~= "var" and part.op ~= "std" then return groups.reduce(part) end
   if IS_STATISTIC[part.op] then return reduce_statistic(part, reduce_part) end
+  if part.groups then return groups.reduce(part) end
   local options, models, dtypes = without(part.options, "skipnan"), forms_of_totals(part)
   options.dtype = dtypes
   -- A total that is NaN must not be skipped too, so a mask takes the place of `skipnan`.
