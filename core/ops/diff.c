@@ -230,7 +230,7 @@ static Term build_differences(Differencing *d, Expr *values, const Neighbour *n)
                         : build_called(d, (Expr *[]){values, other.expr}, present);
   }
   Expr *edge = d->terms[EDGE].expr;
-  if (!edge && d->options->edge.kind) edge = build_edge(&d->o, &result, d->options->edge).expr;
+  if (!edge && d->options->edge.kind) edge = build_edge(&d->o, &result, (Term){.scalar = d->options->edge}).expr;
   values = build_cast(b, values, result.expr->type);
   result.expr = build_select(b, n->counted, build_select(b, absent, edge ? edge : values, result.expr), values);
   return result;

@@ -74,21 +74,24 @@ static Term build_operator(Operation *o, Operator op, Term left, Term right) {
   return apply_to_numbers(o, op, left, right);
 }
 
-Term build_fill(Operation *o, Term *values, Scalar fill) {
-  Term pair[2] = {*values, {.scalar = fill.kind ? fill : kinds_blank(values->kind.name)}};
+static Term meet_fill(Operation *o, Term *values, Term fill, bool widens) {
+  Term pair[2] = {*values, fill};
   if (!values->kind.name) {
-    if (needs_floats(fill, values->expr->type)) values->expr = build_cast(&o->builder, values->expr, DTYPE_F64);
-    return term_of(typed_cast(&o->builder, kinds_numbers(o, pair[1], "the fill"), values->expr->type));
+    if (widens && !dtype_is_float(values->expr->type)) values->expr = build_cast(&o->builder, values->expr, DTYPE_F64);
+    return term_of(typed_cast(&o->builder, kinds_numbers(o, fill, "the fill"), values->expr->type));
   }
   values->kind = kinds_unify(o, pair, 2, FOR_MOVING);
   values->expr = pair[0].expr;
   return pair[1];
 }
 
-Term build_edge(Operation *o, Term *values, Scalar edge) {
-  if (edge.kind == SCALAR_FLOAT && !values->kind.name && !dtype_is_float(values->expr->type))
-    values->expr = build_cast(&o->builder, values->expr, DTYPE_F64);
-  return build_fill(o, values, edge);
+Term build_fill(Operation *o, Term *values, Scalar fill) {
+  return meet_fill(o, values, (Term){.scalar = fill.kind ? fill : kinds_blank(values->kind.name)},
+                   !values->kind.name && needs_floats(fill, values->expr->type));
+}
+
+Term build_edge(Operation *o, Term *values, Term edge) {
+  return meet_fill(o, values, edge, edge.expr ? dtype_is_float(edge.expr->type) : edge.scalar.kind == SCALAR_FLOAT);
 }
 
 Expr *build_next(Builder *b, Expr *x, int64_t after_last) {

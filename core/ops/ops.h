@@ -183,7 +183,7 @@ typedef struct {
   // For reductions.
   bool spread;
   Array *where;
-  Scalar empty[MAX_RESULTS];
+  Operand empty[MAX_RESULTS];
   const double *q; // of a quantile, which has a result for each. With more than MAX_RESULTS, there is no `out`
   int q_count;
 } FoldOptions;

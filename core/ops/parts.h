@@ -19,7 +19,7 @@ static inline bool needs_floats(Scalar value, Dtype type) {
 // fill, their kind's blank.
 Term build_fill(Operation *o, Term *values, Scalar fill);
 // Likewise, but even a whole float turns integers into f64, as any float scalar would.
-Term build_edge(Operation *o, Term *values, Scalar edge);
+Term build_edge(Operation *o, Term *values, Term edge);
 // x[i + 1], and that value after the last.
 Expr *build_next(Builder *b, Expr *x, int64_t after_last);
 // The lengths of adjacent stretches that start at those indices, and of which the last ends there.

@@ -80,7 +80,7 @@ static Expr *count_changes(Reduction *r, Expr *values, Expr *mask) {
 static Term count_distinct(Reduction *r, Expr *mask) {
   Expr *counts = count_groups(r, r->values[0].expr, mask);
   if (!counts) counts = count_changes(r, r->values[0].expr, mask);
-  return reduction_or_empty(r, term_of(counts), apply_integer(&r->o.builder, OP_GT, counts, 0), r->options->empty[0]);
+  return reduction_or_empty(r, term_of(counts), apply_integer(&r->o.builder, OP_GT, counts, 0), r->empties[0]);
 }
 
 // ---- Quantiles ----
@@ -129,7 +129,7 @@ Term quantiles_sample(Reduction *r) {
     sample.kind = r->values[0].kind;
     if (!b->status) sample = build_quantile(r, sample, sample, build_constant(b, DTYPE_F64, 0), no);
   }
-  return reduction_or_empty(r, sample, no, options->empty[0]);
+  return reduction_or_empty(r, sample, no, r->empties[0]);
 }
 
 // What each segment has, once for each q.
@@ -174,7 +174,7 @@ static Term find_quantiles(Reduction *r, Expr *mask) {
   }
   Term result =
       build_quantile(r, at[0], at[1], build_apply(b, OP_SUB, place, ranks[0]), build_unless(b, present, is_nan));
-  return reduction_or_empty(r, result, present, r->options->empty[0]);
+  return reduction_or_empty(r, result, present, r->empties[0]);
 }
 
 void quantiles_find(Reduction *r, Expr *mask, Term *results) {

@@ -63,8 +63,8 @@ static Row build_rows(Reduction *r) {
   r->init = r->carried = (Row){0};
   r->holds_init = false;
   for (int k = 0; k < f->columns; k++) {
-    Term terms[3] = {row.at[k] ? term_of(row.at[k]) : r->values[r->first + k],
-                     {.scalar = r->options->init[r->first + k].scalar}};
+    Term terms[3] = {row.at[k] ? term_of(row.at[k]) : r->values[r->first + k]};
+    if (k < r->count) terms[1] = r->inits[r->first + k];
     if (kept) terms[2] = kept[k];
     fold_convert(f, k, terms, 3);
     row.at[k] = terms[0].expr;
@@ -90,9 +90,20 @@ static Expr *build_mask(Reduction *r) {
 
 // ---- From totals to results ----
 
-Term reduction_or_empty(Reduction *r, Term result, Expr *present, Scalar empty) {
-  Expr *otherwise = empty.kind ? build_edge(&r->o, &result, empty).expr : NULL;
-  if (otherwise) result.expr = build_select(&r->o.builder, present, result.expr, otherwise);
+Row reduction_init(Reduction *r, int64_t length) {
+  Row init = r->init;
+  for (int k = 0; k < r->fold.columns && init.at[k]; k++)
+    init.at[k] = build_view(&r->o.builder, init.at[k], 0, 0, length);
+  return init;
+}
+
+Term reduction_or_empty(Reduction *r, Term result, Expr *present, Term empty) {
+  Builder *b = &r->o.builder;
+  if (!term_given(empty)) return result;
+  Expr *otherwise = build_edge(&r->o, &result, empty).expr;
+  int64_t length = present->length != ANY_LENGTH ? present->length : result.expr->length;
+  if (length == ANY_LENGTH) length = r->o.length;
+  result.expr = build_select(b, present, result.expr, build_view(b, otherwise, 0, 0, length));
   return result;
 }
 
@@ -115,12 +126,12 @@ static void build_results(Reduction *r, Row total, Term *results) {
                                     : total.at[f->columns];
   if (is_extreme(r) && r->options->segments.kind == SEGMENTS_AXIS)
     total.at[1] = position_in_line(&r->segments, total.at[1]);
-  Row init = fold_present(f, r->init, NULL);
+  Row init = fold_present(f, reduction_init(r, o->length), NULL);
   if (init.at[0] && !r->holds_init)
     total = has_front(f) ? fold_choose(f, present, total, init) : fold_combine(f, init, total, NULL);
   for (int k = 0; k < r->count; k++) {
     Term *result = &results[r->first + k];
-    Scalar empty = r->options->empty[r->first + k];
+    Term empty = r->empties[r->first + k];
     // Lua has only one type of float, so one value keeps all its digits.
     *result = r->statistic.name ? statistic_result(&r->statistic, f, total, reduction_gives_arrays(r->options))
                                 : fold_term(f, total, is_extreme(r) ? 1 : k);
@@ -128,7 +139,7 @@ static void build_results(Reduction *r, Row total, Term *results) {
     if (result->kind.name && !r->statistic.name && !r->init.at[0])
       result->expr = build_select(b, present, result->expr, build_constant(b, result->expr->type, 0));
     *result = reduction_or_empty(r, *result, present, empty);
-    if (!empty.kind && !r->init.at[0] && !nothing_has_result(f))
+    if (!term_given(empty) && !r->init.at[0] && !nothing_has_result(f))
       result->expr = operation_check(
           o, result->expr, build_not(b, present),
           r->options->segments.kind ? "there is nothing to reduce: segment {} is empty, or where is all false in it"
@@ -157,7 +168,7 @@ static void check_columns(Reduction *r, int first, Term *results) {
   }
   for (int k = 0; options->carry && !r->statistic.name && k < r->count; k++)
     carry_expect_type(&r->resumption, first + k, r->fold.kinds[k], r->fold.types[k]);
-  if (o->builder.status || !(o->writes || options->empty[first].kind || options->init[first].scalar.kind)) return;
+  if (o->builder.status || !(o->writes || term_given(r->empties[first]) || term_given(r->inits[first]))) return;
   // A trial on the total of nothing shows what is wrong with the options, and what the targets must hold.
   Term given[MAX_RESULTS];
   for (int k = first; k < first + r->count; k++) {
@@ -211,8 +222,7 @@ static void check_reduction(Reduction *r, Term *results) {
     operation_expect_mask(o, "the array", r->values[0], r->length);
   statistic_check_options(o, options);
   for (int k = 1; k < options->count; k++)
-    if (!options->init[k].scalar.kind != !options->init[0].scalar.kind ||
-        !options->empty[k].kind != !options->empty[0].kind)
+    if (term_given(r->inits[k]) != term_given(r->inits[0]) || term_given(r->empties[k]) != term_given(r->empties[0]))
       REFUSE(o, "init and empty must have an entry for each column");
   segments_check(&r->segments, r->length);
   operation_expect_mask(o, "where", r->where, r->length);
@@ -273,6 +283,13 @@ bool reduction_gives_arrays(const FoldOptions *options) {
   return writes || options->spread || options->segments.kind;
 }
 
+static void read_single(Operation *o, Operand operand, const char *what, Term *term) {
+  if (operand.array && operand.array->rank)
+    REFUSE(o, "%s must be one value: a scalar, or an array of the shape {}", what);
+  operation_reads(o, operand.array, term);
+  term->scalar = operand.scalar;
+}
+
 Status array_reduce(Call *call, const FoldOptions *options, Array **results, Element *elements) {
   static const Operator operators[] = {OP_ADD, OP_OR, OP_AND, OP_MIN, OP_MAX};
   Reduction r; // large, and filled only as far as it is used
@@ -291,6 +308,10 @@ Status array_reduce(Call *call, const FoldOptions *options, Array **results, Ele
     if (options->columns[k].array && options->columns[k].array->rank)
       operation_reads_facts(o, options->columns[k].array, &r.values[k]);
   (has_axis ? axis_reads_beside : operation_reads_operand)(o, (Operand){.array = options->where}, &r.where);
+  for (int k = 0; k < options->count; k++) {
+    read_single(o, options->init[k], "init", &r.inits[k]);
+    read_single(o, options->empty[k], "empty", &r.empties[k]);
+  }
   segments_read(&r.segments, o, &options->segments);
   fold_start(&r.fold, o, op, &options->closure, r.count);
   TRY(operation_open(o));

@@ -10,6 +10,7 @@ typedef struct {
   const FoldOptions *options;
   int64_t length;
   Term values[MAX_RESULTS], where;
+  Term inits[MAX_RESULTS], empties[MAX_RESULTS]; // scalars, or single elements
   Fold fold;
   Statistic statistic;
   Segmentation segments;
@@ -42,8 +43,10 @@ Row reduction_totals(Reduction *r, Row row, Expr *mask);
 // Replaces the rows by a total for each group of `by`, unless they need a scan.
 bool reduce_by_key(Reduction *r, Row *rows, Expr *mask);
 
+// Init, for that many rows.
+Row reduction_init(Reduction *r, int64_t length);
 // The result with `empty`, if that is given, where nothing is `present`.
-Term reduction_or_empty(Reduction *r, Term result, Expr *present, Scalar empty);
+Term reduction_or_empty(Reduction *r, Term result, Expr *present, Term empty);
 
 // For `distinct`, `median` and `quantile`: a constant of the results' kind and type, and a result for each q.
 Term quantiles_sample(Reduction *r);

@@ -3,9 +3,9 @@
 #include "ops/reduce.h"
 
 // Init is no element, so it leaves the flag off, unless a function would then pass over it.
-static Row build_front(Reduction *r) {
+static Row build_front(Reduction *r, int64_t length) {
   const Fold *f = &r->fold;
-  Row front = !has_front(f) ? (Row){0} : r->carried.at[0] ? r->carried : r->init;
+  Row front = !has_front(f) ? (Row){0} : r->carried.at[0] ? r->carried : reduction_init(r, length);
   if (front.at[0] && !r->carried.at[0])
     front.at[f->columns] = build_constant(&r->o.builder, DTYPE_BOOL, !fold_has_identity(f));
   return front;
@@ -19,7 +19,7 @@ static bool init_hides_flag(const Reduction *r) {
 
 static Row scan_rows(Reduction *r, Row row, Expr *heads) {
   Fold *f = &r->fold;
-  Row scanned = fold_scan(f, row, &(Scanning){r->length, heads, .init = build_front(r)});
+  Row scanned = fold_scan(f, row, &(Scanning){r->length, heads, .init = build_front(r, r->length)});
   if (init_hides_flag(r))
     scanned.at[f->columns] =
         build_running(&r->o.builder, OP_OR, build_sized(&r->o.builder, row.at[f->columns], r->length), heads);
@@ -33,7 +33,7 @@ static Row reduce_in_any_order(Reduction *r, Row row) {
   Fold *f = &r->fold;
   f->exponents = fold_count_products(f);
   row = fold_widen(f, row);
-  Row nothing = fold_nothing(f), combined = fold_combiner(f), front = fold_widen(f, build_front(r));
+  Row nothing = fold_nothing(f), combined = fold_combiner(f), front = fold_widen(f, build_front(r, 1));
   Goal goal;
   goal_start(&goal, SINK_REDUCE, r->length, NULL);
   goal.count = fold_width(f);
@@ -116,7 +116,7 @@ static int64_t reduce_segments(Reduction *r, Row *row, Expr *mask) {
   f->columns -= knows_counts;
   Walks walks = {0};
   if (segments_are_lines(s) && !init_hides_flag(r)) walks = fold_choose_walks(f, r->length, s->width, s->inner, true);
-  if (walks.piece) *row = fold_scan(f, *row, &(Scanning){r->length, .init = build_front(r), .walks = walks});
+  if (walks.piece) *row = fold_scan(f, *row, &(Scanning){r->length, .init = build_front(r, r->length), .walks = walks});
   int64_t count = walks.piece ? s->count : keep_last_rows(r, row);
   if (knows_counts) segments_bounds(s, &row->at[f->columns++]);
   return count;
@@ -138,7 +138,7 @@ Row reduction_totals(Reduction *r, Row row, Expr *mask) {
   Fold *f = &r->fold;
   const FoldOptions *options = r->options;
   bool counts = r->statistic.name || f->method == FOLD_EXTREME, is_whole = !options->segments.kind;
-  f->flagged = mask && !counts && (!nothing_has_result(f) || options->empty[r->first].kind || options->carry);
+  f->flagged = mask && !counts && (!nothing_has_result(f) || term_given(r->empties[r->first]) || options->carry);
   if (options->segments.kind == SEGMENTS_BY && reduce_by_key(r, &row, mask)) {
     r->o.length = r->segments.count;
   } else {

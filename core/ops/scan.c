@@ -271,7 +271,7 @@ static void find_few(ScanCall *s, const Scanning *scanning, int64_t width, Expr 
 
 // Numbers become NaN there, for which integers become f64, and dates and text their blank.
 static Term blank_where(Operation *o, Term term, Expr *mask) {
-  Term blank = build_edge(o, &term, term.kind.name ? kinds_blank(term.kind.name) : scalar_float(NAN));
+  Term blank = build_fill(o, &term, term.kind.name ? kinds_blank(term.kind.name) : scalar_float(NAN));
   term.expr = build_select(&o->builder, mask, blank.expr, term.expr);
   return term;
 }

@@ -204,8 +204,8 @@ static Expr *expect_counts(Operation *o, Term term) {
   return counts;
 }
 
-// Without reading their total. The first sum that wraps is negative.
-static void record_counts_check(Operation *o, Term *term) {
+// Exactly, and without reading the total. The first sum that wraps is negative.
+static void check_running_total(Operation *o, Term *term) {
   Builder *b = &o->builder;
   term->expr = build_cast(b, expect_counts(o, *term), DTYPE_I64);
   Expr *either = build_apply(b, OP_OR, term->expr, build_running(b, OP_ADD, term->expr, NULL));
@@ -234,10 +234,7 @@ Status array_offsets(Call *call, Array *counts, Array **result) {
   operation_start(&o, call, NULL);
   operation_reads(&o, counts, &term);
   TRY(operation_open(&o));
-  if (is_recording(&o))
-    record_counts_check(&o, &term);
-  else if (total_of(&o, &term) >= 0x1p63)
-    REFUSE(&o, "the counts add up to more than i64 holds");
+  if (is_recording(&o) || total_of(&o, &term) >= 0x1p62) check_running_total(&o, &term);
   o.length = counts->length + 1;
   return operation_deliver(&o, &(Term){.expr = build_offsets(&o.builder, term.expr)}, result);
 }

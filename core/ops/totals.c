@@ -69,6 +69,9 @@ static void find_totals(Operation *o, Total *totals, int count, Filling filling)
 void totals_by_slot(Operation *o, Total *totals, int count, const Indices *slots, int64_t extent) {
   Builder *b = &o->builder;
   bool has_rows = slots->index->length > 0 && extent > 0;
+  for (Total *total = totals; total < totals + count; total++)
+    if (total->start && total->start->length == 1 && extent != 1)
+      total->start = build_view(b, total->start, 0, 0, extent);
   for (int first = 0; has_rows && first < count; first += MAX_TABLE_COLUMNS)
     find_totals(o, totals + first, count - first < MAX_TABLE_COLUMNS ? count - first : MAX_TABLE_COLUMNS,
                 (Filling){*slots, .extent = extent});

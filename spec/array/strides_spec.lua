@@ -28,7 +28,7 @@ describe("nested lists", function()
     local endless = {}
     endless[1] = endless
     fails(function() gpu.array(endless) end, "more than 8 deep")
-    fails(function() return grid() + {{1, 2, 3}} end, "element 1 of the list")
+    fails(function() return grid() + {{1, 2, 3}} end, "element 1 of the list", "gpu.array")
   end)
 end)
 

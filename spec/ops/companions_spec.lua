@@ -58,6 +58,12 @@ describe("offsets", function()
     holds(gpu.array({200, 0, 100}, "u8"):offsets(), "i64", {0, 200, 200, 300})
     holds(gpu.offsets {}, "i64", {0})
   end)
+
+  it("reach the greatest i64, and no further", function()
+    local top = math.maxinteger
+    holds(gpu.offsets {top - 5, 5}, "i64", {0, top - 5, top})
+    support.fails(function() gpu.offsets {top - 1023, 256, 256, 256, 256} end, "more than i64 holds, at position 5")
+  end)
 end)
 
 describe("argsort by several keys", function()

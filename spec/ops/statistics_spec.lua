@@ -470,7 +470,7 @@ describe("statistics refuse", function()
     {"x:quantile {by = x}", "q must be a number"},
     {"x:quantile({0, 1}, {out = gpu.zeros(1)})", "out must be a list"},
     {"x:quantile({0, 0, 0, 0, 0, 0, 0, 0, 0}, {out = {}})", "at most 8"},
-    {"gpu.zip(x, x):scan 'mean'", "must be an array"},
+    {"gpu.zip(x, x):scan 'mean'", "one array, not a zip; call it on each column"},
   } do
     it(case[1], function() fails(function() assert(load("local gpu, x = ... " .. case[1]))(gpu, x) end, case[2]) end)
   end

@@ -77,7 +77,7 @@ static Entries push_per_column(Context *c, const FoldCall *f, int option, const 
 static void start_fold(Context *c, FoldCall *f, const char *const names[]) {
   FoldOptions *options = &f->options;
   f->is_zip = starts_with_zip(c->L);
-  if (f->is_zip && options->reduction) raise_expected(c, 1, "the input", "an array");
+  if (f->is_zip && options->reduction) raise_error(c, "this takes one array, not a zip; call it on each column");
   options->count = f->is_zip ? check_column_count(c, lua_rawlen(c->L, 1)) : 1;
   if (!given(c, 3)) return;
   f->at = read_options(c, 3, names);
@@ -205,10 +205,9 @@ static int push_reduction(Context *c, FoldCall *f, bool takes_ddof) {
   start_fold(c, f, takes_ddof ? with_ddof : names);
   if (f->at) {
     Entries init = push_per_column(c, f, INIT, "init"), empty = push_per_column(c, f, EMPTY, "empty");
-    for (int k = 0; init.count && k < options->count; k++)
-      options->init[k].scalar = check_value(c, init.first + k, "init");
+    for (int k = 0; init.count && k < options->count; k++) options->init[k] = check_operand(c, init.first + k, "init");
     for (int k = 0; empty.count && k < options->count; k++)
-      options->empty[k] = check_value(c, empty.first + k, "empty");
+      options->empty[k] = check_operand(c, empty.first + k, "empty");
     options->spread = optional_flag(c, f->at + SPREAD, "spread");
     if (has(f, DDOF)) options->ddof = optional_integer(c, f->at + DDOF, "ddof");
   }

@@ -214,6 +214,7 @@ static void push_list_element(Context *c, int index, int64_t position, int kind)
   if (lua_rawgeti(L, index, position) == kind && is_plain) return;
   int element = lua_gettop(L);
   const char *what = lua_pushfstring(L, "element %I of the list", (lua_Integer)position);
+  if (kind == LUA_TTABLE) raise_error(c, "%s is a table; gpu.array makes an array of a list of rows", what);
   if (!is_plain) raise_expected(c, element, what, "a number, a boolean or a string");
   raise_expected(c, element, what, lua_pushfstring(L, "a %s like the first", lua_typename(L, kind)));
 }
