@@ -1,8 +1,8 @@
 return {title = "Files", page = "files.md", entries = [=[
 gpu.read_csv(path: string, options?) -> Columns
   Reads a CSV file into a table of columns, as `gpu.table` gives. The path `"-"` is standard input, and gzip and
-  Zstandard are unpacked. The separator, the header and the forms of numbers and dates are detected; what is ambiguous
-  is an error that names the option that settles it.
+  Zstandard are decompressed. The separator, the header and the forms of numbers and dates are detected; what is
+  ambiguous is an error that names the option that settles it.
   * encoding: string -- any name that iconv knows; by default UTF-8. A byte-order mark overrules it
   * sep: string -- the character between cells, such as `";"`
   * decimal: string -- the decimal mark, `"."` or `","`
@@ -28,7 +28,7 @@ gpu.read_csv(path: string, options?) -> Columns
 gpu.write_csv(path: string, columns: Columns, options?)
   Writes a table of columns, in the order of the names that it lists at 1, 2, ... and then by name, so that `read_csv`
   gives the values back. An old file is replaced whole or not at all. The path `"-"` is standard output, and one that
-  ends in `.gz` or `.zst` is packed.
+  ends in `.gz` or `.zst` is compressed.
   * zone: string -- the [time zone](dates.md#time-zones) whose clock and offset dates are written with
   > gpu.write_csv("parts.csv", {code = {"007", "12"}, share = {0.1, 1 / 3}})
   > t = gpu.read_csv "parts.csv"

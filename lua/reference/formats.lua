@@ -9,7 +9,7 @@ gpu.save(path: string, x: List|table, options?)
   Writes a `.npy` file, with dates as `datetime64`. A path that ends in `.npz` takes a table of arrays by name. An old
   file is replaced whole or not at all.
   * shape: integer[] -- for `.npy`: the dimensions, which must hold `#x` elements; by default `x.shape`, else one
-  * compressed: boolean -- for `.npz`: pack the arrays, as `numpy.savez_compressed` does
+  * compressed: boolean -- for `.npz`: compress the arrays, as `numpy.savez_compressed` does
   > gpu.save("grid.npy", gpu.array {1, 2, 3, 4, 5, 6}, {shape = {2, 3}})
   > gpu.load "grid.npy"    --> i64[2, 3] {{1, 2, 3}, {4, 5, 6}}
 

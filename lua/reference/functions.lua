@@ -25,8 +25,8 @@ zip:scan(op?: Operator, options?) -> Array, ...
 
 zip:reduce(op?: Operator, options?) -> Reduced, ...
   A reduction of rows, which gives a result for each column. `op` is as in `zip:scan`.
-  * init: Scalar[] -- as in `reduce`, for each column
-  * empty: Scalar[] -- as in `reduce`, for each column
+  * init: Single[] -- as in `reduce`, for each column
+  * empty: Single[] -- as in `reduce`, for each column
   * dtype: Dtype[] -- as in `reduce`, for each column
   * out: Array[] -- as in `reduce`, for each column
   + reduce

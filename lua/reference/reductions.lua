@@ -8,8 +8,8 @@ x:reduce(op?: Operator|"mean"|"var"|"std", options?) -> Reduced
 
 x:sum(options?) -> Reduced
   The total. That of nothing is 0, and that of a mask is its count of true elements.
-  * init: Scalar -- goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
-  * empty: Scalar -- the result where nothing is left to reduce; `0/0` makes integer results `f64`
+  * init: Single -- goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+  * empty: Single -- the result where nothing is left to reduce; `0/0` makes integer results `f64`
   * dtype: Dtype -- the type to accumulate in, as in a scan; for a statistic, the float type of the result
   * where: List -- a mask; only the elements where it is true count; with `axis` it is broadcast
   * skipnan: boolean -- NaN and gaps count as absent

@@ -4,6 +4,7 @@ return {
   {name = "List", definition = "Array|number[]|boolean[]|string[]",
    about = "an array, or a Lua list that stands for one"},
   {name = "Scalar", definition = "number|boolean|string", about = "one element; a string beside text or dates"},
+  {name = "Single", definition = "Scalar|Array", about = "a scalar, or an array of the shape `{}`"},
   {name = "Operand", definition = "List|Scalar", about = "an array or list, or one scalar for all positions"},
   {name = "Keys", definition = "List|List[]", about = "a column of keys, or a list of up to 8 such columns"},
   {name = "Shape", definition = "integer[]", about = "the lengths of up to 8 dimensions; `{}` is one value"},

@@ -32,6 +32,9 @@ local Array = {}
 --- One element; a string beside text or dates
 ---@alias gpulua.Scalar number|boolean|string
 
+--- A scalar, or an array of the shape `{}`
+---@alias gpulua.Single gpulua.Scalar|gpulua.Array
+
 --- An array or list, or one scalar for all positions
 ---@alias gpulua.Operand gpulua.List|gpulua.Scalar
 
@@ -1420,8 +1423,8 @@ function gpu.scatter(value, map, target, options) end
 
 ---@class gpulua.ReduceOptions
 ---@field ddof? integer # for `"var"` and `"std"`, as in `var`
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1482,8 +1485,8 @@ function gpu.reduce(x, op, options) end
 function gpu.reduce(x, options) end
 
 ---@class gpulua.SumOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1523,8 +1526,8 @@ function Array:sum(options) end
 function gpu.sum(x, options) end
 
 ---@class gpulua.MinOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1558,8 +1561,8 @@ function Array:min(options) end
 function gpu.min(x, options) end
 
 ---@class gpulua.MaxOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1593,8 +1596,8 @@ function Array:max(options) end
 function gpu.max(x, options) end
 
 ---@class gpulua.MeanOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1630,8 +1633,8 @@ function Array:mean(options) end
 function gpu.mean(x, options) end
 
 ---@class gpulua.CountOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1669,8 +1672,8 @@ function Array:count(options) end
 function gpu.count(x, options) end
 
 ---@class gpulua.DistinctOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1705,8 +1708,8 @@ function gpu.distinct(x, options) end
 
 ---@class gpulua.VarOptions
 ---@field ddof? integer # the sum of squares is divided by the number of elements less this; by default 1
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1743,8 +1746,8 @@ function gpu.var(x, options) end
 
 ---@class gpulua.StdOptions
 ---@field ddof? integer # the sum of squares is divided by the number of elements less this; by default 1
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1779,8 +1782,8 @@ function gpu.std(x, options) end
 
 ---@class gpulua.CovOptions
 ---@field ddof? integer # the sum of squares is divided by the number of elements less this; by default 1
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1817,8 +1820,8 @@ function gpu.cov(x, y, options) end
 
 ---@class gpulua.CorrOptions
 ---@field ddof? integer # the sum of squares is divided by the number of elements less this; by default 1
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1854,8 +1857,8 @@ function Array:corr(y, options) end
 function gpu.corr(x, y, options) end
 
 ---@class gpulua.MedianOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1889,8 +1892,8 @@ function Array:median(options) end
 function gpu.median(x, options) end
 
 ---@class gpulua.QuantileOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1932,8 +1935,8 @@ function Array:quantile(q, options) end
 function gpu.quantile(x, q, options) end
 
 ---@class gpulua.ArgminOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -1967,8 +1970,8 @@ function Array:argmin(options) end
 function gpu.argmin(x, options) end
 
 ---@class gpulua.ArgmaxOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -2002,8 +2005,8 @@ function Array:argmax(options) end
 function gpu.argmax(x, options) end
 
 ---@class gpulua.AnyOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -2037,8 +2040,8 @@ function Array:any(options) end
 function gpu.any(mask, options) end
 
 ---@class gpulua.AllOptions
----@field init? gpulua.Scalar # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
----@field empty? gpulua.Scalar # the result where nothing is left to reduce; `0/0` makes integer results `f64`
+---@field init? gpulua.Single # goes in front of every segment; not for `argmin`, `argmax` or a statistic such as `mean`
+---@field empty? gpulua.Single # the result where nothing is left to reduce; `0/0` makes integer results `f64`
 ---@field dtype? gpulua.Dtype # the type to accumulate in, as in a scan; for a statistic, the float type of the result
 ---@field where? gpulua.List # a mask; only the elements where it is true count; with `axis` it is broadcast
 ---@field skipnan? boolean # NaN and gaps count as absent
@@ -2562,8 +2565,8 @@ function Zip:scan(op, options) end
 function Zip:scan(options) end
 
 ---@class gpulua.ZipReduceOptions
----@field init? gpulua.Scalar[] # as in `reduce`, for each column
----@field empty? gpulua.Scalar[] # as in `reduce`, for each column
+---@field init? gpulua.Single[] # as in `reduce`, for each column
+---@field empty? gpulua.Single[] # as in `reduce`, for each column
 ---@field dtype? gpulua.Dtype[] # as in `reduce`, for each column
 ---@field out? gpulua.Array[] # as in `reduce`, for each column
 ---@field ddof? integer # for `"var"` and `"std"`, as in `var`
@@ -2769,8 +2772,8 @@ function gpu.show(t, options) end
 ---@field zone? string # the [time zone](dates.md#time-zones) of dates that have no offset; by default UTC
 
 --- Reads a CSV file into a table of columns, as `gpu.table` gives. The path `"-"` is standard input, and gzip and
---- Zstandard are unpacked. The separator, the header and the forms of numbers and dates are detected; what is ambiguous
---- is an error that names the option that settles it.
+--- Zstandard are decompressed. The separator, the header and the forms of numbers and dates are detected; what is
+--- ambiguous is an error that names the option that settles it.
 --- ```lua
 --- assert(io.open("rain.csv", "w")):write("city,rain\nOslo,2.5\nLima,0\n"):close()
 --- t = gpu.read_csv "rain.csv"
@@ -2787,7 +2790,7 @@ function gpu.read_csv(path, options) end
 
 --- Writes a table of columns, in the order of the names that it lists at 1, 2, ... and then by name, so that `read_csv`
 --- gives the values back. An old file is replaced whole or not at all. The path `"-"` is standard output, and one that
---- ends in `.gz` or `.zst` is packed.
+--- ends in `.gz` or `.zst` is compressed.
 --- ```lua
 --- gpu.write_csv("parts.csv", {code = {"007", "12"}, share = {0.1, 1 / 3}})
 --- t = gpu.read_csv "parts.csv"
@@ -2811,7 +2814,7 @@ function gpu.load(path) end
 
 ---@class gpulua.SaveOptions
 ---@field shape? integer[] # for `.npy`: the dimensions, which must hold `#x` elements; by default `x.shape`, else one
----@field compressed? boolean # for `.npz`: pack the arrays, as `numpy.savez_compressed` does
+---@field compressed? boolean # for `.npz`: compress the arrays, as `numpy.savez_compressed` does
 
 --- Writes a `.npy` file, with dates as `datetime64`. A path that ends in `.npz` takes a table of arrays by name. An old
 --- file is replaced whole or not at all.
