@@ -18,10 +18,17 @@ typedef struct {
 } Label;
 
 // With its share of the lists, the slots and the ranks.
-static size_t label_cost(size_t length) { return 64 + length; }
+static size_t label_cost(size_t length) { return 96 + length; }
+
+// All of a short string, so that finding it touches nothing but its slot. Of a long one, only a hash.
+typedef struct __attribute__((packed, aligned(4))) {
+  uint64_t ends;
+  uint32_t rest; // the length in the low byte, or LONG
+} Key;
+enum { LONG = sizeof(Key) };
 
 typedef struct {
-  uint32_t hash;
+  Key key;
   int32_t code;
 } Entry;
 
@@ -81,37 +88,67 @@ String labels_at(Labels labels, int32_t code) {
   return string_of(labels.dictionary->list[code - 1]);
 }
 
-static uint32_t hash_of(String string) { return (uint32_t)XXH3_64bits(string.text, string.length); }
-
-// The first from that slot on that has the hash, or is empty.
-static Entry *probe(const Dictionary *d, size_t slot, uint32_t hash) {
-  for (;; slot++) {
-    Entry *entry = &d->slots[slot & (d->slot_count - 1)];
-    if (entry->hash == hash || entry->code == 0) return entry;
-  }
+static inline uint32_t four_bytes(const char *at) {
+  uint32_t bytes;
+  memcpy(&bytes, at, sizeof bytes);
+  return bytes;
 }
 
-static inline int32_t find(const Dictionary *d, String string, uint32_t hash) {
-  if (!d->slots) return 0;
-  for (const Entry *entry = probe(d, hash, hash); entry->code; entry = probe(d, entry - d->slots + 1, hash)) {
+// The reads overlap, which spares a loop over the length.
+static inline Key key_of(String string) {
+  const char *text = string.text;
+  size_t length = string.length;
+  if (length >= LONG) return (Key){XXH3_64bits(text, length), LONG};
+  if (length == 0) return (Key){0};
+  if (length < 4)
+    return (Key){(uint8_t)text[0] | (uint8_t)text[length / 2] << 8 | (uint8_t)text[length - 1] << 16, length};
+  uint32_t middle = length > 8 ? four_bytes(text + 4) << 8 : 0;
+  return (Key){(uint64_t)four_bytes(text) << 32 | four_bytes(text + length - 4), middle | length};
+}
+
+// Where the search for it starts.
+static inline Entry *home_of(const Dictionary *d, Key key) {
+  uint64_t word = key.ends + key.rest * XXH_PRIME64_1;
+  return &d->slots[XXH3_64bits(&word, sizeof word) & (d->slot_count - 1)];
+}
+
+static inline Entry *pass_slots(const Dictionary *d, const Entry *entry, int count) {
+  return &d->slots[(entry - d->slots + count) & (d->slot_count - 1)];
+}
+
+static inline bool is_other(const Entry *entry, Key key) {
+  return ((entry->key.ends != key.ends) | (entry->key.rest != key.rest)) & (entry->code != 0);
+}
+
+// The first from that slot on that has the key, or is empty.
+static inline Entry *probe(const Dictionary *d, Entry *entry, Key key) {
+  while (is_other(entry, key)) entry = pass_slots(d, entry, 1);
+  return entry;
+}
+
+// From that slot on. 0 if the string is not there.
+static inline int32_t find(const Dictionary *d, Entry *entry, String string, Key key) {
+  for (;; entry = pass_slots(d, entry, 1)) {
+    entry = probe(d, entry, key);
+    if (key.rest != LONG || !entry->code) return entry->code;
     const Label *label = d->list[entry->code - 1];
     if (label->length == string.length && memcmp(label->text, string.text, string.length) == 0) return entry->code;
   }
-  return 0;
 }
 
 int32_t labels_find(Labels labels, String string) {
   if (labels.count == 0) return 0;
   bool locked = lock_if_shared(labels.dictionary);
-  int32_t code = find(labels.dictionary, string, hash_of(string));
+  Key key = key_of(string);
+  int32_t code = find(labels.dictionary, home_of(labels.dictionary, key), string, key);
   unlock_if(labels.dictionary, locked);
   return code <= labels.count ? code : 0;
 }
 
 static void place(Dictionary *d, Entry entry) {
-  size_t mask = d->slot_count - 1, slot = entry.hash & mask;
-  while (d->slots[slot].code) slot = (slot + 1) & mask;
-  d->slots[slot] = entry;
+  Entry *slot = home_of(d, entry.key);
+  while (slot->code) slot = pass_slots(d, slot, 1);
+  *slot = entry;
 }
 
 static void *take_from_arena(Dictionary *d, size_t bytes) {
@@ -151,7 +188,7 @@ size_t labels_take_growth(void) {
   return taken;
 }
 
-static Status append(Dictionary *d, String string, uint32_t hash) {
+static Status append(Dictionary *d, String string, Key key) {
   if (d->count == INT32_MAX) return FAIL(STATUS_INVALID, "there are more distinct texts than i32 has codes");
   if ((size_t)d->count == d->slot_count / 2) TRY(grow(d));
   size_t cost = label_cost(string.length);
@@ -167,7 +204,7 @@ static Status append(Dictionary *d, String string, uint32_t hash) {
   memcpy(label->text, string.text, string.length);
   label->text[string.length] = '\0';
   d->list[d->count++] = label;
-  place(d, (Entry){hash, d->count});
+  place(d, (Entry){key, d->count});
   return STATUS_OK;
 }
 
@@ -176,10 +213,10 @@ static Status copy(const Dictionary *from, const int32_t *codes, int32_t count, 
   Dictionary *d = malloc(sizeof *d);
   if (!d) return FAIL_HOST_MEMORY();
   *d = (Dictionary){.references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
-  Status status = STATUS_OK;
+  Status status = grow(d);
   for (int32_t i = 0; i < count && !status; i++) {
     String string = string_of(from->list[codes ? codes[i] - 1 : i]);
-    status = append(d, string, hash_of(string));
+    status = append(d, string, key_of(string));
   }
   if (status)
     labels_release((Labels){d, count});
@@ -189,14 +226,14 @@ static Status copy(const Dictionary *from, const int32_t *codes, int32_t count, 
 }
 
 // The caller has the lock, and still holds the dictionary if this goes on in a copy.
-static inline Status intern(Labels *labels, String string, uint32_t hash, int32_t *code) {
+static inline Status intern(Labels *labels, String string, Key key, int32_t *code) {
   Dictionary *d = labels->dictionary;
   int32_t count = labels->count;
-  *code = find(d, string, hash);
+  *code = find(d, home_of(d, key), string, key);
   if (*code && *code <= count) return STATUS_OK;
   bool is_next = *code ? *code == count + 1 : d->count == count && !d->is_sorted;
   if (!is_next) TRY(copy(d, NULL, count, labels));
-  if (labels->dictionary->count == count) TRY(append(labels->dictionary, string, hash));
+  if (labels->dictionary->count == count) TRY(append(labels->dictionary, string, key));
   *code = ++labels->count;
   return STATUS_OK;
 }
@@ -205,7 +242,7 @@ Status labels_intern(Labels *labels, String string, int32_t *code) {
   if (!labels->dictionary) TRY(copy(NULL, NULL, 0, labels));
   Labels before = *labels;
   bool locked = lock_if_shared(before.dictionary);
-  Status status = intern(labels, string, hash_of(string), code);
+  Status status = intern(labels, string, key_of(string), code);
   unlock_if(before.dictionary, locked);
   if (labels->dictionary != before.dictionary) labels_release(before);
   return status;
@@ -217,7 +254,7 @@ enum { GROUP = 64, PART = 64 * GROUP };
 
 typedef struct {
   String string;
-  uint32_t hash;
+  Key key;
   int index;
 } Unknown;
 
@@ -239,13 +276,22 @@ static Status find_known(void *data, int part) {
   for (int count; first < end; first += count) {
     count = end - first < GROUP ? end - first : GROUP;
     String strings[GROUP];
-    uint32_t hashes[GROUP];
+    Key keys[GROUP];
+    Entry *slots[GROUP];
     int32_t *codes = batch->codes + first;
     batch->fetch(batch->data, first, count, strings);
-    for (int i = 0; i < count; i++) hashes[i] = hash_of(strings[i]);
-    if (d->slots && d->count > PART) {
-      for (int i = 0; i < count; i++) __builtin_prefetch(&d->slots[hashes[i] & (d->slot_count - 1)]);
-      for (int i = 0; i < count; i++) codes[i] = probe(d, hashes[i], hashes[i])->code;
+    bool has_long = false;
+    for (int i = 0; i < count; i++) {
+      keys[i] = key_of(strings[i]);
+      has_long |= keys[i].rest == LONG;
+      slots[i] = home_of(d, keys[i]);
+      __builtin_prefetch(slots[i]);
+      __builtin_prefetch(slots[i] + 1);
+    }
+    // Most collisions are passed here, without a branch to mispredict.
+    for (int i = 0; i < count; i++) slots[i] = pass_slots(d, slots[i], is_other(slots[i], keys[i]));
+    if (has_long && d->count > PART) {
+      for (int i = 0; i < count; i++) codes[i] = probe(d, slots[i], keys[i])->code;
       for (int i = 0; i < count; i++) __builtin_prefetch(&list[codes[i] - (codes[i] > 0)]);
       for (int i = 0; i < count; i++) {
         const Label *label = list[codes[i] - (codes[i] > 0)];
@@ -254,8 +300,8 @@ static Status find_known(void *data, int part) {
       }
     }
     for (int i = 0; i < count; i++) {
-      codes[i] = find(d, strings[i], hashes[i]);
-      if (!codes[i] || codes[i] > batch->labels.count) *unknown++ = (Unknown){strings[i], hashes[i], first + i};
+      codes[i] = find(d, slots[i], strings[i], keys[i]);
+      if (!codes[i] || codes[i] > batch->labels.count) *unknown++ = (Unknown){strings[i], keys[i], first + i};
     }
   }
   if (unknown < batch->unknown + end) unknown->index = -1;
@@ -267,11 +313,11 @@ static Status add_unknown(Labels *labels, const Batch *batch) {
     const Unknown *list = batch->unknown + first;
     for (int i = 0, ahead = 0; i < PART && first + i < batch->count && list[i].index >= 0; i++) {
       const Dictionary *d = labels->dictionary;
-      for (; d->slots && ahead < i + 16 && first + ahead < batch->count && list[ahead].index >= 0; ahead++) {
-        __builtin_prefetch(&d->slots[list[ahead].hash & (d->slot_count - 1)]);
+      for (; ahead < i + 16 && first + ahead < batch->count && list[ahead].index >= 0; ahead++) {
+        __builtin_prefetch(home_of(d, list[ahead].key));
         __builtin_prefetch(list[ahead].string.text);
       }
-      TRY(intern(labels, list[i].string, list[i].hash, &batch->codes[list[i].index]));
+      TRY(intern(labels, list[i].string, list[i].key, &batch->codes[list[i].index]));
     }
   }
   return STATUS_OK;

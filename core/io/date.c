@@ -199,14 +199,9 @@ static bool take_zone(Cursor *cursor, Date *date) {
   return hours < 24 && minutes < 60 && seconds < 60 && cursor->at == cursor->end;
 }
 
-// A short cut for how most large files start each stamp: 2021-12-31 23:59:59.
-static bool take_usual_stamp(Cursor *cursor, Date *date) {
+bool scan_stamp(const char at[STAMP_LENGTH], int64_t *seconds) {
   typedef uint8_t Bytes __attribute__((vector_size(16)));
-  enum { LENGTH = 19 };
-  const char *at = cursor->at;
-  if (cursor->end - at < LENGTH || (at[10] != ' ' && at[10] != 'T') || at[16] != ':' || !is_digit(at[17]) ||
-      !is_digit(at[18]))
-    return false;
+  if ((at[10] != ' ' && at[10] != 'T') || at[16] != ':' || !is_digit(at[17]) || !is_digit(at[18])) return false;
   Bytes d;
   memcpy(&d, at, sizeof d);
   d -= (Bytes){'0', '0', '0', '0', '-', '0', '0', '-', '0', '0', 0, '0', '0', ':', '0', '0'};
@@ -215,8 +210,14 @@ static bool take_usual_stamp(Cursor *cursor, Date *date) {
   int hour = 10 * d[11] + d[12], second = 10 * (at[17] - '0') + at[18] - '0';
   int64_t days;
   if (misfits || !day.year || !day.day || !count_days(day, &days) || hour > 23 || second > 59) return false;
-  *date = (Date){.seconds = DAY_SECONDS * days + (3600 * hour + 600 * d[14] + 60 * d[15] + second), .has_time = true};
-  cursor->at += LENGTH;
+  *seconds = DAY_SECONDS * days + (3600 * hour + 600 * d[14] + 60 * d[15] + second);
+  return true;
+}
+
+static bool take_usual_stamp(Cursor *cursor, Date *date) {
+  *date = (Date){.has_time = true};
+  if (cursor->end - cursor->at < STAMP_LENGTH || !scan_stamp(cursor->at, &date->seconds)) return false;
+  cursor->at += STAMP_LENGTH;
   return (!take(cursor, '.') || take_fraction(cursor, date)) && (cursor->at == cursor->end || take_zone(cursor, date));
 }
 

@@ -34,6 +34,11 @@ typedef enum { DATE_NONE, DATE_IMPOSSIBLE, DATE_VALID } DateScan;
 
 // A day, as 2021-12-31, 31.12.2021, 12/31/2021, Dec 31 2021 or 31-Dec-2021; then perhaps a time and a zone.
 DateScan scan_date(const char *text, const char *end, bool day_first, Date *date);
+// A short cut for how most large files start each stamp: 2021-12-31 23:59:59.
+enum { STAMP_LENGTH = 19 };
+bool scan_stamp(const char at[STAMP_LENGTH], int64_t *seconds);
+// Any unit holds a date that is less far from 1970.
+#define SAFE_SECONDS (INT64_MAX / 1000000000)
 
 // An element that is converted in place.
 typedef union {

@@ -37,6 +37,17 @@ describe("a long CSV file", function()
     assert(table.concat(t.word.labels, " ") == table.concat(labels, " "), "the labels differ")
   end)
 
+  support.once("tells apart labels that differ in one byte, or only in length", function()
+    local words = {}
+    for length = 1, 18 do
+      words[#words + 1] = ("x"):rep(length)
+      for at = 1, length do words[#words + 1] = ("x"):rep(at - 1) .. "y" .. ("x"):rep(length - at) end
+    end
+    local w = gpu.read_csv(support.file("a.csv", "w\n" .. (table.concat(words, "\n") .. "\n"):rep(3))).w
+    assert.are.same(words, w.labels)
+    assert.are.same(words, table.move(w:totable(), 2 * #words + 1, 3 * #words, 1, {}))
+  end)
+
   support.once("is copied to the byte by any number of threads, whole and in pieces", function()
     local from, folder = support.file("a.csv", text), support.folder()
     for _, threads in ipairs {"1", "7"} do

@@ -102,7 +102,8 @@ static inline void store_float(CsvColumn *column, int64_t row, double value) {
   ((Slot *)column->elements)[row].real = value;
 }
 
-static inline void store_number(CsvColumn *column, int64_t row, const Number *number, Forms forms) {
+__attribute__((always_inline)) static inline void store_number(CsvColumn *column, int64_t row, const Number *number,
+                                                               Forms forms) {
   // As an integer, -0 would lose the sign that it keeps among floats.
   if (column->stored == STORED_FLOATS || forms & NOT_I64 || !number->whole || (number->negative && !number->digits))
     store_float(column, row, number_value(number));
@@ -132,7 +133,7 @@ void csv_column_survey(CsvColumn *column, int64_t row, const Cell *cell, const c
   bool is_plain = !(column->forms & FORM_DATE) && column->chosen.content != CONTENT_DATES && !column->format &&
                   scan_number(cell->text, cell->text + cell->length, &number) &&
                   !(column->gaps.count && is_marked_gap(column->gaps, cell));
-  Forms forms = is_plain ? plain_number_forms(cell, &number) : read_forms(column, cell, &date);
+  Forms forms = is_plain ? plain_number_forms(&number) : read_forms(column, cell, &date);
   column->forms |= forms;
   if (!column->stored) return;
   if (row == 0 && forms & FORM_DATE) column->stored = STORED_TICKS;
@@ -154,28 +155,53 @@ static inline bool ends_cell(const Records *records, const char *at, bool is_las
   return is_last ? is_line_end(*at) && at < records->end : *at == records->separator;
 }
 
+__attribute__((always_inline)) static inline void survey_number(CsvColumn *column, int64_t row, Number number) {
+  Forms forms = plain_number_forms(&number);
+  column->forms |= forms;
+  store_number(column, row, &number, forms);
+}
+
+// Each of its two calls leaves the compiler few of the tests on a Number to make.
+static inline bool survey_short_number(CsvColumn *column, int64_t row, Records *place, bool is_last) {
+  const char *text = place->at, *first = text + (*text == '-');
+  uint64_t digits = 0;
+  const char *point = append_digits(first, &digits), *end = *point == '.' ? append_digits(point + 1, &digits) : point;
+  bool is_zero_padded = *first == '0' && point - first > 1;
+  if (point == first || end - first > DIGITS_THAT_FIT || is_zero_padded || !ends_cell(place, end, is_last))
+    return false;
+  if (end == point)
+    survey_number(column, row, (Number){text, end, digits, .negative = first > text, .whole = true});
+  else
+    survey_number(column, row, (Number){text, end, digits, point + 1 - end, first > text, .has_point = true});
+  place->at = end;
+  return true;
+}
+
+static inline bool survey_stamp(CsvColumn *column, int64_t row, const Cell *cell) {
+  int64_t seconds;
+  if (cell->length != STAMP_LENGTH || column->zone || column->format || column->gaps.count ||
+      !scan_stamp(cell->text, &seconds) || llabs(seconds) >= SAFE_SECONDS)
+    return false;
+  column->forms |= FORM_DATE;
+  ((Slot *)column->elements)[row].integer = seconds * ticks_per_second(column->stored_decimals);
+  return true;
+}
+
 bool csv_columns_survey_row(CsvColumn *columns, int count, int64_t row, Records *records, const char *text) {
   Records place = *records;
-  for (int i = 0; i < count; i++, place.at++) {
-    CsvColumn *column = &columns[i];
-    Number number;
-    Cell cell = {.text = place.at};
+  for (CsvColumn *column = columns, *last = columns + count - 1; column <= last; column++, place.at++) {
     bool expects_number = (column->stored == STORED_INTEGERS || column->stored == STORED_FLOATS) && !column->gaps.count;
-    const char *end = expects_number ? take_decimal(place.at, &number) : NULL;
-    if (end && end - place.at < DIGITS_THAT_FIT && !number.zero_padded && ends_cell(&place, end, i == count - 1)) {
-      cell.length = (uint32_t)(end - place.at);
-      Forms forms = plain_number_forms(&cell, &number);
-      column->forms |= forms;
-      store_number(column, row, &number, forms);
-      place.at = end;
-      continue;
-    }
-    if (split_cell(&place, &cell) || !ends_cell(&place, place.at, i == count - 1)) return false;
-    if (cell.length == 0 ? i < 2
+    if (expects_number && survey_short_number(column, row, &place, column == last)) continue;
+    Cell cell;
+    if (split_cell(&place, &cell) || !ends_cell(&place, place.at, column == last)) return false;
+    if (cell.length == 0 ? column - columns < 2
                          : !column->name || (cell.length == column->name_length && *cell.text == *column->name &&
-                                             cell_spells(&cell, column->name)))
+                                             spells(cell.text, cell.text + cell.length, column->name)))
       return false;
-    csv_column_survey(column, row, &cell, text);
+    if (column->stored == STORED_TEXT)
+      store_text(column, row, &cell, text);
+    else if (column->stored != STORED_TICKS || !survey_stamp(column, row, &cell))
+      csv_column_survey(column, row, &(Cell){cell.text, cell.line, cell.length, cell.quoted}, text);
   }
   place.at--;
   if (!records_pass_line_end(&place)) return false;

@@ -81,10 +81,9 @@ static Forms local_number_forms(const Cell *cell) {
 }
 
 static Forms date_misfits(DateScan scan, const Date *date) {
-  const int64_t surely_inside = INT64_MAX / 1000000000;
   int64_t ticks;
   if (scan != DATE_VALID) return UNREADABLE;
-  return llabs(date->seconds) < surely_inside || date_ticks(date, MAX_DECIMALS, &ticks) ? 0 : OUTSIDE_NANOSECONDS;
+  return llabs(date->seconds) < SAFE_SECONDS || date_ticks(date, MAX_DECIMALS, &ticks) ? 0 : OUTSIDE_NANOSECONDS;
 }
 
 static Forms date_forms(const Cell *cell, Date *date) {
@@ -108,7 +107,7 @@ Forms cell_forms_and_date(const Cell *cell, Date *date) {
   if (!is_digit(*value.text) && (cell_spells(&value, "true") || cell_spells(&value, "false"))) return FORM_BOOLEAN;
   Forms forms = date_forms(&value, date);
   Number number;
-  if (!forms && scan_number(value.text, value.text + value.length, &number)) return plain_number_forms(&value, &number);
+  if (!forms && scan_number(value.text, value.text + value.length, &number)) return plain_number_forms(&number);
   if (!forms) forms = local_number_forms(&value);
   return forms ? forms : is_placeholder(&value) || is_amount(&value) ? FORM_STRAY : FORM_TEXT;
 }

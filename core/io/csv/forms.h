@@ -70,11 +70,11 @@ static inline Forms number_forms(const Number *number) {
 }
 
 // Of a cell that is a number as it stands. Where the decimal mark is a comma, a point can only be a thousands mark.
-static inline Forms plain_number_forms(const Cell *cell, const Number *number) {
+static inline Forms plain_number_forms(const Number *number) {
   if (number->is_word && isnan(number_value(number))) return FORM_GAP;
   Forms forms = number_forms(number), misfits = number_misfits(number);
   if (!number->has_point) return forms | in_both_readings(misfits);
-  bool may_be_thousands = number->exponent == -3 && cell->length > 4 && cell->text[cell->length - 4] == '.' &&
+  bool may_be_thousands = number->exponent == -3 && number->end - number->text > 4 && number->end[-4] == '.' &&
                           number->digits >= 1000 && number->digits < 1000000 && !number->zero_padded;
   return forms | misfits |
          (may_be_thousands ? DIFFERS | in_reading(READING_COMMA, number->negative ? NOT_U64 : 0)

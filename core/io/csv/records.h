@@ -10,7 +10,7 @@
 #ifndef CSV_MAX_COLUMNS
 #define CSV_MAX_COLUMNS 65536
 #endif
-enum { CSV_MAX_CELL_BYTES = 1 << 20, CSV_END_BYTES = 8 };
+enum { CSV_MAX_CELL_BYTES = 1 << 20, CSV_END_BYTES = 16 };
 
 // Without its quotes, and without the spaces around it.
 typedef struct {
@@ -63,15 +63,15 @@ static inline bool records_pass_line_end(Records *records) {
 
 static inline bool is_padding(char c, char separator) { return (c == ' ' || c == '\t') && c != separator; }
 
-// Eight bytes at a time, since a loop over cells of varying length mostly mispredicts its end.
+// Many bytes at a time, since a loop over cells of varying length mostly mispredicts its end.
 static inline const char *find_cell_end(const char *at, char separator) {
-  const uint64_t ones = UINT64_MAX / 0xFF;
-  for (uint64_t word;; at += sizeof word) {
-    memcpy(&word, at, sizeof word);
-    uint64_t a = word ^ (ones * separator), b = word ^ (ones * '\n'), c = word ^ (ones * '\r');
-    // Marks the first zero byte of each, and perhaps later ones.
-    uint64_t found = (((a - ones) & ~a) | ((b - ones) & ~b) | ((c - ones) & ~c)) & (ones << 7);
-    if (found) return at + __builtin_ctzll(found) / 8;
+  typedef char Bytes __attribute__((vector_size(CSV_END_BYTES)));
+  typedef uint64_t Words __attribute__((vector_size(CSV_END_BYTES)));
+  for (Bytes bytes;; at += sizeof bytes) {
+    memcpy(&bytes, at, sizeof bytes);
+    Words found = (Words)((bytes == separator) | (bytes == '\n') | (bytes == '\r'));
+    if (found[0]) return at + __builtin_ctzll(found[0]) / 8;
+    if (found[1]) return at + 8 + __builtin_ctzll(found[1]) / 8;
   }
 }
 
