@@ -74,10 +74,13 @@ static int forward(const char *name, Function function, WORDS) {
   static int forward_##name(WORDS) { return forward(#name, true_##name, a, b, c, d, e, f); }
 FUNCTIONS(X)
 #undef X
+#else
+#define FUNCTIONS(X)
+#endif
 
 WRAP(void *, dlsym, void *library, const char *symbol) {
   void *found = is_hidden(symbol) ? NULL : real_dlsym(library, symbol);
-  if (!found || has(symbol, "GetErrorString")) return found;
+  if (!found || strstr(symbol, "GetErrorString")) return found;
 #define X(name)                                   \
   if (strcmp(symbol, EXPANDED_NAME(name)) == 0) { \
     true_##name = (Function)found;                \
@@ -87,4 +90,3 @@ WRAP(void *, dlsym, void *library, const char *symbol) {
 #undef X
   return found;
 }
-#endif
