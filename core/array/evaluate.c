@@ -94,7 +94,7 @@ const Backend *evaluator_backend(const Evaluator *evaluator) {
 
 Status evaluator_allocate(Evaluator *evaluator, Dtype type, int64_t length, Buffer **buffer) {
   size_t bytes = (size_t)length * (size_t)dtype_size(type);
-  if (evaluator->call->recording) frame_sweep(evaluator->call->recording);
+  if (evaluator->call->recording) frame_sweep(evaluator->call, bytes);
   TRY(buffer_create(evaluator->stream, bytes, buffer));
   evaluator->call->allocated_bytes += bytes;
   return STATUS_OK;

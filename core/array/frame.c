@@ -32,7 +32,9 @@ typedef struct Frame {
   Device *device; // NULL until it has work, as is the tape
   Stream *tape;
   LIST(Storage *) made; // while it records
+  size_t unswept;       // bytes taken since those were swept
   LIST(Pin) pins;       // in the order of locking, once it is finished
+  Labels admitted;      // the addresses of their storages
   LIST(Checked *) checked;
 
   pthread_mutex_t lock; // of a replay, and these two
@@ -97,9 +99,10 @@ Status frame_admit(Evaluator *evaluator, Storage *storage) {
   if (frame && storage->maker == frame->mark) return STATUS_OK;
   if (!frame || storage->maker) return storage_expect_values(storage);
   TRY(storage_materialise(storage, evaluator));
-  for (int k = 0; k < frame->pins.count; k++)
-    if (frame->pins.items[k].storage == storage) return STATUS_OK;
   if (!LIST_MAKE_ROOM(&frame->pins)) return FAIL_HOST_MEMORY();
+  int32_t before = frame->admitted.count, code;
+  TRY(labels_intern(&frame->admitted, (String){(char *)&storage, sizeof(void *)}, &code));
+  if (code <= before) return STATUS_OK;
   storage->references++;
   add_pin(frame, storage, false);
   return STATUS_OK;
@@ -113,7 +116,8 @@ Status frame_adopt(Frame *frame, Storage *storage) {
   return STATUS_OK;
 }
 
-void frame_sweep(Frame *frame) {
+static void sweep(Frame *frame) {
+  frame->unswept = 0;
   int kept = 0;
   for (int k = 0; k < frame->made.count; k++) {
     if (frame->made.items[k]->references > 1)
@@ -122,6 +126,12 @@ void frame_sweep(Frame *frame) {
       storage_release(frame->made.items[k], NULL);
   }
   frame->made.count = kept;
+}
+
+void frame_sweep(const Call *call, size_t bytes) {
+  Frame *frame = call->recording;
+  frame->unswept += bytes;
+  if (call->collected || tape_worth_looking_at(frame->unswept) >= (size_t)frame->made.count) sweep(frame);
 }
 
 // Under its lock. It has nothing to offer until a replay gives it a buffer.
@@ -176,7 +186,7 @@ static int compare_pins(const void *a, const void *b) {
 
 Status frame_finish(Call *call, Frame *frame) {
   if (!frame->tape) return STATUS_OK;
-  frame_sweep(frame);
+  sweep(frame);
   call->recording = frame;
   Status status = STATUS_OK;
   while (frame->made.count && !status) status = keep_result(call, frame);
@@ -534,6 +544,7 @@ void frame_release(Frame *frame, const atomic_bool *cancelled) {
     storage_release(pin->storage, NULL);
   }
   for (int k = 0; k < frame->checked.count; k++) drop_checked(frame->device, frame->checked.items[k]);
+  labels_release(frame->admitted);
   free(frame->made.items);
   free(frame->pins.items);
   free(frame->checked.items);

@@ -47,8 +47,8 @@ static inline Status storage_enter(Storage *storage, Evaluator *evaluator) {
 Status storage_expect_values(const Storage *storage);
 // Of a new storage that no other thread has.
 Status frame_adopt(struct Frame *frame, Storage *storage);
-// Lets go of the arrays that the frame made and that nobody else holds.
-void frame_sweep(struct Frame *frame);
+// Before a recording takes so many bytes: may let go of the arrays that it made and that nobody else holds.
+void frame_sweep(const Call *call, size_t bytes);
 
 // A pass with checks is recorded between these, with that mailbox. `may_stop` is for one whose loops may be abandoned.
 Status frame_begin_checks(struct Frame *frame, const Plan *plan, bool may_stop, Outcome **mailbox);

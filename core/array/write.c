@@ -46,7 +46,7 @@ static Status copy_for_readers(Evaluator *evaluator, const Region *written, cons
   size_t size = (size_t)dtype_size(written->type), offset = (size_t)readers->least * size;
   TRY(allow_copy(evaluator, readers, written->type, length));
   if (evaluator->call->recording) {
-    frame_sweep(evaluator->call->recording);
+    frame_sweep(evaluator->call, (size_t)length * size);
     return tape_copy_if_needed(evaluator->stream, written->buffer, offset, (size_t)length * size, copy);
   }
   TRY(evaluator_allocate(evaluator, written->type, length, copy));

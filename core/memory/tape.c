@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/budget.h"
+#include "base/labels.h"
 #include "base/list.h"
 #include "base/measures.h"
 #include "device/driver.h"
@@ -27,6 +28,8 @@ typedef struct {
   Stream *home; // while it records
   LIST(Entry) entries;
   LIST(Held) held;
+  Labels addresses; // of those buffers, in order, while it records
+  int search_from;  // for scratch among them
   bool spoiled, heavy;
   void *graph;
   Budget *payer;
@@ -87,14 +90,14 @@ static Status record_copy(Stream *stream, void *to, const void *from, size_t byt
 // ---- Buffers ----
 
 static Held *find(const Tape *tape, const Buffer *buffer) {
-  for (int k = tape->held.count; k--;)
-    if (tape->held.items[k].buffer == buffer) return &tape->held.items[k];
-  return NULL;
+  int32_t code = labels_find(tape->addresses, (String){(char *)&buffer, sizeof(void *)});
+  return code ? &tape->held.items[code - 1] : NULL;
 }
 
 static Status hold(Tape *tape, Buffer *buffer, Held **held) {
   if ((*held = find(tape, buffer))) return STATUS_OK;
   if (!LIST_MAKE_ROOM(&tape->held)) return FAIL_HOST_MEMORY();
+  TRY(labels_intern(&tape->addresses, (String){(char *)&buffer, sizeof(void *)}, &(int32_t){0}));
   *held = &tape->held.items[tape->held.count++];
   **held = (Held){buffer_retain(buffer), .filling = NO_STEP};
   return STATUS_OK;
@@ -102,11 +105,14 @@ static Status hold(Tape *tape, Buffer *buffer, Held **held) {
 
 // The work runs in order, so scratch that nobody holds any more serves again.
 static Status find_scratch(Tape *tape, size_t bytes, Held **held) {
-  for (int k = tape->held.count; k--;) {
+  int k = tape->search_from, count = tape->held.count;
+  for (size_t tries = 0; tries < (size_t)count && tries < tape_worth_looking_at(bytes); tries++) {
+    k = (k ? k : count) - 1;
     *held = &tape->held.items[k];
     if ((*held)->is_scratch && buffer_bytes((*held)->buffer) == bytes && !buffer_is_shared((*held)->buffer))
       return STATUS_OK;
   }
+  tape->search_from = k;
   Buffer *buffer;
   TRY(buffer_take(&tape->stream, bytes, &buffer));
   Status status = hold(tape, buffer, held);
@@ -238,6 +244,7 @@ static void close_tape(Stream *stream) {
   for (int k = 0; k < tape->held.count; k++) buffer_release(tape->held.items[k].buffer);
   stream_detach(stream);
   stream_release(tape->home);
+  labels_release(tape->addresses);
   free(tape->entries.items);
   free(tape->held.items);
   free(tape);

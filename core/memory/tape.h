@@ -35,3 +35,7 @@ Status tape_play(void *tape, Stream *stream);
 // What buffer_create and buffer_acquire do on a tape.
 Status tape_create_buffer(Stream *tape, size_t bytes, Buffer **buffer);
 Status tape_use_buffer(Stream *tape, Buffer *buffer, bool write);
+
+// How many arrays or buffers, in the hope of reusing so many bytes. With all of them, a long recording would take
+// quadratic time.
+static inline size_t tape_worth_looking_at(size_t bytes) { return 256 + bytes / 256; }

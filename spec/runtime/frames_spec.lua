@@ -122,6 +122,22 @@ describe("a frame", function()
     fails(frame, "the frame was freed")
   end)
 
+  it("uses its scratch again among very many arrays", function()
+    local x, many = gpu.range(1, 1000):eval(), {}
+    for k = 1, 600 do many[k] = gpu.array {k} end
+    local before = live_bytes()
+    local frame <close> = gpu.record(function()
+      for _, one in ipairs(many) do
+        local turned <close> = x:reverse():copy():eval()
+        x:assign(turned)
+        one:assign(x:slice(1, 1))
+      end
+    end)
+    assert.is_true(live_bytes() - before < #many * #x * 8 / 5)
+    frame()
+    assert.are.same({1000, 1}, {many[599][1], many[600][1]})
+  end)
+
   it("replays in order on other streams and in tasks, and when it is collected meanwhile", function()
     local x = gpu.zeros(support.scale {cpu = 300000, emulator = 3000}, "i64")
     local frame = gpu.record(function() x:assign(x:reverse() + 1) end)
