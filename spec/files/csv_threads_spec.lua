@@ -44,7 +44,7 @@ describe("a long CSV file", function()
       for at = 1, length do words[#words + 1] = ("x"):rep(at - 1) .. "y" .. ("x"):rep(length - at) end
     end
     local w = gpu.read_csv(support.file("a.csv", "w\n" .. (table.concat(words, "\n") .. "\n"):rep(3))).w
-    assert.are.same(words, w.labels)
+    assert.are.same(words, w.labels:totable())
     assert.are.same(words, table.move(w:totable(), 2 * #words + 1, 3 * #words, 1, {}))
   end)
 
