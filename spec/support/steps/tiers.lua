@@ -46,7 +46,7 @@ local RULES = {
   segments = {"", "", "", "runs = runs,", "heads = y:gt(0.999),", "every = $run,", "by = keys,"},
   direction = {"", "reverse = true,"},
   scanning = {"$direction", "$direction exclusive = true, init = 0.7,", "$direction init = 0.7,", "skipnan = true,"},
-  reducing = {"", "", "where = y:gt(-0.5),", "spread = true,", "skipnan = true,"},
+  reducing = {"", "", "where = y:gt(-0.5), empty = 0,", "spread = true,", "skipnan = true,"},
   width = {2, 3, 7, 32, 33, 200, 1000, 5000},
   inner = {1, 2, 3, 31, 32, 45},
   after = {"", "", " * y + 1", ":cast('$float')", ":select(y:gt(0))", ":sum()", ":slice(1, -1, 3)"},
