@@ -61,7 +61,7 @@ static int take_digits(Cursor *cursor, int most, int *value) {
 // One of the words, or its first `shortest` letters or more, in any case. Returns its position from 1, or 0.
 static int take_word(Cursor *cursor, const char *const words[], size_t shortest) {
   const char *at = cursor->at;
-  while (at < cursor->end && (*at | ' ') >= 'a' && (*at | ' ') <= 'z') at++;
+  while (at < cursor->end && is_letter(*at)) at++;
   size_t length = at - cursor->at;
   for (int i = 0; length >= shortest && words[i]; i++)
     if ((cursor->at[0] | ' ') == words[i][0] && strncasecmp_l(cursor->at, words[i], length, c_locale()) == 0) {

@@ -18,7 +18,8 @@ bool spells(const char *text, const char *end, const char *word) {
   return length == strlen(word) && strncasecmp_l(text, word, length, c_locale()) == 0;
 }
 
-bool digits_overflow(const char *at, const char *end) {
+// Of digits with perhaps a point among them.
+static bool digits_overflow(const char *at, const char *end) {
   for (uint64_t value = 0; at < end; at++)
     if (*at != '.' && (__builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, *at - '0', &value)))
       return true;
@@ -36,17 +37,20 @@ static bool scan_exponent(const char *at, const char *end, Number *number) {
   return at > power && at == end;
 }
 
-static bool is_word_for_number(const char *text, const char *end) {
-  return end - text >= 3 && (spells(text, end, "nan") || spells(text, end, "inf") || spells(text, end, "infinity"));
-}
-
 bool scan_number(const char *text, const char *end, Number *number) {
   if (text == end) return false;
-  const char *at = take_decimal(text, number);
-  number->end = end;
-  if (at) return at == end || scan_exponent(at, end, number);
-  number->is_word = number->incomplete = true;
-  return is_word_for_number(skip_sign(text), end);
+  const char *first = skip_sign(text);
+  *number = (Number){text, end, .negative = *text == '-'};
+  const char *point = append_digits(first, &number->digits), *at = point;
+  number->has_point = *point == '.';
+  if (number->has_point) at = append_digits(point + 1, &number->digits);
+  number->is_word = at == first + number->has_point;
+  number->incomplete = number->is_word || (at - first > DIGITS_THAT_FIT && digits_overflow(first, at));
+  if (number->is_word) return spells(first, end, "nan") || spells(first, end, "inf") || spells(first, end, "infinity");
+  number->exponent = point + number->has_point - at;
+  number->whole = !number->has_point;
+  number->zero_padded = point - first > 1 && *first == '0';
+  return at == end || scan_exponent(at, end, number);
 }
 
 const double powers_of_ten[MAX_EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,

@@ -27,6 +27,7 @@ typedef struct {
 bool scan_number(const char *text, const char *end, Number *number);
 
 static inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+static inline bool is_letter(char c) { return (c | ' ') >= 'a' && (c | ' ') <= 'z'; }
 static inline const char *skip_sign(const char *at) { return at + (*at == '-' || *at == '+'); }
 
 // Wraps around.
@@ -38,26 +39,6 @@ static inline const char *append_digits(const char *at, uint64_t *digits) {
 }
 
 enum { DIGITS_THAT_FIT = 19 };
-// Of digits with perhaps a point among them.
-bool digits_overflow(const char *at, const char *end);
-
-// Takes a sign, digits and a point from the front of the text, and returns what follows; NULL if there is no digit.
-static inline const char *take_decimal(const char *text, Number *number) {
-  const char *first = skip_sign(text);
-  uint64_t digits = 0;
-  const char *point = append_digits(first, &digits), *at = *point == '.' ? append_digits(point + 1, &digits) : point;
-  int64_t places = at > point ? at - point - 1 : 0;
-  *number = (Number){.text = text,
-                     .end = at,
-                     .digits = digits,
-                     .exponent = -places,
-                     .negative = *text == '-',
-                     .whole = at == point && at > first,
-                     .has_point = at > point,
-                     .zero_padded = point - first > 1 && *first == '0',
-                     .incomplete = at - first > DIGITS_THAT_FIT && digits_overflow(first, at)};
-  return point > first || places > 0 ? at : NULL;
-}
 
 enum { MAX_EXACT_POWER = 22 };
 extern const double powers_of_ten[MAX_EXACT_POWER + 1];

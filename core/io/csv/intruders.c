@@ -43,19 +43,17 @@ Status refuse_repeated_header(CsvReader *reader) {
   if (is_whole && culprit < 0 && cell_forms(&cells[reader->kept[0]]) == FORM_TEXT) culprit = reader->kept[0];
   // The writer avoids just that.
   if (culprit < 0 || (is_own && !(is_whole && spoiled >= 2 && !reader->shows_guard))) return STATUS_OK;
-  return csv_locate(reader, cells[culprit].line, culprit,
-                    FAIL(STATUS_INVALID, "the header comes again; remove that row, or take it as data by making this "
-                                         "column \"text\" with the option 'types'"));
+  return CSV_REFUSE(reader, cells[culprit].line, culprit,
+                    "the header comes again; remove that row, or take it as data by making this "
+                    "column \"text\" with the option 'types'");
 }
 
 // ---- Under the table ----
 
-static bool is_in_word(char c) { return c & 0x80 || ((c | ' ') >= 'a' && (c | ' ') <= 'z'); }
-
 static bool has_word(const Cell *cell, const char *const words[]) {
   for (const char *at = cell->text, *end = at + cell->length; at < end; at++) {
     Cell word = {.text = at};
-    while (at < end && is_in_word(*at)) at++;
+    while (at < end && (is_letter(*at) || *at & 0x80)) at++;
     word.length = (uint32_t)(at - word.text);
     if (cell_spells_any(&word, words)) return true;
   }
@@ -116,22 +114,20 @@ Status refuse_ragged(CsvReader *reader) {
   // A failure further on is not this row's.
   if (!measure_footer(reader, &footer) && footer)
     (void)snprintf(advice, sizeof advice, "skip_last = %" PRId64 " drops it and those after it, ", footer);
-  return csv_locate(reader, line, count < width ? count : width,
-                    FAIL(STATUS_INVALID,
-                         "the row has %d cell%s, but the table has %d name%s%s; the option %s%s'names' names all its "
-                         "cells, 'skip' drops lines above the header, and 'sep' sets the separator",
-                         count, count == 1 ? "" : "s", names, names == 1 ? "" : "s",
-                         names < width ? " and further empty cells" : "",
-                         count < width ? "short_rows = \"gaps\" fills it up, " : "", advice));
+  return CSV_REFUSE(reader, line, count < width ? count : width,
+                    "the row has %d cell%s, but the table has %d name%s%s; the option %s%s'names' names all its "
+                    "cells, 'skip' drops lines above the header, and 'sep' sets the separator",
+                    count, count == 1 ? "" : "s", names, names == 1 ? "" : "s",
+                    names < width ? " and further empty cells" : "",
+                    count < width ? "short_rows = \"gaps\" fills it up, " : "", advice);
 }
 
 static Status refuse_footer(const CsvReader *reader, int64_t line, int column, Excerpt text, const char *problem,
                             int64_t rows) {
-  return csv_locate(reader, line, column,
-                    FAIL(STATUS_INVALID,
-                         "the row '%s' %s; drop it with the option skip_last = %" PRId64
-                         ", or take it as data by making this column \"text\" with the option 'types'",
-                         text.text, problem, rows));
+  return CSV_REFUSE(reader, line, column,
+                    "the row '%s' %s; drop it with the option skip_last = %" PRId64
+                    ", or take it as data by making this column \"text\" with the option 'types'",
+                    text.text, problem, rows);
 }
 
 Status refuse_note(CsvReader *reader, bool is_first_word) {

@@ -27,40 +27,41 @@ static SampleRow describe(Records place, const Record *record) {
 }
 
 // Rows of several cells come before rows of one, which may be any number of titles. Comments belong to no run.
-static void find_longest_run(Sample *sample) {
-  for (int first = 0, end; first < sample->count; first = end) {
-    const SampleRow *row = &sample->rows[first];
-    int filled = 0, extent = 0;
-    for (end = first; end < sample->count && sample->rows[end].cells == row->cells; end++) {
-      if (sample->rows[end].filled > filled) filled = sample->rows[end].filled;
-      if (sample->rows[end].extent > extent) extent = sample->rows[end].extent;
+static Run find_longest_run(const Sample *sample) {
+  Run best = {0};
+  for (int end = 0; end < sample->count;) {
+    const SampleRow *row = &sample->rows[end];
+    Run run = {.first = end, .cells = row->cells};
+    for (; end < sample->count && sample->rows[end].cells == run.cells; end++, run.length++) {
+      if (sample->rows[end].filled > run.filled) run.filled = sample->rows[end].filled;
+      if (sample->rows[end].extent > run.extent) run.extent = sample->rows[end].extent;
     }
     bool is_preamble = row->is_comment && sample->rows[end - 1].is_comment && end < sample->count;
-    bool is_better = (row->cells > 1) == (sample->cells > 1) ? end - first >= sample->length : row->cells > 1;
-    if (is_preamble || !is_better || row->cells == 0) continue;
-    sample->first = first;
-    sample->length = end - first;
-    sample->cells = row->cells;
-    sample->filled = filled;
-    sample->extent = extent;
+    bool is_better = (run.cells > 1) == (best.cells > 1) ? run.length >= best.length : run.cells > 1;
+    if (is_better && !is_preamble && run.cells > 0) best = run;
   }
+  return best;
 }
 
-static void sample_take(Records records, Record *scratch, Sample *sample) {
-  sample->count = sample->first = sample->length = sample->cells = sample->filled = sample->extent = 0;
-  for (Records place = records; sample->count < SAMPLE_ROWS && records_next(&records, scratch); place = records) {
-    sample->rows[sample->count++] = describe(place, scratch);
-    if (scratch->problem && !records_skip_line(&records)) break;
+static void sample_take(Sample *sample) {
+  Records records = sample->reader->source.records;
+  Record *record = &sample->reader->record;
+  sample->count = 0;
+  for (Records place = records; sample->count < SAMPLE_ROWS && records_next(&records, record); place = records) {
+    sample->rows[sample->count++] = describe(place, record);
+    if (record->problem && !records_skip_line(&records)) break;
   }
   if (records.is_final && sample->count < SAMPLE_ROWS && sample->count > 0)
     sample->count = sample->skip_last < sample->count ? sample->count - (int)sample->skip_last : 1;
-  find_longest_run(sample);
+  sample->run = find_longest_run(sample);
 }
 
-// Splits a row once more.
-static void sample_row(const Sample *sample, int row, Record *record) {
+// Splits a row once more, into the reader's record.
+static const Record *sample_row(const Sample *sample, int row) {
   Records place = sample->rows[row].place;
+  Record *record = &sample->reader->record;
   if (!records_next(&place, record) || record->problem) record->count = 0;
+  return record;
 }
 
 // The separator.
@@ -76,11 +77,11 @@ bool can_separate(char separator) {
 }
 
 // Whether all the separators of the row stand between digits, as decimal commas and thousands marks do.
-static bool splits_only_digits(const Sample *sample, int row, Record *scratch) {
-  sample_row(sample, row, scratch);
-  for (int i = 1; i < scratch->count; i++) {
-    const char *after = scratch->cells[i].text;
-    if (scratch->cells[i].quoted || after[-1] != ',' || !is_digit(after[0]) || scratch->cells[i - 1].length == 0 ||
+static bool splits_only_digits(const Sample *sample, int row) {
+  const Record *record = sample_row(sample, row);
+  for (int i = 1; i < record->count; i++) {
+    const char *after = record->cells[i].text;
+    if (record->cells[i].quoted || after[-1] != ',' || !is_digit(after[0]) || record->cells[i - 1].length == 0 ||
         !is_digit(after[-2]))
       return false;
   }
@@ -88,11 +89,11 @@ static bool splits_only_digits(const Sample *sample, int row, Record *scratch) {
 }
 
 // Whether the tabs only ever stand next to another separator.
-static bool only_pads(const Sample *sample, Record *scratch) {
-  for (int row = sample->first; row < sample->first + sample->length; row++) {
-    sample_row(sample, row, scratch);
+static bool only_pads(const Sample *sample) {
+  for (int row = sample->run.first; row < sample->run.first + sample->run.length; row++) {
+    const Record *record = sample_row(sample, row);
     const Cell *before = NULL;
-    for (const Cell *cell = scratch->cells; cell < scratch->cells + scratch->count; cell++) {
+    for (const Cell *cell = record->cells; cell < record->cells + record->count; cell++) {
       if (cell->length == 0) continue;
       if (before && (before->quoted || !strchr(",;|", before->text[before->length - 1])) &&
           (cell->quoted || !strchr(",;|", *cell->text)))
@@ -112,33 +113,33 @@ typedef struct {
 
 // A row more in the run outweighs a tie-break: that commas between digits yield. Commas that are between digits in the
 // header too, and a separator that only ends rows, yield to any other.
-static Fit measure(const Sample *sample, bool has_decimal_comma, Record *scratch) {
-  if (sample->cells < 2) return (Fit){0};
-  int last = sample->first + sample->length - 1, split = 0;
+static Fit measure(const Sample *sample, bool has_decimal_comma) {
+  if (sample->run.cells < 2) return (Fit){0};
+  int last = sample->run.first + sample->run.length - 1, split = 0;
   for (int i = 0; i < sample->count; i++) split += sample->rows[i].cells > 1;
   bool is_stray = sample->rows[0].cells < 2 && 2 * split <= sample->count &&
-                  (sample->length < 2 || (sample->length < 8 && last < sample->count - 1));
+                  (sample->run.length < 2 || (sample->run.length < 8 && last < sample->count - 1));
   char separator = sample->rows[0].place.separator;
-  if (is_stray || (separator == '\t' && only_pads(sample, scratch))) return (Fit){0};
-  Fit fit = {.score = 1, .breaks_top = sample->rows[0].cells == 0, .line = sample->rows[sample->first].line};
-  if (separator == ',' && splits_only_digits(sample, sample->first, scratch)) {
+  if (is_stray || (separator == '\t' && only_pads(sample))) return (Fit){0};
+  Fit fit = {.score = 1, .breaks_top = sample->rows[0].cells == 0, .line = sample->rows[sample->run.first].line};
+  if (separator == ',' && splits_only_digits(sample, sample->run.first)) {
     if (has_decimal_comma) fit.score = 0;
-  } else if (sample->extent > 1) {
-    fit.score = 2 * sample->length + !(separator == ',' && splits_only_digits(sample, last, scratch));
+  } else if (sample->run.extent > 1) {
+    fit.score = 2 * sample->run.length + !(separator == ',' && splits_only_digits(sample, last));
     fit.from_top =
-        sample->count > 1 && sample->rows[0].cells == sample->cells && sample->rows[1].cells == sample->cells;
+        sample->count > 1 && sample->rows[0].cells == sample->run.cells && sample->rows[1].cells == sample->run.cells;
   }
   return fit;
 }
 
-static Status detect(CsvSource *source, bool has_decimal_comma, Record *scratch, Sample *sample) {
-  Records *records = &source->records;
+static Status detect(Sample *sample, bool has_decimal_comma) {
+  Records *records = &sample->reader->source.records;
   Fit fits[CANDIDATES];
   bool any_from_top = false;
   for (int i = 0; i < CANDIDATES; i++) {
     records->separator = candidates[i].separator;
-    sample_take(*records, scratch, sample);
-    fits[i] = measure(sample, has_decimal_comma, scratch);
+    sample_take(sample);
+    fits[i] = measure(sample, has_decimal_comma);
     any_from_top |= fits[i].from_top;
   }
   int best = 0;
@@ -150,26 +151,26 @@ static Status detect(CsvSource *source, bool has_decimal_comma, Record *scratch,
   for (int i = 0; i < CANDIDATES; i++)
     if (i != best && fits[i].score > 1 &&
         (fits[i].score == fits[best].score || (fits[i].from_top && !fits[best].from_top)))
-      return csv_source_locate(source, fits[best].line, 0, NULL,
-                               FAIL(STATUS_INVALID, "both %s and %s split the rows; say which with the option 'sep'",
-                                    candidates[best].name, candidates[i].name));
+      return CSV_REFUSE(sample->reader, fits[best].line, 0,
+                        "both %s and %s split the rows; say which with the option 'sep'", candidates[best].name,
+                        candidates[i].name);
   return STATUS_OK;
 }
 
 // In a single column, spaces that seem to mark thousands could separate cells, if the name and every number has one.
-static Status check_spaces(const CsvSource *source, const Sample *sample, Record *scratch) {
-  const Cell *cell = scratch->cells;
+static Status check_spaces(const Sample *sample) {
   int64_t line = 0;
   for (int row = sample->count - 1; row >= 0; row--) {
-    sample_row(sample, row, scratch);
-    if (scratch->count != 1 || cell->quoted || !memchr(cell->text, ' ', cell->length)) return STATUS_OK;
+    const Record *record = sample_row(sample, row);
+    const Cell *cell = record->cells;
+    if (record->count != 1 || cell->quoted || !memchr(cell->text, ' ', cell->length)) return STATUS_OK;
     if (!(cell_forms(cell) & FORM_NUMBER)) break;
     line = cell->line;
   }
   if (!line) return STATUS_OK;
-  return csv_source_locate(source, line, 0, NULL,
-                           FAIL(STATUS_INVALID, "spaces may separate cells or mark thousands; pass the option "
-                                                "sep = \" \", or sep = \";\" for a single column"));
+  return CSV_REFUSE(sample->reader, line, 0,
+                    "spaces may separate cells or mark thousands; pass the option "
+                    "sep = \" \", or sep = \";\" for a single column");
 }
 
 // Once a spreadsheet has saved it again, the line is padded like any other row. Returns zero if there is none.
@@ -196,15 +197,16 @@ static bool is_enough(Records records) {
   return lines == LEAST_LINES;
 }
 
-Status find_separator(CsvSource *source, char chosen, bool has_decimal_comma, Record *scratch, Sample *sample) {
+Status find_separator(Sample *sample, char chosen, bool has_decimal_comma) {
+  CsvSource *source = &sample->reader->source;
   while (!is_enough(source->records)) TRY(csv_source_extend(source));
   char declared = take_sep_line(&source->records);
   for (;;) {
     source->records.separator = chosen ? chosen : declared;
-    if (!source->records.separator) TRY(detect(source, has_decimal_comma, scratch, sample));
-    sample_take(source->records, scratch, sample);
+    if (!source->records.separator) TRY(detect(sample, has_decimal_comma));
+    sample_take(sample);
     if (sample->count > 1 || source->records.is_final || (sample->count == 1 && sample->rows[0].cells == 0))
-      return chosen || declared ? STATUS_OK : check_spaces(source, sample, scratch);
+      return chosen || declared ? STATUS_OK : check_spaces(sample);
     TRY(csv_source_extend(source));
   }
 }
@@ -286,20 +288,17 @@ typedef struct {
 
 typedef struct {
   const Sample *sample;
-  Record *scratch;
   Below *below; // with room for every row's cells
-  Labels gaps;
 } Judge;
 
 static Forms forms_of(const Judge *judge, const Cell *cell) {
-  return is_marked_gap(judge->gaps, cell) ? FORM_GAP : cell_forms(cell);
+  return is_marked_gap(judge->sample->reader->gaps, cell) ? FORM_GAP : cell_forms(cell);
 }
 
 // Whether it is a word, and stands over nothing but values.
-static bool is_name(const Judge *judge, int column) {
-  const Cell *cell = &judge->scratch->cells[column];
-  Forms below = judge->below[column].forms;
-  return below & ANY_VALUE && !(below & FORM_TEXT) && forms_of(judge, cell) == FORM_TEXT && !is_digit(*cell->text);
+static bool is_name(const Judge *judge, const Cell *cell, const Below *below) {
+  return below->forms & ANY_VALUE && !(below->forms & FORM_TEXT) && forms_of(judge, cell) == FORM_TEXT &&
+         !is_digit(*cell->text);
 }
 
 static bool is_year(const Cell *cell) {
@@ -312,9 +311,9 @@ static bool is_year(const Cell *cell) {
 static bool survey_below(const Judge *judge, int row, int width) {
   for (int i = 0; i < width; i++) judge->below[i] = (Below){0};
   for (int next = row + 1; next < judge->sample->count && next <= row + ROWS_COMPARED; next++) {
-    sample_row(judge->sample, next, judge->scratch);
-    for (int i = 0; i < width && i < judge->scratch->count; i++) {
-      const Cell *cell = &judge->scratch->cells[i];
+    const Record *record = sample_row(judge->sample, next);
+    for (int i = 0; i < width && i < record->count; i++) {
+      const Cell *cell = &record->cells[i];
       Forms forms = forms_of(judge, cell);
       judge->below[i].forms |= forms;
       judge->below[i].values += (forms & ANY_VALUE) != 0;
@@ -328,8 +327,7 @@ static bool survey_below(const Judge *judge, int row, int width) {
 // A value can be a name too: a date over numbers, a year beside a word, or one in quotes that those under it lack.
 static Verdict judge_row(const Judge *judge, int row) {
   bool has_rows = survey_below(judge, row, judge->sample->rows[row].cells), has_word = false, all_quoted = true;
-  const Record *record = judge->scratch;
-  sample_row(judge->sample, row, judge->scratch);
+  const Record *record = sample_row(judge->sample, row);
   for (int i = 0; i < record->count; i++) {
     has_word |= cell_forms(&record->cells[i]) == FORM_TEXT;
     all_quoted &= record->cells[i].quoted;
@@ -339,7 +337,7 @@ static Verdict judge_row(const Judge *judge, int row) {
     const Cell *cell = &record->cells[i];
     const Below *below = &judge->below[i];
     Forms forms = forms_of(judge, cell);
-    verdict.names += is_name(judge, i);
+    verdict.names += is_name(judge, cell, below);
     if (!(forms & ANY_VALUE)) continue;
     verdict.has_value = true;
     bool stands_out = (all_quoted && !below->has_quoted_value) || (has_word && is_year(cell) && !below->has_year);
@@ -351,13 +349,13 @@ static Verdict judge_row(const Judge *judge, int row) {
 // R and pandas write their row labels first, without a name.
 static bool is_full(const Sample *sample, int row) {
   const SampleRow *it = &sample->rows[row];
-  return it->filled > 0 && it->filled + it->starts_empty >= sample->filled;
+  return it->filled > 0 && it->filled + it->starts_empty >= sample->run.filled;
 }
 
 // A title, a remark, a setting with its value, or the names of groups of columns.
 static bool may_be_title(const Sample *sample, int row) {
   const SampleRow *it = &sample->rows[row];
-  return it->is_comment || (!is_full(sample, row) && (it->filled <= 2 || 2 * it->filled <= sample->filled));
+  return it->is_comment || (!is_full(sample, row) && (it->filled <= 2 || 2 * it->filled <= sample->run.filled));
 }
 
 // Without values under it to tell by, the row must be set apart from those before it.
@@ -367,7 +365,7 @@ static bool is_header_after_titles(const Judge *judge, int row) {
   bool are_single = true, are_narrow = true;
   for (int i = 0; i < row; i++) {
     const SampleRow *title = &sample->rows[i];
-    are_single &= title->is_comment || (title->filled <= 1 && (title->cells > 1 || sample->cells > 2));
+    are_single &= title->is_comment || (title->filled <= 1 && (title->cells > 1 || sample->run.cells > 2));
     are_narrow &= !is_full(sample, i);
   }
   Verdict verdict = judge_row(judge, row);
@@ -389,38 +387,34 @@ static bool starts_with_tag(const Record *record) {
 }
 
 // If the names start like a comment, the first rows of data may do so too.
-static Status check_titles(const CsvSource *source, const Judge *judge, int header) {
+static Status check_titles(const Judge *judge, int header) {
   const Sample *sample = judge->sample;
   const SampleRow *names = NULL;
   for (int row = 0; row <= header; row++) {
     const SampleRow *it = &sample->rows[row];
-    if (names && it->is_comment && it->cells == sample->cells &&
-        (judge_row(judge, row).like_data >= 0 || starts_with_tag(judge->scratch)))
-      return csv_source_locate(source, it->line, 0, NULL,
-                               FAIL(STATUS_INVALID,
-                                    "the row may be a comment or data; the option skip = %" PRId64
-                                    " drops the comments, and skip = %" PRId64 " with header = true takes it as data",
-                                    sample->rows[header].line - 1, names->line - 1));
+    if (names && it->is_comment && it->cells == sample->run.cells &&
+        (judge_row(judge, row).like_data >= 0 || starts_with_tag(sample_row(sample, row))))
+      return CSV_REFUSE(sample->reader, it->line, 0,
+                        "the row may be a comment or data; the option skip = %" PRId64
+                        " drops the comments, and skip = %" PRId64 " with header = true takes it as data",
+                        sample->rows[header].line - 1, names->line - 1);
     if (it->is_comment && is_full(sample, row)) names = it;
   }
   return STATUS_OK;
 }
 
-static Status check_header(const CsvSource *source, const Judge *judge, int header) {
+static Status check_header(const Judge *judge, int header) {
   Verdict verdict = judge_row(judge, header);
-  if (verdict.like_data >= 0 && verdict.names == 0) {
-    const Cell *cell = &judge->scratch->cells[verdict.like_data];
-    return csv_source_locate(source, cell->line, verdict.like_data, NULL,
-                             FAIL(STATUS_INVALID,
-                                  "'%s' looks like data; pass the option header = false if the file has no names, or "
-                                  "header = true if these are they",
-                                  excerpt(cell->text, cell->length).text));
-  }
-  return STATUS_OK;
+  if (verdict.like_data < 0 || verdict.names > 0) return STATUS_OK;
+  const Cell *cell = &sample_row(judge->sample, header)->cells[verdict.like_data];
+  return CSV_REFUSE(judge->sample->reader, cell->line, verdict.like_data,
+                    "'%s' looks like data; pass the option header = false if the file has no names, or "
+                    "header = true if these are they",
+                    excerpt(cell->text, cell->length).text);
 }
 
 // As where settings are as wide as the table, and a blank row parts them from it.
-static Status check_second_header(const CsvSource *source, const Judge *judge, int header, int first) {
+static Status check_second_header(const Judge *judge, int header, int first) {
   const Sample *sample = judge->sample;
   for (int row = first; row < sample->count && row <= header + ROWS_COMPARED; row++) {
     const SampleRow *it = &sample->rows[row];
@@ -429,11 +423,10 @@ static Status check_second_header(const CsvSource *source, const Judge *judge, i
     if (it->cells != sample->rows[header].cells || !is_apart) continue;
     Verdict verdict = judge_row(judge, row);
     if (verdict.has_value || verdict.names == 0) continue;
-    return csv_source_locate(source, it->line, 0, NULL,
-                             FAIL(STATUS_INVALID,
-                                  "the row looks like a second header, or like units; the option skip = %" PRId64
-                                  " starts there, skip_after_header = %d drops it, and header = true takes it as data",
-                                  it->line - 1, row - header));
+    return CSV_REFUSE(sample->reader, it->line, 0,
+                      "the row looks like a second header, or like units; the option skip = %" PRId64
+                      " starts there, skip_after_header = %d drops it, and header = true takes it as data",
+                      it->line - 1, row - header);
   }
   return STATUS_OK;
 }
@@ -445,51 +438,50 @@ static int count_digits(const Cell *cell) {
 }
 
 // The rows from `first` on that have no value, if there are only a few, and their words stand over values.
-static Status check_units(const CsvSource *source, const Judge *judge, int header, int first) {
+static Status check_units(const Judge *judge, int header, int first) {
   const Sample *sample = judge->sample;
   int end = first, width = sample->rows[header].cells, names = 0, values = 0, last = 0;
   Cell word = {0};
   while (end < sample->count && end <= first + MOST_UNIT_ROWS && !judge_row(judge, end).has_value) end++;
   if (end == first || end > first + MOST_UNIT_ROWS || !survey_below(judge, end - 1, width)) return STATUS_OK;
   for (int row = first; row < end; row++) {
-    sample_row(sample, row, judge->scratch);
-    for (int i = 0; i < width && i < judge->scratch->count; i++) {
-      if (!is_name(judge, i)) continue;
+    const Record *record = sample_row(sample, row);
+    for (int i = 0; i < width && i < record->count; i++) {
+      if (!is_name(judge, &record->cells[i], &judge->below[i])) continue;
       last = row;
-      word = judge->scratch->cells[i];
+      word = record->cells[i];
       names += judge->below[i].values > 0;
       // On its own, "about 85" is more likely an untidy value than a unit.
-      if (count_digits(&judge->scratch->cells[i]) < 2) values += judge->below[i].values;
+      if (count_digits(&record->cells[i]) < 2) values += judge->below[i].values;
       judge->below[i].values = 0;
     }
   }
   if (names < 2 && values < (width == 1 ? 1 : 2)) return STATUS_OK;
-  return csv_source_locate(source, sample->rows[first].line, 0, NULL,
-                           FAIL(STATUS_INVALID,
-                                "'%s' looks like a unit, or like a second header; the option skip_after_header = %d "
-                                "drops such rows, skip = %" PRId64
-                                " starts at the last, perhaps with 'names', and header = true takes them as data",
-                                excerpt(word.text, word.length).text, last - header, sample->rows[last].line - 1));
+  return CSV_REFUSE(sample->reader, sample->rows[first].line, 0,
+                    "'%s' looks like a unit, or like a second header; the option skip_after_header = %d "
+                    "drops such rows, skip = %" PRId64
+                    " starts at the last, perhaps with 'names', and header = true takes them as data",
+                    excerpt(word.text, word.length).text, last - header, sample->rows[last].line - 1);
 }
 
-static Status judge_header(const CsvSource *source, const Judge *judge, int64_t skip_after_header, int *header) {
+static Status judge_header(const Judge *judge, int64_t skip_after_header, int *header) {
   *header = pass_titles(judge);
   int first = *header + 1 + (int)(skip_after_header < SAMPLE_ROWS ? skip_after_header : SAMPLE_ROWS);
-  TRY(check_titles(source, judge, *header));
-  TRY(check_header(source, judge, *header));
-  TRY(check_second_header(source, judge, *header, first));
-  return check_units(source, judge, *header, first);
+  TRY(check_titles(judge, *header));
+  TRY(check_header(judge, *header));
+  TRY(check_second_header(judge, *header, first));
+  return check_units(judge, *header, first);
 }
 
-Status find_header(CsvReader *reader, const Sample *sample, int64_t skip_after_header, int *header) {
+Status find_header(const Sample *sample, int64_t skip_after_header, int *header) {
   *header = 0;
-  if (reader->is_own) return STATUS_OK;
+  if (sample->reader->is_own) return STATUS_OK;
   int width = 1;
   for (int row = 0; row < sample->count; row++)
     if (sample->rows[row].cells > width) width = sample->rows[row].cells;
-  Judge judge = {sample, &reader->record, calloc(width, sizeof(Below)), reader->gaps};
+  Judge judge = {sample, calloc(width, sizeof(Below))};
   if (!judge.below) return FAIL_HOST_MEMORY();
-  Status status = judge_header(&reader->source, &judge, skip_after_header, header);
+  Status status = judge_header(&judge, skip_after_header, header);
   free(judge.below);
   return status;
 }

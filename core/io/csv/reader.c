@@ -36,9 +36,9 @@ static Status name_column(CsvReader *reader, int column, const Cell *name) {
 
 // Rows, or the header, may end in separators that the other lacks.
 static int row_width(const Sample *sample, int names, int cells) {
-  if (sample->cells > cells)
-    return sample->extent <= names && sample->length > sample->count / 2 ? sample->cells : cells;
-  return sample->cells >= names ? sample->cells : cells;
+  Run run = sample->run;
+  if (run.cells > cells) return run.extent <= names && run.length > sample->count / 2 ? run.cells : cells;
+  return run.cells >= names ? run.cells : cells;
 }
 
 static Status name_by_header(CsvReader *reader, const Sample *sample, const SampleRow *header) {
@@ -72,10 +72,11 @@ static Status name_by_position(CsvReader *reader, int width) {
 
 static Status read_names(CsvReader *reader, const CsvOptions *options, Sample *sample) {
   CsvSource *source = &reader->source;
+  sample->reader = reader;
   sample->skip_last = options->skip_last;
   char separator = options->separator;
   if (!separator && reader->is_own && !options->decimal) separator = ',';
-  TRY(find_separator(source, separator, options->decimal == ',', &reader->record, sample));
+  TRY(find_separator(sample, separator, options->decimal == ','));
   if (sample->count == 0 && !(options->header == CHOICE_NO && options->names.list))
     return FAIL(STATUS_INVALID, "%s: the file is empty%s", source->input.name,
                 options->skip ? " after the lines that the option 'skip' drops" : "");
@@ -83,7 +84,7 @@ static Status read_names(CsvReader *reader, const CsvOptions *options, Sample *s
     return options->names.list ? name_by_list(reader, sample, options->names)
                                : name_by_position(reader, sample->rows[0].cells ? sample->rows[0].cells : 1);
   int header = 0;
-  if (options->header == CHOICE_DETECT) TRY(find_header(reader, sample, options->skip_after_header, &header));
+  if (options->header == CHOICE_DETECT) TRY(find_header(sample, options->skip_after_header, &header));
   source->records = sample->rows[header].place;
   TRY(csv_source_next(source, &reader->record));
   if (options->names.list) return name_by_list(reader, sample, options->names);
@@ -231,10 +232,9 @@ static Status refuse_blank_row(const CsvReader *reader) {
   }
   int64_t line = are_floats ? reader->blank_line : reader->inner_blank_line;
   if (!line) return STATUS_OK;
-  return csv_locate(reader, line, 0,
-                    FAIL(STATUS_INVALID,
-                         "the row has only separators, so it may be a row of gaps or just spacing; pass "
-                         "the option blank_rows = \"gaps\" or blank_rows = \"drop\""));
+  return CSV_REFUSE(reader, line, 0,
+                    "the row has only separators, so it may be a row of gaps or just spacing; pass "
+                    "the option blank_rows = \"gaps\" or blank_rows = \"drop\"");
 }
 
 // Adds a further column to the message, in less detail as the room runs out.

@@ -68,6 +68,9 @@ Status csv_read_values(CsvReader *reader, int64_t most_rows);
 Status csv_code_text(CsvReader *reader);
 void csv_close(CsvReader *reader);
 Status refuse_unknown_column(const char *file, const char *option, const char *name, Labels names);
+// Puts the place in front of the status's message.
+Status csv_locate(const CsvReader *reader, int64_t line, int column, Status status);
+#define CSV_REFUSE(reader, line, column, ...) csv_locate(reader, line, column, FAIL(STATUS_INVALID, __VA_ARGS__))
 
 // ---- The first pass over a piece ----
 
@@ -92,8 +95,6 @@ Status refuse_totals(CsvReader *reader, int64_t row);
 bool fills_only_first(const Record *record);
 // Of some of the piece's rows, without their gaps. It is 0 for what cannot have a total.
 double csv_column_sum(const CsvColumn *column, int64_t first, int64_t end);
-// Puts the place in front of the status's message.
-Status csv_locate(const CsvReader *reader, int64_t line, int column, Status status);
 
 // ---- Finding the table in the file, from a sample of its first rows: the separator, then the header. Where the
 // sample can be read in two ways, that is an error ----
@@ -109,17 +110,21 @@ typedef struct {
   bool starts_empty, after_blank, is_comment;
 } SampleRow;
 
+// Rows with the same number of cells, and the most that any of them has filled and reached.
 typedef struct {
+  int first, length, cells, filled, extent;
+} Run;
+
+typedef struct {
+  CsvReader *reader; // whose record is overwritten
+  int64_t skip_last; // rows at the end of the file that are not to be taken
   SampleRow rows[SAMPLE_ROWS];
   int count;
-  int64_t skip_last; // set by the caller: rows at the end of the file that are not to be taken
-  // The longest run of rows with the same number of cells, and the most that any of these has filled and reached.
-  int first, length, cells, filled, extent;
+  Run run; // the longest
 } Sample;
 
 // Sets the source's separator, to the chosen one unless that is zero, passes a `sep=` line, and takes the sample.
-// `scratch` is overwritten, here and below.
-Status find_separator(CsvSource *source, char chosen, bool has_decimal_comma, Record *scratch, Sample *sample);
+Status find_separator(Sample *sample, char chosen, bool has_decimal_comma);
 // Whether it can stand between cells without being taken for a part of one.
 bool can_separate(char separator);
 
@@ -128,4 +133,4 @@ bool can_separate(char separator);
 Status find_writers_form(CsvReader *reader);
 
 // Gives the row of the sample that holds the names; those before it are titles. Refuses units under it.
-Status find_header(CsvReader *reader, const Sample *sample, int64_t skip_after_header, int *header);
+Status find_header(const Sample *sample, int64_t skip_after_header, int *header);

@@ -33,7 +33,6 @@ bool is_marked_gap(Labels marks, const Cell *cell) {
 
 // ---- Amounts ----
 
-static bool is_letter(char c) { return (c | ' ') >= 'a' && (c | ' ') <= 'z'; }
 static bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
 
 // The size of the space at the front, or 0.

@@ -15,13 +15,6 @@ typedef struct {
   size_t length;
 } Block;
 
-static bool take(Block *block, const char *prefix) {
-  if (!starts_with(block->at, block->length, prefix)) return false;
-  block->at += strlen(prefix);
-  block->length -= strlen(prefix);
-  return true;
-}
-
 static Status refuse_other_formats(const Input *input, Block block) {
   static const char packed[] = "this is packed by a program other than gzip or zstd; unpack it first";
   static const struct {
@@ -35,7 +28,8 @@ static Status refuse_other_formats(const Input *input, Block block) {
       {"BZh91AY", packed},
   };
   for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-    if (take(&block, others[i].signature)) return FAIL(STATUS_INVALID, "%s: %s", input->name, others[i].problem);
+    if (starts_with(block.at, block.length, others[i].signature))
+      return FAIL(STATUS_INVALID, "%s: %s", input->name, others[i].problem);
   return STATUS_OK;
 }
 
@@ -71,18 +65,12 @@ static Status take_byte_order_mark(Decoder *decoder, Block *block) {
   return STATUS_OK;
 }
 
-// Leaves out a character that may go on in the next block.
-static size_t whole_length(Block block) {
-  for (size_t back = 1; back < UTF8_MAX_BYTES && back <= block.length; back++)
-    if ((block.at[block.length - back] & 0xC0) == 0xC0) return block.length - back;
-  return block.length;
-}
-
 // Each of these two moves the block past what it used, and returns the length of the text.
 static size_t copy(Decoder *decoder, Block *block, char *text) {
-  if (!decoder->ended) block->length = whole_length(*block);
   size_t length = utf8_length(block->at, block->length);
-  if (length < block->length) decoder->problem = "the text is not UTF-8" NAME_ENCODING "\"windows-1252\"";
+  // The last few bytes may be a character that goes on in the next block.
+  if (block->length - length >= (decoder->ended ? 1 : UTF8_MAX_BYTES))
+    decoder->problem = "the text is not UTF-8" NAME_ENCODING "\"windows-1252\"";
   memcpy(text, block->at, length);
   block->at += length;
   return length;
