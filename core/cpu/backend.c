@@ -70,8 +70,8 @@ typedef struct {
 } Worker;
 
 static void lay_out(Worker *worker, Job *job, Arena *arena) {
-  int64_t width = job->length < job->block_length ? job->length : job->block_length;
-  int64_t lanes = width > BLOCK_LENGTH ? width : job->length < BLOCK_LENGTH ? job->length : BLOCK_LENGTH;
+  int64_t width = lesser(job->length, job->block_length);
+  int64_t lanes = width > BLOCK_LENGTH ? width : lesser(job->length, BLOCK_LENGTH);
   worker->job = job;
   frame_lay_out(&worker->frame, &job->routine, width, arena);
   if (job->scans) scanner_lay_out(&worker->scanner, &job->scan, &worker->lookahead, width, arena);
@@ -103,7 +103,7 @@ static const void *existing_values(const Worker *worker, const PlacedStep *place
 }
 
 static void flag_below(uint8_t *out, int64_t limit, Block block) {
-  int64_t below = limit <= block.first ? 0 : limit - block.first < block.count ? limit - block.first : block.count;
+  int64_t below = limit <= block.first ? 0 : lesser(limit - block.first, block.count);
   memset(out, 1, below);
   memset(out + below, 0, block.count - below);
 }
@@ -184,9 +184,9 @@ static void aim_lookahead(Worker *worker) {
 
 static void run_chunk(Worker *worker, int64_t chunk) {
   Job *job = worker->job;
-  int64_t chunk_end = (chunk + 1) * job->chunk_length, end = chunk_end < job->length ? chunk_end : job->length;
+  int64_t chunk_end = (chunk + 1) * job->chunk_length, end = lesser(chunk_end, job->length);
   for (int64_t first = chunk * job->chunk_length; first < end; first += job->block_length) {
-    int64_t count = end - first < job->block_length ? end - first : job->block_length;
+    int64_t count = lesser(end - first, job->block_length);
     worker->block = (Block){first, count, chunk, chunk_end};
     aim_lookahead(worker);
     evaluate(worker);
@@ -324,7 +324,7 @@ static int choose_piece(const Walks *walks, int64_t length, bool serial) {
 }
 
 static int count_steps(const Pass *pass) {
-  return pass->program.count + (pass->scan.combiner.columns > 0 ? pass->scan.combiner.program.count : 0) +
+  return pass->program.count + combiner_steps(&pass->scan.combiner) +
          (pass->sink.kind == SINK_REDUCE ? pass->sink.combiner.program.count : 0);
 }
 
@@ -340,7 +340,7 @@ static int64_t divide_walks(Job *job) {
   int64_t pieces = job->block_length / (walks->piece * walks->inner);
   job->side_by_side = walks->inner >= LEAST_SIDE_BY_SIDE || pieces == 0;
   job->chunk_walks = job->side_by_side ? job->block_length : pieces * walks->inner;
-  return (walks_count(walks, job->length) - 1) / job->chunk_walks + 1;
+  return count_pieces(walks_count(walks, job->length), job->chunk_walks);
 }
 
 static void divide(Job *job, const Pass *pass, int processors) {
@@ -349,12 +349,10 @@ static void divide(Job *job, const Pass *pass, int processors) {
   bool takes_locks = job->sink == SINK_TOTAL && pass->outputs[0].end > CHUNK_LENGTH;
   job->block_length = routine_width(&job->routine, ordered || takes_locks ? ORDERED_BLOCK_LENGTH : BLOCK_LENGTH);
   job->chunk_length = ordered || (job->watch && job->sink == SINK_STORE) ? job->block_length : CHUNK_LENGTH;
-  job->chunks = (job->length + job->chunk_length - 1) / job->chunk_length;
+  job->chunks = count_pieces(job->length, job->chunk_length);
   if (job->lines.walks.piece) job->chunks = divide_walks(job);
   atomic_init(&job->next_chunk, 0);
-  int64_t useful = 1 + threads_worth_waking(pass);
-  if (useful > job->chunks) useful = job->chunks;
-  job->workers = useful < processors ? (int)useful : processors;
+  job->workers = (int)lesser(lesser(1 + threads_worth_waking(pass), job->chunks), processors);
 }
 
 static void prepare_inputs(Job *job, const Pass *pass) {
@@ -411,7 +409,7 @@ static void find_sweeps(Job *job, const Program *program) {
 
 // A job has room for the most inputs, so it is filled in field by field and never cleared.
 static void prepare(Job *job, const Pass *pass, Outcome *outcome, int processors) {
-  job->scans = pass->scan.combiner.columns > 0;
+  job->scans = pass_scans(pass);
   job->sink = pass->sink.kind;
   job->outcome = outcome;
   job->watch = pass_loops(pass) ? loop_watch(outcome) : NULL;

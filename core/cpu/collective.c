@@ -569,7 +569,7 @@ void reduction_prepare(Reduction *reduction, const Pass *pass, int64_t chunks, i
     has_floats |= dtype_is_float(merger_type(merger, k));
   }
   // After a scan, the contract rules out reductions whose order matters.
-  reduction->per_chunk = has_floats && pass->scan.combiner.columns == 0;
+  reduction->per_chunk = has_floats && !pass_scans(pass);
   reduction->partial_count = reduction->per_chunk ? chunks : workers;
 }
 

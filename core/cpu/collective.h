@@ -7,8 +7,6 @@
 #include "cpu/loops.h"
 #include "cpu/routine.h"
 
-static inline int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
-
 // ---- Sequencers ----
 // Runs one action for each of the numbers 0, 1, 2 and so on, in that order, whichever threads bring them.
 

@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/integers.h"
 #include "cpu/backend.h"
 #include "cpu/job.h"
 
@@ -98,10 +99,10 @@ SIZED void take_stripes(SharedJob *shared, int size) {
   const Job own = shared->job, *job = &own;
   for (int64_t first; (first = atomic_fetch_add(&shared->next, STRIPE_LENGTH)) < job->length;) {
     if (job->inserts && read_slot(job, SLOT_COUNT, size) > job->most) return;
-    int64_t end = first + STRIPE_LENGTH < job->length ? first + STRIPE_LENGTH : job->length;
+    int64_t end = lesser(first + STRIPE_LENGTH, job->length);
     Progress progress = {0};
     for (; first < end && !progress.failed; first += BATCH)
-      take_batch(job, first, end - first < BATCH ? (int)(end - first) : BATCH, &progress, size);
+      take_batch(job, first, (int)lesser(end - first, BATCH), &progress, size);
     if (!job->inserts) continue;
     if (progress.met_zero) claim_slot(job, SLOT_HAS_ZERO, 1, size);
     if (size == 8) {
@@ -128,7 +129,7 @@ static void run(void *data) { cpu_share(((SharedJob *)data)->job.workers, work, 
 Status cpu_hash(Stream *stream, const HashSweep *sweep) {
   SharedJob *shared = malloc(sizeof *shared);
   if (!shared) return FAIL_HOST_MEMORY();
-  int64_t stripes = (sweep->keys.end - 1) / STRIPE_LENGTH + 1, processors = stream_device(stream)->processors;
+  int64_t stripes = count_pieces(sweep->keys.end, STRIPE_LENGTH);
   *shared = (SharedJob){.job = {.keys = region_address(&sweep->keys, 0),
                                 .table = region_address(&sweep->table, 0),
                                 .slots = sweep->slots.buffer ? region_address(&sweep->slots, 0) : NULL,
@@ -139,7 +140,7 @@ Status cpu_hash(Stream *stream, const HashSweep *sweep) {
                                 .key_size = dtype_size(sweep->keys.type),
                                 .slot_size = sweep->slots.buffer ? dtype_size(sweep->slots.type) : 0,
                                 .sieve_bits = sweep->sieve_bits,
-                                .workers = (int)(stripes < processors ? stripes : processors),
+                                .workers = (int)lesser(stripes, stream_device(stream)->processors),
                                 .inserts = sweep->inserts}};
-  return cpu_submit(stream, (CpuJob){run, free, shared, sizeof *shared, stripes == 1});
+  return cpu_submit(stream, (CpuJob){run, free, shared, sizeof *shared, stripes <= 1});
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "cpu/backend.h"
 #include "cpu/job.h"
 
@@ -83,8 +84,6 @@ SIZED Bits ordered_bits(Bits bits, const KeyOrder *order, size_t size) {
 SIZED Bits plain_bits(Bits ordered, const KeyOrder *order, size_t size) {
   return size >= 2 && order->infinity ? swap_sign_form(ordered ^ order->flipped, size) : ordered ^ order->flipped;
 }
-
-static int bit_width(Bits bits) { return bits ? 64 - __builtin_clzll(bits) : 0; }
 
 // ---- Partitions ----
 
@@ -191,8 +190,7 @@ enum {
 };
 
 static int64_t count_cells(int64_t length) {
-  int bits = bit_width((Bits)length / KEYS_PER_CELL | 1);
-  return INT64_C(1) << (bits < MOST_CELL_BITS ? bits : MOST_CELL_BITS);
+  return INT64_C(1) << lesser(bit_width((Bits)length / KEYS_PER_CELL | 1), MOST_CELL_BITS);
 }
 
 static Bits sample_key(const Job *job, int64_t sample, int64_t spacing) {
@@ -204,8 +202,7 @@ static Bits sample_key(const Job *job, int64_t sample, int64_t spacing) {
 // Shares the cells out among the bins by a sample. A bad one costs only time.
 static void choose_buckets(Job *job) {
   Cells *cells = &job->cells;
-  int64_t samples = job->length / KEYS_PER_SAMPLE + 1, cell_count = count_cells(job->length);
-  samples = samples < MOST_SAMPLES ? samples : MOST_SAMPLES;
+  int64_t samples = lesser(job->length / KEYS_PER_SAMPLE + 1, MOST_SAMPLES), cell_count = count_cells(job->length);
   int64_t spacing = job->length / samples, bins = job->length / LEAST_BUCKET_LENGTH, seen = 0;
   *cells = (Cells){.low = UINT64_MAX, .table = cells->table};
   for (int64_t k = 0; k < samples; k++) {
@@ -218,7 +215,7 @@ static void choose_buckets(Job *job) {
   memset(members, 0, (size_t)cell_count * sizeof *members);
   for (int64_t k = 0; k < samples; k++) members[cell_of(cells, sample_key(job, k, spacing))]++;
   // The table takes the place of the counts that have been read.
-  int64_t share = samples / (bins < 1 ? 1 : bins < BINS ? bins : BINS) + 1;
+  int64_t share = samples / (bins < 1 ? 1 : lesser(bins, BINS)) + 1;
   for (int64_t cell = 0, bin = 0; cell < cell_count; cell++) {
     int64_t own = members[cell];
     cells->table[cell] = (uint8_t)bin;
@@ -301,8 +298,7 @@ SIZED void sort_sized_range(const Job *job, int64_t first, int64_t length, size_
   }
   if (least == greatest) return;
   int width = bit_width(greatest - least), wanted = bit_width((Bits)length) + SPARE_LEADING_BITS;
-  int digit_bits = ((wanted < width ? wanted : width) + 1) / 2;
-  digit_bits = digit_bits < WIDEST_DIGIT ? digit_bits : WIDEST_DIGIT;
+  int digit_bits = (int)lesser((lesser(wanted, width) + 1) / 2, WIDEST_DIGIT);
   int shift = width > 2 * digit_bits ? width - 2 * digit_bits : 0;
   sort_leading(job, side, side_at(job->to, first, key_size, payload_size), length, (Leading){least, shift, digit_bits});
   for (int64_t start = 0, end; shift && start < length; start = end) {
@@ -356,7 +352,7 @@ SIZED void restore_bits(const char *given, char *to, const char *sorted, int64_t
 }
 
 SIZED void sort_row(const Job *job, const Job *room, int64_t first, size_t key_size, size_t payload_size) {
-  int64_t length = job->length - first < job->width ? job->length - first : job->width;
+  int64_t length = lesser(job->length - first, job->width);
   const Side from = job->from, to = job->to, own = room->from;
   const KeyOrder order = job->reading;
   const int64_t origin = job->restarts ? 1 : first;
@@ -434,9 +430,7 @@ static bool is_short(const Device *device, int64_t length, int64_t width) {
 
 static int64_t rows_stripe_length(const Sort *sort) { return (ROW_ELEMENTS_PER_PIECE / sort->width + 1) * sort->width; }
 
-static int count_workers(const Device *device, int64_t stripes) {
-  return stripes < device->processors ? (int)stripes : device->processors;
-}
+static int count_workers(const Device *device, int64_t stripes) { return (int)lesser(stripes, device->processors); }
 
 // The tallies, and then two bytes for each cell.
 static size_t row_scratch_bytes(const Device *device, const Sort *sort) {

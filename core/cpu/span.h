@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/integers.h"
 #include "cpu/loops.h"
 #include "expr/region.h"
 #include "expr/strides.h"

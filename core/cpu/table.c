@@ -195,8 +195,7 @@ void totaller_add(Totaller *totaller, const Frame *frame, int64_t n) {
 void totaller_finish(Totaller *totaller) {
   const SharedTable *table = totaller->table;
   for (int64_t first = 0; table->copies && first < table->slots; first += totaller->width) {
-    Rows rows = {table->slots - first < totaller->width ? table->slots - first : totaller->width, totaller->slots,
-                 .are_totals = true};
+    Rows rows = {lesser(table->slots - first, totaller->width), totaller->slots, .are_totals = true};
     for (int64_t i = 0; i < rows.count; i++) totaller->slots[i] = (uint32_t)(first + i);
     for (int k = 0; k < table->columns; k++) rows.values[k] = totaller->copy[k] + first * table->sizes[k];
     add_by_stripes(totaller, &rows);

@@ -2,9 +2,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/integers.h"
 #include "cpu/backend.h"
 #include "cpu/job.h"
-#include "device/device.h"
 
 enum { TILE = 4096, STRIPE_TILES = 16 };
 
@@ -43,8 +43,8 @@ static void copy_tile(const Job *job, int64_t tile) {
   const Tiling *t = &job->tiling;
   int64_t from = job->strides.first, to = 0, extents[MAX_AXES];
   for (int k = job->strides.rank; k--; tile /= t->counts[k]) {
-    int64_t start = tile % t->counts[k] * t->extents[k], left = job->strides.extents[k] - start;
-    extents[k] = left < t->extents[k] ? left : t->extents[k];
+    int64_t start = tile % t->counts[k] * t->extents[k];
+    extents[k] = lesser(job->strides.extents[k] - start, t->extents[k]);
     from += start * job->strides.strides[k];
     to += start * t->places[k];
   }
@@ -66,7 +66,7 @@ Status cpu_transpose(Stream *stream, const Transpose *transpose) {
   *job = (Job){buffer_data(transpose->source.buffer), region_address(&transpose->results, 0),
                dtype_size(transpose->results.type), .strides = transpose->strides};
   tiling_choose(&job->tiling, &job->strides, TILE);
-  int64_t stripes = (job->tiling.count - 1) / STRIPE_TILES + 1, processors = stream_device(stream)->processors;
-  job->workers = (int)(stripes < processors ? stripes : processors);
+  int64_t stripes = count_pieces(job->tiling.count, STRIPE_TILES);
+  job->workers = (int)lesser(stripes, stream_device(stream)->processors);
   return cpu_submit(stream, (CpuJob){run, free, job, sizeof *job, stripes == 1});
 }

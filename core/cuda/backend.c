@@ -33,7 +33,7 @@ static void append(Key *key, const void *items, int count, size_t size) {
 
 static void append_combiner(Key *key, const Combiner *combiner) {
   APPEND(key, combiner->results, combiner->columns);
-  APPEND(key, combiner->program.steps, combiner->columns ? combiner->program.count : 0);
+  APPEND(key, combiner->program.steps, combiner_steps(combiner));
 }
 
 static void key_of_shape(const Pass *pass, Key *key) {
@@ -282,7 +282,7 @@ static void lay_out_arguments(Job *job, Outcome *outcome) {
   // A pass with stages takes only as many blocks as are resident.
   if (layout->tile.stages > 1) most = (int64_t)job->device->processors * layout->tile.blocks;
   if (sink_has_table(&pass->sink)) most = lay_out_table(job);
-  job->blocks = (unsigned)(launch->tiles < most ? launch->tiles : most);
+  job->blocks = (unsigned)lesser(launch->tiles, most);
 
   Place *places = job->arguments.places;
   int count = place_count(pass, layout);

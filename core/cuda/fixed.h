@@ -1,6 +1,7 @@
 // Kernels that are written out in full, and vary only in a few sizes.
 #pragma once
 
+#include "base/integers.h"
 #include "cuda/jit/cache.h"
 
 enum { WARP_SUM_BYTES = 32 * 4 }; // the shared memory of a sum over a block
@@ -14,11 +15,6 @@ typedef struct {
   int one_tile;      // 1 if a block never takes a second, and positions fit 32 bits
   char defines[128]; // any further lines
 } FixedKernel;
-
-static inline int64_t count_pieces(int64_t length, int64_t piece) { return (length + piece - 1) / piece; }
-
-// The fewest bits that tell that many things apart.
-static inline int bits_for(int64_t count) { return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0; }
 
 // Takes the next part of some scratch, and returns its offset. A 16-byte access may pass the part's last element.
 static inline size_t take_scratch(size_t *taken, int64_t count, int size) {

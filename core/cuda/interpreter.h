@@ -36,10 +36,5 @@ static inline size_t translation_bytes(const Translation *translation) {
   return (size_t)((char *)(translation->constants + translation->constant_count) - (char *)translation->commands);
 }
 
-// ---- Between interpreter.c and commands.c ----
-
-static inline int combiner_steps(const Combiner *combiner) { return combiner->columns ? combiner->program.count : 0; }
-static inline bool is_saved(const Window *window) { return window->overwritten && window->before + window->after > 0; }
-
-// Fills in the memory, the routines and the number of registers, for tiles of that length.
+// In commands.c: fills in the memory, the routines and the number of registers, for tiles of that length.
 Status write_commands(const Pass *pass, const Layout *layout, int64_t tile, Translation *translation);

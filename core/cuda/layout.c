@@ -179,7 +179,7 @@ int state_words(const Pass *pass, const Layout *layout) {
 
 // It may err toward true: a function of floats need not be associative even if it only compares them.
 bool combiner_rounds(const Combiner *combiner) {
-  for (int k = 0; combiner->columns && k < combiner->program.count; k++) {
+  for (int k = 0; k < combiner_steps(combiner); k++) {
     const Step *step = &combiner->program.steps[k];
     if (step->kind != STEP_APPLY || operator_table[step->slot].typing == TYPING_SAME) continue;
     if (dtype_is_float(combiner->program.steps[step->a].type)) return true;

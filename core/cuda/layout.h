@@ -2,6 +2,7 @@
 // It is worked out at most launches, so it must be quick. With the pass's shape, it decides the kernel's source.
 #pragma once
 
+#include "base/integers.h"
 #include "cuda/kernels/pass/arguments.h"
 #include "plan/step_set.h"
 
@@ -56,7 +57,6 @@ Status layout_pass(const Pass *pass, const Device *device, Layout *layout);
 // In recent.c: the same but for the sets of steps, which only the source needs. `shape` is a key of the pass's shape.
 Status layout_recall(const Pass *pass, const Device *device, const void *shape, size_t shape_bytes, Layout *layout);
 
-static inline bool pass_scans(const Pass *pass) { return pass->scan.combiner.columns > 0; }
 static inline bool pass_compacts(const Pass *pass) { return pass->sink.kind == SINK_COMPACT; }
 // Whether a tile needs to know what precedes it; see kernels/pass/lookback.cuh.
 static inline bool pass_looks_back(const Pass *pass) { return pass_scans(pass) || pass_compacts(pass); }
@@ -68,8 +68,10 @@ static inline bool pass_has_results(const Pass *pass) {
 }
 static inline int64_t tile_length(const Tile *tile) { return (int64_t)tile->threads * tile->rows * tile->vector; }
 static inline int value_size(const Pass *pass, Value value) { return dtype_size(pass->program.steps[value].type); }
+// Whether a tile reads elements that its neighbours overwrite, which must then be saved first.
+static inline bool is_saved(const Window *window) { return window->overwritten && window->before + window->after > 0; }
 static inline int window_edges(const Tile *tile, const Window *window) {
-  if (!window->overwritten || window->before + window->after == 0) return EDGES_UNTOUCHED;
+  if (!is_saved(window)) return EDGES_UNTOUCHED;
   return tile->hands_on_edges && window->after == 0 ? EDGES_HANDED : EDGES_COPIED;
 }
 // The words of a node of the tree; see kernels/pass/state.cuh.
@@ -86,6 +88,11 @@ static inline bool takes_prefix_last(const Scan *scan) {
 static inline int64_t planned_processors(const Device *device, const Combiner *combiner) {
   return combiner_rounds(combiner) ? 132 : device->processors;
 }
+
+// What the driver and the kernel's own variables take of a block's shared memory.
+enum { STATIC_SHARED_BYTES = 1536 };
+
+static inline int larger(int a, int b) { return a > b ? a : b; }
 
 typedef struct {
   int widest;                        // of the elements that move between memory and registers

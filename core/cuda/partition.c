@@ -197,7 +197,7 @@ static Status count_all_digits(Stream *stream, const Sort *sort, unsigned long l
   int64_t rows = sort_row_count(sort), tiles = count_pieces(sort->width, (int64_t)count.threads * count.items);
   int64_t most =
       count_pieces((rows > 1 ? BLOCKS_FOR_BALANCE : 1) * (int64_t)device->processors, rows) + (sort->width >> 31);
-  int64_t blocks = tiles < most ? tiles : most;
+  int64_t blocks = lesser(tiles, most);
   for (int first = 0; first < digits; first += at_once) {
     DigitsLaunch launch = {sort_data(&sort->keys), starts + first * starts_per_digit(sort),
                            sort->length,           sort->width,

@@ -39,11 +39,11 @@ static int first_with(const Pass *pass, const Buffer *buffer) {
 
 // Of a buffer, only its alignment matters, and which other regions share it.
 static int64_t *sign_region(int64_t *at, const Pass *pass, int k) {
-  enum { ALIGNMENT = 256 };
   const Region *region = region_of(pass, k);
-  int64_t first = first_with(pass, region->buffer), skew = (int64_t)((uintptr_t)region_address(region, 0) % ALIGNMENT);
-  const int64_t words[REGION_WORDS] = {first * ALIGNMENT + skew, region->offset, region->type,
-                                       region->stride,           region->begin,  region->end};
+  int64_t first = first_with(pass, region->buffer),
+          skew = (int64_t)((uintptr_t)region_address(region, 0) % DEVICE_ALIGNMENT);
+  const int64_t words[REGION_WORDS] = {
+      first * DEVICE_ALIGNMENT + skew, region->offset, region->type, region->stride, region->begin, region->end};
   return mempcpy(at, words, sizeof words);
 }
 

@@ -47,7 +47,7 @@ Status cuda_hash(Stream *stream, const HashSweep *sweep) {
   // One tile goes ahead, so that all threads do not queue up to claim the commonest keys, or to overfill a small table.
   if (sweep->inserts && length > 8 * (int64_t)HASH_TILE)
     TRY(fixed_kernel_run(stream, &kernel, 1, &launch, sizeof launch));
-  launch.share *= (unsigned)(tiles < MOST_HASH_TILES ? tiles : MOST_HASH_TILES);
+  launch.share *= (unsigned)lesser(tiles, MOST_HASH_TILES);
   return fixed_kernel_run(stream, &kernel, count_pieces(length, launch.share), &launch, sizeof launch);
 }
 

@@ -7,7 +7,6 @@ enum {
   MAX_STATE_BYTES = 32,
   // A thread keeps a state for each element of its run in registers. With more bytes than this it needs over 64.
   LIGHT_RUN_BYTES = 144,
-  STATIC_SHARED_BYTES = 1536,
 };
 
 typedef struct {
@@ -33,8 +32,7 @@ int cuda_widest_window(const Device *device, int columns, int size) {
 void choose_sliding_tile(const Scan *scan, const Device *device, int widest, Layout *layout) {
   int size = 1;
   for (int k = 0; k < scan->combiner.columns; k++)
-    if (dtype_size(scan->combiner.program.steps[k].type) > size)
-      size = dtype_size(scan->combiner.program.steps[k].type);
+    size = larger(size, dtype_size(scan->combiner.program.steps[k].type));
   Sizes sizes = sizes_for(device, scan->combiner.columns, size);
   // The halo is whole warps, and at most a quarter of them if that can be.
   int stretch = 32 * sizes.elements, warps = (scan->window - !scan->manner.exclusive - 1) / stretch + 1;
@@ -43,7 +41,7 @@ void choose_sliding_tile(const Scan *scan, const Device *device, int widest, Lay
   if (threads > sizes.most_threads) threads = sizes.most_threads;
   layout->origin = -(int64_t)warps * stretch;
   layout->tile = (Tile){.threads = threads,
-                        .blocks = sizes.resident / (threads > USUAL_THREADS ? threads : USUAL_THREADS),
+                        .blocks = sizes.resident / larger(threads, USUAL_THREADS),
                         .vector = vector,
                         .rows = sizes.elements / vector,
                         .staging_bytes = sizes.bytes,

@@ -55,7 +55,7 @@ void write_operators(Text *out, const Pass *pass) {
   Written written = {0};
   if (pass_loops(pass)) text_printf(out, "#include \"loops.cuh\"\n");
   write_operators_of(out, written, &pass->program);
-  if (pass->scan.combiner.columns) write_operators_of(out, written, &pass->scan.combiner.program);
+  if (pass_scans(pass)) write_operators_of(out, written, &pass->scan.combiner.program);
   if (pass->sink.kind == SINK_REDUCE) write_operators_of(out, written, &pass->sink.combiner.program);
   if (pass->sink.kind == SINK_SCATTER) write_operator_once(out, written, pass->sink.op, pass->outputs[0].type);
 }

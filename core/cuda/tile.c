@@ -14,8 +14,6 @@ enum {
   // From this length a reduction's blocks are twice as large, which leaves fewer totals to merge.
   LONG_REDUCTION = 1 << 24,
   LONG_SCATTER = 1 << 22, // a shorter one gains more from wide loads
-  // What the driver and the kernel's own variables take of a block's shared memory.
-  STATIC_SHARED_BYTES = 1536,
   // Bounds on a batch: its registers, and its unrolled code, which is what compile time follows.
   BATCH_WORDS = 32,
   BATCH_WEIGHT = 512,
@@ -38,8 +36,6 @@ static const ScanShape short_scan = {THREADS, 4, 4, 1}, long_scan = {128, 8, 4, 
 // For elements of 16 bytes, those take the room of the stages.
 static const ScanShape narrow_recurrence = {256, 8, 2, 3}, wide_recurrence = {128, 32, 3, 1};
 enum { LONG_SCAN_KIB = 96 }; // of records, for each multiprocessor
-
-static int larger(int a, int b) { return a > b ? a : b; }
 
 int field_words(const Tile *tile, int size) { return (tile->vector * size + 3) / 4; }
 

@@ -60,7 +60,7 @@ Status cuda_transpose(Stream *stream, const Transpose *transpose) {
   launch.padding_shift = choose_padding(&launch, kernel.threads);
   int64_t wave = (int64_t)count_blocks(kernel.payload_size) * stream_device(stream)->processors;
   int64_t blocks = count_pieces(t.count, wave * MOST_BLOCK_TILES) * wave;
-  return fixed_kernel_run(stream, &kernel, blocks < t.count ? blocks : t.count, &launch, sizeof launch);
+  return fixed_kernel_run(stream, &kernel, lesser(blocks, t.count), &launch, sizeof launch);
 }
 
 void list_transpose_kernels(KernelList *list) {

@@ -7,7 +7,6 @@
 enum {
   THREADS = 128,
   LEAST_SIDE_BY_SIDE = 32, // walks, for a warp to read along memory
-  STATIC_SHARED_BYTES = 1536,
 };
 
 // Side by side, a scan of few columns that are no whole vectors would write mostly parts of sectors.
@@ -29,8 +28,6 @@ int cuda_choose_piece(const Walks *walks, int64_t length, bool serial) {
   // An odd length keeps staged walks in different banks.
   return (int)((width - 1) / pieces + 1) | wants_staging(walks);
 }
-
-static int larger(int a, int b) { return a > b ? a : b; }
 
 static int64_t pieces_in_tile(const Walks *walks, const Tile *tile) {
   return (tile_length(tile) - TILE_ALIGNMENT) / (walks->piece * walks->inner);

@@ -1,6 +1,5 @@
 // The host's processors and memory as a device.
 #include <assert.h>
-#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -11,13 +10,14 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
+#include "base/integers.h"
 #include "base/measures.h"
 #include "device/driver.h"
 
 // ---- Memory ----
 // It is counted, because the system would promise more than it has and kill the process later.
 
-enum { ALIGNMENT = 256, HUGE_PAGE_BYTES = 2 << 20 };
+enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 static atomic_size_t allocated_bytes;
 
@@ -38,9 +38,9 @@ static void *map_huge(size_t bytes) {
 // Not aligned_alloc(): before 2.38, glibc does not reuse its freed blocks, and the heap grows. The block's own address
 // is kept in front of the memory.
 static void *allocate_small(size_t bytes) {
-  char *block = reallocarray(NULL, round_up(bytes, ALIGNMENT) / ALIGNMENT + 1, ALIGNMENT);
+  char *block = reallocarray(NULL, round_up(bytes, DEVICE_ALIGNMENT) / DEVICE_ALIGNMENT + 1, DEVICE_ALIGNMENT);
   if (!block) return NULL;
-  void **memory = (void **)(block + ALIGNMENT - (uintptr_t)block % ALIGNMENT);
+  void **memory = (void **)(block + DEVICE_ALIGNMENT - (uintptr_t)block % DEVICE_ALIGNMENT);
   memory[-1] = block;
   return (void *)memory;
 }
@@ -370,7 +370,7 @@ static void copy_pieces(void *data, int worker) {
   (void)worker;
   Copy *copy = data;
   for (size_t start; (start = atomic_fetch_add(&copy->claimed, PIECE_BYTES)) < copy->bytes;) {
-    size_t bytes = copy->bytes - start < PIECE_BYTES ? copy->bytes - start : PIECE_BYTES;
+    size_t bytes = lesser(copy->bytes - start, PIECE_BYTES);
     if (copy->from)
       memcpy(copy->to + start, copy->from + start, bytes);
     else
@@ -379,8 +379,7 @@ static void copy_pieces(void *data, int worker) {
 }
 
 static void run_copy(void *copy) {
-  size_t pieces = ((Copy *)copy)->bytes / PIECE_BYTES;
-  cpu_share(pieces < INT_MAX ? (int)pieces : INT_MAX, copy_pieces, copy);
+  cpu_share((int)lesser(((Copy *)copy)->bytes / PIECE_BYTES, MAX_THREADS), copy_pieces, copy);
 }
 
 void cpu_copy_now(void *to, const void *from, size_t bytes) {

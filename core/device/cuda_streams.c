@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/integers.h"
 #include "device/cuda_parts.h"
 
 // ---- Events ----
@@ -211,9 +212,7 @@ static Status return_stage(char *stage, Stream *stream, Status status) {
 }
 
 static char *half_for(char *stage, size_t offset) { return stage + offset % (2 * HALF_BYTES); }
-static size_t piece_at(size_t offset, size_t bytes) {
-  return bytes - offset < HALF_BYTES ? bytes - offset : HALF_BYTES;
-}
+static size_t piece_at(size_t offset, size_t bytes) { return lesser(bytes - offset, HALF_BYTES); }
 
 // The driver has taken its own copy of pageable memory by the time it returns.
 static Status queue_upload(Stream *stream, void *to, const void *from, size_t bytes) {

@@ -46,7 +46,8 @@ static inline Status device_refuse_fork(void) {
   return FAIL(STATUS_DEVICE, "gpulua cannot be used in the child of a fork; fork before its first use, or exec");
 }
 
-// Aligned to 256 bytes. Everyone but the pool takes memory from the pool.
+// Everyone but the pool takes memory from the pool.
+enum { DEVICE_ALIGNMENT = 256 };
 Status device_allocate(Device *device, size_t bytes, void **memory);
 void device_free(Device *device, void *memory, size_t bytes);
 // What the driver has left for all processes. False for the CPU, or if the driver cannot say.

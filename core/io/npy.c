@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "base/measures.h"
 #include "io/date.h"
 #include "io/utf8.h"
@@ -358,7 +359,7 @@ static Status intern_items(NpyReader *reader, int32_t *codes) {
 static Status read_piece(NpyReader *reader, int64_t most_rows) {
   const NpyHeader *header = &reader->header;
   NpyArray *piece = &reader->piece;
-  int64_t rows = most_rows < reader->rows_left ? most_rows : reader->rows_left;
+  int64_t rows = lesser(most_rows, reader->rows_left);
   *piece = (NpyArray){header->dtype, piece->kind, header->shape, piece->elements};
   piece->shape.extents[0] = rows;
   if (rows == 0 && piece->shape.rank == 0) piece->shape.rank = 1;

@@ -14,8 +14,6 @@ enum { EMPTYING_ATTEMPTS = 3 };
 // See follow_demand.
 enum { SLACK_BYTES = 32 << 20, MOST_PEAKS_REGAINED = 4, GHOST_BITS = 9 };
 
-enum { ALIGNMENT = 256 };
-
 #define EVERY_STREAM UINT64_MAX
 
 struct Pool {
@@ -90,8 +88,8 @@ static Status obtain(const Pool *pool, size_t bytes, void **memory) {
   if (!host->allocate) return device_allocate(pool->device, bytes, memory);
   *memory = host->allocate(host->context, bytes);
   if (!*memory) return STATUS_OUT_OF_MEMORY;
-  if ((uintptr_t)*memory % ALIGNMENT == 0) return STATUS_OK;
-  status_describe("the host's allocator gave %p, which is not aligned to %d bytes", *memory, ALIGNMENT);
+  if ((uintptr_t)*memory % DEVICE_ALIGNMENT == 0) return STATUS_OK;
+  status_describe("the host's allocator gave %p, which is not aligned to %d bytes", *memory, DEVICE_ALIGNMENT);
   host->free(host->context, *memory, bytes);
   return STATUS_INVALID;
 }
@@ -280,7 +278,7 @@ Status pool_take(Pool *pool, uint64_t identity, size_t bytes, Block **block) {
   TRY(device_refuse_fork());
   Budget *budget = pool->follows_demand ? thread_budget : NULL;
   // Not as rounded, which depends on settings that the budget's script does not choose.
-  size_t charge = bytes > ALIGNMENT ? bytes : ALIGNMENT;
+  size_t charge = bytes > DEVICE_ALIGNMENT ? bytes : DEVICE_ALIGNMENT;
   if (budget) TRY(budget_charge(budget, charge));
   pthread_mutex_lock(&pool->lock);
   Status status = take(pool, identity, bytes ? bytes : 1, block);

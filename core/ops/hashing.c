@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "base/integers.h"
+
 enum {
   SMALL_EXTENT = 2048,
   MOST_IN_SMALL = 1400,
@@ -72,8 +74,6 @@ static bool is_complete(const Hashing *h) { return h->count <= (Bits)h->sweep.mo
 
 // What a random count with that mean, or the mean of such a count, hardly ever exceeds.
 static int64_t with_margin(int64_t count) { return count + (int64_t)(3 * sqrt((double)count)) + FIRST_SLOT; }
-
-static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
 // Leaves a complete table and its slots, unless the keys are too many.
 static Status find_size(Hashing *h, int64_t most) {

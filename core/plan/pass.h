@@ -138,6 +138,9 @@ typedef struct {
   const Strides *strides[MAX_INPUTS];
 } Pass;
 
+static inline bool pass_scans(const Pass *pass) { return pass->scan.combiner.columns > 0; }
+static inline int combiner_steps(const Combiner *combiner) { return combiner->columns ? combiner->program.count : 0; }
+
 // How many elements a store writes to each output.
 static inline int64_t pass_stored(const Pass *pass) {
   return scan_totals(&pass->scan) ? walks_count(&pass->scan.walks, pass->length) : pass->length;

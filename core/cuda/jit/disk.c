@@ -1,4 +1,5 @@
 // An entry is the file gpulua-DIGEST.kernel: a checksum, then the image. Its modification time is its last use.
+#include "base/list.h"
 #include "cuda/jit/image.h"
 
 #include <dirent.h>
@@ -102,25 +103,22 @@ static bool is_ours(const char *name) {
          (strncmp(name, SUFFIX ".", strlen(SUFFIX ".")) == 0 && strlen(name) == strlen(SUFFIX DRAFT_SUFFIX));
 }
 
-static size_t list_entries(DIR *folder, Entry **entries) {
-  size_t count = 0, capacity = 0;
+typedef LIST(Entry) Entries;
+
+static Entries list_entries(DIR *folder) {
+  Entries entries = {0};
   struct stat facts;
   for (struct dirent *file; (file = readdir(folder));) {
     if (!is_ours(file->d_name) || fstatat(dirfd(folder), file->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0 ||
         !S_ISREG(facts.st_mode))
       continue;
-    if (count == capacity) {
-      capacity = 2 * capacity + 64;
-      Entry *grown = realloc(*entries, capacity * sizeof *grown);
-      if (!grown) break;
-      *entries = grown;
-    }
-    Entry *entry = &(*entries)[count++];
+    if (!LIST_MAKE_ROOM(&entries)) break;
+    Entry *entry = &entries.items[entries.count++];
     memcpy(entry->name, file->d_name, strlen(file->d_name) + 1);
     entry->last_use = facts.st_mtim.tv_sec * INT64_C(1000000) + facts.st_mtim.tv_nsec / 1000;
     entry->pages = pages_of(facts.st_size);
   }
-  return count;
+  return entries;
 }
 
 static int newest_first(const void *left, const void *right) {
@@ -130,15 +128,14 @@ static int newest_first(const void *left, const void *right) {
 
 // Keeps the newest entries that fit in `room` pages, and returns the pages that remain.
 static int64_t trim(DIR *folder, int64_t room) {
-  Entry *entries = NULL;
-  size_t count = list_entries(folder, &entries);
-  if (count) qsort(entries, count, sizeof *entries, newest_first);
+  Entries entries = list_entries(folder);
+  if (entries.count) qsort(entries.items, entries.count, sizeof(Entry), newest_first);
   int64_t seen = 0, kept = 0;
-  for (size_t i = 0; i < count; i++) {
-    seen += entries[i].pages;
-    if (seen <= room || unlinkat(dirfd(folder), entries[i].name, 0) != 0) kept += entries[i].pages;
+  for (int i = 0; i < entries.count; i++) {
+    seen += entries.items[i].pages;
+    if (seen <= room || unlinkat(dirfd(folder), entries.items[i].name, 0) != 0) kept += entries.items[i].pages;
   }
-  free(entries);
+  free(entries.items);
   return kept;
 }
 

@@ -8,6 +8,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "base/integers.h"
 #include "base/measures.h"
 #include "base/text.h"
 
@@ -21,8 +22,6 @@ typedef struct Unpacker {
   Span left;     // of `packed`
   unsigned char packed[PACKED_BYTES];
 } Unpacker;
-
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
 static Status cannot_read(const Input *input) { return FAIL(STATUS_SYSTEM, "cannot read %s: %m", input->name); }
 
@@ -58,13 +57,13 @@ static Status read_step(Input *input, unsigned char *bytes, size_t wanted, size_
 }
 
 static Status read_file(Input *input, unsigned char *bytes, size_t wanted, size_t *got) {
-  *got = least(wanted, input->peeked_count);
+  *got = lesser(wanted, input->peeked_count);
   if (*got) memcpy(bytes, input->peeked, *got);
   input->peeked_count -= *got;
   if (*got) memmove(input->peeked, input->peeked + *got, input->peeked_count);
   for (size_t count = 1; *got < wanted && (input->member ? count > 0 : !feof(input->file));) {
     TRY(check_interrupt(input->interrupt));
-    TRY(read_step(input, bytes + *got, least(wanted - *got, FILE_STEP_BYTES), &count));
+    TRY(read_step(input, bytes + *got, lesser(wanted - *got, FILE_STEP_BYTES), &count));
     *got += count;
     input->position += (int64_t)count;
     progress_show(&input->progress, "reading", input->position, input->size);
@@ -95,7 +94,7 @@ static Status read_packed(Input *input, unsigned char *bytes, size_t wanted, siz
       left->used++;
       continue;
     }
-    Span room = {bytes + *got, .size = least(wanted - *got, FILE_STEP_BYTES)};
+    Span room = {bytes + *got, .size = lesser(wanted - *got, FILE_STEP_BYTES)};
     bool ends_frame;
     TRY(codec_unpack(unpacker->codec, left, &room, &ends_frame));
     unpacker->in_frame = !ends_frame;

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/integers.h"
 #include "base/text.h"
 #include "io/file/input.h"
 
@@ -256,7 +257,7 @@ static Status write_file(Output *output, const unsigned char *bytes, size_t coun
   enum { STEP_BYTES = 1 << 20 };
   for (size_t done = 0; done < count;) {
     TRY(check_interrupt(output->interrupt));
-    ssize_t step = write(output->descriptor, bytes + done, count - done < STEP_BYTES ? count - done : STEP_BYTES);
+    ssize_t step = write(output->descriptor, bytes + done, lesser(count - done, STEP_BYTES));
     if (step < 0 && errno != EINTR) return cannot_write(output);
     if (step > 0) done += step;
   }
@@ -290,7 +291,7 @@ Status output_write(Output *output, const void *bytes, size_t count) {
   if (count > BLOCK_BYTES && !output->packer) return write_directly(output, bytes, count);
   for (size_t done = 0, step; done < count; done += step) {
     if (output->buffered == BLOCK_BYTES) TRY(write_block(output, false));
-    step = count - done < BLOCK_BYTES - output->buffered ? count - done : BLOCK_BYTES - output->buffered;
+    step = lesser(count - done, BLOCK_BYTES - output->buffered);
     memcpy(output->buffer + output->buffered, (const char *)bytes + done, step);
     output->buffered += step;
   }

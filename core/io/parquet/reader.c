@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/sendfile.h>
 
+#include "base/integers.h"
 #include "io/parquet/parquet.h"
 #include "io/utf8.h"
 
@@ -233,7 +234,7 @@ static void select_column(Duck *duck, ParquetColumn *column) {
 // ---- Rows ----
 
 static Status allocate_piece(ParquetReader *reader) {
-  int64_t rows = reader->most_rows < reader->all_rows ? reader->most_rows : reader->all_rows, row_bytes = 0;
+  int64_t rows = lesser(reader->most_rows, reader->all_rows), row_bytes = 0;
   for (int i = 0; i < reader->width; i++)
     row_bytes += reader->columns[i].dtype ? dtype_size(reader->columns[i].dtype) : 4;
   TRY(check_memory(reader->input.name, (double)rows * (double)row_bytes));
@@ -305,9 +306,9 @@ static Status copy_values(ParquetReader *reader, int index, int64_t count) {
 
 static Status copy_rows(ParquetReader *reader) {
   Duck *duck = &reader->duck;
-  int64_t wanted = reader->most_rows < reader->rows_left ? reader->most_rows : reader->rows_left;
+  int64_t wanted = lesser(reader->most_rows, reader->rows_left);
   for (reader->rows = 0; reader->rows < wanted && duck->rows;) {
-    int64_t count = duck->rows - duck->row < wanted - reader->rows ? duck->rows - duck->row : wanted - reader->rows;
+    int64_t count = lesser(duck->rows - duck->row, wanted - reader->rows);
     for (int i = 0; i < reader->width; i++) TRY(copy_values(reader, i, count));
     reader->rows += count;
     reader->rows_left -= count;

@@ -1,6 +1,7 @@
 // DuckDB copies from a table function, which hands it the columns a chunk at a time.
 #include <string.h>
 
+#include "base/integers.h"
 #include "io/date.h"
 #include "io/parquet/parquet.h"
 #include "io/utf8.h"
@@ -33,8 +34,7 @@ static DuckString borrow_string(String text) {
 
 static void fill_chunk(void *info, void *chunk) {
   Source *source = duckdb.function_get_extra_info(info);
-  int64_t count = (int64_t)duckdb.vector_size();
-  if (count > source->rows - source->done) count = source->rows - source->done;
+  int64_t count = lesser((int64_t)duckdb.vector_size(), source->rows - source->done);
   for (int k = 0; k < source->width; k++) {
     const CsvPart *column = &source->columns[k];
     const void *from = (const char *)column->elements + source->done * dtype_size(column->dtype);
