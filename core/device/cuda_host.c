@@ -44,6 +44,7 @@ static Status identify(CUstream handle, uint64_t *identity) {
 }
 
 Status cuda_host_identify(Device *device, CUstream handle, uint64_t *identity) {
+  if (!handle) return FAIL(STATUS_INVALID, "handle 0 has two meanings; pass cudaStreamLegacy or cudaStreamPerThread");
   CudaScope scope;
   TRY(cuda_enter(device, &scope));
   Status status = identify(handle, identity);

@@ -11,16 +11,6 @@
 #include "device/device.h"
 #include "device/driver.h"
 
-#if !GPULUA_HAS_CUDA
-static Status refuse_gpu(void) {
-  return FAIL(STATUS_DEVICE, "this build is CPU only; install the CUDA Toolkit and build again");
-}
-#define cuda_device_count() 0
-#define cuda_device(ordinal, device) ((void)(ordinal), (void)(device), refuse_gpu())
-#define cuda_device_start(device) refuse_gpu()
-#define cuda_free_bytes(device, bytes) ((void)(bytes), refuse_gpu())
-#endif
-
 // Set only in a child, while it has one thread.
 bool device_in_child;
 

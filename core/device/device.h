@@ -161,7 +161,7 @@ Status host_event_everything(Device *device, Event **event);
 Status cuda_host_device(int ordinal, Device **device);
 
 // What the handle means on this thread, now: never zero, and never the same for two streams. These identities are the
-// driver's, and must not meet those of Streams in one pool. Refuses a stream that is capturing a graph.
+// driver's, and must not meet those of Streams in one pool. Refuses the handle 0, and a capturing stream.
 Status cuda_host_identify(Device *device, struct CUstream_st *handle, uint64_t *identity);
 // Refuses a stream that is not of the device's primary context. The answer holds for as long as the identity does.
 Status cuda_host_check(Device *device, struct CUstream_st *handle);
@@ -169,13 +169,6 @@ Status cuda_host_check(Device *device, struct CUstream_st *handle);
 // An event for the host's stream with this identity. The handle may be gone or belong to another thread, so the event
 // comes after all that is queued on the device, by anyone.
 Status cuda_host_event(Device *device, uint64_t identity, Event **event);
-
-// What host_gpu_of_stream, host_borrow_stream and host_check_memory ask the driver. The first changes the ordinal only
-// if the driver can tell.
-void cuda_host_find_stream(struct CUstream_st *handle, int *ordinal);
-Status cuda_host_borrow(Device *device, struct CUstream_st *handle, Stream **stream);
-Status cuda_host_check_memory(Device *device, const void *byte);
-bool cuda_host_is_capturing(Stream *stream);
 
 #if GPULUA_HAS_CUDA
 // `event` points to a CUevent, as Arrow's does. The stream is the GPU's, or NULL for the calling thread to wait.

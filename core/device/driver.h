@@ -65,6 +65,8 @@ Status cpu_device(Device **device);
 
 // The CPU has slot 0, and GPU N has slot N + 1.
 enum { MAX_GPUS = MAX_DEVICES - 1 };
+
+#if GPULUA_HAS_CUDA
 // The number of GPUs that the driver sees, working or not.
 int cuda_device_count(void);
 // Makes no context. The message says what is missing, and what to do about it.
@@ -72,3 +74,23 @@ Status cuda_device(int ordinal, Device **device);
 // Makes the context, which is the last thing that can keep a GPU from working.
 Status cuda_device_start(Device *device);
 Status cuda_free_bytes(Device *device, size_t *bytes);
+
+// What host_gpu_of_stream, host_borrow_stream and host_check_memory ask the driver. The first changes the ordinal only
+// if the driver can tell.
+void cuda_host_find_stream(struct CUstream_st *handle, int *ordinal);
+Status cuda_host_borrow(Device *device, struct CUstream_st *handle, Stream **stream);
+Status cuda_host_check_memory(Device *device, const void *byte);
+bool cuda_host_is_capturing(Stream *stream);
+#else
+#define REFUSE_GPU() FAIL(STATUS_DEVICE, "this build is CPU only; install the CUDA Toolkit and build again")
+#define cuda_device_count() 0
+#define cuda_device(ordinal, device) ((void)(ordinal), (void)(device), REFUSE_GPU())
+#define cuda_device_start(device) REFUSE_GPU()
+#define cuda_free_bytes(device, bytes) ((void)(bytes), REFUSE_GPU())
+#define cuda_host_device(ordinal, device) ((void)(ordinal), device_find("cuda", device))
+#define cuda_host_event(device, identity, event) REFUSE_GPU()
+#define cuda_host_find_stream(handle, ordinal) ((void)(handle))
+#define cuda_host_borrow(device, handle, stream) ((void)(handle), (void)(stream), REFUSE_GPU())
+#define cuda_host_check_memory(device, byte) ((void)(device), (void)(byte), STATUS_OK)
+#define cuda_host_is_capturing(stream) false
+#endif

@@ -180,15 +180,6 @@ Status event_sync(Event *event) { return DRIVE(event->device, sync_event(event))
 
 // ---- A host's memory and streams ----
 
-#if !GPULUA_HAS_CUDA
-#define cuda_host_device(ordinal, device) ((void)(ordinal), device_find("cuda", device))
-#define cuda_host_find_stream(handle, ordinal) ((void)(handle))
-#define cuda_host_check_memory(device, byte) ((void)(device), (void)(byte), STATUS_OK)
-#define cuda_host_borrow(device, handle, stream) ((void)(device), (void)(stream), STATUS_DEVICE)
-#define cuda_host_is_capturing(stream) false
-#define cuda_host_event(device, identity, event) STATUS_DEVICE
-#endif
-
 // No Stream has it.
 #define EVERYTHING UINT64_MAX
 
@@ -209,15 +200,10 @@ Status host_check_memory(Device *device, const char *memory, size_t bytes) {
   return cuda_host_check_memory(device, memory + bytes - 1);
 }
 
-static Status borrow_on_gpu(Device *device, struct CUstream_st *handle, Stream **stream) {
-  if (!handle) return FAIL(STATUS_INVALID, "handle 0 has two meanings; pass cudaStreamLegacy or cudaStreamPerThread");
-  return cuda_host_borrow(device, handle, stream);
-}
-
 Status host_borrow_stream(Device *device, struct CUstream_st *handle, Stream **stream) {
   *stream = NULL;
   TRY(device_refuse_fork());
-  return device->kind == DEVICE_CPU ? STATUS_OK : borrow_on_gpu(device, handle, stream);
+  return device->kind == DEVICE_CPU ? STATUS_OK : cuda_host_borrow(device, handle, stream);
 }
 
 Status host_event_everything(Device *device, Event **event) {
@@ -243,7 +229,7 @@ Status host_attach_stream(Device *device, struct CUstream_st *handle) {
   TRY(stream_place_of_thread(device, &current));
   if (*current && (*current)->borrowed)
     return FAIL(STATUS_INVALID, "this thread already has a stream attached on %s; detach it first", device->name);
-  TRY(borrow_on_gpu(device, handle, &stream));
+  TRY(cuda_host_borrow(device, handle, &stream));
   streams.displaced[device->slot] = *current;
   *current = stream_retain(keep(stream));
   return STATUS_OK;

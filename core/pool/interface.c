@@ -325,7 +325,6 @@ gpulua_status gpulua_pool_allocate_explicit(gpulua_pool *pool, int device, size_
                                             void **memory) {
   HOST_TRY(check_given(memory, "the place for the address"));
   *memory = NULL;
-  if (!stream) return HOST_REFUSE("handle 0 has two meanings; pass cudaStreamLegacy or cudaStreamPerThread");
   Device *gpu;
   Lanes *lanes;
   uint64_t identity;
