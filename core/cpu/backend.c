@@ -61,7 +61,7 @@ typedef struct {
 typedef struct {
   Job *job;
   Block block;
-  Frame frame;
+  Registers registers;
   Lookahead lookahead;
   Scanner scanner;
   Walker walker;
@@ -73,7 +73,7 @@ static void lay_out(Worker *worker, Job *job, Arena *arena) {
   int64_t width = lesser(job->length, job->block_length);
   int64_t lanes = width > BLOCK_LENGTH ? width : lesser(job->length, BLOCK_LENGTH);
   worker->job = job;
-  frame_lay_out(&worker->frame, &job->routine, width, arena);
+  registers_lay_out(&worker->registers, &job->routine, width, arena);
   if (job->scans) scanner_lay_out(&worker->scanner, &job->scan, &worker->lookahead, width, arena);
   if (job->lines.walks.piece) walker_lay_out(&worker->walker, &job->lines, &worker->scanner, width, arena);
   if (job->sink == SINK_REDUCE) reducer_lay_out(&worker->reducer, &job->reduction, lanes, arena);
@@ -97,9 +97,9 @@ static const void *existing_values(const Worker *worker, const PlacedStep *place
   if (step->kind == STEP_LOAD) return span_view(&job->inputs[step->slot], worker->block);
   if (step->kind != STEP_SELECT || job->routine.steps[step->a].step.kind != STEP_BELOW) return NULL;
   // Such a condition changes in one block at most.
-  const uint8_t *below = worker->frame.values[step->a];
+  const uint8_t *below = worker->registers.values[step->a];
   if (below[0] != below[worker->block.count - 1]) return NULL;
-  return worker->frame.values[below[0] ? step->b : step->c];
+  return worker->registers.values[below[0] ? step->b : step->c];
 }
 
 static void flag_below(uint8_t *out, int64_t limit, Block block) {
@@ -118,26 +118,26 @@ static States scan(Worker *worker, int first_reader) {
     if (target) out.columns[reader->step.slot] = target;
   }
   if (worker->job->lines.walks.piece)
-    walker_run(&worker->walker, &worker->frame, out);
+    walker_run(&worker->walker, &worker->registers, out);
   else
-    scanner_run(&worker->scanner, &worker->frame, worker->block.chunk, worker->block.count, out);
+    scanner_run(&worker->scanner, &worker->registers, worker->block.chunk, worker->block.count, out);
   return out;
 }
 
 static void evaluate(Worker *worker) {
   const Job *job = worker->job;
-  Frame *frame = &worker->frame;
+  Registers *registers = &worker->registers;
   Block block = worker->block;
   States scanned = {0};
   for (int i = 0; i < job->routine.count; i++) {
     const PlacedStep *placed = &job->routine.steps[i];
     if (placed->invariant) continue;
     const Step *step = &placed->step;
-    frame->values[i] = existing_values(worker, placed);
-    if (frame->values[i]) continue;
+    registers->values[i] = existing_values(worker, placed);
+    if (registers->values[i]) continue;
     void *out = direct_target(worker, placed);
-    if (!out) out = frame_register(frame, i);
-    frame->values[i] = out;
+    if (!out) out = register_of(registers, i);
+    registers->values[i] = out;
     lookahead_advance(&worker->lookahead);
     switch (step->kind) {
     case STEP_POSITION: vector_loops()->count_from(out, block.first, block.count); break;
@@ -145,9 +145,9 @@ static void evaluate(Worker *worker) {
     case STEP_LOAD: span_read(&job->inputs[step->slot], block, out); break;
     case STEP_SCANNED:
       if (!scanned.columns[0]) scanned = scan(worker, i);
-      frame->values[i] = scanned.columns[step->slot];
+      registers->values[i] = scanned.columns[step->slot];
       break;
-    default: frame_compute(frame, i, out, block.count);
+    default: registers_compute(registers, i, out, block.count);
     }
   }
   // For the sake of its checks.
@@ -159,7 +159,7 @@ static void store(const Worker *worker) {
   for (int k = 0; k < job->input_count; k++) span_advance_edge(&job->inputs[k], worker->block);
   for (int k = 0; k < job->value_count; k++) {
     const Span *output = &job->outputs[k];
-    const void *values = worker->frame.values[job->values[k]];
+    const void *values = worker->registers.values[job->values[k]];
     void *target = span_address(output, worker->block.first);
     if (values != target) copy_elements(target, output->stride, values, 1, worker->block.count, output->size);
   }
@@ -168,9 +168,9 @@ static void store(const Worker *worker) {
 static void scatter(void *data) {
   const Worker *worker = data;
   const Job *job = worker->job;
-  const Frame *frame = &worker->frame;
-  job->scatter(job->outputs[0].origin, job->outputs[0].stride, frame->values[job->index],
-               frame_optional(frame, job->guard), frame->values[job->values[0]], worker->block.count);
+  const Registers *registers = &worker->registers;
+  job->scatter(job->outputs[0].origin, job->outputs[0].stride, registers->values[job->index],
+               registers_optional(registers, job->guard), registers->values[job->values[0]], worker->block.count);
 }
 
 static void aim_lookahead(Worker *worker) {
@@ -194,11 +194,11 @@ static void run_chunk(Worker *worker, int64_t chunk) {
     case SINK_NONE:
     case SINK_DEAL: break;
     case SINK_STORE: store(worker); break;
-    case SINK_REDUCE: reducer_add(&worker->reducer, &worker->frame, job->values, first, count); break;
+    case SINK_REDUCE: reducer_add(&worker->reducer, &worker->registers, job->values, first, count); break;
     case SINK_SCATTER: sequencer_run(&job->sequencer, chunk, scatter, worker); break;
-    case SINK_TOTAL: totaller_add(&worker->totaller, &worker->frame, count); break;
+    case SINK_TOTAL: totaller_add(&worker->totaller, &worker->registers, count); break;
     case SINK_COMPACT:
-      compactor_add(&job->compactor, &worker->frame, worker->block, job->values, job->outputs, job->value_count);
+      compactor_add(&job->compactor, &worker->registers, worker->block, job->values, job->outputs, job->value_count);
       break;
     }
   }
@@ -213,7 +213,7 @@ static void run_walks(Worker *worker, int64_t step, int64_t first, int64_t count
   worker->lookahead = (Lookahead){&job->sweeps, next, next + count};
   evaluate(worker);
   if (job->sink == SINK_STORE) store(worker);
-  if (job->sink == SINK_REDUCE) reducer_add(&worker->reducer, &worker->frame, job->values, 0, count);
+  if (job->sink == SINK_REDUCE) reducer_add(&worker->reducer, &worker->registers, job->values, 0, count);
 }
 
 static void walk_chunk(Worker *worker, int64_t chunk) {
@@ -233,24 +233,24 @@ static void walk_chunk(Worker *worker, int64_t chunk) {
   }
 }
 
-static void report_fault(Job *job, const Frame *frame) {
-  if (frame->fault_key == NO_FAULT) return;
+static void report_fault(Job *job, const Registers *registers) {
+  if (registers->fault_key == NO_FAULT) return;
   pthread_mutex_lock(&job->outcome_lock);
-  if (frame->fault_key < job->outcome->fault_key) {
-    job->outcome->fault_key = frame->fault_key;
-    job->outcome->fault_value = frame->fault_value;
+  if (registers->fault_key < job->outcome->fault_key) {
+    job->outcome->fault_key = registers->fault_key;
+    job->outcome->fault_value = registers->fault_value;
   }
   pthread_mutex_unlock(&job->outcome_lock);
 }
 
 static void start(Worker *worker, Job *job, int number) {
   lay_out(worker, job, &(Arena){.memory = job->memory + number * job->worker_bytes});
-  frame_start(&worker->frame, job->inputs);
-  if (job->scans) frame_start(&worker->scanner.frame, job->inputs);
-  worker->frame.watch = worker->scanner.frame.watch = job->watch;
+  registers_start(&worker->registers, job->inputs);
+  if (job->scans) registers_start(&worker->scanner.registers, job->inputs);
+  worker->registers.watch = worker->scanner.registers.watch = job->watch;
   if (job->sink == SINK_TOTAL) totaller_start(&worker->totaller, number);
   if (job->sink != SINK_REDUCE) return;
-  frame_start(&worker->reducer.frame, job->inputs);
+  registers_start(&worker->reducer.registers, job->inputs);
   reducer_clear(&worker->reducer);
 }
 
@@ -273,8 +273,8 @@ static void work(void *data, int number) {
   }
   if (reduces && !job->reduction.per_chunk) reducer_flush(&worker->reducer, number);
   if (job->sink == SINK_TOTAL) totaller_finish(&worker->totaller);
-  report_fault(job, &worker->frame);
-  if (job->scans) report_fault(job, &worker->scanner.frame);
+  report_fault(job, &worker->registers);
+  if (job->scans) report_fault(job, &worker->scanner.registers);
 }
 
 // The scratch needs no event: it is released only when nothing will touch it again.

@@ -1,75 +1,9 @@
 #include "cpu/collective.h"
 
 #include <assert.h>
-#include <stdatomic.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "cpu/formulas.h"
-
-// ---- Sequencers ----
-
-// A wait is normally shorter than a block takes, and so far shorter than sleeping and waking.
-enum { SPINS_BEFORE_SLEEP = 1000 };
-
-typedef struct Ticket {
-  int64_t number;
-  void (*action)(void *data);
-  void *data;
-  struct Ticket *next;
-  atomic_bool done; // once set, the ticket may be gone
-} Ticket;
-
-void sequencer_destroy(Sequencer *sequencer) {
-  assert(!sequencer->waiting);
-  pthread_mutex_destroy(&sequencer->lock);
-  pthread_cond_destroy(&sequencer->advanced);
-}
-
-static void relax(void) {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  __asm__ volatile("isb");
-#endif
-}
-
-static Ticket *remove_due(Sequencer *sequencer) {
-  Ticket **link = &sequencer->waiting;
-  while (*link && (*link)->number != sequencer->due) link = &(*link)->next;
-  Ticket *ticket = *link;
-  if (ticket) *link = ticket->next;
-  return ticket;
-}
-
-static void await_ticket(Sequencer *sequencer, Ticket *ticket) {
-  for (int spin = 0; spin < SPINS_BEFORE_SLEEP; spin++) {
-    if (atomic_load_explicit(&ticket->done, memory_order_acquire)) return;
-    relax();
-  }
-  pthread_mutex_lock(&sequencer->lock);
-  while (!atomic_load_explicit(&ticket->done, memory_order_acquire))
-    pthread_cond_wait(&sequencer->advanced, &sequencer->lock);
-  pthread_mutex_unlock(&sequencer->lock);
-}
-
-void sequencer_run(Sequencer *sequencer, int64_t number, void (*action)(void *data), void *data) {
-  pthread_mutex_lock(&sequencer->lock);
-  assert(number >= sequencer->due);
-  Ticket own = {number, action, data, sequencer->waiting, false};
-  sequencer->waiting = &own;
-  // An action that is running has left the list but is still due, so no second thread gets into this loop.
-  for (Ticket *ticket = remove_due(sequencer); ticket; ticket = remove_due(sequencer)) {
-    pthread_mutex_unlock(&sequencer->lock);
-    ticket->action(ticket->data);
-    pthread_mutex_lock(&sequencer->lock);
-    sequencer->due++;
-    if (ticket != &own) pthread_cond_broadcast(&sequencer->advanced);
-    atomic_store_explicit(&ticket->done, true, memory_order_release);
-  }
-  pthread_mutex_unlock(&sequencer->lock);
-  await_ticket(sequencer, &own);
-}
 
 // ---- Combiners ----
 
@@ -100,13 +34,13 @@ static void merger_prepare(Merger *merger, const Pass *pass, const Combiner *com
   routine_prepare(&merger->routine, pass, &combiner->program, readers, room);
 }
 
-// A frame for merging any number of pairs, in batches of at most `most`.
-static void merger_lay_out(const Merger *merger, Frame *frame, int64_t most, Arena *arena) {
+// Registers for merging any number of pairs, in batches of at most `most`.
+static void merger_lay_out(const Merger *merger, Registers *registers, int64_t most, Arena *arena) {
   int64_t batch = routine_width(&merger->routine, MERGE_BATCH);
-  frame_lay_out(frame, &merger->routine, lesser(most, batch), arena);
+  registers_lay_out(registers, &merger->routine, lesser(most, batch), arena);
 }
 
-static void merge_batch(const Merger *merger, Frame *frame, const States *out, const States *earlier,
+static void merge_batch(const Merger *merger, Registers *registers, const States *out, const States *earlier,
                         const States *later, int64_t first, int64_t n) {
   // In place, results wait in registers until every argument has been read.
   bool in_place = out->columns[0] == earlier->columns[0] || out->columns[0] == later->columns[0];
@@ -115,30 +49,30 @@ static void merge_batch(const Merger *merger, Frame *frame, const States *out, c
     if (placed->invariant) continue;
     size_t size = dtype_size(placed->step.type);
     bool is_result = placed->result >= 0;
-    void *to = is_result && !in_place ? out->columns[placed->result] + first * size : frame_register(frame, i);
+    void *to = is_result && !in_place ? out->columns[placed->result] + first * size : register_of(registers, i);
     if (placed->step.kind == STEP_ARGUMENT) {
       const char *from =
           (i < merger->columns ? earlier->columns[i] : later->columns[i - merger->columns]) + first * size;
-      frame->values[i] = is_result ? memcpy(to, from, n * size) : from;
+      registers->values[i] = is_result ? memcpy(to, from, n * size) : from;
     } else {
-      frame_compute(frame, i, to, n);
+      registers_compute(registers, i, to, n);
     }
   }
   for (int k = 0; k < merger->columns; k++) {
     size_t size = column_size(merger, k);
     char *to = out->columns[k] + first * size;
-    if (frame->values[merger->results[k]] != to) memcpy(to, frame->values[merger->results[k]], n * size);
+    if (registers->values[merger->results[k]] != to) memcpy(to, registers->values[merger->results[k]], n * size);
   }
 }
 
 // out[i] = combiner(earlier[i], later[i]). `out` may be either of the others, but may not overlap them otherwise.
-static void merge(const Merger *merger, Frame *frame, States out, States earlier, States later, int64_t n) {
+static void merge(const Merger *merger, Registers *registers, States out, States earlier, States later, int64_t n) {
   if (merger->multiply) {
     merger->multiply(out.columns, earlier.columns, later.columns, n);
     return;
   }
-  for (int64_t first = 0; first < n; first += frame->width)
-    merge_batch(merger, frame, &out, &earlier, &later, first, lesser(n - first, frame->width));
+  for (int64_t first = 0; first < n; first += registers->width)
+    merge_batch(merger, registers, &out, &earlier, &later, first, lesser(n - first, registers->width));
 }
 
 static States states_take(const Merger *merger, int64_t n, Arena *arena) {
@@ -152,9 +86,9 @@ static States states_from(const Merger *merger, States states, int64_t first) {
   return states;
 }
 
-static States states_of_values(const Merger *merger, const Frame *frame, const Value *values) {
+static States states_of_values(const Merger *merger, const Registers *registers, const Value *values) {
   States states = {0};
-  for (int k = 0; k < merger->columns; k++) states.columns[k] = (char *)frame->values[values[k]];
+  for (int k = 0; k < merger->columns; k++) states.columns[k] = (char *)registers->values[values[k]];
   return states;
 }
 
@@ -206,7 +140,7 @@ static void pick(const Tree *tree, States out, const uint8_t *condition, States 
 static void merge_unless_head(Tree *tree, States out, States earlier, States later, const uint8_t *heads, int64_t n) {
   const Merger *merger = tree->merger;
   if (!heads || !memchr(heads, 1, n)) {
-    merge(merger, tree->frame, out, earlier, later, n);
+    merge(merger, tree->registers, out, earlier, later, n);
     return;
   }
   const uint8_t *proper = memchr(heads, 0, n);
@@ -219,7 +153,7 @@ static void merge_unless_head(Tree *tree, States out, States earlier, States lat
     states_fill(merger, out, states_from(merger, side, proper - heads), n);
     pick(tree, tree->spares[k], heads, out, side, n);
   }
-  merge(merger, tree->frame, tree->spares[0], tree->spares[0], tree->spares[1], n);
+  merge(merger, tree->registers, tree->spares[0], tree->spares[0], tree->spares[1], n);
   pick(tree, out, heads, later, tree->spares[0], n);
 }
 
@@ -304,13 +238,13 @@ void scanner_lay_out(Scanner *scanner, ScanChain *chain, Lookahead *lookahead, i
   const Merger *merger = &chain->merger;
   scanner->chain = chain;
   scanner->lookahead = lookahead;
-  merger_lay_out(merger, &scanner->frame, width, arena);
+  merger_lay_out(merger, &scanner->registers, width, arena);
   scanner->scanned = states_take(merger, width, arena);
   if (scans_by_loop(chain)) {
     scanner->local = states_take(merger, width, arena);
     scanner->carries = states_take(merger, lesser(width, MERGE_BATCH), arena);
   } else {
-    scanner->tree = (Tree){.merger = merger, .frame = &scanner->frame, .lookahead = lookahead};
+    scanner->tree = (Tree){.merger = merger, .registers = &scanner->registers, .lookahead = lookahead};
     tree_lay_out(&scanner->tree, width, arena);
     scanner->first_heads = arena_take(arena, width, 1);
   }
@@ -339,7 +273,7 @@ static void scan_stretch(Scanner *scanner, const uint8_t *heads, int64_t first, 
     } else if (heads && heads[i + 1]) {
       states_copy(merger, states_from(merger, out, i), states_from(merger, in, i), 1);
     } else {
-      merge_batch(merger, &scanner->frame, &out, &scanner->local, &in, i, 1);
+      merge_batch(merger, &scanner->registers, &out, &scanner->local, &in, i, 1);
     }
   }
 }
@@ -355,7 +289,8 @@ static States scan_by_loop(Scanner *scanner, const uint8_t *heads, int64_t first
 
 // What lies before the first head, which then needs the carry no more.
 static void scan_from_carry(Scanner *scanner) {
-  merge(&scanner->chain->merger, &scanner->frame, scanner->local, states_of_bits(scanner->carry), scanner->inputs, 1);
+  merge(&scanner->chain->merger, &scanner->registers, scanner->local, states_of_bits(scanner->carry), scanner->inputs,
+        1);
   scan_stretch(scanner, NULL, 0, scanner->open, true);
   scanner->open = 0;
 }
@@ -372,7 +307,7 @@ static void trade_total_for_carry(void *data) {
   States next = states_of_bits(chain->carry);
   if (chain->manner.serial && scanner->open == scanner->count) scan_from_carry(scanner);
   if (scanner->open == scanner->count) {
-    merge(&chain->merger, &scanner->frame, next, states_of_bits(scanner->carry), scanner->total, 1);
+    merge(&chain->merger, &scanner->registers, next, states_of_bits(scanner->carry), scanner->total, 1);
     // Only a loop can tell which infinity a recurrence reaches, or whether NaN.
     if (chain->factor_loop && chain->manner.affine && !is_finite(&chain->merger, next)) scan_from_carry(scanner);
   }
@@ -392,7 +327,7 @@ static void apply_carry(Scanner *scanner, States out) {
   int64_t open = lesser(scanner->open, n);
   states_fill(merger, scanner->carries, carry, lesser(open, MERGE_BATCH));
   for (int64_t i = 0; i < open; i += MERGE_BATCH)
-    merge(merger, &scanner->frame, states_from(merger, out, i), scanner->carries,
+    merge(merger, &scanner->registers, states_from(merger, out, i), scanner->carries,
           states_from(merger, scanner->local, i), lesser(open - i, MERGE_BATCH));
   states_copy(merger, states_from(merger, out, open), states_from(merger, scanner->local, open), n - open);
 }
@@ -415,11 +350,11 @@ static void descend(Scanner *scanner, States out) {
               1);
 }
 
-void scanner_run(Scanner *scanner, const Frame *frame, int64_t block_number, int64_t n, States out) {
+void scanner_run(Scanner *scanner, const Registers *registers, int64_t block_number, int64_t n, States out) {
   ScanChain *chain = scanner->chain;
   bool is_serial = chain->manner.serial, loops = scans_by_loop(chain);
-  scanner->inputs = states_of_values(&chain->merger, frame, chain->inputs);
-  const uint8_t *heads = frame_optional(frame, chain->head);
+  scanner->inputs = states_of_values(&chain->merger, registers, chain->inputs);
+  const uint8_t *heads = registers_optional(registers, chain->head);
   const uint8_t *first_head = heads ? memchr(heads, 1, n) : NULL;
   scanner->count = n;
   scanner->open = block_number == 0 ? 0 : first_head ? first_head - heads : n;
@@ -449,8 +384,8 @@ Walk walk_of(const Lines *lines, int64_t number) {
 }
 
 void walker_lay_out(Walker *walker, const Lines *lines, Scanner *scanner, int64_t width, Arena *arena) {
-  *walker =
-      (Walker){.lines = lines, .chain = scanner->chain, .frame = &scanner->frame, .lookahead = scanner->lookahead};
+  *walker = (Walker){
+      .lines = lines, .chain = scanner->chain, .registers = &scanner->registers, .lookahead = scanner->lookahead};
   States *all[] = {&walker->running, &walker->spare, &walker->elements, &walker->fronts, &walker->results};
   for (size_t k = 0; k < sizeof all / sizeof *all; k++) *all[k] = states_take(&walker->chain->merger, width, arena);
   walker->numbers = arena_take(arena, width, sizeof(int32_t));
@@ -460,7 +395,7 @@ void walker_lay_out(Walker *walker, const Lines *lines, Scanner *scanner, int64_
 static void show_states(Walker *walker, const States *fronts, int64_t n, States out) {
   const Merger *merger = &walker->chain->merger;
   if (fronts)
-    merge(merger, walker->frame, out, *fronts, walker->running, n);
+    merge(merger, walker->registers, out, *fronts, walker->running, n);
   else
     states_copy(merger, out, walker->running, n);
 }
@@ -475,7 +410,7 @@ static void take_step(Walker *walker, int64_t step, States elements, const State
   walker->running = walker->spare;
   walker->spare = before;
   if (step == 0) states_copy(merger, walker->running, elements, n);
-  if (step > 0) merge(merger, walker->frame, walker->running, before, elements, n);
+  if (step > 0) merge(merger, walker->registers, walker->running, before, elements, n);
   if (!exclusive && !walker->lines->walks.for_totals) show_states(walker, fronts, n, out);
 }
 
@@ -542,10 +477,10 @@ static void walk_block(Walker *walker, States inputs, States out) {
   }
 }
 
-void walker_run(Walker *walker, const Frame *frame, States out) {
+void walker_run(Walker *walker, const Registers *registers, States out) {
   const Lines *lines = walker->lines;
   const Merger *merger = &walker->chain->merger;
-  States inputs = states_of_values(merger, frame, walker->chain->inputs), fronts;
+  States inputs = states_of_values(merger, registers, walker->chain->inputs), fronts;
   if (walker->step < 0) {
     walk_block(walker, inputs, out);
     return;
@@ -584,7 +519,7 @@ void reduction_start(Reduction *reduction) {
 void reducer_lay_out(Reducer *reducer, Reduction *reduction, int64_t width, Arena *arena) {
   reducer->reduction = reduction;
   reducer->width = width;
-  merger_lay_out(&reduction->merger, &reducer->frame, width, arena);
+  merger_lay_out(&reduction->merger, &reducer->registers, width, arena);
   reducer->lanes = states_take(&reduction->merger, width, arena);
   reducer->spare = states_take(&reduction->merger, width, arena);
 }
@@ -594,7 +529,7 @@ void reducer_clear(Reducer *reducer) {
   states_fill(&reduction->merger, reducer->lanes, states_of_bits(reduction->identity), reducer->width);
 }
 
-void reducer_add(Reducer *reducer, const Frame *frame, const Value *values, int64_t first, int64_t n) {
+void reducer_add(Reducer *reducer, const Registers *registers, const Value *values, int64_t first, int64_t n) {
   assert(first % reducer->width + n <= reducer->width);
   const Merger *merger = &reducer->reduction->merger;
   States before = states_from(merger, reducer->lanes, first % reducer->width), after = before;
@@ -602,13 +537,13 @@ void reducer_add(Reducer *reducer, const Frame *frame, const Value *values, int6
     after = reducer->lanes = reducer->spare;
     reducer->spare = before;
   }
-  merge(merger, &reducer->frame, after, before, states_of_values(merger, frame, values), n);
+  merge(merger, &reducer->registers, after, before, states_of_values(merger, registers, values), n);
 }
 
 static void fold(Reducer *reducer, States states, int64_t n, States out) {
   const Merger *merger = &reducer->reduction->merger;
   for (; n > 1; n -= n / 2)
-    merge(merger, &reducer->frame, states, states, states_from(merger, states, n - n / 2), n / 2);
+    merge(merger, &reducer->registers, states, states, states_from(merger, states, n - n / 2), n / 2);
   states_copy(merger, out, states, 1);
 }
 
@@ -656,14 +591,14 @@ static void trade_count_for_place(void *data) {
   claim->compactor->kept += claim->kept;
 }
 
-void compactor_add(Compactor *compactor, const Frame *frame, Block block, const Value *values, const Span *outputs,
-                   int count) {
-  const uint8_t *guard = frame->values[compactor->guard];
+void compactor_add(Compactor *compactor, const Registers *registers, Block block, const Value *values,
+                   const Span *outputs, int count) {
+  const uint8_t *guard = registers->values[compactor->guard];
   uint32_t kept = 0;
   for (int64_t i = 0; i < block.count; i++) kept += guard[i];
   Claim claim = {compactor, kept, 0};
   sequencer_run(compactor->sequencer, block.chunk, trade_count_for_place, &claim);
   for (int k = 0; k < count; k++)
-    pack_loops[outputs[k].size](span_address(&outputs[k], claim.place), frame->values[values[k]], guard, block.count,
-                                kept);
+    pack_loops[outputs[k].size](span_address(&outputs[k], claim.place), registers->values[values[k]], guard,
+                                block.count, kept);
 }

@@ -1,28 +1,8 @@
 // What the threads of a pass work out together: scans, reductions and compactions.
 #pragma once
 
-#include <pthread.h>
-#include <stdint.h>
-
-#include "cpu/loops.h"
 #include "cpu/routine.h"
-
-// ---- Sequencers ----
-// Runs one action for each of the numbers 0, 1, 2 and so on, in that order, whichever threads bring them.
-
-typedef struct {
-  pthread_mutex_t lock;
-  pthread_cond_t advanced;
-  int64_t due;
-  struct Ticket *waiting;
-} Sequencer;
-
-#define SEQUENCER_INITIALIZER ((Sequencer){.lock = PTHREAD_MUTEX_INITIALIZER, .advanced = PTHREAD_COND_INITIALIZER})
-void sequencer_destroy(Sequencer *sequencer);
-
-// Returns once action(data) has run. An action that comes early is run by the thread that ran the one before it.
-// So a waiting thread holds nobody up, even when it has lost its processor.
-void sequencer_run(Sequencer *sequencer, int64_t number, void (*action)(void *data), void *data);
+#include "cpu/sequencer.h"
 
 // ---- Combiners ----
 // A combiner made ready to run on many pairs of states at once. Scans and reductions are both built from it.
@@ -50,7 +30,7 @@ typedef struct {
 
 typedef struct {
   const Merger *merger;
-  Frame *frame;
+  Registers *registers;
   Lookahead *lookahead;
   int64_t count;
   bool segmented;
@@ -82,7 +62,7 @@ typedef struct {
 typedef struct {
   ScanChain *chain;
   Lookahead *lookahead;
-  Frame frame;
+  Registers registers;
   Tree tree;
   uint8_t *first_heads; // the tree's, in the block that has no carry
   States inputs;
@@ -95,8 +75,8 @@ typedef struct {
 
 void scan_chain_prepare(ScanChain *chain, const Pass *pass, PlacedStep **room);
 void scanner_lay_out(Scanner *scanner, ScanChain *chain, Lookahead *lookahead, int64_t width, Arena *arena);
-// Scans the n inputs that lie in the frame. Every block before this one must have been claimed by some thread.
-void scanner_run(Scanner *scanner, const Frame *frame, int64_t block_number, int64_t n, States out);
+// Scans the n inputs that lie in the registers. Every block before this one must have been claimed by some thread.
+void scanner_run(Scanner *scanner, const Registers *registers, int64_t block_number, int64_t n, States out);
 
 // ---- Walks ----
 // Many walks advance together, so that a step is one merge of vectors. Where they lie side by side, a block is one
@@ -118,7 +98,7 @@ typedef struct {
 typedef struct {
   const Lines *lines;
   const ScanChain *chain;
-  Frame *frame;
+  Registers *registers;
   Lookahead *lookahead;
   States running, spare;
   States elements, fronts, results; // gathered
@@ -129,10 +109,10 @@ typedef struct {
 } Walker;
 
 Walk walk_of(const Lines *lines, int64_t number);
-// It takes the scanner's frame.
+// It takes the scanner's registers.
 void walker_lay_out(Walker *walker, const Lines *lines, Scanner *scanner, int64_t width, Arena *arena);
-// Scans the inputs that lie in the frame.
-void walker_run(Walker *walker, const Frame *frame, States out);
+// Scans the inputs that lie in the registers.
+void walker_run(Walker *walker, const Registers *registers, States out);
 
 // ---- Reductions ----
 // A thread merges its blocks element by element, then folds the result in halves into a partial state;
@@ -150,7 +130,7 @@ typedef struct {
 // One thread's part.
 typedef struct {
   Reduction *reduction;
-  Frame frame;
+  Registers registers;
   States lanes, spare; // these swap, since merging in place costs a copy
   int64_t width;
 } Reducer;
@@ -163,7 +143,7 @@ void reduction_start(Reduction *reduction);
 void reducer_lay_out(Reducer *reducer, Reduction *reduction, int64_t width, Arena *arena);
 void reducer_clear(Reducer *reducer);
 // The values of n positions from `first` on, which do not go past a multiple of the width.
-void reducer_add(Reducer *reducer, const Frame *frame, const Value *values, int64_t first, int64_t n);
+void reducer_add(Reducer *reducer, const Registers *registers, const Value *values, int64_t first, int64_t n);
 // Leaves what was added since the clearing as the partial state of that number.
 void reducer_flush(Reducer *reducer, int64_t partial);
 // After all workers are done.
@@ -179,6 +159,6 @@ typedef struct {
   int64_t kept; // by the blocks that have had their turn
 } Compactor;
 
-// Appends the `count` values that lie in the frame to their outputs. Every earlier block must have been claimed.
-void compactor_add(Compactor *compactor, const Frame *frame, Block block, const Value *values, const Span *outputs,
-                   int count);
+// Appends the `count` values that lie in the registers to their outputs. Every earlier block must have been claimed.
+void compactor_add(Compactor *compactor, const Registers *registers, Block block, const Value *values,
+                   const Span *outputs, int count);

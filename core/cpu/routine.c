@@ -81,13 +81,13 @@ static void assign_registers(Routine *routine, const Value *last_read) {
   Value first_done[routine->count + 1], next_done[routine->count + 1], spare[routine->count + 1];
   for (int i = 0; i <= routine->count; i++) first_done[i] = NO_VALUE;
   int spares = 0;
-  routine->registers = 0;
+  routine->register_count = 0;
   for (int i = 0; i < routine->count; i++) {
     // An invariant is written before all other steps and read ever after, so it shares with none. What a loop gives is
     // written all through it, so it shares with no earlier one.
     PlacedStep *placed = &routine->steps[i];
     bool is_apart = placed->invariant || placed->step.kind == STEP_REPEAT || placed->step.kind == STEP_FINAL;
-    placed->home = (int16_t)(is_apart || spares == 0 ? routine->registers++ : spare[--spares]);
+    placed->home = (int16_t)(is_apart || spares == 0 ? routine->register_count++ : spare[--spares]);
     if (!placed->invariant) {
       next_done[i] = first_done[last_read[i]];
       first_done[last_read[i]] = (Value)i;
@@ -116,76 +116,76 @@ void routine_prepare(Routine *routine, const Pass *pass, const Program *program,
 }
 
 int64_t routine_width(const Routine *routine, int64_t wanted) {
-  while (wanted * routine->registers * sizeof(Bits) > REGISTER_BUDGET_BYTES) wanted /= 2;
+  while (wanted * routine->register_count * sizeof(Bits) > REGISTER_BUDGET_BYTES) wanted /= 2;
   return wanted;
 }
 
-void frame_lay_out(Frame *frame, const Routine *routine, int64_t width, Arena *arena) {
-  frame->routine = routine;
-  frame->width = width;
-  frame->pitch = arena_part_bytes(width, sizeof(Bits));
-  frame->registers = arena_take(arena, routine->registers, frame->pitch);
-  frame->values = arena_take(arena, routine->count, sizeof *frame->values);
+void registers_lay_out(Registers *registers, const Routine *routine, int64_t width, Arena *arena) {
+  registers->routine = routine;
+  registers->width = width;
+  registers->pitch = arena_part_bytes(width, sizeof(Bits));
+  registers->memory = arena_take(arena, routine->register_count, registers->pitch);
+  registers->values = arena_take(arena, routine->count, sizeof *registers->values);
 }
 
-static void check(Frame *frame, const Step *step, int64_t n) {
-  const uint8_t *failed = frame->values[step->a];
+static void check(Registers *registers, const Step *step, int64_t n) {
+  const uint8_t *failed = registers->values[step->a];
   const uint8_t *first = memchr(failed, 1, n);
   if (!first) return;
-  if (frame->watch) {
-    uint32_t least = frame->watch->least_check;
+  if (registers->watch) {
+    uint32_t least = registers->watch->least_check;
     while ((uint32_t)step->slot < least &&
-           !atomic_compare_exchange_weak(&frame->watch->least_check, &least, step->slot))
+           !atomic_compare_exchange_weak(&registers->watch->least_check, &least, step->slot))
       continue;
   }
-  const uint64_t *index = frame_optional(frame, step->b);
-  const Bits *value = frame_optional(frame, step->c);
+  const uint64_t *index = registers_optional(registers, step->b);
+  const Bits *value = registers_optional(registers, step->c);
   for (int64_t i = first - failed; i < n; i++) {
     uint64_t key = (uint64_t)step->slot << FAULT_INDEX_BITS | (index ? index[i] : 0);
-    if (!failed[i] || key >= frame->fault_key) continue;
-    frame->fault_key = key;
-    frame->fault_value = value ? value[i] : 0;
+    if (!failed[i] || key >= registers->fault_key) continue;
+    registers->fault_key = key;
+    registers->fault_value = value ? value[i] : 0;
   }
 }
 
-static void compute(Frame *frame, int step, void *out, int64_t n) {
-  assert(n <= frame->width);
+static void compute(Registers *registers, int step, void *out, int64_t n) {
+  assert(n <= registers->width);
   const VectorLoops *loops = vector_loops();
-  const Step *what = &frame->routine->steps[step].step;
-  const void *a = frame->values[what->a];
-  Dtype operand = routine_type(frame->routine, what->a);
+  const Step *what = &registers->routine->steps[step].step;
+  const void *a = registers->values[what->a];
+  Dtype operand = routine_type(registers->routine, what->a);
   int size = dtype_size(what->type);
   switch (what->kind) {
   case STEP_FETCH: {
-    const Span *input = &frame->inputs[what->slot];
-    fetch_loops[size](out, input->origin, input->stride, a, frame_optional(frame, what->b), n);
+    const Span *input = &registers->inputs[what->slot];
+    fetch_loops[size](out, input->origin, input->stride, a, registers_optional(registers, what->b), n);
     break;
   }
-  case STEP_CHECK: check(frame, what, n); break;
-  case STEP_APPLY: loops->apply[what->slot][operand](out, a, frame_optional(frame, what->b), n); break;
+  case STEP_CHECK: check(registers, what, n); break;
+  case STEP_APPLY: loops->apply[what->slot][operand](out, a, registers_optional(registers, what->b), n); break;
   case STEP_CAST: loops->cast[operand](out, what->type, a, n); break;
-  case STEP_SELECT: loops->select[size](out, a, frame->values[what->b], frame->values[what->c], n); break;
+  case STEP_SELECT: loops->select[size](out, a, registers->values[what->b], registers->values[what->c], n); break;
   case STEP_FINAL:
-    if (out != frame_register(frame, step)) memcpy(out, frame_register(frame, step), (size_t)n * size);
+    if (out != register_of(registers, step)) memcpy(out, register_of(registers, step), (size_t)n * size);
     break;
   default: memcpy(out, a, (size_t)n * size);
   }
-  frame->values[step] = out;
+  registers->values[step] = out;
 }
 
-void frame_start(Frame *frame, const Span *inputs) {
-  frame->inputs = inputs;
-  frame->watch = NULL;
-  frame->fault_key = NO_FAULT;
-  for (int i = 0; i < frame->routine->count; i++) {
-    const PlacedStep *placed = &frame->routine->steps[i];
+void registers_start(Registers *registers, const Span *inputs) {
+  registers->inputs = inputs;
+  registers->watch = NULL;
+  registers->fault_key = NO_FAULT;
+  for (int i = 0; i < registers->routine->count; i++) {
+    const PlacedStep *placed = &registers->routine->steps[i];
     if (!placed->invariant) continue;
-    void *home = frame_register(frame, i);
-    frame->values[i] = home;
+    void *home = register_of(registers, i);
+    registers->values[i] = home;
     if (placed->step.a == NO_VALUE)
-      fill_elements(home, &placed->constant, frame->width, dtype_size(placed->step.type));
+      fill_elements(home, &placed->constant, registers->width, dtype_size(placed->step.type));
     else
-      compute(frame, i, home, frame->width);
+      compute(registers, i, home, registers->width);
   }
 }
 
@@ -193,7 +193,7 @@ void frame_start(Frame *frame, const Span *inputs) {
 // The lanes that go on are kept together at the start of the registers, so a round costs only as much as they do.
 
 typedef struct {
-  Frame *frame;
+  Registers *registers;
   const PlacedStep *steps;
   int start, end;
   int64_t *origins; // of each lane that goes on, the one that it was at first
@@ -211,7 +211,7 @@ static void move_element(void *to, int64_t at, const void *from, int64_t from_at
 }
 
 static void find_leavers(Loop *loop, bool all) {
-  const uint8_t *goes_on = loop->frame->values[loop->steps[loop->end].step.a];
+  const uint8_t *goes_on = loop->registers->values[loop->steps[loop->end].step.a];
   loop->leaver_count = 0;
   for (int64_t lane = 0; lane < loop->count; lane++) {
     const uint8_t *leaver = all || !goes_on[lane] ? goes_on + lane : memchr(goes_on + lane, 0, loop->count - lane);
@@ -221,10 +221,10 @@ static void find_leavers(Loop *loop, bool all) {
 }
 
 static void write_finals(const Loop *loop) {
-  const Frame *frame = loop->frame;
-  for (int k = loop->end + 1; k < frame->routine->count && loop->steps[k].step.kind == STEP_FINAL; k++) {
-    const void *values = frame->values[loop->steps[k].step.a];
-    void *finals = frame_register(frame, k);
+  const Registers *registers = loop->registers;
+  for (int k = loop->end + 1; k < registers->routine->count && loop->steps[k].step.kind == STEP_FINAL; k++) {
+    const void *values = registers->values[loop->steps[k].step.a];
+    void *finals = register_of(registers, k);
     int size = dtype_size(loop->steps[k].step.type);
     for (const int64_t *lane = loop->leavers; lane < loop->leavers + loop->leaver_count; lane++)
       move_element(finals, loop->origins[*lane], values, *lane, size);
@@ -238,14 +238,14 @@ static void fill_gaps(const Loop *loop, void *values, int size) {
 }
 
 static void start_next_round(Loop *loop) {
-  const Frame *frame = loop->frame;
+  const Registers *registers = loop->registers;
   const PlacedStep *steps = loop->steps;
   for (int k = steps[loop->end].step.b; k != loop->start; k = steps[k].step.c)
-    memcpy(frame_register(frame, steps[k].step.b), frame->values[k],
+    memcpy(register_of(registers, steps[k].step.b), registers->values[k],
            (size_t)loop->count * dtype_size(steps[k].step.type));
   if (!loop->leaver_count) return;
   for (int k = loop->start - 1; k >= 0 && steps[k].step.kind == STEP_CARRIED; k--)
-    fill_gaps(loop, frame_register(frame, k), dtype_size(steps[k].step.type));
+    fill_gaps(loop, register_of(registers, k), dtype_size(steps[k].step.type));
   fill_gaps(loop, loop->origins, sizeof *loop->origins);
   loop->count -= loop->leaver_count;
 }
@@ -255,48 +255,48 @@ static bool must_abandon(LoopWatch *watch, int check) {
          atomic_load_explicit(&watch->least_check, memory_order_relaxed) <= (uint32_t)check;
 }
 
-static void run_loop(Frame *frame, int start, int64_t n);
+static void run_loop(Registers *registers, int start, int64_t n);
 
 static void run_body(const Loop *loop) {
-  Frame *frame = loop->frame;
+  Registers *registers = loop->registers;
   for (int k = loop->start + 1; k < loop->end; k++) {
     const Step *step = &loop->steps[k].step;
     if (loop->steps[k].invariant) continue;
     if (step->kind == STEP_LOOP) {
-      run_loop(frame, k, loop->count);
+      run_loop(registers, k, loop->count);
       k = (int)loop->steps[k].constant;
     } else if (step->kind == STEP_NEXT && loop->steps[step->a].step.kind != STEP_CARRIED) {
-      frame->values[k] = frame->values[step->a];
+      registers->values[k] = registers->values[step->a];
     } else {
-      compute(frame, k, frame_register(frame, k), loop->count);
+      compute(registers, k, register_of(registers, k), loop->count);
     }
   }
 }
 
-static void run_loop(Frame *frame, int start, int64_t n) {
-  const PlacedStep *steps = frame->routine->steps;
+static void run_loop(Registers *registers, int start, int64_t n) {
+  const PlacedStep *steps = registers->routine->steps;
   int end = (int)steps[start].constant;
-  Loop loop = {frame, steps, start, end, frame_register(frame, start), frame_register(frame, end), n, 0};
+  Loop loop = {registers, steps, start, end, register_of(registers, start), register_of(registers, end), n, 0};
   bool abandoned = false;
   vector_loops()->count_from(loop.origins, 0, n);
   for (;;) {
     run_body(&loop);
     find_leavers(&loop, false);
-    abandoned = loop.leaver_count < loop.count && must_abandon(frame->watch, steps[end].step.slot);
+    abandoned = loop.leaver_count < loop.count && must_abandon(registers->watch, steps[end].step.slot);
     if (abandoned) find_leavers(&loop, true);
     if (loop.leaver_count) write_finals(&loop);
     if (loop.leaver_count == loop.count) break;
     start_next_round(&loop);
   }
-  frame->values[end] = memset(frame_register(frame, end), abandoned, n);
+  registers->values[end] = memset(register_of(registers, end), abandoned, n);
 }
 
-void frame_compute(Frame *frame, int step, void *out, int64_t n) {
-  const PlacedStep *placed = &frame->routine->steps[step];
+void registers_compute(Registers *registers, int step, void *out, int64_t n) {
+  const PlacedStep *placed = &registers->routine->steps[step];
   if (placed->in_loop)
-    frame->values[step] = out;
+    registers->values[step] = out;
   else if (placed->step.kind == STEP_LOOP)
-    run_loop(frame, step, n);
+    run_loop(registers, step, n);
   else
-    compute(frame, step, out, n);
+    compute(registers, step, out, n);
 }

@@ -14,7 +14,7 @@ typedef struct {
 } PlacedStep;
 
 typedef struct {
-  int count, registers;
+  int count, register_count;
   PlacedStep *steps;
 } Routine;
 
@@ -36,27 +36,27 @@ typedef struct {
   const Routine *routine;
   const Span *inputs;
   int64_t width; // elements in a register
-  char *registers;
+  char *memory;
   size_t pitch;
   const void **values; // where each step's values lie: in its register, or in an array itself
   uint64_t fault_key;  // the least that its checks have found
   Bits fault_value;
-  LoopWatch *watch; // to be set after frame_start() if the pass loops
-} Frame;
+  LoopWatch *watch; // to be set after registers_start() if the pass loops
+} Registers;
 
-void frame_lay_out(Frame *frame, const Routine *routine, int64_t width, Arena *arena);
+void registers_lay_out(Registers *registers, const Routine *routine, int64_t width, Arena *arena);
 // Computes the invariant steps.
-void frame_start(Frame *frame, const Span *inputs);
+void registers_start(Registers *registers, const Span *inputs);
 // Computes n values of a fetch, apply, cast, bitcast or select into `out`, or checks as many. A loop is run at its
 // start, and `out` must be the register of any step of it but a final value.
-void frame_compute(Frame *frame, int step, void *out, int64_t n);
+void registers_compute(Registers *registers, int step, void *out, int64_t n);
 
-static inline void *frame_register(const Frame *frame, int step) {
-  return frame->registers + (size_t)frame->routine->steps[step].home * frame->pitch;
+static inline void *register_of(const Registers *registers, int step) {
+  return registers->memory + (size_t)registers->routine->steps[step].home * registers->pitch;
 }
 
-static inline const void *frame_optional(const Frame *frame, Value value) {
-  return value == NO_VALUE ? NULL : frame->values[value];
+static inline const void *registers_optional(const Registers *registers, Value value) {
+  return value == NO_VALUE ? NULL : registers->values[value];
 }
 
 static inline Dtype routine_type(const Routine *routine, Value value) { return routine->steps[value].step.type; }

@@ -175,13 +175,13 @@ void totaller_start(Totaller *totaller, int number) {
   for (int k = 0; k < table->columns; memory += column_bytes(table, k++)) totaller->copy[k] = memory;
 }
 
-void totaller_add(Totaller *totaller, const Frame *frame, int64_t n) {
+void totaller_add(Totaller *totaller, const Registers *registers, int64_t n) {
   SharedTable *table = totaller->table;
-  Rows rows = {n, frame->values[table->index], .guard = frame_optional(frame, table->guard)};
+  Rows rows = {n, registers->values[table->index], .guard = registers_optional(registers, table->guard)};
   for (int k = 0; k < table->columns; k++) {
-    rows.values[k] = frame->values[table->values[k]];
+    rows.values[k] = registers->values[table->values[k]];
     if (table->kinds[k] != CELL_WIDE) continue;
-    WidenLoop *widen = vector_loops()->widen[routine_type(frame->routine, table->values[k])];
+    WidenLoop *widen = vector_loops()->widen[routine_type(registers->routine, table->values[k])];
     unsigned losses = widen(totaller->wide[k], rows.values[k], table->factors[k], rows.guard, n);
     if (losses & ~table->losses[k]) table->losses[k] |= losses;
     rows.values[k] = totaller->wide[k];

@@ -45,6 +45,6 @@ void table_destroy(SharedTable *table);
 
 void totaller_lay_out(Totaller *totaller, SharedTable *table, int64_t width, Arena *arena);
 void totaller_start(Totaller *totaller, int number);
-// The n rows that lie in the frame.
-void totaller_add(Totaller *totaller, const Frame *frame, int64_t n);
+// The n rows that lie in the registers.
+void totaller_add(Totaller *totaller, const Registers *registers, int64_t n);
 void totaller_finish(Totaller *totaller);

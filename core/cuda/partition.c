@@ -11,7 +11,8 @@ static int move_bytes(const FixedKernel *move) {
 }
 
 // The longer the tile, the longer the runs that it writes; so it takes that shape, or as much of it as fits.
-static FixedKernel choose_move(const Device *device, PartitionShape shape, int threads, int items, int glance) {
+static FixedKernel choose_move(const Device *device, PartitionShape shape, int threads, int items,
+                               int look_back_tiles) {
   FixedKernel move = {"partition_move",
                       threads,
                       items,
@@ -26,8 +27,8 @@ static FixedKernel choose_move(const Device *device, PartitionShape shape, int t
       move.threads /= 2;
   move.shared_bytes = move_bytes(&move);
   fixed_kernel_define(&move, "BLOCKS", threads > 512 ? 1 : 2);
-  fixed_kernel_define(&move, "LOOKS_BACK", glance > 0);
-  fixed_kernel_define(&move, "GLANCE", glance ? glance : 1);
+  fixed_kernel_define(&move, "LOOKS_BACK", look_back_tiles > 0);
+  fixed_kernel_define(&move, "LOOK_BACK_TILES", look_back_tiles ? look_back_tiles : 1);
   return move;
 }
 
@@ -133,7 +134,7 @@ static Status sort_in_blocks(Stream *stream, const Sort *sort) {
 
 enum {
   PAIRS_PER_PROCESSOR = 1 << 21, // on an H200, comparing as many takes a little less than four digits do
-  GLANCE = 8,                    // how many earlier tiles a tile reads at once
+  LOOK_BACK_TILES = 8,           // how many earlier tiles a tile reads at once
   REPORT_BITS = 30,              // of a count in 4 bytes
   PREFETCH_SHARE = 8,            // of L2, which must keep the keys against all the traffic in between
   BLOCKS_FOR_BALANCE = 8,        // to a multiprocessor, where they cannot all have equal shares
@@ -150,8 +151,9 @@ static bool is_short(const Device *device, int64_t length, int64_t width) {
 static FixedKernel choose_sweep(const Device *device, const Sort *sort) {
   int key_size = dtype_size(sort->keys.type), payload_size = sort_payload_size(sort);
   int words = (key_size + 3) / 4 + payload_size / 4, items = words == 1 ? 24 : words == 2 ? 16 : words == 3 ? 12 : 8;
-  FixedKernel move = choose_move(
-      device, (PartitionShape){DIGIT_BITS, key_size, key_size, sort->inverts ? 0 : payload_size}, 512, items, GLANCE);
+  FixedKernel move =
+      choose_move(device, (PartitionShape){DIGIT_BITS, key_size, key_size, sort->inverts ? 0 : payload_size}, 512,
+                  items, LOOK_BACK_TILES);
   if (sort->inverts) fixed_kernel_define(&move, "PLACE_SIZE", payload_size);
   move.one_tile = !(sort->length >> REPORT_BITS);
   return move;
@@ -170,7 +172,7 @@ static int64_t count_tiles(const Sort *sort, int64_t tile) {
 static SortPlan plan_sort(const Device *device, const Sort *sort) {
   if (fits_block(device, sort) || is_short(device, sort->length, sort->width)) return (SortPlan){.steps = 1};
   FixedKernel move = choose_sweep(device, sort);
-  size_t rows = (size_t)count_tiles(sort, (int64_t)move.threads * move.items) + GLANCE;
+  size_t rows = (size_t)count_tiles(sort, (int64_t)move.threads * move.items) + LOOK_BACK_TILES;
   return (SortPlan){count_digits(sort->varying),
                     .scratch_bytes = reports_offset(sort) + rows * DIGIT_VALUES * (move.one_tile ? 4 : 8)};
 }
@@ -229,7 +231,7 @@ static Status sweep(Stream *stream, const Sort *sort, PartitionLaunch *launch) {
   launch->width = sort->width;
   launch->row_tiles = (unsigned)count_pieces(sort->width, tile);
   launch->reports = scratch + reports_offset(sort);
-  launch->settled = REPORT_SETTLED + (unsigned)sort->step % 2;
+  launch->inclusive = REPORT_INCLUSIVE + (unsigned)sort->step % 2;
   launch->ahead = (unsigned)((int64_t)device->l2_bytes / PREFETCH_SHARE / tile / (move.key_size + move.payload_size));
   return fixed_kernel_run(stream, &move, count_tiles(sort, tile), launch, sizeof *launch);
 }

@@ -105,8 +105,8 @@ void cuda_leave(CudaScope scope);
     relaxed_;                                                   \
   })
 
-// Waits for all work on the device, or with an event only records that after it.
-Status cuda_mark_everything(Device *device, CUevent event);
+// Waits for all work on the device, whoever queued it.
+Status cuda_sync_device(Device *device);
 CUstream cuda_stream_handle(const Stream *stream);
 
 // ---- NVRTC, the CUDA compiler ----

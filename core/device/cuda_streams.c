@@ -26,8 +26,9 @@ static CudaEvents *events_of(Device *device) { return &((CudaDevice *)device)->e
 // CUDA refuses to wait for a whole device during a capture, and spoils that too. So ours take turns with such waits.
 static pthread_mutex_t capture_lock = PTHREAD_MUTEX_INITIALIZER;
 
-// A driver that cannot record a whole context waits for it, after which any earlier recording is reached too.
-Status cuda_mark_everything(Device *device, CUevent event) {
+// Records the event after all work on the device. Without one, or if the driver cannot, it waits for that work, after
+// which any earlier recording is reached too.
+static Status record_or_sync_device(Device *device, CUevent event) {
   TRY(device_refuse_fork());
   pthread_mutex_lock(&capture_lock);
   Status status =
@@ -38,6 +39,8 @@ Status cuda_mark_everything(Device *device, CUevent event) {
   pthread_mutex_unlock(&capture_lock);
   return status;
 }
+
+Status cuda_sync_device(Device *device) { return record_or_sync_device(device, NULL); }
 
 static Status record(Stream *stream, Event *event) {
   return CUDA_CALL(stream->device, cuda.cuEventRecord(handle_of(event), cuda_stream_handle(stream)), "record an event");
@@ -130,7 +133,7 @@ Status cuda_host_event(Device *device, uint64_t identity, Event **event) {
   Status status = take_event(device, identity, &taken);
   pthread_mutex_unlock(&events->lock);
   TRY(status);
-  status = cuda_mark_everything(device, handle_of(taken));
+  status = record_or_sync_device(device, handle_of(taken));
   if (status)
     event_release(taken);
   else
@@ -286,7 +289,7 @@ static Status sync_stream(Stream *stream) {
 
 static void close_stream(Stream *stream) {
   // The handle of a borrowed stream may be gone.
-  if (stream->attachment) (void)(stream->borrowed ? cuda_mark_everything(stream->device, NULL) : sync_stream(stream));
+  if (stream->attachment) (void)(stream->borrowed ? cuda_sync_device(stream->device) : sync_stream(stream));
   stream_detach(stream);
   cuda_forget_stream(stream);
   if (!stream->borrowed)

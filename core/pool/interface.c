@@ -41,52 +41,53 @@ static Block *live_blocks_remove(LiveBucket *live, const void *memory) {
   return block;
 }
 
-// ---- Lanes ----
+// ---- Shards ----
 // One device's pool for a host's streams. A free is not told the stream, and the handle that the block was allocated on
-// may be dead or another thread's, so a free makes no event: it parks the block in the lane of its identity, where only
-// that identity finds it. A block gets its event when it leaves the lane for the pool, which until then counts it live.
+// may be dead or another thread's, so a free makes no event: it parks the block in the shard of its identity, where
+// only that identity finds it. A block gets its event when it leaves the shard for the pool, which until then counts it
+// live.
 
-// A prime, so that identities which rise by any small step spread over all lanes.
-enum { LANE_COUNT = 31, ANY_SIZE = 0 };
+// A prime, so that identities which rise by any small step spread over all shards.
+enum { SHARD_COUNT = 31, ANY_SIZE = 0 };
 
 typedef struct {
   pthread_mutex_t lock;
   size_t room; // borrowed from the pool's max_cached_bytes, and kept while the blocks are in use
   uint64_t hits;
-  int unparking; // threads that hold blocks which have left the lane and have not reached the pool
+  int unparking; // threads that hold blocks which have left the shard and have not reached the pool
   pthread_cond_t unparked;
   BlockCache parked;
-  char gap[128]; // keeps the next lane's lock off this lane's cache lines
-} Lane;
+  char gap[128]; // keeps the next shard's lock off this shard's cache lines
+} Shard;
 
 typedef struct {
   Pool *pool;
   PoolSettings fixed; // read for the bins and the log, which never change
-  Lane lanes[LANE_COUNT];
-} Lanes;
+  Shard shards[SHARD_COUNT];
+} Shards;
 
-static Lane *lane_of(Lanes *lanes, uint64_t identity) { return &lanes->lanes[identity % LANE_COUNT]; }
+static Shard *shard_of(Shards *shards, uint64_t identity) { return &shards->shards[identity % SHARD_COUNT]; }
 
 // Moves the blocks of a size to the list, and gives the pool back all room that the others do not fill.
-static void vacate(Lanes *lanes, Lane *lane, size_t bytes, BlockList *leaving) {
-  pthread_mutex_lock(&lane->lock);
-  for (Block *block = TAILQ_FIRST(&lane->parked.by_age), *next; block; block = next) {
+static void vacate(Shards *shards, Shard *shard, size_t bytes, BlockList *leaving) {
+  pthread_mutex_lock(&shard->lock);
+  for (Block *block = TAILQ_FIRST(&shard->parked.by_age), *next; block; block = next) {
     next = TAILQ_NEXT(block, by_age);
     if (bytes != ANY_SIZE && block->bytes != bytes) continue;
-    block_cache_remove(&lane->parked, block);
+    block_cache_remove(&shard->parked, block);
     TAILQ_INSERT_TAIL(leaving, block, by_age);
   }
-  size_t spare = lane->room > lane->parked.bytes ? lane->room - lane->parked.bytes : 0;
-  lane->room -= spare;
-  lane->unparking++;
-  pthread_mutex_unlock(&lane->lock);
-  if (spare) pool_return_room(lanes->pool, spare);
+  size_t spare = shard->room > shard->parked.bytes ? shard->room - shard->parked.bytes : 0;
+  shard->room -= spare;
+  shard->unparking++;
+  pthread_mutex_unlock(&shard->lock);
+  if (spare) pool_return_room(shards->pool, spare);
 }
 
 // Neighbours of one identity share an event. Blocks that cannot get one are parked again.
-static Status unpark_lane(Lanes *lanes, Lane *lane, size_t bytes) {
+static Status unpark_shard(Shards *shards, Shard *shard, size_t bytes) {
   BlockList leaving = TAILQ_HEAD_INITIALIZER(leaving);
-  vacate(lanes, lane, bytes, &leaving);
+  vacate(shards, shard, bytes, &leaving);
   Status status = STATUS_OK;
   Event *event = NULL;
   for (Block *block; (block = TAILQ_FIRST(&leaving));) {
@@ -98,81 +99,80 @@ static Status unpark_lane(Lanes *lanes, Lane *lane, size_t bytes) {
     }
     if (!status && !usage_note(&block->usage, event, true)) status = event_sync(event);
     if (!status) {
-      pool_give(lanes->pool, block);
+      pool_give(shards->pool, block);
       continue;
     }
-    pthread_mutex_lock(&lane->lock);
-    block_cache_add(&lane->parked, block);
-    pthread_mutex_unlock(&lane->lock);
+    pthread_mutex_lock(&shard->lock);
+    block_cache_add(&shard->parked, block);
+    pthread_mutex_unlock(&shard->lock);
   }
   event_release(event);
-  pthread_mutex_lock(&lane->lock);
-  if (--lane->unparking == 0) pthread_cond_broadcast(&lane->unparked);
+  pthread_mutex_lock(&shard->lock);
+  if (--shard->unparking == 0) pthread_cond_broadcast(&shard->unparked);
   // Whoever wants all blocks in the pool also wants those that other threads are taking there.
-  while (bytes == ANY_SIZE && lane->unparking) pthread_cond_wait(&lane->unparked, &lane->lock);
-  pthread_mutex_unlock(&lane->lock);
+  while (bytes == ANY_SIZE && shard->unparking) pthread_cond_wait(&shard->unparked, &shard->lock);
+  pthread_mutex_unlock(&shard->lock);
   return status;
 }
 
-static Status unpark(Lanes *lanes, size_t bytes) {
-  for (int i = 0; i < LANE_COUNT; i++) TRY(unpark_lane(lanes, &lanes->lanes[i], bytes));
+static Status unpark(Shards *shards, size_t bytes) {
+  for (int i = 0; i < SHARD_COUNT; i++) TRY(unpark_shard(shards, &shards->shards[i], bytes));
   return STATUS_OK;
 }
 
-// A block that this identity has parked, or NULL. Takes no lock that other lanes share.
-static Block *lanes_reuse(Lanes *lanes, uint64_t identity, size_t bytes) {
-  size_t rounded = bins_round(&lanes->fixed, bytes);
-  Lane *lane = lane_of(lanes, identity);
-  pthread_mutex_lock(&lane->lock);
-  Block *block = block_cache_find_own(&lane->parked, identity, rounded);
+// A block that this identity has parked, or NULL. Takes no lock that other shards share.
+static Block *shards_reuse(Shards *shards, uint64_t identity, size_t bytes) {
+  size_t rounded = bins_round(&shards->fixed, bytes);
+  Shard *shard = shard_of(shards, identity);
+  pthread_mutex_lock(&shard->lock);
+  Block *block = block_cache_find_own(&shard->parked, identity, rounded);
   if (block) {
-    block_cache_remove(&lane->parked, block);
-    lane->hits++;
+    block_cache_remove(&shard->parked, block);
+    shard->hits++;
   }
-  pthread_mutex_unlock(&lane->lock);
-  if (block && lanes->fixed.log) block_log("reuse", block);
+  pthread_mutex_unlock(&shard->lock);
+  if (block && shards->fixed.log) block_log("reuse", block);
   return block;
 }
 
-// From the pool.
-// Other lanes are disturbed only when the pool would otherwise grow.
-static Status lanes_take(Lanes *lanes, uint64_t identity, size_t bytes, Block **block) {
-  *block = pool_reuse(lanes->pool, identity, bytes);
+// From the pool. Other shards are disturbed only when the pool would otherwise grow.
+static Status shards_take(Shards *shards, uint64_t identity, size_t bytes, Block **block) {
+  *block = pool_reuse(shards->pool, identity, bytes);
   if (*block) return STATUS_OK;
-  size_t rounded = bins_round(&lanes->fixed, bytes);
-  if (rounded) TRY(unpark(lanes, rounded));
-  Status status = pool_take(lanes->pool, identity, bytes, block);
+  size_t rounded = bins_round(&shards->fixed, bytes);
+  if (rounded) TRY(unpark(shards, rounded));
+  Status status = pool_take(shards->pool, identity, bytes, block);
   if (status != STATUS_OUT_OF_MEMORY) return status;
-  TRY(unpark(lanes, ANY_SIZE));
-  return pool_take(lanes->pool, identity, bytes, block);
+  TRY(unpark(shards, ANY_SIZE));
+  return pool_take(shards->pool, identity, bytes, block);
 }
 
 // `borrowed` is room to add first. With the block's own size, it cannot fail.
-static bool park(Lanes *lanes, Block *block, size_t borrowed) {
-  Lane *lane = lane_of(lanes, block->identity);
-  pthread_mutex_lock(&lane->lock);
-  lane->room += borrowed;
-  bool fits = borrowed || lane->parked.bytes + block->bytes <= lane->room;
+static bool park(Shards *shards, Block *block, size_t borrowed) {
+  Shard *shard = shard_of(shards, block->identity);
+  pthread_mutex_lock(&shard->lock);
+  shard->room += borrowed;
+  bool fits = borrowed || shard->parked.bytes + block->bytes <= shard->room;
   if (fits) {
-    if (lanes->fixed.log) block_log("park", block);
-    block_cache_add(&lane->parked, block);
+    if (shards->fixed.log) block_log("park", block);
+    block_cache_add(&shard->parked, block);
   }
-  pthread_mutex_unlock(&lane->lock);
+  pthread_mutex_unlock(&shard->lock);
   return fits;
 }
 
-static bool borrow_and_park(Lanes *lanes, Block *block) {
-  return pool_borrow_room(lanes->pool, block->bytes) && park(lanes, block, block->bytes);
+static bool borrow_and_park(Shards *shards, Block *block) {
+  return pool_borrow_room(shards->pool, block->bytes) && park(shards, block, block->bytes);
 }
 
 // On failure the block is still the caller's.
-static Status lanes_give(Lanes *lanes, Block *block) {
-  if (bins_round(&lanes->fixed, block->bytes) == block->bytes) {
-    if (park(lanes, block, 0) || borrow_and_park(lanes, block)) return STATUS_OK;
-    if (block->bytes <= pool_settings(lanes->pool).max_cached_bytes) {
-      // The lanes fill the cache. Only the pool can choose the oldest blocks and return them.
-      TRY(unpark(lanes, ANY_SIZE));
-      if (borrow_and_park(lanes, block)) return STATUS_OK;
+static Status shards_give(Shards *shards, Block *block) {
+  if (bins_round(&shards->fixed, block->bytes) == block->bytes) {
+    if (park(shards, block, 0) || borrow_and_park(shards, block)) return STATUS_OK;
+    if (block->bytes <= pool_settings(shards->pool).max_cached_bytes) {
+      // The shards fill the cache. Only the pool can choose the oldest blocks and return them.
+      TRY(unpark(shards, ANY_SIZE));
+      if (borrow_and_park(shards, block)) return STATUS_OK;
     }
   }
   // Waiting lets the pool return the block now; the host may make no further call.
@@ -180,41 +180,41 @@ static Status lanes_give(Lanes *lanes, Block *block) {
   TRY(cuda_host_event(block->device, block->identity, &event));
   Status status = event_sync(event);
   event_release(event);
-  if (status == STATUS_OK) pool_give(lanes->pool, block);
+  if (status == STATUS_OK) pool_give(shards->pool, block);
   return status;
 }
 
 static size_t reduced(size_t amount, size_t by) { return amount > by ? amount - by : 0; }
 
-static PoolStats lanes_stats(Lanes *lanes) {
-  PoolStats stats = pool_stats(lanes->pool);
-  for (Lane *lane = lanes->lanes; lane < lanes->lanes + LANE_COUNT; lane++) {
-    pthread_mutex_lock(&lane->lock);
+static PoolStats shards_stats(Shards *shards) {
+  PoolStats stats = pool_stats(shards->pool);
+  for (Shard *shard = shards->shards; shard < shards->shards + SHARD_COUNT; shard++) {
+    pthread_mutex_lock(&shard->lock);
     // A block may have been taken and parked since the pool was asked.
-    stats.live_bytes = reduced(stats.live_bytes, lane->parked.bytes);
-    stats.live_blocks = reduced(stats.live_blocks, lane->parked.blocks);
-    stats.cached_bytes += lane->parked.bytes;
-    stats.cached_blocks += lane->parked.blocks;
-    stats.hits += lane->hits;
-    pthread_mutex_unlock(&lane->lock);
+    stats.live_bytes = reduced(stats.live_bytes, shard->parked.bytes);
+    stats.live_blocks = reduced(stats.live_blocks, shard->parked.blocks);
+    stats.cached_bytes += shard->parked.bytes;
+    stats.cached_blocks += shard->parked.blocks;
+    stats.hits += shard->hits;
+    pthread_mutex_unlock(&shard->lock);
   }
   return stats;
 }
 
-static Status lanes_set_max_cached_bytes(Lanes *lanes, size_t bytes) {
-  PoolSettings settings = lanes->fixed;
+static Status shards_set_max_cached_bytes(Shards *shards, size_t bytes) {
+  PoolSettings settings = shards->fixed;
   settings.max_cached_bytes = bytes;
-  TRY(pool_configure(lanes->pool, &settings));
-  return unpark(lanes, ANY_SIZE);
+  TRY(pool_configure(shards->pool, &settings));
+  return unpark(shards, ANY_SIZE);
 }
 
 // ---- The interface ----
-// It checks a host's arguments, and finds the lanes of the device that they name.
+// It checks a host's arguments, and finds the shards of the device that they name.
 
 struct gpulua_pool {
   gpulua_pool_options options;
   pthread_mutex_t lock; // of adding a device, and of max_cached_bytes
-  Lanes *_Atomic devices[MAX_DEVICES];
+  Shards *_Atomic devices[MAX_DEVICES];
   size_t automatic_bytes[MAX_DEVICES];
   LiveBucket live[LIVE_BUCKETS];
 };
@@ -246,33 +246,33 @@ static Status add_device(gpulua_pool *pool, Device *device) {
   pool->automatic_bytes[device->slot] = defaults.max_cached_bytes;
   settings.max_cached_bytes = max_cached_bytes(pool, device->slot);
   settings.log |= defaults.log;
-  Lanes *lanes = calloc(1, sizeof *lanes);
-  Status status = lanes ? pool_configure(shared, &settings) : FAIL_HOST_MEMORY();
+  Shards *shards = calloc(1, sizeof *shards);
+  Status status = shards ? pool_configure(shared, &settings) : FAIL_HOST_MEMORY();
   if (status) {
-    free(lanes);
+    free(shards);
     pool_destroy(shared);
     return status;
   }
-  lanes->pool = shared;
-  lanes->fixed = settings;
-  for (Lane *lane = lanes->lanes; lane < lanes->lanes + LANE_COUNT; lane++) {
-    pthread_mutex_init(&lane->lock, NULL);
-    pthread_cond_init(&lane->unparked, NULL);
-    block_cache_init(&lane->parked);
+  shards->pool = shared;
+  shards->fixed = settings;
+  for (Shard *shard = shards->shards; shard < shards->shards + SHARD_COUNT; shard++) {
+    pthread_mutex_init(&shard->lock, NULL);
+    pthread_cond_init(&shard->unparked, NULL);
+    block_cache_init(&shard->parked);
   }
-  pool->devices[device->slot] = lanes;
+  pool->devices[device->slot] = shards;
   return STATUS_OK;
 }
 
-static Status find_lanes(gpulua_pool *pool, int ordinal, Device **device, Lanes **lanes) {
+static Status find_shards(gpulua_pool *pool, int ordinal, Device **device, Shards **shards) {
   TRY(check_pool(pool));
   TRY(cuda_host_device(ordinal, device));
-  *lanes = pool->devices[(*device)->slot];
-  if (*lanes) return STATUS_OK;
+  *shards = pool->devices[(*device)->slot];
+  if (*shards) return STATUS_OK;
   pthread_mutex_lock(&pool->lock);
   Status status = pool->devices[(*device)->slot] ? STATUS_OK : add_device(pool, *device);
   pthread_mutex_unlock(&pool->lock);
-  *lanes = pool->devices[(*device)->slot];
+  *shards = pool->devices[(*device)->slot];
   return status;
 }
 
@@ -311,7 +311,7 @@ gpulua_status gpulua_pool_destroy(gpulua_pool *pool) {
   if (trimmed) return trimmed;
   size_t live = 0;
   for (int slot = 0; slot < MAX_DEVICES; slot++)
-    if (pool->devices[slot]) live += lanes_stats(pool->devices[slot]).live_blocks;
+    if (pool->devices[slot]) live += shards_stats(pool->devices[slot]).live_blocks;
   if (live) return HOST_REFUSE("the pool still has live blocks (%zu); free them first", live);
   for (int slot = 0; slot < MAX_DEVICES; slot++) {
     if (pool->devices[slot]) pool_destroy(pool->devices[slot]->pool);
@@ -326,14 +326,14 @@ gpulua_status gpulua_pool_allocate_explicit(gpulua_pool *pool, int device, size_
   HOST_TRY(check_given(memory, "the place for the address"));
   *memory = NULL;
   Device *gpu;
-  Lanes *lanes;
+  Shards *shards;
   uint64_t identity;
-  HOST_TRY(find_lanes(pool, device, &gpu, &lanes));
+  HOST_TRY(find_shards(pool, device, &gpu, &shards));
   HOST_TRY(cuda_host_identify(gpu, stream, &identity));
-  Block *block = lanes_reuse(lanes, identity, bytes);
+  Block *block = shards_reuse(shards, identity, bytes);
   if (!block) {
     HOST_TRY(cuda_host_check(gpu, stream));
-    HOST_TRY(lanes_take(lanes, identity, bytes, &block));
+    HOST_TRY(shards_take(shards, identity, bytes, &block));
   }
   *memory = block->memory;
   live_blocks_add(pool->live, block);
@@ -345,7 +345,7 @@ gpulua_status gpulua_pool_free(gpulua_pool *pool, void *memory) {
   if (!memory) return GPULUA_OK;
   Block *block = live_blocks_remove(pool->live, memory);
   if (!block) return HOST_REFUSE("%p is not the start of a live block of this pool", memory);
-  Status status = lanes_give(pool->devices[block->device->slot], block);
+  Status status = shards_give(pool->devices[block->device->slot], block);
   if (status) live_blocks_add(pool->live, block);
   return public_status(status);
 }
@@ -355,10 +355,10 @@ gpulua_status gpulua_pool_set_max_cached_bytes(gpulua_pool *pool, size_t bytes) 
   for (int slot = 0; slot < MAX_DEVICES; slot++) {
     pthread_mutex_lock(&pool->lock);
     if (slot == 0) pool->options.max_cached_bytes = bytes;
-    Lanes *lanes = pool->devices[slot];
-    size_t most = lanes ? max_cached_bytes(pool, slot) : 0;
+    Shards *shards = pool->devices[slot];
+    size_t most = shards ? max_cached_bytes(pool, slot) : 0;
     pthread_mutex_unlock(&pool->lock);
-    if (lanes) HOST_TRY(lanes_set_max_cached_bytes(lanes, most));
+    if (shards) HOST_TRY(shards_set_max_cached_bytes(shards, most));
   }
   return GPULUA_OK;
 }
@@ -367,9 +367,9 @@ gpulua_status gpulua_pool_get_stats(gpulua_pool *pool, int device, gpulua_pool_s
   HOST_TRY(check_given(stats, "the place for the statistics"));
   HOST_TRY(check_size(stats->size, sizeof *stats, "gpulua_pool_stats"));
   Device *gpu;
-  Lanes *lanes;
-  HOST_TRY(find_lanes(pool, device, &gpu, &lanes));
-  PoolStats now = lanes_stats(lanes);
+  Shards *shards;
+  HOST_TRY(find_shards(pool, device, &gpu, &shards));
+  PoolStats now = shards_stats(shards);
   *stats = (gpulua_pool_stats){.size = sizeof *stats,
                                .live_bytes = now.live_bytes,
                                .live_blocks = now.live_blocks,

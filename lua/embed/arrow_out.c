@@ -28,7 +28,7 @@ static void release_array(ArrowArray *array) {
   for (ArrowArray *part = node->below; part < node->below + node->count; part++)
     if (part->release) part->release(part);
   for (int k = 0; k < MOST_BUFFERS; k++) {
-    // The consumer's work may still be queued. A device that cannot be marked runs no more.
+    // The consumer's work may still be queued. A device that cannot record an event runs no more.
     if (node->buffers[k]) (void)array_take_back_from_anyone(node->arrays[k]);
     gpulua_drop((gpulua_array *)node->arrays[k]);
   }

@@ -56,7 +56,7 @@ static void a_long_program_has_bounded_registers(void **state) {
   routine_prepare(&routine, &pass, &pass.program, (Readers){.results = &sum, .result_count = 1},
                   &(PlacedStep *){steps});
   Arena measure = {0};
-  frame_lay_out(&(Frame){0}, &routine, routine_width(&routine, ORDERED_BLOCK_LENGTH), &measure);
+  registers_lay_out(&(Registers){0}, &routine, routine_width(&routine, ORDERED_BLOCK_LENGTH), &measure);
   assert_in_range(measure.used, 1, 5 << 20);
 }
 

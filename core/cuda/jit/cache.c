@@ -135,7 +135,7 @@ static Status advance(Kernel *kernel, const KernelRequest *request, Need need) {
 
 static void destroy(Kernel *kernel) {
   // Launches may still be queued. One wait at each rare unload is cheaper than an event after every launch.
-  if (kernel->loaded && !cuda_mark_everything(kernel->device, NULL))
+  if (kernel->loaded && !cuda_sync_device(kernel->device))
     (void)CUDA_CALL(kernel->device, cuda.cuModuleUnload(kernel->module), "unload a kernel");
   if (kernel->compile) compile_drop(kernel->compile);
   text_free(&kernel->source);

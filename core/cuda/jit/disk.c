@@ -18,7 +18,7 @@
 
 #define PREFIX "gpulua-"
 #define SUFFIX ".kernel"
-#define DRAFT_SUFFIX ".XXXXXX"
+#define TEMPORARY_SUFFIX ".XXXXXX"
 // Grows by a byte for each page written, so its length bounds the folder's size without a scan. Appends from many
 // processes add up with no lock.
 #define TALLY PREFIX "tally"
@@ -93,14 +93,14 @@ typedef struct {
 
 static int64_t pages_of(uint64_t bytes) { return (bytes + PAGE_BYTES - 1) / PAGE_BYTES; }
 
-// An entry, or the draft of one that a killed process left.
+// An entry, or the temporary file of one that a killed process left.
 static bool is_ours(const char *name) {
   if (strncmp(name, PREFIX, strlen(PREFIX)) != 0) return false;
   name += strlen(PREFIX);
   if (strspn(name, "0123456789abcdef") != DIGEST_DIGITS) return false;
   name += DIGEST_DIGITS;
   return strcmp(name, SUFFIX) == 0 ||
-         (strncmp(name, SUFFIX ".", strlen(SUFFIX ".")) == 0 && strlen(name) == strlen(SUFFIX DRAFT_SUFFIX));
+         (strncmp(name, SUFFIX ".", strlen(SUFFIX ".")) == 0 && strlen(name) == strlen(SUFFIX TEMPORARY_SUFFIX));
 }
 
 typedef LIST(Entry) Entries;
@@ -140,8 +140,8 @@ static int64_t trim(DIR *folder, int64_t room) {
 }
 
 static bool add_to_tally(DIR *folder, int tally, int64_t pages, int64_t limit) {
-  static const char marks[MAX_IMAGE_BYTES / PAGE_BYTES];
-  if (write(tally, marks, pages) != pages) return false;
+  static const char zeros[MAX_IMAGE_BYTES / PAGE_BYTES];
+  if (write(tally, zeros, pages) != pages) return false;
   off_t total = lseek(tally, 0, SEEK_CUR);
   // A tally that was empty is new, and knows nothing of entries that are already there.
   if (total > pages && total <= limit) return true;
@@ -173,15 +173,15 @@ static void make_folders_above(char *path) {
 }
 
 void kernel_disk_write(const KernelDisk *disk, KernelDigest digest, KernelImage image) {
-  char path[PATH_MAX], draft[PATH_MAX];
-  if (!entry_path(disk, digest, "", path) || !entry_path(disk, digest, DRAFT_SUFFIX, draft)) return;
+  char path[PATH_MAX], temporary[PATH_MAX];
+  if (!entry_path(disk, digest, "", path) || !entry_path(disk, digest, TEMPORARY_SUFFIX, temporary)) return;
   uint64_t checksum = checksum_of(digest, image);
   ssize_t bytes = sizeof checksum + image.bytes;
   make_folders_above(path);
-  int file = reserve(disk, bytes) ? mkostemp(draft, O_CLOEXEC) : -1;
+  int file = reserve(disk, bytes) ? mkostemp(temporary, O_CLOEXEC) : -1;
   if (file < 0) return;
   struct iovec parts[] = {{&checksum, sizeof checksum}, {image.data, image.bytes}};
   bool written = writev(file, parts, 2) == bytes;
   // There is no fsync: the checksum catches what a crash leaves.
-  if (close(file) != 0 || !written || rename(draft, path) != 0) unlink(draft);
+  if (close(file) != 0 || !written || rename(temporary, path) != 0) unlink(temporary);
 }

@@ -20,17 +20,17 @@ typedef struct {
   // A sort has no stripes. Its tallies are only where the bins start, and its tiles look back for the rest.
   int encodes, decodes; // whether keys become their ordered bits as they are read, and the reverse as they are written
   KeyBits order;
-  unsigned *ticket; // at 0 before and after
-  void *reports;    // by tile and then by bin, after a spare row for each tile that a glance takes in
-  unsigned settled; // the mark of a report that counts all earlier tiles too
-  unsigned ahead;   // by how many tiles the keys are prefetched
+  unsigned *ticket;   // at 0 before and after
+  void *reports;      // by tile and then by bin, after LOOK_BACK_TILES spare rows
+  unsigned inclusive; // the status of a report that counts all earlier tiles too
+  unsigned ahead;     // by how many tiles the keys are prefetched
   // No tile crosses the end of a row, and the tallies are by row and then by bin.
   long long width;
   unsigned row_tiles;
 } PartitionLaunch;
 
-// The top two bits of a report. Digits take turns with the last two, so that only the first needs the reports cleared.
-enum { REPORT_OF_TILE = 1, REPORT_SETTLED = 2 };
+// The status in a report's top two bits. Digits alternate between 2 and 3, so only the first needs the reports cleared.
+enum { REPORT_OF_TILE = 1, REPORT_INCLUSIVE = 2 };
 
 typedef struct {
   const void *keys;

@@ -75,44 +75,44 @@ DEVICE int rank_in_warp(u16 *cursors, int bin) {
 // for tiles with earlier tickets, which are sure to be running. The first tile of a row goes by the complement of its
 // number. ----
 
-enum { MARK_SHIFT = 8 * sizeof(Offset) - 2 };
+enum { STATUS_SHIFT = 8 * sizeof(Offset) - 2 };
 
 DEVICE u32 row_of_tile(const PartitionLaunch *launch, u32 tile) {
   return launch->width < launch->length ? tile / launch->row_tiles : 0;
 }
 
 DEVICE volatile Offset *report_of(const PartitionLaunch *launch, int tile, int bin) {
-  return (volatile Offset *)launch->reports + ((i64)tile + GLANCE) * BINS + bin;
+  return (volatile Offset *)launch->reports + ((i64)tile + LOOK_BACK_TILES) * BINS + bin;
 }
 
-DEVICE void report(const PartitionLaunch *launch, int tile, int bin, u32 mark, Offset count) {
-  *report_of(launch, tile, bin) = (Offset)mark << MARK_SHIFT | count;
+DEVICE void report(const PartitionLaunch *launch, int tile, int bin, u32 status, Offset count) {
+  *report_of(launch, tile, bin) = (Offset)status << STATUS_SHIFT | count;
 }
 
-// Tiles start more often than a read takes, so several are read at once. The first of a row reports only when it has
-// settled.
+// Tiles start more often than a read takes, so several are read at once. The first of a row makes only its
+// inclusive report.
 DEVICE Offset look_back(const PartitionLaunch *launch, int tile, int bin) {
   if (tile < 0) return (Offset)launch->tallies[(i64)row_of_tile(launch, ~tile) * BINS + bin];
   for (Offset place = 0;; __nanosleep(0)) {
-    Offset reports[GLANCE];
+    Offset reports[LOOK_BACK_TILES];
     UNROLL
-    for (int k = 0; k < GLANCE; k++) reports[k] = report_of(launch, tile, bin)[-(k + 1) * BINS];
+    for (int k = 0; k < LOOK_BACK_TILES; k++) reports[k] = report_of(launch, tile, bin)[-(k + 1) * BINS];
     UNROLL
-    for (int k = 0; k < GLANCE; k++) {
-      u32 mark = (u32)(reports[k] >> MARK_SHIFT);
+    for (int k = 0; k < LOOK_BACK_TILES; k++) {
+      u32 status = (u32)(reports[k] >> STATUS_SHIFT);
       Offset further = place + (reports[k] << 2 >> 2);
-      if (mark == launch->settled) return further;
-      if (mark != REPORT_OF_TILE) break;
+      if (status == launch->inclusive) return further;
+      if (status != REPORT_OF_TILE) break;
       place = further;
       tile--;
     }
   }
 }
 
-DEVICE void settle_places(const PartitionLaunch *launch, Shared *shared, int tile, const Offset *members) {
+DEVICE void find_places(const PartitionLaunch *launch, Shared *shared, int tile, const Offset *members) {
   FOR_OWN_BINS(k, bin) {
     Offset place = look_back(launch, tile, bin);
-    report(launch, tile < 0 ? ~tile : tile, bin, launch->settled, place + members[k]);
+    report(launch, tile < 0 ? ~tile : tile, bin, launch->inclusive, place + members[k]);
     shared->displacements[bin] += place;
   }
 }
@@ -254,7 +254,7 @@ DEVICE void move_tile(const PartitionLaunch *launch, Shared *shared, Offset *pla
     if (PAIRED) shared->pairs[slot] = make_uint2((u32)keys[i], (u32)payloads[i]);
     if (!PAIRED && HAS_PAYLOADS) shared->apart.payloads[slot] = payloads[i];
   }
-  if (LOOKS_BACK) settle_places(launch, shared, tile, places);
+  if (LOOKS_BACK) find_places(launch, shared, tile, places);
   __syncthreads();
   if (PLACE_SIZE) write_places(launch, shared, keys, ranks, first, count);
   if (!PLACE_SIZE || launch->moved_keys) write_tile(launch, shared, count);
