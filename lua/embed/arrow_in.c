@@ -68,6 +68,12 @@ static Status check_node(const ArrowSchema *schema, const ArrowArray *array) {
   return array->n_buffers > 0 ? check_given((const void *)array->buffers, "the list of buffers") : STATUS_OK;
 }
 
+// Without the bitmap, whatever lies under its nulls would pass for values.
+static Status check_validity(const ArrowArray *array) {
+  if (array->null_count <= 0 || (array->n_buffers > 0 && array->buffers[0])) return STATUS_OK;
+  return FAIL(STATUS_INVALID, "the array counts %" PRId64 " nulls, but has no validity bitmap", array->null_count);
+}
+
 static Status check_column(const ArrowSchema *schema, const ArrowArray *array, bool is_dictionary) {
   static const int buffers[] = {[BITS] = 2, [NUMBERS] = 2, [DATES] = 2, [STRINGS] = 3, [VIEWS] = 3};
   TRY(check_node(schema, array));
@@ -78,6 +84,7 @@ static Status check_column(const ArrowSchema *schema, const ArrowArray *array, b
                 is_dictionary ? "a dictionary of " : "Arrow's ", excerpt(schema->format, strlen(schema->format)).text);
   if (array->n_buffers < buffers[form.layout])
     return FAIL(STATUS_INVALID, "it has %" PRId64 " buffers, too few for its type", array->n_buffers);
+  if (form.layout != NULLS) TRY(check_validity(array));
   if (!schema->dictionary) return STATUS_OK;
   if (form.layout != NUMBERS || dtype_is_float(form.type))
     return FAIL(STATUS_INVALID, "the indices of a dictionary must be integers");
@@ -90,6 +97,7 @@ static Status check_batch(const ArrowSchema *schema, const ArrowArray *batch) {
   TRY(check_node(schema, batch));
   if (strcmp(schema->format, "+s") != 0)
     return FAIL(STATUS_INVALID, "the array must be a record batch, whose format is '+s'");
+  TRY(check_validity(batch));
   int64_t count = batch->n_children;
   if (count < 0 || count != schema->n_children || (count > 0 && (!schema->children || !batch->children)))
     return FAIL(STATUS_INVALID, "the schema and the array differ in their columns");

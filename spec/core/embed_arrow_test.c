@@ -146,6 +146,12 @@ TEST(a_refused_batch_stays_the_callers) {
   produce(&p, "u", 2);
   refuse(&p, "too few");
   produce(&p, "n", 0);
+  p.columns[0].null_count = 2;
+  refuse(&p, "'n': the array counts 2 nulls");
+  produce(&p, "n", 0);
+  p.batch.array.null_count = 1;
+  refuse(&p, "no validity bitmap");
+  produce(&p, "n", 0);
   p.batch.array.offset = 1;
   refuse(&p, "'n': it is shorter");
   produce(&p, "n", 0);
