@@ -199,6 +199,8 @@ static bool take_zone(Cursor *cursor, Date *date) {
   return hours < 24 && minutes < 60 && seconds < 60 && cursor->at == cursor->end;
 }
 
+static int two_digits(const char *at) { return 10 * at[0] + at[1] - 11 * '0'; }
+
 bool scan_stamp(const char at[STAMP_LENGTH], int64_t *seconds) {
   typedef uint8_t Bytes __attribute__((vector_size(16)));
   if ((at[10] != ' ' && at[10] != 'T') || at[16] != ':' || !is_digit(at[17]) || !is_digit(at[18])) return false;
@@ -206,11 +208,11 @@ bool scan_stamp(const char at[STAMP_LENGTH], int64_t *seconds) {
   memcpy(&d, at, sizeof d);
   d -= (Bytes){'0', '0', '0', '0', '-', '0', '0', '-', '0', '0', 0, '0', '0', ':', '0', '0'};
   unsigned __int128 misfits = (unsigned __int128)(d > (Bytes){9, 9, 9, 9, 0, 1, 9, 0, 3, 9, 255, 2, 9, 0, 5, 9});
-  Day day = {1000 * d[0] + 100 * d[1] + 10 * d[2] + d[3], 10 * d[5] + d[6], 10 * d[8] + d[9]};
-  int hour = 10 * d[11] + d[12], second = 10 * (at[17] - '0') + at[18] - '0';
+  Day day = {100 * two_digits(at) + two_digits(at + 2), two_digits(at + 5), two_digits(at + 8)};
+  int hour = two_digits(at + 11), second = two_digits(at + 17);
   int64_t days;
   if (misfits || !day.year || !day.day || !count_days(day, &days) || hour > 23 || second > 59) return false;
-  *seconds = DAY_SECONDS * days + (3600 * hour + 600 * d[14] + 60 * d[15] + second);
+  *seconds = DAY_SECONDS * days + (3600 * hour + 60 * two_digits(at + 14) + second);
   return true;
 }
 

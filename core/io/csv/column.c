@@ -32,18 +32,17 @@ static void store_text(CsvColumn *column, int64_t row, const Cell *cell, const c
 }
 
 typedef struct {
-  const TextPlace *places;
+  const TextPlace *places, *end;
   const char *text;
   bool has_guards;
 } Texts;
 
 static void fetch_texts(void *data, int first, int count, String *strings) {
   const Texts *texts = data;
-  const TextPlace *places = texts->places + first;
-  for (int i = 0; i < count; i++) __builtin_prefetch(texts->text + places[i].offset);
-  for (int i = 0; i < count; i++)
-    strings[i] =
-        cell_unquote(&(Cell){texts->text + places[i].offset, 0, places[i].length, places[i].quoted}, texts->has_guards);
+  for (const TextPlace *place = texts->places + first, *end = place + count; place < end; place++) {
+    if (texts->end - place > count) __builtin_prefetch(texts->text + place[count].offset); // for the next call
+    *strings++ = cell_unquote(&(Cell){texts->text + place->offset, 0, place->length, place->quoted}, texts->has_guards);
+  }
 }
 
 // Codes are half as wide as places, so a batch no longer than those before it overwrites none that is still needed.
@@ -51,7 +50,8 @@ Status csv_column_code(CsvColumn *column, int64_t rows, const CsvSource *source,
   for (int64_t first = 0, count; first < rows; first += count) {
     count = least(least(first ? first : 1, 1 << 18), rows - first);
     TRY(check_interrupt(source->input.interrupt));
-    Texts texts = {(TextPlace *)column->elements + first, source->kept, column->has_guards};
+    const TextPlace *places = (TextPlace *)column->elements + first;
+    Texts texts = {places, places + count, source->kept, column->has_guards};
     TRY(labels_intern_all(&column->kind.labels, share, fetch_texts, &texts, (int)count,
                           (int32_t *)column->elements + first));
   }
