@@ -164,6 +164,10 @@ describe("gpu.read_csv", function()
     assert.are.same({"日本"}, read(text, {encoding = "SHIFT_JIS"}).a.labels:totable())
     assert.are.same({"é"}, read("\u{FEFF}a\né\n", {encoding = "latin1"}).a:totable())
     refuses("a\nx\n\x81\n", {encoding = "windows-1252"}, "line 3", "'encoding'")
+    for _, name in ipairs {"utf-8", "UTF8"} do
+      refuses("a\nx\n\xF4\x90\x80\x80\n", {encoding = name}, "line 3", "'encoding'")
+    end
+    refuses(("<I4I4I4"):pack(97, 10, 0x110000), {encoding = "UCS-4LE"}, "line 2", "'encoding'")
   end)
 
   it("matches a mark for a gap among bare numbers and dates", function()
@@ -183,6 +187,7 @@ describe("gpu.read_csv", function()
   it("refuses bad options", function()
     for message, options in pairs {
       ["'klingon' is none"] = {encoding = "klingon"}, ["'' is none"] = {encoding = ""},
+      ["'?' is none"] = {encoding = "?"},
       ["IGNORE' is none"] = {encoding = "UTF-8//IGNORE"}, ["a string in 'gaps'"] = {gaps = {-9}},
       ["'skip_last'"] = {skip_last = -1}, ["'short_rows'"] = {short_rows = "drop"},
       ["'blank_rows'"] = {blank_rows = true},

@@ -1,5 +1,6 @@
 #include "io/csv/source.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -39,8 +40,10 @@ static void stop_converting(Decoder *decoder) {
 }
 
 static Status start_converting(Decoder *decoder, const char *encoding) {
-  // To iconv, "" is the locale's encoding, and a suffix such as //IGNORE allows it to lose text.
-  iconv_t converter = *encoding && !strchr(encoding, '/') ? iconv_open("UTF-8", encoding) : (iconv_t)-1;
+  if (strcasecmp_l(encoding, "UTF-8", c_locale()) == 0) return STATUS_OK;
+  // To iconv, a name of mere punctuation is the locale's encoding, and a suffix such as //IGNORE lets it lose text.
+  bool is_plain = isalnum_l((unsigned char)*encoding, c_locale()) && !strchr(encoding, '/');
+  iconv_t converter = is_plain ? iconv_open("UTF-8", encoding) : (iconv_t)-1;
   if (converter == (iconv_t)-1)
     return FAIL(STATUS_INVALID, "the option 'encoding' needs a name that `iconv -l` lists, and '%s' is none",
                 excerpt(encoding, strlen(encoding)).text);
@@ -60,7 +63,7 @@ static Status take_byte_order_mark(Decoder *decoder, Block *block) {
     *block = (Block){block->at + marks[i].length, block->length - marks[i].length};
     decoder->marked = marks[i].encoding;
     stop_converting(decoder);
-    return strcmp(decoder->marked, "UTF-8") == 0 ? STATUS_OK : start_converting(decoder, decoder->marked);
+    return start_converting(decoder, decoder->marked);
   }
   return STATUS_OK;
 }
@@ -79,13 +82,16 @@ static size_t copy(Decoder *decoder, Block *block, char *text) {
 // At the end, a call without input gives up a letter that was waiting for its accent.
 static size_t convert(Decoder *decoder, Block *block, char *text) {
   size_t room = DECODER_OUTPUT_BYTES;
-  bool is_whole = iconv(decoder->converter, &block->at, &block->length, &text, &room) != (size_t)-1 &&
-                  (!decoder->ended || iconv(decoder->converter, NULL, NULL, &text, &room) != (size_t)-1);
-  if (!is_whole && errno == E2BIG)
-    decoder->ended = false;
-  else if (!is_whole && (errno != EINVAL || decoder->ended))
+  char *end = text;
+  bool is_whole = iconv(decoder->converter, &block->at, &block->length, &end, &room) != (size_t)-1 &&
+                  (!decoder->ended || iconv(decoder->converter, NULL, NULL, &end, &room) != (size_t)-1);
+  if (!is_whole && errno == E2BIG) decoder->ended = false;
+  bool is_damaged = !is_whole && errno != E2BIG && (errno != EINVAL || decoder->ended);
+  // glibc lets codes beyond Unicode through.
+  size_t length = utf8_length(text, end - text);
+  if (is_damaged || text + length < end)
     decoder->problem = "the text is damaged or truncated, or is not in the encoding that the option 'encoding' names";
-  return DECODER_OUTPUT_BYTES - room;
+  return length;
 }
 
 // `text` has room for DECODER_OUTPUT_BYTES.
