@@ -24,7 +24,7 @@ static inline void *help(void *data) {
 // Even so, the caller may well do all the work. Without threads, a second worker therefore goes first.
 static inline void share_with_threads(int wanted, void (*work)(void *data, int worker), void *data) {
   Helper helpers[MOST_THREADS];
-  int count = (int)least(wanted, thread_count);
+  int count = (int)lesser(wanted, thread_count);
   if (thread_count == 0) work(data, 1);
   for (int k = 1; k < count; k++) {
     helpers[k] = (Helper){.work = work, .data = data, .worker = k};

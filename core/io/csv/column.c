@@ -48,7 +48,7 @@ static void fetch_texts(void *data, int first, int count, String *strings) {
 // Codes are half as wide as places, so a batch no longer than those before it overwrites none that is still needed.
 Status csv_column_code(CsvColumn *column, int64_t rows, const CsvSource *source, Sharer share) {
   for (int64_t first = 0, count; first < rows; first += count) {
-    count = least(least(first ? first : 1, 1 << 18), rows - first);
+    count = lesser(lesser(first ? first : 1, 1 << 18), rows - first);
     TRY(check_interrupt(source->input.interrupt));
     const TextPlace *places = (TextPlace *)column->elements + first;
     Texts texts = {places, places + count, source->kept, column->has_guards};

@@ -306,7 +306,7 @@ static Status store_rows(CsvReader *reader) {
       awaits_unit |= !column->stored && csv_column_takes_units(column) && !column->has_numbers;
     }
     if (all_stored) break;
-    count = awaits_unit ? 1 : (int)least(reader->blocks.count - 1 - first, 256);
+    count = awaits_unit ? 1 : (int)lesser(reader->blocks.count - 1 - first, 256);
     TRY(share_parts(reader->share, count, store_block, &(Rereading){reader, reader->blocks.items + first}));
     progress_show(&reader->source.input.progress, "converting", first + count, reader->blocks.count - 1);
   }

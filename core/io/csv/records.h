@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/integers.h"
+
 // The fuzzer's build lowers this, since each reader allocates for it.
 #ifndef CSV_MAX_COLUMNS
 #define CSV_MAX_COLUMNS 65536
@@ -47,7 +49,6 @@ bool records_next(Records *records, Record *record);
 // Passes one line, whatever its quotes. Returns false if the text holds no further whole one.
 bool records_skip_line(Records *records);
 
-static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
 // From its first byte. A carriage return that ends the text may yet be followed by a line feed. Python's csv module

@@ -190,7 +190,7 @@ typedef struct {
 static Status read_stretch(void *data, int k) {
   Stretches *all = data;
   size_t start = k * (size_t)STRETCH_BYTES;
-  size_t size = all->size - start < STRETCH_BYTES ? all->size - start : STRETCH_BYTES;
+  size_t size = lesser((int64_t)(all->size - start), STRETCH_BYTES);
   char *at = all->text + start;
   bool is_whole = pread(all->descriptor, at, size, all->position + (off_t)start) == (ssize_t)size;
   if (!is_whole) memset(at, 0, size);
@@ -205,7 +205,7 @@ static Status read_stretches(CsvSource *source, Sharer share, size_t size) {
   Input *input = &source->input;
   int64_t held = (int64_t)source->decoder.held;
   Stretches all = {fileno(input->file), input->size - input_left(input) - held, text_end(source), .size = size};
-  int count = (int)((size + STRETCH_BYTES - 1) / STRETCH_BYTES);
+  int count = (int)count_pieces((int64_t)size, STRETCH_BYTES);
   TRY(share_parts(share, count, read_stretch, &all));
   char *at = all.text;
   for (int k = 0; k < count; k++) {
@@ -220,10 +220,10 @@ static Status read_stretches(CsvSource *source, Sharer share, size_t size) {
 
 Status csv_source_fill(CsvSource *source, Sharer share, int64_t bytes, int64_t expected) {
   const Records *records = &source->records;
-  int64_t left = input_left(&source->input), size = least(bytes - (records->end - records->at), left);
+  int64_t left = input_left(&source->input), size = lesser(bytes - (records->end - records->at), left);
   if (size >= DECODER_INPUT_BYTES && !source->decoder.converter && can_read(source)) {
-    size = least(size, (int64_t)MOST_STRETCHES * STRETCH_BYTES);
-    TRY(make_room(source, size, least(expected, left)));
+    size = lesser(size, (int64_t)MOST_STRETCHES * STRETCH_BYTES);
+    TRY(make_room(source, size, lesser(expected, left)));
     TRY(read_stretches(source, share, size));
   }
   while (can_read(source) && records->end - records->at < bytes) TRY(read_block(source));

@@ -149,7 +149,7 @@ static Status count_lines(void *data, int k) {
   const char *first = wave->reader->source.records.at, *at = first + k * wave->block_bytes, line_end = first[-1];
   for (const char *end = at + wave->block_bytes; at < end; at += RUN) {
     uint8_t lines = 0, quotes = 0;
-    for (int i = 0, size = (int)least(end - at, RUN); i < size; i++) {
+    for (int i = 0, size = (int)lesser(end - at, RUN); i < size; i++) {
       lines += at[i] == line_end;
       quotes += at[i] == '"';
     }
@@ -174,7 +174,7 @@ static int place_blocks(Wave *wave, int64_t most_rows) {
       quote += *at == '"';
     }
     Place before = trials[k].start, next = {at + 1 - reader->source.kept, records->line + line + 1, before.row};
-    next.row += least(next.line - before.line, (next.offset - before.offset) / reader->width + 1);
+    next.row += lesser(next.line - before.line, (next.offset - before.offset) / reader->width + 1);
     if (at == end || next.row > most_rows) return k;
     trials[k + 1].start = next;
   }
@@ -251,7 +251,7 @@ static Status run_wave(Wave *wave, int64_t most_rows, int64_t expected_rows, int
   wave->count = place_blocks(wave, most_rows);
   int64_t needed = wave->trials[wave->count].start.row;
   if (needed == reader->rows) return STATUS_OK;
-  TRY(reserve_rows(reader, needed, least(most_rows, needed + least(expected_rows, MOST_GROWTH * needed))));
+  TRY(reserve_rows(reader, needed, lesser(most_rows, needed + lesser(expected_rows, MOST_GROWTH * needed))));
   TRY(share_parts(reader->share, reader->kept_count, touch_column, wave));
   (void)share_parts(reader->share, wave->count, try_block, wave);
   for (; *accepted < wave->count && wave->trials[*accepted].copy.columns; ++*accepted)
@@ -269,12 +269,12 @@ static Status survey_blocks(CsvReader *reader, int64_t most_rows, int wanted, in
   // A block holds many rows, and outweighs its copy of the columns.
   int64_t scale = 1 + ((int64_t)row_bytes + 16 * (int64_t)reader->width) / 16384, size = scale * reader->block_bytes;
   int64_t expected = (int64_t)fmin((double)(most_rows - reader->rows) * row_bytes, 0x1p50);
-  int64_t count = least(least(wanted, MOST_BLOCKS / scale), expected / size);
+  int64_t count = lesser(lesser(wanted, MOST_BLOCKS / scale), expected / size);
   if (count < 2) return STATUS_OK;
   TRY(csv_source_fill(source, reader->share, (count + 1) * size,
-                      least(expected, MOST_GROWTH * (here(reader).offset + count * size))));
+                      lesser(expected, MOST_GROWTH * (here(reader).offset + count * size))));
   int64_t unread = source->records.end - source->records.at, left = input_left(&source->input);
-  count = least(count, unread / size - 1);
+  count = lesser(count, unread / size - 1);
   if (count < 2) return STATUS_OK;
   Wave *wave = calloc(1, sizeof *wave + (count + 1) * sizeof(Trial));
   if (!wave) return FAIL_HOST_MEMORY();
@@ -298,11 +298,11 @@ Status survey_piece(CsvReader *reader, int64_t most_rows) {
       TRY(note_block(reader));
       for (ptrdiff_t end = here(reader).offset + reader->block_bytes;
            reader->rows < most_rows && !reader->has_ended && here(reader).offset < end;) {
-        TRY(reserve_rows(reader, reader->rows + 1, least(most_rows, 2 * reader->rows + 16)));
-        TRY(survey_rows(reader, end, least(most_rows, reader->capacity)));
+        TRY(reserve_rows(reader, reader->rows + 1, lesser(most_rows, 2 * reader->rows + 16)));
+        TRY(survey_rows(reader, end, lesser(most_rows, reader->capacity)));
       }
     }
-    if (reader->blocks.count > 1) wanted = (int)least(4 * accepted + 2, MOST_BLOCKS);
+    if (reader->blocks.count > 1) wanted = (int)lesser(4 * accepted + 2, MOST_BLOCKS);
     TRY(survey_blocks(reader, most_rows, wanted, &accepted));
   }
   return note_block(reader);

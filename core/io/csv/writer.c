@@ -222,7 +222,7 @@ static Status spell_rows(const Rounds *rounds, Batch *batch) {
     int64_t row = batch->next;
     for (int i = 0; i < writer->width; i++) {
       const CsvPart *column = &rounds->columns[i];
-      if (row % FETCHED_ROWS == 0) prefetch_labels(column, row, least(row + FETCHED_ROWS, batch->end));
+      if (row % FETCHED_ROWS == 0) prefetch_labels(column, row, lesser(row + FETCHED_ROWS, batch->end));
       Status status = put_cell(writer, column, &writer->styles[i], row, batch);
       if (status) batch->length = start;
       if (status) return locate(writer, column, writer->rows + row + 1, status);
@@ -263,7 +263,7 @@ Status csv_write(CsvWriter *writer, const CsvPart *columns, int64_t rows) {
   for (int64_t row = 0, count = 1; count > 0 && !status;) {
     for (count = 0; count < ROUND && row < rows; count++) {
       rounds.spelling[count].next = row;
-      rounds.spelling[count].end = row = least(row + step, rows);
+      rounds.spelling[count].end = row = lesser(row + step, rows);
     }
     status = share_parts(rows > step ? writer->share : NULL, 1 + (int)count, work_on_round, &rounds);
     rounds = (Rounds){writer, columns, rounds.spelling, rounds.spelt};
