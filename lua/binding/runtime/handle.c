@@ -1,4 +1,5 @@
 #include "binding/runtime/handle.h"
+#include "base/integers.h"
 
 #include "binding/runtime/arguments.h"
 #include "binding/runtime/embedded_lua.h"
@@ -83,7 +84,6 @@ void define_type(lua_State *L, const ObjectType *type, const Function *methods, 
 // ---- Arrays ----
 
 static uint64_t bytes_of(const Handle *handle) { return (uint64_t)handle->length * (uint64_t)handle->element_size; }
-static uint64_t lesser(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 Handle *to_handle(Context *c, int index) {
   Handle *handle = lua_touserdata(c->L, index);
