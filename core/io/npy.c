@@ -304,7 +304,8 @@ static Status read_adjacent(NpyReader *reader, int64_t bytes) {
 // In column order, some of the rows are a stretch of each column.
 static Status read_stretches(NpyReader *reader, int64_t bytes) {
   if (input_left(&reader->input) < 0)
-    return FAIL(STATUS_INVALID, "%s: an array in Fortran order cannot be read in pieces from a pipe or a packed file",
+    return FAIL(STATUS_INVALID,
+                "%s: an array in Fortran order cannot be read in pieces from a pipe or a compressed file",
                 reader->input.name);
   TRY(resize(reader, bytes, &reader->piece.elements));
   int64_t size = reader->header.item_bytes, rows = row_count(&reader->header.shape);
@@ -400,7 +401,7 @@ Status npy_skip(NpyReader *reader, int64_t rows) {
     return FAIL(STATUS_INVALID, "%s: text cannot be read in parts", reader->input.name);
   if (rows == 0) return STATUS_OK;
   if (input_left(&reader->input) < 0)
-    return FAIL(STATUS_INVALID, "%s: only a plain file can be read in parts, not a pipe or a packed one",
+    return FAIL(STATUS_INVALID, "%s: only a plain file can be read in parts, not a pipe or a compressed one",
                 reader->input.name);
   const NpyHeader *header = &reader->header;
   int64_t bytes = shape_length(&header->shape) / row_count(&header->shape) * rows * header->item_bytes;

@@ -62,7 +62,8 @@ static Status damaged(const char *name, const char *cause) {
 
 // The sizes are added up first, since members may share their packed bytes.
 static Status open_archive(NpzReader *reader, int64_t file_bytes) {
-  if (file_bytes < 0) return FAIL(STATUS_INVALID, "%s: a .npz file cannot be a pipe, packed or empty", reader->path);
+  if (file_bytes < 0)
+    return FAIL(STATUS_INVALID, "%s: a .npz file cannot be a pipe, compressed or empty", reader->path);
   int error = 0;
   if (!(reader->archive = zip.open(reader->path, ZIP_RDONLY | ZIP_CHECKCONS, &error)))
     return error == ZIP_ER_MEMORY ? FAIL_HOST_MEMORY() : damaged(reader->path, "it is truncated or damaged");
@@ -172,7 +173,7 @@ static Status add_member(void *archive, const NpzMember *member, bool compressed
 static Status write_archive(Sink *sink, const NpzMember *members, int count, bool compressed, Text *starts) {
   const char *path = sink->output.name;
   if (!output_can_rewind(&sink->output))
-    return FAIL(STATUS_INVALID, "cannot write %s: a .npz file cannot be packed or a pipe", path);
+    return FAIL(STATUS_INVALID, "cannot write %s: a .npz file cannot be compressed or a pipe", path);
   void *source = zip.source_function_create(serve_sink, sink, NULL);
   void *archive = source ? zip.open_from_source(source, ZIP_TRUNCATE, NULL) : NULL;
   if (!archive) zip.source_free(source);

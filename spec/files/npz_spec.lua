@@ -111,7 +111,7 @@ open("renamed.npz", "wb").write(open("objects.npz", "rb").read().replace(b"fine"
     fails(function() gpu.save(path, {a = print}) end, "member 'a'")
     fails(function() gpu.save(path, gpu.array {1}) end, "a table of arrays by name")
     fails(function() gpu.save(path, {a = {1}}, {shape = {1}}) end, "shape")
-    fails(function() gpu.save(path .. ".gz", {a = {1}}) end, "cannot be packed")
+    fails(function() gpu.save(path .. ".gz", {a = {1}}) end, "cannot be compressed")
     fails(function() gpu.save(path .. ".npy", {a = {1}}) end, "ends in .npz")
     fails(function() gpu.save(path .. ".npy", {1}, {compressed = true}) end, "is for .npz")
     fails(function() gpu.writer(path) end, "only .npy and CSV")

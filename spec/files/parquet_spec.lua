@@ -202,7 +202,7 @@ ns timestamp[ns] [-1, 1709251200000000001, None]
     fails(function() gpu.write_parquet(path, {a = {"\xFF"}}) end, "column 'a'", "not UTF-8")
     fails(function() gpu.write_parquet(path, {a = gpu.array {1 << 50}:cast "date"}) end, "column 'a'", "too far")
     fails(function() gpu.write_parquet(path, {a = {1}, b = {1, 2}}) end, "length")
-    fails(function() gpu.write_parquet("-", {a = {1}}) end, "cannot be packed or a pipe")
+    fails(function() gpu.write_parquet("-", {a = {1}}) end, "cannot be compressed or a pipe")
     local call = ("gpu.write_parquet(%q, {x = gpu.random(1e5)})"):format(path)
     local limited = support.execute {"sh", "-c", [[trap '' XFSZ; ulimit -f 64; exec "$0" --device cpu -e "$1"]],
                                      support.program, call}

@@ -99,7 +99,7 @@ describe("gpu.writer", function()
 
   it("refuses what it could not finish before the work is done", function()
     fails(function() gpu.writer(support.folder() .. "/missing/x.npy") end, "cannot write")
-    fails(function() gpu.writer(support.folder() .. "/x.npy.gz"):write {1} end, "cannot be packed")
+    fails(function() gpu.writer(support.folder() .. "/x.npy.gz"):write {1} end, "cannot be compressed")
   end)
 
   it("needs a part, if only an empty one", function()

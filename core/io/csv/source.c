@@ -17,7 +17,7 @@ typedef struct {
 } Block;
 
 static Status refuse_other_formats(const Input *input, Block block) {
-  static const char packed[] = "this is packed by a program other than gzip or zstd; unpack it first";
+  static const char packed[] = "this is compressed by a program other than gzip or zstd; unpack it first";
   static const struct {
     const char *signature, *problem;
   } others[] = {

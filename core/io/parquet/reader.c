@@ -33,7 +33,7 @@ static int64_t integer_at(const Duck *duck, int column) { return *(const int64_t
 static Status find_footer(ParquetReader *reader, uint32_t *bytes) {
   Input *input = &reader->input;
   if (input_left(input) < 0)
-    return FAIL(STATUS_INVALID, "%s: a Parquet file cannot be a pipe, packed or empty", input->name);
+    return FAIL(STATUS_INVALID, "%s: a Parquet file cannot be a pipe, compressed or empty", input->name);
   if (memcmp(input->peeked, "PAR1", 4) != 0) return FAIL(STATUS_INVALID, "%s: not a Parquet file", input->name);
   char end[8] = "";
   size_t got;

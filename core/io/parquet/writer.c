@@ -135,7 +135,7 @@ Status parquet_write(const char *path, Interrupt interrupt, int threads, const C
   Source source = {columns, width, .rows = rows};
   status = output_open(path, interrupt, &output);
   if (!status && !output_can_rewind(&output))
-    status = FAIL(STATUS_INVALID, "cannot write %s: a Parquet file cannot be packed or a pipe", output.name);
+    status = FAIL(STATUS_INVALID, "cannot write %s: a Parquet file cannot be compressed or a pipe", output.name);
   duck_enter();
   if (!status) status = duck_open(path, output.descriptor, &interrupt, threads, &duck);
   if (!status) status = copy_out(&duck, &source);

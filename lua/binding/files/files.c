@@ -183,7 +183,7 @@ static int save(lua_State *L) {
   if (is_archive && given(&c, option)) raise_error(&c, "the option 'shape' is for .npy; x:reshape gives a member one");
   if (is_archive) return save_archive(&c, path, compressed);
   if (compressed)
-    raise_error(&c, "the option 'compressed' is for .npz; a .npy file is packed if it ends in .gz or .zst");
+    raise_error(&c, "the option 'compressed' is for .npz; a .npy file is compressed if it ends in .gz or .zst");
   if (has_names(L, 2)) raise_error(&c, "a table of arrays needs a path that ends in .npz");
   const Handle *x = check_array_as(&c, 2, "the array", DTYPE_NONE);
   Shape shape;

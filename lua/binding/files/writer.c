@@ -138,7 +138,8 @@ static Status open_for_part(Writer *writer, Interrupt interrupt) {
   }
   TRY(npy_writer_open(writer->worker.path, interrupt, &part->array, &writer->npy));
   if (output_can_rewind(&writer->npy.output)) return STATUS_OK;
-  return FAIL(STATUS_INVALID, "cannot write %s: a .npy file starts with its length, so it cannot be packed or a pipe",
+  return FAIL(STATUS_INVALID,
+              "cannot write %s: a .npy file starts with its length, so it cannot be compressed or a pipe",
               writer->npy.output.name);
 }
 
