@@ -22,6 +22,7 @@ typedef struct Call {
   // Or NULL. The frame that keeps the work, which does not run now: nothing may be waited for, nothing decided from
   // the values, and a pass that faults is heard of only at a replay. See frame.h.
   struct Frame *recording;
+  bool confined;         // so its recipes are limited in length: they take no memory, and nothing stops their pass
   bool collected;        // garbage was just collected, so STATUS_COLLECT_FIRST is pointless
   unsigned char account; // of its recipes (expr/readers.h)
   size_t doubtful_bytes; // if not 0, a copy for other recipes asks for a collection from this size on

@@ -473,6 +473,8 @@ static Status make_array(Operation *o, Term value, Array **result) {
     value.expr->unclaimed = false;
     return array_create(o->device, &form, NULL, value.expr->load.region.buffer, result);
   }
+  if (o->call->confined && o->length > UINT32_MAX)
+    return FAIL(STATUS_INVALID, "the host confines this script to arrays of fewer than 2^32 elements");
   Expr *recipe = build_result(b, value.expr, o->length);
   TRY(b->status);
   if (!b->mark && reaches_beyond(recipe, o->length * SAMPLE_RATIO)) part_from_sources(o, recipe);

@@ -112,6 +112,10 @@ TEST(a_confined_state_and_its_tasks_lack_what_others_would_notice) {
       "  for _, name in ipairs{'load', 'writer', 'kernel', 'new_stream'} do assert(not rawget(gpu, name), name) end\n"
       "  assert(gpu.pool.stats and not gpu.pool.configure and not gpu.pool.trim)\n"
       "  fails('confines', function() gpu.new_stream() end)\n"
+      "  local most = gpu.range(1, (1 << 32) - 1)\n"
+      "  fails('2^32', gpu.range, 1, 1 << 32); fails('2^32', gpu.concat, most, {1}); fails('2^32', gpu.zeros, 1 << "
+      "46)\n"
+      "  fails('2^32', function() return most:reshape{-1, 1} * gpu.array{{1, 2}} end)\n"
       "  if depth > 0 then gpu.spawn(check, depth - 1):join() end\n"
       "end\n"
       "check(2)");

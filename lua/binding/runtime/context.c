@@ -89,6 +89,7 @@ Context enter_finalizer(lua_State *L) {
                .interrupt = state->interrupt,
                .cancelled = state->waiter ? &state->waiter->cancelled : NULL,
                .tier = state->tier,
+               .confined = state->confined,
                .account = state->account,
                .doubtful_bytes = state->doubtful_bytes};
   return (Context){.call = call,
