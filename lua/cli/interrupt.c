@@ -1,10 +1,14 @@
-// For part of its first compile NVRTC has a handler of SIGINT that ends the process, whichever thread runs it. So all
-// threads block that signal and one takes it with sigwait, which runs no handler. That thread ends the main thread's
-// waits, and nudges it with a second signal, whose handler can set Lua's hook safely.
+// Ctrl-C. Ending a wait takes a lock, which no signal handler may. So all threads block SIGINT, and one takes it with
+// sigwait. That thread ends the main thread's waits, and nudges it with a second signal, whose handler can set Lua's
+// hook safely.
 #include "cli/cli.h"
 
+#include <errno.h>
 #include <lualib.h>
 #include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "binding/runtime/embedded_lua.h"
 #include "binding/runtime/waiting.h"
@@ -89,7 +93,19 @@ static int start_child(lua_State *L, lua_CFunction start) {
   return start(L);
 }
 
-static int execute_unmasked(lua_State *L) { return start_child(L, plain_execute); }
+// Lua's own calls system(), during which the whole process ignores SIGINT. A task must not take that from the script.
+static int execute_unmasked(lua_State *L) {
+  if (pthread_equal(pthread_self(), main_thread) || lua_isnoneornil(L, 1)) return start_child(L, plain_execute);
+  char *words[] = {"sh", "-c", (char *)luaL_checkstring(L, 1), NULL};
+  pid_t child;
+  mask_sigint(SIG_UNBLOCK);
+  int status = 0, error = posix_spawn(&child, "/bin/sh", NULL, NULL, words, environ);
+  mask_sigint(SIG_BLOCK);
+  if (!error && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) error = errno;
+  errno = error;
+  return luaL_execresult(L, error ? -1 : status);
+}
+
 static int popen_unmasked(lua_State *L) { return start_child(L, plain_popen); }
 
 // ---- Signals ----

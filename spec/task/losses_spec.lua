@@ -185,6 +185,15 @@ describe("a task that is cut off while it runs is reported, and no other,", func
     end)
   end
 
+  it("since a task's command does not make the program ignore Ctrl-C", function()
+    local result = run [[print(gpu.spawn(function()
+      os.execute "grep SigIgn /proc/$PPID/status"
+      return os.execute "exit 3"
+    end):join())]]
+    assert.are.equal(0, tonumber(result.out:match "SigIgn:%s*(%x+)", 16) & 2)
+    contains(result.out, "nil\texit\t3")
+  end)
+
   it("after its parent's error", function()
     local result = run("task = gpu.spawn(function() " .. TASKS .. " error 'mine' end) pcall(task.join, task)")
     assert.are.same({1, 1}, {result.status, count(result.err, "cut off")}, result.err)
