@@ -449,7 +449,8 @@ void family_close(void *pointer) {
   }
   State *state = family->state;
   // What a task has replayed may run on, and an interrupt must still reach it.
-  frames_bequeath(&state->waiter->cancelled, family->member ? &family->root->state->waiter->cancelled : NULL);
+  if (state->waiter)
+    frames_bequeath(&state->waiter->cancelled, family->member ? &family->root->state->waiter->cancelled : NULL);
   if (state->waiter == &family->waiter) state->waiter = NULL;
   if (state->interrupt == &family->waiter.cancelled) state->interrupt = NULL;
   if (state->budget == family->budget) state->budget = NULL;

@@ -122,7 +122,8 @@ describe("a frame", function()
     fails(frame, "the frame was freed")
   end)
 
-  it("uses its scratch again among very many arrays", function()
+  local unless_sanitized = support.given(not os.getenv "SPEC_SANITIZED", "ThreadSanitizer follows only 64 held locks")
+  unless_sanitized("uses its scratch again among very many arrays", function()
     local x, many = gpu.range(1, 1000):eval(), {}
     for k = 1, 600 do many[k] = gpu.array {k} end
     local before = live_bytes()
