@@ -4,6 +4,8 @@
 // the reader that starts at a likely row. A copy's work counts only if it ends where the next began, without an error,
 // and has learnt nothing that bears on later rows. The first block that fails is done again by the reader itself, so
 // results and errors are those of one thread.
+#include <assert.h>
+
 #include "io/csv/reader.h"
 #include "io/utf8.h"
 
@@ -200,6 +202,7 @@ static bool has_learnt(const CsvReader *copy, const CsvReader *reader) {
 }
 
 static Status survey_copy(CsvReader *copy, const CsvReader *reader, Place start, Place end) {
+  assert(reader->width > 0);
   for (int i = 0; i < reader->width; i++) {
     copy->columns[i] = reader->columns[i];
     if (copy->columns[i].elements) copy->columns[i].elements = (Slot *)copy->columns[i].elements + start.row;
