@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "base/budget.h"
+#include "base/integers.h"
 #include "base/list.h"
 
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
 
 // With its share of the lists, the slots and the ranks.
 static size_t label_cost(size_t length) { return 96 + length; }
+static size_t label_bytes(size_t length) { return sizeof(Label) + length / 8 * 8 + 8; }
 
 // All of a short string, so that finding it touches nothing but its slot. Of a long one, only a hash.
 typedef struct __attribute__((packed, aligned(4))) {
@@ -153,7 +155,6 @@ static void place(Dictionary *d, Entry entry) {
 
 static void *take_from_arena(Dictionary *d, size_t bytes) {
   enum { MOST_DOUBLED = 16 << 20 };
-  bytes = (bytes + 7) / 8 * 8;
   if (!d->arena || d->arena->size - d->arena->used < bytes) {
     size_t size = bytes + (!d->arena ? 256 : d->arena->size < MOST_DOUBLED ? 2 * d->arena->size : MOST_DOUBLED);
     Arena *arena = resize_memory(NULL, sizeof *arena + size);
@@ -188,22 +189,39 @@ size_t labels_take_growth(void) {
   return taken;
 }
 
-static Status append(Dictionary *d, String string, Key key) {
-  if (d->count == INT32_MAX) return FAIL(STATUS_INVALID, "there are more distinct texts than i32 has codes");
-  if ((size_t)d->count == d->slot_count / 2) TRY(grow(d));
-  size_t cost = label_cost(string.length);
+static int64_t spare_codes(const Dictionary *d) { return lesser((int64_t)d->slot_count / 2, INT32_MAX) - d->count; }
+
+static Status make_room(Dictionary *d, int labels) {
+  if (labels > INT32_MAX - d->count) return FAIL(STATUS_INVALID, "there are more distinct texts than i32 has codes");
+  while (spare_codes(d) < labels) TRY(grow(d));
+  return STATUS_OK;
+}
+
+static Status pay_for_labels(Dictionary *d, size_t cost, size_t bytes, char **memory) {
   TRY(budget_charge(thread_budget, cost));
-  Label *label = take_from_arena(d, sizeof *label + string.length + 1);
-  if (!label) {
+  *memory = take_from_arena(d, bytes);
+  if (!*memory) {
     budget_refund(thread_budget, cost);
     return FAIL_HOST_MEMORY();
   }
   growth += cost;
-  label->budget = thread_budget;
+  return STATUS_OK;
+}
+
+static Label *write_label(char *memory, String string, Budget *budget) {
+  Label *label = (Label *)memory;
+  label->budget = budget;
   label->length = string.length;
   memcpy(label->text, string.text, string.length);
   label->text[string.length] = '\0';
-  d->list[d->count++] = label;
+  return label;
+}
+
+static Status append(Dictionary *d, String string, Key key) {
+  char *memory;
+  TRY(make_room(d, 1));
+  TRY(pay_for_labels(d, label_cost(string.length), label_bytes(string.length), &memory));
+  d->list[d->count++] = write_label(memory, string, thread_budget);
   place(d, (Entry){key, d->count});
   return STATUS_OK;
 }
@@ -256,7 +274,19 @@ typedef struct {
   String string;
   Key key;
   int index;
+  Entry *slot;
+  bool is_first; // of its string
 } Unknown;
+
+typedef struct {
+  Unknown *unknown; // its list
+  int count;
+  // Of the strings that come first here.
+  int firsts;
+  size_t cost, bytes;
+  int32_t code; // before theirs
+  char *memory;
+} Part;
 
 typedef struct {
   Labels labels;
@@ -264,7 +294,9 @@ typedef struct {
   void *data;
   int count;
   int32_t *codes;
-  Unknown *unknown; // each part lists its own from its first index on, and ends a short list with an index of -1
+  Unknown *unknown; // each part lists its own from its first index on
+  Part *parts;
+  Budget *budget;
 } Batch;
 
 static Status find_known(void *data, int part) {
@@ -272,7 +304,7 @@ static Status find_known(void *data, int part) {
   const Dictionary *d = batch->labels.dictionary;
   Label *const *list = d->list;
   int first = part * PART, end = batch->count - first < PART ? batch->count : first + PART;
-  Unknown *unknown = batch->unknown + first;
+  Unknown *listed = batch->unknown + first, *unknown = listed;
   for (int count; first < end; first += count) {
     count = end - first < GROUP ? end - first : GROUP;
     String strings[GROUP];
@@ -301,39 +333,135 @@ static Status find_known(void *data, int part) {
     }
     for (int i = 0; i < count; i++) {
       codes[i] = find(d, slots[i], strings[i], keys[i]);
-      if (!codes[i] || codes[i] > batch->labels.count) *unknown++ = (Unknown){strings[i], keys[i], first + i};
+      if (!codes[i] || codes[i] > batch->labels.count) *unknown++ = (Unknown){strings[i], keys[i], .index = first + i};
     }
   }
-  if (unknown < batch->unknown + end) unknown->index = -1;
+  batch->parts[part] = (Part){listed, .count = (int)(unknown - listed)};
   return STATUS_OK;
 }
 
-static Status add_unknown(Labels *labels, const Batch *batch) {
-  for (int first = 0; first < batch->count; first += PART) {
-    const Unknown *list = batch->unknown + first;
-    for (int i = 0, ahead = 0; i < PART && first + i < batch->count && list[i].index >= 0; i++) {
-      const Dictionary *d = labels->dictionary;
-      for (; ahead < i + 16 && first + ahead < batch->count && list[ahead].index >= 0; ahead++) {
-        __builtin_prefetch(home_of(d, list[ahead].key));
-        __builtin_prefetch(list[ahead].string.text);
-      }
-      TRY(intern(labels, list[i].string, list[i].key, &batch->codes[list[i].index]));
+// New strings get their codes in the order in which they first come. So each claims a slot with the complement of its
+// place among the unknown, and the earliest keeps it.
+static int32_t claim_of(const Batch *batch, const Unknown *unknown) { return ~(int32_t)(unknown - batch->unknown); }
+
+// `held` is the slot's code, or a claim.
+static bool holds(const Batch *batch, const Entry *slot, int32_t held, const Unknown *own) {
+  Key key = held < 0 ? batch->unknown[~held].key : slot->key;
+  if (key.ends != own->key.ends || key.rest != own->key.rest) return false;
+  if (key.rest != LONG) return true;
+  String string = held < 0 ? batch->unknown[~held].string : string_of(batch->labels.dictionary->list[held - 1]);
+  return string_compare(string, own->string) == 0;
+}
+
+static Status claim_slots(void *data, int k) {
+  enum { AHEAD = 16 };
+  const Batch *batch = data;
+  const Dictionary *d = batch->labels.dictionary;
+  for (Unknown *own = batch->parts[k].unknown, *end = own + batch->parts[k].count; own < end; own++) {
+    if (end - own > AHEAD) __builtin_prefetch(home_of(d, own[AHEAD].key), 1);
+    int32_t claim = claim_of(batch, own);
+    for (own->slot = home_of(d, own->key);;) {
+      int32_t *code = &own->slot->code, held = __atomic_load_n(code, __ATOMIC_RELAXED);
+      if (held && !holds(batch, own->slot, held, own))
+        own->slot = pass_slots(d, own->slot, 1);
+      else if ((held && held > claim) ||
+               __atomic_compare_exchange_n(code, &held, claim, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        break;
     }
+  }
+  return STATUS_OK;
+}
+
+static Status count_firsts(void *data, int k) {
+  const Batch *batch = data;
+  Part part = batch->parts[k];
+  for (Unknown *own = part.unknown; own < part.unknown + part.count; own++) {
+    own->is_first = own->slot->code == claim_of(batch, own);
+    part.firsts += own->is_first;
+    part.cost += own->is_first * label_cost(own->string.length);
+    part.bytes += own->is_first * label_bytes(own->string.length);
+  }
+  batch->parts[k] = part;
+  return STATUS_OK;
+}
+
+static Status add_firsts(void *data, int k) {
+  const Batch *batch = data;
+  Label **list = batch->labels.dictionary->list;
+  Part part = batch->parts[k];
+  for (const Unknown *own = part.unknown; own < part.unknown + part.count; own++) {
+    if (!own->is_first) continue;
+    list[part.code++] = write_label(part.memory, own->string, batch->budget);
+    part.memory += label_bytes(own->string.length);
+    *own->slot = (Entry){own->key, part.code};
+  }
+  return STATUS_OK;
+}
+
+static Status take_codes(void *data, int k) {
+  const Batch *batch = data;
+  const Part *part = &batch->parts[k];
+  for (const Unknown *own = part->unknown; own < part->unknown + part->count; own++)
+    batch->codes[own->index] = own->slot->code;
+  return STATUS_OK;
+}
+
+// Of the batch's next parts, whose unknown strings would all fit.
+static Status add_unknown(Batch *batch, Sharer share, int count) {
+  Dictionary *d = batch->labels.dictionary;
+  Part *parts = batch->parts;
+  size_t cost = 0, bytes = 0;
+  char *memory = NULL;
+  (void)share_parts(share, count, claim_slots, batch);
+  (void)share_parts(share, count, count_firsts, batch);
+  for (int k = 0; k < count; k++) {
+    cost += parts[k].cost;
+    bytes += parts[k].bytes;
+  }
+  Status status = pay_for_labels(d, cost, bytes, &memory);
+  for (int k = 0; status && k < count; k++)
+    for (const Unknown *own = parts[k].unknown; own < parts[k].unknown + parts[k].count; own++)
+      if (own->is_first) own->slot->code = 0;
+  TRY(status);
+  for (int k = 0; k < count; memory += parts[k].bytes, d->count += parts[k++].firsts) {
+    parts[k].memory = memory;
+    parts[k].code = d->count;
+  }
+  (void)share_parts(share, count, add_firsts, batch);
+  batch->labels.count = d->count;
+  return share_parts(share, count, take_codes, batch);
+}
+
+// The caller has the lock, as for `intern`. The table grows only as labels come, however many are unknown.
+static Status intern_batch(Batch *batch, Sharer share, int parts) {
+  TRY(share_parts(share, parts, find_known, batch));
+  for (int count; parts > 0; parts -= count, batch->parts += count) {
+    count = 1;
+    int unknown = batch->parts->count;
+    if (!unknown) continue;
+    Dictionary *d = batch->labels.dictionary;
+    if (d->count > batch->labels.count || d->is_sorted) TRY(copy(d, NULL, batch->labels.count, &batch->labels));
+    d = batch->labels.dictionary;
+    TRY(make_room(d, unknown));
+    while (count < parts && (unknown += batch->parts[count].count) <= spare_codes(d)) count++;
+    TRY(add_unknown(batch, unknown > PART ? share : NULL, count));
   }
   return STATUS_OK;
 }
 
 Status labels_intern_all(Labels *labels, Sharer share, FetchStrings fetch, void *data, int count, int32_t *codes) {
   if (!labels->dictionary) TRY(copy(NULL, NULL, 0, labels));
-  Batch batch = {*labels, fetch, data, count, codes, malloc(count * sizeof(Unknown))};
-  if (!batch.unknown) return FAIL_HOST_MEMORY();
-  Dictionary *d = labels->dictionary;
-  bool locked = lock_if_shared(d);
-  Status status = share_parts(share, (count + PART - 1) / PART, find_known, &batch);
-  if (!status) status = add_unknown(labels, &batch);
-  unlock_if(d, locked);
-  if (labels->dictionary != d) labels_release(batch.labels);
-  free(batch.unknown);
+  Labels before = *labels;
+  int parts = (count + PART - 1) / PART;
+  Unknown *unknown = malloc(count * sizeof(Unknown) + parts * sizeof(Part));
+  if (!unknown) return FAIL_HOST_MEMORY();
+  Batch batch = {before, fetch, data, count, codes, unknown, (Part *)(unknown + count), thread_budget};
+  bool locked = lock_if_shared(before.dictionary);
+  Status status = intern_batch(&batch, share, parts);
+  unlock_if(before.dictionary, locked);
+  *labels = batch.labels;
+  if (labels->dictionary != before.dictionary) labels_release(before);
+  free(unknown);
   return status;
 }
 

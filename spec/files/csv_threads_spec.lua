@@ -48,6 +48,21 @@ describe("a long CSV file", function()
     assert.are.same(words, table.move(w:totable(), 2 * #words + 1, 3 * #words, 1, {}))
   end)
 
+  support.once("numbers very many labels, short and long, as they first come", function()
+    local words, codes, seen, count = {}, {}, {}, 0
+    for i = 1, 100000 do
+      local k = i * 2654435761 % 1000003 % (i // 2 + 1)
+      words[i] = (k % 2 == 0 and "u" or "a rather long name ") .. k
+      if not seen[k] then seen[k], count = count + 1, count + 1 end
+      codes[i] = seen[k]
+    end
+    local path = support.file("a.csv", "w\n" .. table.concat(words, "\n"))
+    local output = support.output {env = {GPULUA_THREADS = "7"}, "-e", ([[
+      local w = gpu.read_csv(%q).w
+      io.write(table.concat(w:cast "i32":totable(), " "), table.concat(w:totable(), " "))]]):format(path)}
+    assert(output == table.concat(codes, " ") .. table.concat(words, " "), "the codes or the labels differ")
+  end)
+
   support.once("is copied to the byte by any number of threads, whole and in pieces", function()
     local from, folder = support.file("a.csv", text), support.folder()
     for _, threads in ipairs {"1", "7"} do
