@@ -87,7 +87,8 @@ void operation_refuse_shapes(Operation *o, const char *words, const Shape *a, co
   REFUSE(o, "%s: %s and %s", words, spell_shape(a).text, spell_shape(b).text);
 }
 
-static void expect_results_shape(Operation *o, const Array *array) {
+void operation_expect_shape(Operation *o, const Array *array) {
+  if (array->rank < 2) return;
   Shape wanted, own;
   operation_shape(o, &wanted);
   array_shape(array, &own);
@@ -277,7 +278,7 @@ void operation_expect_mask(Operation *o, const char *what, Term mask, int64_t le
 void operation_expect_target(Operation *o, int column, KindName kind, Dtype type, int64_t length) {
   const Array *target = o->targets[column];
   if (!target) return;
-  if (target->rank > 1) expect_results_shape(o, target);
+  operation_expect_shape(o, target);
   if (length != ANY_LENGTH && target->length != length)
     REFUSE(o, "the array to be written has length %" PRId64 ", but %" PRId64 " is needed", target->length, length);
   KindName own = array_kind(target);

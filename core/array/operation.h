@@ -82,6 +82,8 @@ void operation_refuse_shapes(Operation *o, const char *words, const Shape *a, co
 // Fails unless the term is no array or has that length (and, for a mask, is bool).
 void operation_expect_length(Operation *o, const char *what, Term term, int64_t length);
 void operation_expect_mask(Operation *o, const char *what, Term mask, int64_t length);
+// An array of several axes must have the shape of the results, if they have several too.
+void operation_expect_shape(Operation *o, const Array *array);
 // That a result's target, if it has one, can take such values at that length; any, for ANY_LENGTH.
 void operation_expect_target(Operation *o, int column, KindName kind, Dtype type, int64_t length);
 // That so many elements of that size can fit, where passes would go ahead of taking the memory.

@@ -10,11 +10,7 @@ void times_check(const Segmentation *s, const Array *given, Term *on) {
   Operation *o = s->o;
   Builder *b = &o->builder;
   if (on->kind.name == KIND_TEXT) text_refuse(o, *on, "'on'");
-  Shape wanted, own;
-  operation_shape(o, &wanted);
-  array_shape(given, &own);
-  if (wanted.rank > 1 && own.rank > 1 && !shapes_equal(&wanted, &own))
-    operation_refuse_shapes(o, "the shapes differ", &wanted, &own);
+  operation_expect_shape(o, given);
   if (s->given->kind == SEGMENTS_AXIS && given->rank == 1 && given->length == s->width)
     on->expr = build_strided(b, on->expr, 0, 3, (int64_t[]){s->outer, s->width, s->inner}, (int64_t[]){0, 1, 0});
   operation_expect_length(o, "'on'", *on, s->length);
