@@ -118,9 +118,8 @@ static inline Entry *pass_slots(const Dictionary *d, const Entry *entry, int cou
   return &d->slots[(entry - d->slots + count) & (d->slot_count - 1)];
 }
 
-static inline bool is_other(const Entry *entry, Key key) {
-  return ((entry->key.ends != key.ends) | (entry->key.rest != key.rest)) & (entry->code != 0);
-}
+static inline bool keys_differ(Key a, Key b) { return (a.ends != b.ends) | (a.rest != b.rest); }
+static inline bool is_other(const Entry *entry, Key key) { return keys_differ(entry->key, key) & (entry->code != 0); }
 
 // The first from that slot on that has the key, or is empty.
 static inline Entry *probe(const Dictionary *d, Entry *entry, Key key) {
@@ -244,7 +243,8 @@ static Status copy(const Dictionary *from, const int32_t *codes, int32_t count, 
 }
 
 // The caller has the lock, and still holds the dictionary if this goes on in a copy.
-static inline Status intern(Labels *labels, String string, Key key, int32_t *code) {
+static Status intern(Labels *labels, String string, int32_t *code) {
+  Key key = key_of(string);
   Dictionary *d = labels->dictionary;
   int32_t count = labels->count;
   *code = find(d, home_of(d, key), string, key);
@@ -260,7 +260,7 @@ Status labels_intern(Labels *labels, String string, int32_t *code) {
   if (!labels->dictionary) TRY(copy(NULL, NULL, 0, labels));
   Labels before = *labels;
   bool locked = lock_if_shared(before.dictionary);
-  Status status = intern(labels, string, key_of(string), code);
+  Status status = intern(labels, string, code);
   unlock_if(before.dictionary, locked);
   if (labels->dictionary != before.dictionary) labels_release(before);
   return status;
@@ -303,10 +303,10 @@ static Status find_known(void *data, int part) {
   const Batch *batch = data;
   const Dictionary *d = batch->labels.dictionary;
   Label *const *list = d->list;
-  int first = part * PART, end = batch->count - first < PART ? batch->count : first + PART;
+  int first = part * PART, end = (int)lesser(batch->count, (int64_t)first + PART);
   Unknown *listed = batch->unknown + first, *unknown = listed;
   for (int count; first < end; first += count) {
-    count = end - first < GROUP ? end - first : GROUP;
+    count = (int)lesser(end - first, GROUP);
     String strings[GROUP];
     Key keys[GROUP];
     Entry *slots[GROUP];
@@ -347,7 +347,7 @@ static int32_t claim_of(const Batch *batch, const Unknown *unknown) { return ~(i
 // `held` is the slot's code, or a claim.
 static bool holds(const Batch *batch, const Entry *slot, int32_t held, const Unknown *own) {
   Key key = held < 0 ? batch->unknown[~held].key : slot->key;
-  if (key.ends != own->key.ends || key.rest != own->key.rest) return false;
+  if (keys_differ(key, own->key)) return false;
   if (key.rest != LONG) return true;
   String string = held < 0 ? batch->unknown[~held].string : string_of(batch->labels.dictionary->list[held - 1]);
   return string_compare(string, own->string) == 0;
@@ -452,7 +452,7 @@ static Status intern_batch(Batch *batch, Sharer share, int parts) {
 Status labels_intern_all(Labels *labels, Sharer share, FetchStrings fetch, void *data, int count, int32_t *codes) {
   if (!labels->dictionary) TRY(copy(NULL, NULL, 0, labels));
   Labels before = *labels;
-  int parts = (count + PART - 1) / PART;
+  int parts = (int)count_pieces(count, PART);
   Unknown *unknown = malloc(count * sizeof(Unknown) + parts * sizeof(Part));
   if (!unknown) return FAIL_HOST_MEMORY();
   Batch batch = {before, fetch, data, count, codes, unknown, (Part *)(unknown + count), thread_budget};
