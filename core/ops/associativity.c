@@ -1,8 +1,10 @@
 // Trying a script's function on the host: is f(f(x, y), z) the same as f(x, f(y, z))? The rows are fixed small positive
-// whole numbers, with which sums and products are exact and few functions leave their domain.
+// whole numbers, with which sums and products are exact and few functions leave their domain. One with a floor
+// that only negative numbers reach, as in max(0, a + b), is meant for those too, and must pass on them as well.
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "cpu/loops.h"
 #include "ops/fold.h"
 
@@ -15,10 +17,15 @@ enum { MAX_REPEATED = 1 << 17 }; // instructions, in each of the four runs
 // A value for each triple, packed as its type is.
 typedef Bits Lanes[TRIPLES];
 
+// The last two differ only in sign. They go from 0 to over 10^5, and are even, since -1 or -999 may stand for "none".
+typedef enum { SMALL, UNSIGNED, SIGNED } Numbers;
+
 typedef struct {
   const Callee *callee;
   const FunctionCode *code;
   uint8_t dropped[TRIPLES]; // the function faults, goes on for long, or reads an array, which is on the device
+  bool has_clamped[MAX_INSTRUCTIONS];
+  int clamps; // how many have
   Lanes x[MAX_RESULTS], y[MAX_RESULTS], z[MAX_RESULTS], left[MAX_RESULTS], right[MAX_RESULTS];
   Lanes values[]; // of each instruction
 } Trial;
@@ -64,10 +71,29 @@ static bool repeats(Trial *t, const Instruction *repeat, bool gives_up) {
   return memchr(moves, 1, TRIPLES);
 }
 
+// The same for every triple, and 0 or less.
+static bool is_floor(Dtype type, const Lanes values) {
+  size_t size = (size_t)dtype_size(type);
+  Bits first = 0;
+  memcpy(&first, values, size);
+  return scalar_real(scalar_from_bits(type, first)) <= 0 &&
+         !memcmp(values, (char *)values + size, (TRIPLES - 1) * size);
+}
+
+// Whether the instruction chooses between a floor and a value, and has put the floor in place of that.
+static bool clamps(const Trial *t, int at) {
+  const Instruction *in = &t->code->instructions[at];
+  if (in->code != CODE_SELECT && (in->code != CODE_APPLY || in->slot != OP_MAX)) return false;
+  const Bits *one = t->values[in->code == CODE_SELECT ? in->c : in->a], *other = t->values[in->b];
+  const Bits *value = is_floor(in->type, one) ? other : is_floor(in->type, other) ? one : NULL;
+  return value && memcmp(t->values[at], value, (size_t)TRIPLES * dtype_size(in->type)) != 0;
+}
+
 static void run_function(Trial *t, Lanes *earlier, Lanes *later, Lanes *results) {
   for (int at = 0, repeated = 0; at < t->code->count; at++) {
     const Instruction *in = &t->code->instructions[at];
     run_instruction(t, at, earlier, later);
+    if (!t->has_clamped[at]) t->clamps += t->has_clamped[at] = clamps(t, at);
     if (in->code != CODE_REPEAT || !repeats(t, in, repeated > MAX_REPEATED)) continue;
     repeated += at - in->b;
     at = in->b;
@@ -75,11 +101,14 @@ static void run_function(Trial *t, Lanes *earlier, Lanes *later, Lanes *results)
   for (int k = 0; k < t->code->result_count; k++) memcpy(results[k], t->values[t->code->results[k]], sizeof(Lanes));
 }
 
-static void draw(Lanes column, Dtype type, uint64_t *state) {
+static void draw(Lanes column, Dtype type, Numbers which, uint64_t *state) {
   int64_t numbers[TRIPLES];
+  int scales = (int)lesser(16, 8 * dtype_size(type) - 5); // so that a sum of three fits
+  bool has_sign = which == SIGNED && dtype_category(type) != CATEGORY_UNSIGNED;
   for (int i = 0; i < TRIPLES; i++) {
     *state = *state * UINT64_C(6364136223846793005) + 1;
-    numbers[i] = type == DTYPE_BOOL ? (int64_t)(*state >> 63) : (int64_t)(*state >> 33) % GREATEST + 1;
+    int64_t bits = (int64_t)(*state >> 33), bit = (int64_t)(*state >> 63), size = bits % 4 << (1 + i % scales);
+    numbers[i] = type == DTYPE_BOOL ? bit : which == SMALL ? bits % GREATEST + 1 : has_sign && bit ? -size : size;
   }
   vector_loops()->cast[DTYPE_I64](column, type, numbers, TRIPLES);
 }
@@ -95,14 +124,15 @@ static bool differ(Dtype type, const Lanes left, const Lanes right, int triple) 
   return fabs(u - v) > (dtype_is_half(type) ? half_tolerance : tolerance) * (1 + fabs(u) + fabs(v));
 }
 
-static bool seems_associative(Trial *t) {
+static bool passes(Trial *t, Numbers which) {
   const Instruction *all = t->code->instructions;
   int columns = t->code->result_count, misses = 0, excused = 0;
   uint64_t state = 1;
+  memset(t->dropped, 0, sizeof t->dropped);
   for (int k = 0; k < columns; k++) {
-    draw(t->x[k], all[k].type, &state);
-    draw(t->y[k], all[k].type, &state);
-    draw(t->z[k], all[k].type, &state);
+    draw(t->x[k], all[k].type, which, &state);
+    draw(t->y[k], all[k].type, which, &state);
+    draw(t->z[k], all[k].type, which, &state);
   }
   run_function(t, t->x, t->y, t->left);
   run_function(t, t->left, t->z, t->left);
@@ -116,6 +146,13 @@ static bool seems_associative(Trial *t) {
   for (int at = 0; at < t->code->count; at++)
     if (dtype_is_float(all[at].type)) excused = EXCUSED;
   return misses <= excused;
+}
+
+static bool seems_associative(Trial *t) {
+  if (!passes(t, SMALL)) return false;
+  if (!passes(t, UNSIGNED)) return true; // its domain is narrower still
+  int clamps = t->clamps;
+  return passes(t, SIGNED) || t->clamps == clamps;
 }
 
 // Never 0.

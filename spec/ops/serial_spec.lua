@@ -175,6 +175,50 @@ describe("the check of associativity", function()
     check.same(gpu.reduce({2, 2, 2}, function(a, b) return table_of[2 * a + b - 2] end), 2)
   end)
 
+  it("refuses a function with a floor that negative numbers reach, unless it is associative on them", function()
+    for _, fn in ipairs {
+      function(a, b) return math.max(0, a + b) end,
+      function(a, b) return math.max(a + b, -100) end,
+      function(a, b) return math.min(255, math.max(0, a + b)) end,
+      function(a, b) return a + b > 0 and a + b or 0 end,
+      function(a, b) return a + b < 0 and 0 or a + b end,
+    } do
+      for _, dtype in ipairs {"i16", "i32", "i64", "f32", "f64"} do refuses(function() x:cast(dtype):scan(fn) end) end
+    end
+    refuses(function() gpu.zip(x, x):scan(function(a, b, c, d) return a + c, math.max(0, b + d) end) end)
+  end)
+
+  on_device("accepts a function that is associative on the numbers that it provides for", function()
+    local function gcd(a, b)
+      while b > 0 do a, b = b, a % b end
+      return a
+    end
+    for _, fn in ipairs {
+      gcd,
+      function(a, b) return math.abs(a // gcd(a, b) * b) end,
+      function(a, b) return math.min(a + b, 20) end,
+      function(a, b) return a + b < 0 and math.maxinteger or a + b end,
+      function(a, b) return math.max(0, a, b) end,
+      function(a, b) return math.min(a * b, 1000) end,
+      function(a, b) return a + b >= 20 and a + b - 20 or a + b end,
+      function(a, b) return math.abs(a) >= math.abs(b) and a or b end,
+      function(a, b) return b ~= 0 and b or a end,
+      function(a, b) return a < 0 and b or b < 0 and a or a + b end,
+      function(a, b) return a == -1 and b or b == -1 and a or a + b end,
+      function(a, b) return a + b > 0 and a * b / (a + b) or 0 end,
+      function(a, b) return math.max(a, b) + math.log(1 + math.exp(-math.abs(a - b))) end,
+    } do
+      for _, dtype in ipairs {"i32", "f32"} do
+        assert.near(fn(fn(6, 4), 18), gpu.array({6, 4, 18}, dtype):reduce(fn), 1e-5)
+      end
+    end
+    check.same(gpu.array({200, 100}, "u8"):reduce(function(a, b) return math.min(255, math.max(0, a + b)) end), 255)
+    local function weigh(w, a, v, b) return w + v, w + v > 0 and (w * a + v * b) / (w + v) or 0.0 end
+    check.same(select(2, gpu.zip({0.0, 1, 3}, {9.0, 2, 6}):reduce(weigh)), 5.0)
+    local function restart(f, a, g, b) return f + g, g > 0 and b or a + b end
+    check.same(select(2, gpu.zip({0, 1, 0}, {9, 2, 6}):reduce(restart)), 8)
+  end)
+
   on_device("leaves a function alone that the script vouches for", function()
     local function differs(a, b) return math.abs(a - b) end -- associative on 0 and 1
     local bits = gpu.array {1, 1, 0, 1}
