@@ -139,7 +139,8 @@ static void build_results(Reduction *r, Row total, Term *results) {
     if (result->kind.name && !r->statistic.name && !r->init.at[0])
       result->expr = build_select(b, present, result->expr, build_constant(b, result->expr->type, 0));
     *result = reduction_or_empty(r, *result, present, empty);
-    if (!term_given(empty) && !r->init.at[0] && !nothing_has_result(f))
+    bool is_seen = !r->options->spread || r->length > 0;
+    if (is_seen && !term_given(empty) && !r->init.at[0] && !nothing_has_result(f))
       result->expr = operation_check(
           o, result->expr, build_not(b, present),
           r->options->segments.kind ? "there is nothing to reduce: segment {} is empty, or where is all false in it"

@@ -104,6 +104,19 @@ describe("with any of spread, out, skipnan, where, init and empty,", function()
   end
 end)
 
+describe("spread over no elements", function()
+  for _, case in ipairs(CASES) do
+    it(("is empty for %s"):format(title(case)), function()
+      local x = gpu.zeros(0, case.dtype)
+      for _, options in ipairs {{}, {carry = {}}, {where = x:ne(x)}, {every = 2}, {axis = 1}, {by = x}, {runs = x},
+                                {offsets = {0, 0}}} do
+        options.spread = true
+        holds(call(case, x, options), call(case, gpu.zeros(1, case.dtype), {every = 1}).dtype, {})
+      end
+    end)
+  end
+end)
+
 describe("a carry gives the result of all chunks so far for", function()
   for number, case in ipairs(support.emulator and {CASES[2]} or CASES) do
     it(title(case), function()

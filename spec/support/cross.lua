@@ -467,11 +467,7 @@ define("sum min max any all argmin argmax count distinct mean var std cov corr m
       v = moments(name, reals(x.k, values), y and reals(y.k, at(y.values, counted)), o.ddof)
     end
     if v ~= nil then return given ~= k and real(k, v) or v end
-    if o.spread and #segment == 0 then
-      case.may_refuse = "nothing to reduce"
-    else
-      refuse(case, true, "nothing to reduce")
-    end
+    refuse(case, not o.spread or #segment > 0, "nothing to reduce")
     return blank(k)
   end
   case.total = case.carry and total
