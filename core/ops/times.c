@@ -43,7 +43,8 @@ Expr *times_arrange(const Segmentation *s, Term on, Expr *earlier) {
 
 // ---- Where windows start ----
 
-// The first index from low to high whose time is no less than the bound. That of high is not.
+// The first index from low to high whose time is no less than the bound. That of high is not. The search of search.c
+// has no loop, and so needs no wait, but takes every step that the whole array could need.
 static Expr *bisect(Operation *o, Expr *times, Expr *bounds, Expr *low, Expr *high) {
   Dtype time = times->type, index = high->type;
   enum { NO = NO_INSTRUCTION };

@@ -8,7 +8,7 @@ queued.CALLS = {
   "y:assign(x + x * 0.001)", "x:scan {out = y}", "x:scan {runs = runs}", "x:scan {by = g}",
   "x:diff {by = g}", "x:shift(1, {every = 7})", "gpu.concat(x, x:reverse())", "x:expand(2)", "runs:heads()",
   "gpu.random(#x, {seed = 1})", "m:transpose():copy()", "x:scan('std', {window = 5})",
-  "x:sqrt():fillnan 'linear'",
+  "x:sqrt():fillnan 'linear'", "(k * 100):date('hour', {zone = 'Europe/Oslo'})",
 
   "x:sort()", "k:sort {descending = true}", "wide:argsort()", "gpu.argsort {few, x}", "x:sort {every = 9000}",
   "x:sort {runs = runs}", "x:sort {by = g}", "k:rank {ties = 'min'}", "x:rank {by = g}", "m:argsort {axis = 1}",
