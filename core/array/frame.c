@@ -56,8 +56,8 @@ typedef struct Frame {
 Status frame_create(Frame **frame) {
   static atomic_uint made;
   TRY(device_refuse_fork());
-  *frame = malloc(sizeof **frame);
-  if (!*frame) return FAIL_HOST_MEMORY();
+  *frame = budget_malloc(sizeof **frame);
+  if (!*frame) return STATUS_OUT_OF_MEMORY;
   **frame = (Frame){.references = 1, .mark = (Mark)(made++ % (MARK_UNRUN - 1) + 1), .lock = PTHREAD_MUTEX_INITIALIZER};
   return STATUS_OK;
 }
@@ -549,5 +549,5 @@ void frame_release(Frame *frame, const atomic_bool *cancelled) {
   free(frame->pins.items);
   free(frame->checked.items);
   pthread_mutex_destroy(&frame->lock);
-  free(frame);
+  budget_free(frame);
 }

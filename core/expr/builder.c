@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/budget.h"
 #include "expr/readers.h"
 
 // Never written, counted or lowered.
@@ -150,8 +149,6 @@ Expr *build_load(Builder *b, Region region) {
   expr->reach = length_bits(region.end);
   expr->load.region = region;
   expr->load.sampler = NULL;
-  expr->load.budget = thread_budget;
-  if (expr->load.budget) budget_overdraw(expr->load.budget, expr->load.charged_bytes = 1);
   buffer_retain(region.buffer);
   expr_lock();
   readers_add(expr);

@@ -47,7 +47,9 @@ static void start(Spares *own) {
   if (!thread_end_error && pthread_setspecific(thread_end, own) == 0) own->room = MAX_SPARES;
 }
 
-Expr *expr_allocate(int operands) {
+static size_t node_bytes(int operands) { return sizeof(Expr) + (size_t)operands * sizeof(Expr *); }
+
+static Expr *take_node(int operands) {
   Spares *own = &spares;
   Expr *node = own->first;
   if (node && operands <= USUAL_OPERANDS) {
@@ -57,15 +59,24 @@ Expr *expr_allocate(int operands) {
   }
   if (!own->started) start(own);
   if (operands < USUAL_OPERANDS) operands = USUAL_OPERANDS;
-  node = malloc(sizeof *node + (size_t)operands * sizeof(Expr *));
+  node = malloc(node_bytes(operands));
   if (!node) return NULL;
   node->operand_room = operands;
   node->walk = 0;
   return node;
 }
 
+// A call may be past the point where it can fail, so it is the next that finds the budget spent.
+Expr *expr_allocate(int operands) {
+  Expr *node = take_node(operands);
+  if (node && (node->budget = thread_budget))
+    budget_overdraw(node->budget, node->charged_bytes = node_bytes(node->operand_room));
+  return node;
+}
+
 static void node_free(Expr *node) {
   Spares *own = &spares;
+  if (node->budget) budget_refund(node->budget, node->charged_bytes);
   if (own->room == 0 || node->operand_room != USUAL_OPERANDS) {
     free(node);
     return;
@@ -110,7 +121,6 @@ void expr_release(Expr *expr) {
     expr_lock();
     readers_remove(expr);
     expr_unlock();
-    if (expr->load.budget) budget_refund(expr->load.budget, expr->load.charged_bytes);
     buffer_release(expr->load.region.buffer);
   } else if (expr->kind == EXPR_RESULT && expr->result.sampled) {
     expr_lock();
@@ -144,7 +154,6 @@ void expr_mark_stored(Expr *result, Buffer *buffer) {
     result->kind = EXPR_LOAD;
     result->load.region = region_packed(buffer_retain(buffer), result->type, result->length);
     result->load.sampler = NULL;
-    result->load.budget = NULL;
     readers_add(result);
     atomic_store_explicit(&result->weight, 1, memory_order_relaxed);
     atomic_store_explicit(&result->inputs, 1, memory_order_relaxed);

@@ -130,9 +130,6 @@ struct Expr {
       Region region;
       Expr *next, **link; // in the list of the buffer's readers
       Expr *sampler;      // a much shorter result that is the only user of this load; not counted
-      // Of its maker, who pays for the copies that others' writes make for it. The first byte keeps the budget alive.
-      struct Budget *budget;
-      size_t charged_bytes;
     } load;
     struct {
       int columns;
@@ -145,6 +142,10 @@ struct Expr {
       Expr *sampled;      // the load whose sampler this is; counted
     } result;
   };
+
+  // Of its maker, who pays for the node, and for the copies that others' writes make for a load.
+  struct Budget *budget;
+  size_t charged_bytes;
 
   uint64_t walk;      // the last of the planner's that came here
   Expr *built_before; // the builder's list
@@ -160,7 +161,7 @@ static inline unsigned char length_bits(int64_t length) {
 void expr_lock(void);
 void expr_unlock(void);
 
-// Uninitialised but for `operand_room` and `walk`. NULL if there is no memory.
+// Uninitialised but for `operand_room`, `walk` and its charge. NULL if there is no memory.
 Expr *expr_allocate(int operands);
 Expr *expr_retain(Expr *expr);
 // Takes NULL.

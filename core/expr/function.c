@@ -1,8 +1,9 @@
 #include "expr/function.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "base/budget.h"
 
 // DTYPE_NONE unless it names an earlier instruction with a value.
 static Dtype operand_type(const Instruction *all, int at, int operand) {
@@ -105,7 +106,7 @@ static ScalarFunction *copy(const FunctionCode *code) {
   size_t instruction_bytes = (size_t)code->count * sizeof(Instruction);
   size_t bytes = sizeof(ScalarFunction) + instruction_bytes + (size_t)code->message_count * sizeof(char *);
   for (int k = 0; k < code->message_count; k++) bytes += strlen(code->messages[k]) + 1;
-  ScalarFunction *function = malloc(bytes);
+  ScalarFunction *function = budget_malloc(bytes);
   if (!function) return NULL;
   Instruction *instructions = memcpy(function + 1, code->instructions, instruction_bytes);
   const char **messages = (const char **)(instructions + code->count);
@@ -123,7 +124,7 @@ static ScalarFunction *copy(const FunctionCode *code) {
 Status function_create(const FunctionCode *code, ScalarFunction **function) {
   TRY(verify(code));
   ScalarFunction *made = *function = copy(code);
-  if (!made) return FAIL_HOST_MEMORY();
+  if (!made) return STATUS_OUT_OF_MEMORY;
   for (const Instruction *in = code->instructions; in < code->instructions + code->count; in++) {
     made->argument_count += in->code == CODE_ARGUMENT;
     made->loops = made->loops || in->code == CODE_LOOP;
@@ -140,5 +141,5 @@ ScalarFunction *function_retain(ScalarFunction *function) {
 }
 
 void function_release(ScalarFunction *function) {
-  if (function && atomic_fetch_sub_explicit(&function->references, 1, memory_order_acq_rel) == 1) free(function);
+  if (function && atomic_fetch_sub_explicit(&function->references, 1, memory_order_acq_rel) == 1) budget_free(function);
 }

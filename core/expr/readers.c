@@ -62,9 +62,9 @@ Readers readers_survey(const Overwrite *overwrite) {
 
 // The writer, which may be the host, must not fail for it, so the maker's next request does.
 static void charge_maker(Expr *load, const Buffer *copy) {
-  if (!load->load.budget || load->load.budget == thread_budget) return;
-  load->load.charged_bytes += buffer_bytes(copy);
-  budget_overdraw(load->load.budget, buffer_bytes(copy));
+  if (!load->budget || load->budget == thread_budget) return;
+  load->charged_bytes += buffer_bytes(copy);
+  budget_overdraw(load->budget, buffer_bytes(copy));
 }
 
 void readers_move(const Overwrite *overwrite, Buffer *copy, int64_t least) {

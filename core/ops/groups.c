@@ -1,6 +1,7 @@
 // A grouping that keeps its work. It holds recipes that read only its own memory, so no write reaches it.
 #include <inttypes.h>
 
+#include "base/budget.h"
 #include "ops/grouping.h"
 #include "ops/order.h"
 #include "ops/parts.h"
@@ -68,8 +69,8 @@ Status groups_create(Call *call, const Segments *by, Groups **groups) {
   take_keys(&s, sources);
   Expr *order = s.order || ids ? s.order : build_index(b, s.length);
   Facts *order_facts = sort_order_facts(&o, s.length, 0);
-  Groups *g = b->status ? NULL : malloc(sizeof *g);
-  if (!g && !b->status) b->status = FAIL_HOST_MEMORY();
+  Groups *g = b->status ? NULL : budget_malloc(sizeof *g);
+  if (!g && !b->status) b->status = STATUS_OUT_OF_MEMORY;
   if (!g) return operation_close(&o);
   *g = (Groups){1, o.device, s.length, s.count, ids != NULL, .firsts = expr_retain(firsts), .key_count = by->count};
   g->shape = o.aligned;
@@ -98,7 +99,7 @@ void groups_release(Groups *g) {
   expr_release(g->firsts);
   expr_release(g->ids);
   facts_release(g->order_facts);
-  free(g);
+  budget_free(g);
 }
 
 int64_t groups_count(const Groups *groups) { return groups->count; }

@@ -228,8 +228,7 @@ local function assemble(trace, results)
   local returned = {}
   for n, node in ipairs(results) do returned[n] = places[node] end
   for n, message in ipairs(messages) do messages[n] = type(message) == "table" and message.what or message end
-  local code, problem = native.create(instructions, returned, messages)
-  if not code then trace:reject(problem) end
+  local code = native.create(instructions, returned, messages)
   -- The cache must keep none of the script's values alive.
   local present = {}
   for id, input in ipairs(trace.inputs) do

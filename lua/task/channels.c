@@ -1,6 +1,5 @@
 // gpu.channel: a bounded queue of messages, which any number of threads may share.
 #include <math.h>
-#include <stdlib.h>
 
 #include "binding/parts.h"
 #include "binding/runtime/arguments.h"
@@ -8,14 +7,17 @@
 
 enum { DEFAULT_CAPACITY = 64 };
 
-typedef struct {
+typedef struct Channel {
   atomic_size_t references;
-  Monitor monitor; // of the rest
+  LIST_ENTRY(Channel) link; // in its root's list, under lists_lock
+  Monitor monitor;          // of the rest
   STAILQ_HEAD(, Message) messages;
   int64_t room; // below 0 while a message that was given back exceeds the capacity
   enum { CHANNEL_OPEN, CHANNEL_CLOSED, CHANNEL_BROKEN } phase; // it leaves the first only once
   Message *error;                                              // what broke it, if that is known and can cross
 } Channel;
+
+static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void retain(void *channel) { ((Channel *)channel)->references++; }
 
@@ -28,13 +30,41 @@ static Message *remove_first(Channel *channel) {
   return message;
 }
 
+// No thread uses it any more. It may be emptied twice.
+static void empty(Channel *channel) {
+  pthread_mutex_lock(&lists_lock);
+  if (channel->link.le_prev) LIST_REMOVE(channel, link);
+  channel->link.le_prev = NULL;
+  pthread_mutex_unlock(&lists_lock);
+  for (Message *message; (message = remove_first(channel));) message_free(message);
+  message_free(channel->error);
+  channel->error = NULL;
+}
+
 static void release(void *pointer) {
   Channel *channel = pointer;
   if (--channel->references) return;
-  for (Message *message; (message = remove_first(channel));) message_free(message);
-  message_free(channel->error);
+  empty(channel);
   monitor_destroy(&channel->monitor);
-  free(channel);
+  budget_free(channel);
+}
+
+void empty_channels(Family *root) {
+  for (Channel *channel; (channel = LIST_FIRST(&root->channels)); release(channel)) {
+    retain(channel);
+    empty(channel);
+  }
+}
+
+static Status create(Family *root, int64_t capacity, Object *object) {
+  Channel *channel = object->pointer = budget_malloc(sizeof *channel);
+  if (!channel) return STATUS_OUT_OF_MEMORY;
+  *channel = (Channel){.references = 1, .messages = STAILQ_HEAD_INITIALIZER(channel->messages), .room = capacity};
+  monitor_init(&channel->monitor);
+  pthread_mutex_lock(&lists_lock);
+  LIST_INSERT_HEAD(&root->channels, channel, link);
+  pthread_mutex_unlock(&lists_lock);
+  return STATUS_OK;
 }
 
 static const ObjectType channel_type = {"channel", retain, release};
@@ -49,11 +79,8 @@ static int new_channel(lua_State *L) {
   if (capacity < 1) raise_expected(&c, 1, "the capacity", "at least 1");
   watch_for_fork(&c);
   Object *object = push_object(L, &channel_type);
-  Channel *channel = malloc(sizeof *channel);
-  if (!channel) raise_error(&c, "out of host memory");
-  *channel = (Channel){.references = 1, .messages = STAILQ_HEAD_INITIALIZER(channel->messages), .room = capacity};
-  monitor_init(&channel->monitor);
-  object->pointer = channel;
+  Family *root = own_family(&c)->root;
+  RUN(&c, create(root, capacity, object));
   return 1;
 }
 

@@ -29,7 +29,7 @@ static int spawn(lua_State *L) {
                      .confined = c.state->confined,
                      .inheritance = inheritance->pointer,
                      .call = call->pointer};
-  check_status(&c, task_spawn(&c, start, &task));
+  RUN(&c, task_spawn(&c, start, &task));
   call->pointer = inheritance->pointer = NULL;
   object->pointer = task;
   return 1;

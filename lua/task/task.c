@@ -279,7 +279,7 @@ static void destroy(Task *task) {
   message_free(task->parcel);
   monitor_destroy(&task->monitor);
   pthread_mutex_destroy(&task->member.waiter.lock);
-  free(task);
+  budget_free(task);
 }
 
 // Joining, unlike detaching, also waits for the thread to release its streams.
@@ -332,8 +332,8 @@ Status task_spawn(Context *c, TaskStart start, Task **started) {
   Family *family = own_family(c), *root = family->root;
   move_tasks(&root->orphans, &family->tasks, has_ended);
   reap_family(family, has_ended);
-  Task *task = malloc(sizeof *task);
-  if (!task) return FAIL_HOST_MEMORY();
+  Task *task = budget_malloc(sizeof *task);
+  if (!task) return STATUS_OUT_OF_MEMORY;
   *task = (Task){.member = {.team = &root->team, .waiter.lock = PTHREAD_MUTEX_INITIALIZER, .parent = family->member},
                  .start = start,
                  .root = root,
@@ -438,6 +438,7 @@ void family_close(void *pointer) {
   Family *family = pointer;
   if (!family->member) {
     close_root(family);
+    empty_channels(family);
     if (family->team.name) team_set_name(&family->team, NULL);
   } else if (family->has_finished) {
     family_await_stranded(family);

@@ -51,6 +51,7 @@ typedef struct Family {
   Budget *budget;
   Waiter waiter; // unless the program has its own
   Tasks orphans; // those that have outlived their owners
+  LIST_HEAD(, Channel) channels;
 } Family;
 
 // NULL without memory. It is a root until it is told otherwise.
@@ -59,6 +60,9 @@ Family *family_new(State *state);
 Family *own_family(Context *c);
 // For the program, whose script has run to its end: waits until each task has ended or is asleep.
 int finish_tasks(lua_State *L);
+// For a root whose tasks have all ended. Channels may hold each other in their messages, which would keep them for
+// ever.
+void empty_channels(Family *root);
 
 // ---- A host's interrupts ----
 

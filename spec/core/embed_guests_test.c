@@ -1,5 +1,6 @@
 // Scripts that a host does not trust: budgets, confinement and interrupts. And the host's allocator.
 #include <dlfcn.h>
+#include <malloc.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 
@@ -51,6 +52,46 @@ TEST(a_budget_limits_what_is_kept_on_the_host) {
       "end\n"
       "fails('limit_bytes', take, 1.5); failed = nil\n"
       "take(1.9)");
+}
+
+static int push_malloc_bytes(lua_State *caller) {
+  struct mallinfo2 heap = mallinfo2();
+  lua_pushinteger(caller, (lua_Integer)(heap.uordblks + heap.hblkhd));
+  return 1;
+}
+
+// By malloc's own count, less Lua's heap. A channel that holds itself must not keep `x` when the state closes.
+TEST(whatever_a_script_hoards_stays_near_its_budget) {
+  static const char *const hoards[] = {
+      "return gpu.channel()",
+      "local c = gpu.channel(); c:send(c, x)",
+      "return gpu.groups(gpu.zeros(0))",
+      "return gpu.groups{x, x, x, x, x, x, x, x}",
+      "return gpu.record(function() end)",
+      "return gpu.record(function() x:gather(x, {out = x}) end)",
+      "local task = gpu.spawn(function() end); task:join(); return task",
+      "return gpu.array{'a'}",
+      "return gpu.array{1}",
+      "local y = gpu.array{1}; y[1] = y:gather(y)[1]; return y",
+      "return x:reshape{2, 2}:transpose()",
+      "local y = x; for _ = 1, 25 do y = y + i end; return y",
+      "local y = x; for _ = 1, 25 do y = y:reverse():copy() end; return y",
+      "return x:map(load('return function(v) ' .. ('v = v * 3 + ' .. i .. ';'):rep(50) .. 'return v end')())",
+      "local y = gpu.range(1, 1 << 30); local _ = y[1]; return y",
+  };
+  if (device != GPULUA_CPU) skip();
+  for (size_t k = 0; k < sizeof hoards / sizeof *hoards; k++) {
+    reopen(OPTIONS(.limit_bytes = MIB, .confined = 1));
+    lua_register(L, "malloc_bytes", push_malloc_bytes);
+    lua_pushstring(L, hoards[k]);
+    lua_setglobal(L, "hoard");
+    run("x = gpu.array{1, 2, 3, 4}\n"
+        "local make, kept = load('local i = ...;' .. hoard), {}\n"
+        "local function taken() collectgarbage(); return malloc_bytes() - 1024 * collectgarbage 'count' end\n"
+        "local before = taken()\n"
+        "local ok, message = pcall(function() for i = 1, 20000 do kept[i] = make(i) end end)\n"
+        "assert(not ok and message:find 'memory' and taken() - before < 2 * MIB, hoard)");
+  }
 }
 
 TEST(a_recording_collects_garbage_for_its_steps) {
@@ -403,6 +444,7 @@ TEST(the_pool_takes_from_the_hosts_allocator_and_gives_all_back) {
 
 MAIN_ON_EACH_DEVICE(HOST_TEST(a_budget_limits_arrays_and_collects_first),
                     HOST_TEST(a_budget_limits_what_is_kept_on_the_host),
+                    HOST_TEST(whatever_a_script_hoards_stays_near_its_budget),
                     HOST_TEST(a_recording_collects_garbage_for_its_steps),
                     HOST_TEST(memory_stays_charged_until_any_thread_frees_it),
                     HOST_TEST(a_script_pays_for_the_old_values_that_it_keeps_from_the_host),

@@ -71,7 +71,7 @@ static Instruction read_instruction(Context *c) {
   return in;
 }
 
-// create(instructions, results, messages) gives the core's function, or nil and the reason.
+// create(instructions, results, messages) gives the core's function.
 static int create(lua_State *L) {
   Context c = enter(L, 3);
   FunctionCode code = {
@@ -94,14 +94,8 @@ static int create(lua_State *L) {
   code.instructions = instructions;
   code.messages = messages;
   Object *object = push_object(L, &function_type);
-  ScalarFunction *function;
-  if (function_create(&code, &function) == STATUS_OK) {
-    object->pointer = function;
-    return 1;
-  }
-  lua_pushnil(L);
-  lua_pushstring(L, status_message());
-  return 2;
+  RUN(&c, function_create(&code, (ScalarFunction **)&object->pointer));
+  return 1;
 }
 
 static int open_native(lua_State *L) {

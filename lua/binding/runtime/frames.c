@@ -27,9 +27,8 @@ static int record(lua_State *L) {
   if (lua_gc(L, LUA_GCISRUNNING) < 0) raise_error(&c, "a finalizer cannot record");
   if (c.call.recording) raise_error(&c, "a recording cannot be recorded; call its function instead");
   Object *object = push_object(L, &frame_type);
-  struct Frame *frame;
-  check_status(&c, frame_create(&frame));
-  object->pointer = c.state->recording = frame;
+  RUN(&c, frame_create((struct Frame **)&object->pointer));
+  c.state->recording = object->pointer;
   lua_pushvalue(L, 1);
   int outcome = lua_pcall(L, 0, 0, 0);
   c.state->recording = NULL;
