@@ -34,6 +34,7 @@ static int64_t count_integers(int64_t first, Scalar last, int64_t step) {
   int64_t end = last.integer;
   if (last.kind == SCALAR_FLOAT) {
     double whole = step > 0 ? floor(last.real) : ceil(last.real);
+    if (step > 0 ? whole < -0x1p63 : whole >= 0x1p63) return 0;
     end = whole >= 0x1p63 ? INT64_MAX : whole < -0x1p63 ? INT64_MIN : (int64_t)whole;
   }
   if (step > 0 ? end < first : end > first) return 0;

@@ -61,6 +61,8 @@ describe("zeros, full and range", function()
     holds(gpu.range(1.0, 2), "f64", {1, 2})
     holds(gpu.range(1, 3, "u8"), "u8", {1, 2, 3})
     holds(gpu.range(1, 5, 2, "f32"), "f32", {1, 3, 5})
+    holds(gpu.range(math.mininteger, -math.huge), "i64", {})
+    holds(gpu.range(math.maxinteger, 2 ^ 63, -1), "i64", {})
     holds(gpu.range(math.maxinteger - 1, math.maxinteger), "i64", {math.maxinteger - 1, math.maxinteger})
     holds(gpu.range(math.mininteger, math.maxinteger, math.maxinteger), "i64",
           {math.mininteger, -1, math.maxinteger - 1})
