@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/integers.h"
 #include "cpu/loops.h"
 #include "ops/fold.h"
 

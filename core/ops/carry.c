@@ -218,7 +218,7 @@ void carry_resume(Resumption *r, int width) {
 
 int64_t carry_open_rows(const Resumption *r, int64_t earlier, int64_t most) {
   const Segmentation *s = r->segments;
-  int64_t count = s->length < most ? s->length : most;
+  int64_t count = lesser(s->length, most);
   Expr *heads = segments_heads(s, false);
   const uint8_t *flags =
       heads ? operation_download(s->o, build_view(builder_of(r), heads, s->length - count, 1, count)) : NULL;

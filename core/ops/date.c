@@ -1,5 +1,4 @@
 // Making dates, and the Gregorian calendar and time zones as element-wise steps.
-#include "io/zone.h"
 #include "ops/join.h"
 #include "ops/parts.h"
 

@@ -36,7 +36,7 @@ static void look_far(Builder *b, Neighbour *n, Expr *heads) {
 // Along an axis the neighbour lies at a fixed distance, so nothing is arranged. Each line has ends of its own.
 static void look_along_axis(Neighbour *n, const Segmentation *s, Expr *x) {
   Builder *b = &s->o->builder;
-  int64_t lag = n->lag < s->width ? n->lag : s->width, distance = s->length ? lag * s->inner : 0;
+  int64_t lag = lesser(n->lag, s->width), distance = s->length ? lag * s->inner : 0;
   n->value = build_view(b, x, n->right ? distance : -distance, 1, s->length);
   n->absent = n->beyond = n->right ? build_not(b, segments_before(s, n->valid - lag)) : segments_before(s, lag);
   n->counted = n->valid < s->width ? segments_before(s, n->valid) : NULL;

@@ -140,7 +140,7 @@ Matching match_rows(Operation *o, const Term (*pairs)[2], int count, bool looks)
   Builder *b = &o->builder;
   int studied = pairs[0][RIGHT].expr->length <= pairs[0][LEFT].expr->length ? RIGHT : LEFT;
   int64_t shorter = pairs[0][studied].expr->length, longer = pairs[0][!studied].expr->length;
-  Matcher m = {o, .looks = looks, .dense = (Bits)(4 * shorter + (longer < CACHED_SLOTS ? longer : CACHED_SLOTS))};
+  Matcher m = {o, .looks = looks, .dense = (Bits)(4 * shorter + lesser(longer, CACHED_SLOTS))};
   Codes codes = encode_column(&m, pairs[0][studied], pairs[0][!studied]);
   for (int k = 1; k < count; k++)
     codes = pack(&m, (Codes[]){codes, encode_column(&m, pairs[k][studied], pairs[k][!studied])});

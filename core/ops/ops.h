@@ -4,6 +4,7 @@
 #pragma once
 
 #include "array/array.h"
+#include "base/integers.h"
 #include "expr/function.h"
 #include "io/zone.h"
 

@@ -141,8 +141,7 @@ Status array_top(Call *call, const OrderOptions *options, int64_t k, Array *resu
   Term *values = &c.keys[0];
   TRY(open_ordering(&c, call, options, 2));
   Segmentation *s = &c.segments;
-  int64_t most = has_axis(&c) ? s->width : c.length;
-  k = k < most ? k : most;
+  k = lesser(k, has_axis(&c) ? s->width : c.length);
   if (has_axis(&c)) {
     Shape shape;
     segments_shape(s, k, &shape);

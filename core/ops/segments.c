@@ -236,7 +236,7 @@ Expr *segments_heads(const Segmentation *s, bool backwards) {
 Expr *segments_before(const Segmentation *s, int64_t place) {
   Builder *b = &s->o->builder;
   if (b->status || s->length == 0) return build_below(b, s->length, 0);
-  place = place < 0 ? 0 : place < s->width ? place : s->width;
+  place = place < 0 ? 0 : lesser(place, s->width);
   return build_phase_below(b, s->length, s->seen % s->width, s->width * s->inner, place * s->inner);
 }
 
@@ -349,7 +349,7 @@ Expr *segments_spread(Segmentation *s, Expr *values) {
   Builder *b = &s->o->builder;
   if (values->length == ANY_LENGTH) return values;
   if (segments_are_lines(s)) {
-    int64_t extents[] = {s->outer, s->width < s->length ? s->width : s->length, s->inner};
+    int64_t extents[] = {s->outer, lesser(s->width, s->length), s->inner};
     values = build_strided(b, values, 0, 3, extents, (int64_t[]){s->inner, 0, 1});
     return values->length == s->length ? values : build_view(b, values, 0, 1, s->length);
   }

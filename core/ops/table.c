@@ -198,7 +198,7 @@ static void total_in_parts(const Rows *r, int64_t parts) {
   Rows part = *r;
   part.cells = cells;
   for (int64_t first = 0; first < r->extent; first += size, part.is_checked = true) {
-    part.extent = r->extent - first < size ? r->extent - first : size;
+    part.extent = lesser(r->extent - first, size);
     part.slots = apply_integer(b, OP_SUB, r->slots, first);
     part.used = build_both(b, r->used, apply_integer(b, OP_LT, part.slots, part.extent));
     for (int k = 0; k < r->count; k++) {
@@ -287,7 +287,7 @@ static void fill_columns(Operation *o, Column *columns, int count, const Filling
   }
   for (int64_t first = 0; first < length && !b->status; first += MAX_TABLE_ROWS) {
     take_rows((Rows){o, count, columns, cells, extent, .is_checked = filling->is_checked}, filling, first,
-              length - first < MAX_TABLE_ROWS ? length - first : MAX_TABLE_ROWS);
+              lesser(length - first, MAX_TABLE_ROWS));
     for (int k = 0; k < count && length > MAX_TABLE_ROWS; k++)
       if (columns[k].high) make_room(o, &columns[k], cells[k]);
   }

@@ -185,8 +185,8 @@ Expr *find_top(Operation *o, SortScope scope, Term *values, bool descending, int
   if (!width && !scope.ids.greatest && !may_look(o)) width = length;
   if (!width) return top_of_segments(o, scope.ids, values, descending, k, results);
   int64_t lines = length / width, rest = length % width;
-  k = k < width ? k : width;
+  k = lesser(k, width);
   if (!rest) return top_of_lines(o, width, values, descending, k);
   KeyWord ids = ids_as_word(b, build_quotient(b, build_index(b, length), width), lines + 1);
-  return top_of_segments(o, ids, values, descending, k, lines * k + (rest < k ? rest : k));
+  return top_of_segments(o, ids, values, descending, k, lines * k + lesser(rest, k));
 }

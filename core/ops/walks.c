@@ -5,7 +5,7 @@
 #include "ops/fold.h"
 
 Walks fold_choose_walks(const Fold *f, int64_t length, int64_t width, int64_t inner, bool for_totals) {
-  Walks walks = {width < length ? width : length, inner, .for_totals = for_totals};
+  Walks walks = {lesser(width, length), inner, .for_totals = for_totals};
   if (f->o->builder.status || length == 0 || walks.width > INT32_MAX) return walks;
   walks.piece = evaluator_backend(&f->o->evaluator)->choose_piece(&walks, length, f->serial);
   if (walks.piece && walks_count(&walks, length) > MAX_WALKS) walks.piece = 0;
