@@ -87,6 +87,43 @@ function checks.window_sum(sums, x)
   return (running - running:shift(1000) - sums):abs():le(1e-13 * running):all()
 end
 
+---@param span integer
+---@return bench.Check # of sums in windows by time, within keys if there are any
+function checks.time_window_sum(span)
+  return function(sums, x, times, keys)
+    if keys then
+      -- One series after another, too far apart for a window to hold two.
+      local order = keys:argsort()
+      sums, x, times = sums:gather(order), x:gather(order), (times + keys:cast "i64" * (1 << 40)):gather(order):eval()
+    end
+    local running = x:scan():eval()
+    local before = running:gather(times:search(times - span, { side = "right" }) - 1, { bounds = "skip", fill = 0 })
+    return (running - before - sums):abs():le(1e-13 * running):all()
+  end
+end
+
+function checks.fill_forward(filled, x) return filled:equals(gpu.where(x:isnan(), filled:shift(1), x)) end
+
+-- A filled element is the mean of its neighbours. Those after the last value stay NaN.
+function checks.fill_linear(filled, x)
+  local last = gpu.where(x:isnan(), 0, gpu.range(1, #x)):max()
+  local expected = gpu.where(x:isnan(), (filled:shift(1) + filled:shift(-1)) / 2, x)
+  return (filled - expected):abs():le(1e-15):slice(1, last):all() and filled:isnan():sum() == #x - last
+end
+
+function checks.minutes(minutes, seconds) return minutes:cast "i64":equals(seconds // 60 * 60) end
+
+---@param zone string
+---@return bench.Check
+function checks.days_in(zone)
+  return function(days, seconds)
+    local function part(of, name) return of:date(name, { zone = zone }) end
+    local is_midnight = (part(days, "hour") + part(days, "min") + part(days, "sec")):eq(0)
+    local is_near = (seconds - days:cast "i64"):abs():lt(25 * 3600)
+    return (is_midnight & is_near & part(days, "day"):eq(part(seconds, "day"))):all()
+  end
+end
+
 ---@param name string in Lua's `math`
 ---@return bench.Check # of a thousand elements
 function checks.like_lua(name)

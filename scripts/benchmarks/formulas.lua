@@ -67,6 +67,12 @@ function formulas.among_steps(i) return hash32(~i) * 16000000 >> 32 end
 -- From 0 to 1, with all the bits of an f64.
 function formulas.fraction(i) return (hash32(i) << 21 | hash32(i + (1 << 40)) >> 11) / 2 ^ 53 end
 
+-- A quarter are NaN, but not the first.
+function formulas.gappy(i)
+  local present = hash32(~i) % 4 | i - 1 >> 63
+  return formulas.fraction(i) * (present / present)
+end
+
 function formulas.angle(i) return 20 * formulas.fraction(i) - 10 end
 
 function formulas.even(i, _, count) return (hash32(~i) * count >> 32) + 1 end

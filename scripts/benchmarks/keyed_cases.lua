@@ -1,4 +1,4 @@
--- The cases on groups, order, joins and windows, and those of the host that go with them.
+-- The cases on groups, order, joins, windows and time series, and those of the host that go with them.
 local gpu = require "gpulua"
 local checks = require "checks"
 local measure = require "measure"
@@ -133,6 +133,35 @@ add(like(beside_torch, {
   row = "windows", label = "window: f64 sum of 1,000", inputs = { fractions }, result = "f64", bytes = 16,
   run = function(x) return x:scan { window = 1000 } end,
   check = checks.window_sum, work = "window_sum", tolerance = 1e-6, max_seconds = 0.9e-3,
+}))
+
+-- ---- Time series, with an element every 16 s ----
+
+local seconds = input("steps", "i64")
+
+local SPAN, ZONE = 16000, "Europe/Oslo"
+for _, count in ipairs { false, 100, 10000 } do
+  add(like(long, {
+    row = "series", label = "time window: sum" .. (count and " by " .. spell(count) or ""), result = "f64",
+    inputs = { fractions, seconds, count and input("even", "i32", count) or nil }, bytes = count and 28 or 24,
+    run = function(x, times, keys) return x:scan { window = SPAN, on = times, by = keys } end,
+    check = checks.time_window_sum(SPAN),
+  }))
+end
+for _, how in ipairs { "forward", "linear" } do
+  add(like(long, {
+    row = "series", label = "fillnan " .. how, inputs = { input("gappy", "f64") }, result = "f64", bytes = 16,
+    run = function(x) return x:fillnan(how) end, check = checks["fill_" .. how],
+  }))
+end
+local minutes = like(long, {
+  row = "series", label = "truncate to minutes", inputs = { seconds }, result = "i64", bytes = 16,
+  run = function(x) return x:cast "date":truncate(60) end, check = checks.minutes,
+})
+add(minutes)
+add(like(minutes, {
+  label = "truncate to days in a zone", check = checks.days_in(ZONE),
+  run = function(x) return x:cast "date":truncate("day", { zone = ZONE }) end,
 }))
 
 -- ---- The questions ----

@@ -27,7 +27,7 @@ usage: scripts/bench [ROW...] [--size LOG2] [--ragged] [--offset] [--no-python |
   ROW           what to measure; by default all but maps
                   1-5 scans, 6 diff, 7-9 fused lines, 10 gather, 11 scatter, 12 sum and select, 13 sort, 14 functions
                   15-16 short scans, 17 the pool, 18-19 starting, 20 transfers, streams, maps (of several kinds)
-                  groups, keys (sums by 1 to 10^8 of them), questions, order, joins, windows
+                  groups, keys (sums by 1 to 10^8 of them), questions, order, joins, windows, series
                   rows (and columns and halves), widths (from 2 to 10^6)
                   short (calls on 10^4 elements), first (runs with an empty kernel cache), csv, chunks
                   on the CPU: 21 passes, 22 a function, 23 read_csv, host (questions, sorts and mathematics)

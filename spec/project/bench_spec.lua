@@ -43,7 +43,7 @@ describe("the benchmarks", function()
     assert.are.equal("1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 18 19 21 22 23", rows_in(output))
     assert.matches("| diff in place +| 2^16 +| +%d+%.%d+ | +%d+%.%d%% |[^\n]*| checked |", output)
     assert.matches("| NumPy +| +absent |", output)
-    for _, row in ipairs {"groups", "order", "joins", "windows", "keys", "host", "csv"} do
+    for _, row in ipairs {"groups", "order", "joins", "windows", "series", "keys", "host", "csv"} do
       assert.matches("\n| +" .. row .. " |", output)
     end
     assert.matches("| all ten questions +| 2^16 +| +%d+%.%d+ | +| DuckDB +| +absent |", output)
