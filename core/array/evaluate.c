@@ -36,7 +36,7 @@ static bool is_interrupted(const Call *call) {
 
 Status call_wait_ahead(const Call *call, Stream *stream) {
   if (call->recording) return tape_refuse_wait();
-  bool watched = frames_are_watched(stream);
+  bool watched = stream_is_watched(stream);
   if (!call->interrupt && !watched) return STATUS_OK;
   Event *event;
   if (stream_event(stream, &event)) return STATUS_OK;
@@ -46,9 +46,9 @@ Status call_wait_ahead(const Call *call, Stream *stream) {
   while (!event_reached(event) && !stream_idle(stream, &idle) && !idle && !(interrupted = is_interrupted(call)))
     pause_after(clock_seconds() - start);
   event_release(event);
-  if (interrupted) frames_stop(call->cancelled, false);
+  if (interrupted) watches_stop(call->cancelled, false);
   if (interrupted) return FAIL(STATUS_SYSTEM, "interrupted!");
-  return watched ? frames_report(call, stream) : STATUS_OK;
+  return watched ? watches_report(call, stream) : STATUS_OK;
 }
 
 Status await_kernels(const atomic_bool *interrupt) {
@@ -212,9 +212,9 @@ static Status record(Evaluator *evaluator, const Goal *goal, const Plan *plan) {
   Event *none;
   if (!pass->check_count) return launch(evaluator, pass, NULL, goal->outcome, &none);
   Outcome *mailbox;
-  TRY(frame_begin_checks(frame, plan, loops == LOOPS_WATCHED, &mailbox));
+  TRY(watch_begin_checks(frame_watch(frame), evaluator->stream, plan, loops == LOOPS_WATCHED, &mailbox));
   TRY(launch(evaluator, pass, mailbox, goal->outcome, &none));
-  TRY(frame_end_checks(frame));
+  TRY(watch_end_checks(frame_watch(frame), evaluator->stream));
   plan_note_passed(plan);
   return goal->outcome ? stream_copy(evaluator->stream, buffer_data(goal->outcome), mailbox, sizeof *mailbox)
                        : STATUS_OK;

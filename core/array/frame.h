@@ -6,11 +6,14 @@
 #pragma once
 
 #include "array/storage.h"
+#include "array/watch.h"
 
 // Its calls have it as their `recording` until frame_finish or the release, and come from one thread.
 Status frame_create(struct Frame **frame);
-// The arrays that those calls made and that are still held become results of every replay, so garbage is collected
-// first. After a failure, the frame can only be released.
+// The arrays that those calls made and that are still held become results of every replay, so if there are any, garbage
+// is collected first.
+bool frame_has_results(struct Frame *frame);
+// After a failure, the frame can only be released.
 Status frame_finish(Call *call, struct Frame *frame);
 // NULL if it has no work.
 Device *frame_device(const struct Frame *frame);
@@ -24,13 +27,6 @@ void frame_release(struct Frame *frame, const atomic_bool *cancelled);
 Status frame_replay(Call *call, struct Frame *frame, bool *joined);
 // Waits for the replays that are queued, and fails for a fault in them.
 Status frame_await(Call *call, struct Frame *frame);
-// A replay's fault is given by every wait until this says that the present message has reached the script.
-void frame_fault_raised(void);
-// A state is known by the `cancelled` of its calls. This abandons the loops of its replays, which gives those a fault
-// unless the state `is_told` by an error of its own.
-void frames_stop(const atomic_bool *owner, bool is_told);
-// For a state that closes. The heir may be NULL.
-void frames_bequeath(const atomic_bool *owner, const atomic_bool *heir);
 
 // ---- For the rest of this folder ----
 
@@ -50,13 +46,7 @@ Status frame_adopt(struct Frame *frame, Storage *storage);
 // Before a recording takes so many bytes: may let go of the arrays that it made and that nobody else holds.
 void frame_sweep(const Call *call, size_t bytes);
 
-// A pass with checks is recorded between these, with that mailbox. `may_stop` is for one whose loops may be abandoned.
-Status frame_begin_checks(struct Frame *frame, const Plan *plan, bool may_stop, Outcome **mailbox);
-Status frame_end_checks(struct Frame *frame);
+// Once it has a tape.
+Watch *frame_watch(const struct Frame *frame);
 // Whether work that is recorded now may come after a fault. Passes are then skipped, but on a GPU nothing else is.
 bool frame_may_have_faulted(const struct Frame *frame);
-
-// Whether replays that can fault have been queued on the stream.
-bool frames_are_watched(const Stream *stream);
-// Once the stream's work has ended: fails for a fault in one of those that the call's state has queued.
-Status frames_report(const Call *call, const Stream *stream);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "array/frame.h"
+#include "array/watch.h"
 #include "binding/parts.h"
 #include "gpulua.h"
 #include "memory/buffer.h"
@@ -451,7 +451,7 @@ void family_close(void *pointer) {
   State *state = family->state;
   // What a task has replayed may run on, and an interrupt must still reach it.
   if (state->waiter)
-    frames_bequeath(&state->waiter->cancelled, family->member ? &family->root->state->waiter->cancelled : NULL);
+    watches_bequeath(&state->waiter->cancelled, family->member ? &family->root->state->waiter->cancelled : NULL);
   if (state->waiter == &family->waiter) state->waiter = NULL;
   if (state->interrupt == &family->waiter.cancelled) state->interrupt = NULL;
   if (state->budget == family->budget) state->budget = NULL;

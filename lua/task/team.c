@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "array/frame.h"
+#include "array/watch.h"
 #include "base/threads.h"
 #include "binding/files/files.h"
 
@@ -164,7 +164,7 @@ static bool descends(const Member *member, const Team *team, const Member *ances
 // The thread may be waiting for a replay where it cannot look at its flag.
 static void cancel_and_wake(Waiter *waiter) {
   waiter->cancelled = true;
-  frames_stop(&waiter->cancelled, false);
+  watches_stop(&waiter->cancelled, false);
   waiter_wake(waiter);
 }
 

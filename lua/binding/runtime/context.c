@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "array/frame.h"
+#include "array/watch.h"
 #include "binding/runtime/embedded_lua.h"
 #include "binding/runtime/handle.h"
 #include "binding/runtime/ranges.h"
@@ -159,14 +159,14 @@ void check_status(Context *c, Status status) {
   if (status == STATUS_OK) return;
   if (status != STATUS_FAULT) check_not_cancelled(c);
   if (status != STATUS_FAULT) raise_error(c, "%s", status_message());
-  frame_fault_raised();
+  watch_fault_raised();
   lua_pushstring(c->L, status_message());
   raise_top(c->L);
 }
 
 void raise_cancelled(lua_State *L, Waiter *waiter) {
   waiter->interruptions++;
-  frames_stop(&waiter->cancelled, true);
+  watches_stop(&waiter->cancelled, true);
   if (waiter->on_raise) waiter->on_raise(L);
   if (waiter->recovers) waiter->cancelled = false;
   lua_pushstring(L, waiter->message ? waiter->message : "the task was cancelled");
