@@ -9,8 +9,6 @@
 #include "device/driver.h"
 
 enum { NO_STEP = -1 };
-// What they count as in a budget: about what the driver keeps for a node, and a GPU for the tape's workspace.
-enum { STEP_BYTES = 4 << 10, TAPE_BYTES = 128 << 10 };
 
 typedef struct {
   Buffer *buffer;

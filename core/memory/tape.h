@@ -5,6 +5,9 @@
 
 #include "memory/buffer.h"
 
+// What they count as: about what the driver keeps for a node, and a GPU for the tape's workspace.
+enum { STEP_BYTES = 4 << 10, TAPE_BYTES = 128 << 10 };
+
 // On `home`, whose device it has, it uploads the constants that its work needs.
 Status tape_create(Stream *home, Stream **tape);
 Stream *tape_home(const Stream *tape);

@@ -99,3 +99,30 @@ describe("for ten times the elements,", function()
     end)
   end
 end)
+
+describe("recording a frame that keeps no result", function()
+  for mode, work in pairs {
+    generational = function(x) x:assign(x + 1) end,
+    incremental = function(x) x:scan {out = x} end,
+  } do
+    it("does not go through Lua's heap, when the collector is " .. mode, function()
+      local x, old, before = gpu.array {1, 2}, setmetatable({}, {__mode = "v"}), collectgarbage(mode)
+      finally(function()
+        collectgarbage(before)
+        collectgarbage "restart"
+      end)
+      work(x)
+      local garbage = {{}}
+      old[1] = garbage[1]
+      support.collect()
+      collectgarbage "stop"
+      garbage[1] = nil
+      for _ = 1, 10 do
+        local frame <close> = gpu.record(function() work(x) end)
+        frame()
+      end
+      assert.is_table(old[1])
+      assert.are.same(mode == "generational" and {12, 13} or {1, 13}, x:totable())
+    end)
+  end
+end)

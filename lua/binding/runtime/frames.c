@@ -2,6 +2,7 @@
 #include "array/frame.h"
 #include "binding/parts.h"
 #include "binding/runtime/arguments.h"
+#include "memory/tape.h"
 
 static void retain(void *frame) { frame_retain(frame); }
 static void release(void *frame) { frame_release(frame, NULL); }
@@ -13,7 +14,7 @@ static Object *check_frame(Context *c) {
   return object;
 }
 
-// Garbage has been collected, and so a second try would not help.
+// There can be no second try.
 static Status finish_or_release(Call *call, Object *object) {
   call->collected = true;
   Status status = frame_finish(call, object->pointer);
@@ -37,7 +38,10 @@ static int record(lua_State *L) {
     return lua_error(L);
   }
   c = enter(L, ANY_ARGUMENTS); // the function may have closed the scope of a stream
-  collect_garbage(&c);
+  // A full collection takes time by the heap. A generational step does not, and mostly finds that nothing is kept.
+  if (frame_has_results(object->pointer)) lua_gc(L, LUA_GCSTEP, 0);
+  if (frame_has_results(object->pointer)) collect_garbage(&c);
+  c.state->fresh_bytes += TAPE_BYTES;
   RUN(&c, finish_or_release(&c.call, object));
   return 1;
 }
