@@ -103,7 +103,8 @@ static void add_period(Periods *periods, int64_t start, int64_t offset) {
   periods->all[periods->count++].offset = offset;
 }
 
-// The rule holds from the file's last change on, which is in that year.
+// The rule adds the changes after the file's last, which is in that year. It should agree with that one, but some
+// versions of zic start it too soon.
 static void follow_rule(Periods *periods, const Rule *rule, int64_t last, int64_t last_year) {
   if (!rule->saves) add_period(periods, last, rule->offsets[0]);
   for (int year = -MARGIN_YEARS; rule->saves && year <= CYCLE_YEARS + 2 * MARGIN_YEARS; year++) {
@@ -111,7 +112,7 @@ static void follow_rule(Periods *periods, const Rule *rule, int64_t last, int64_
     for (int k = 0; k < 2; k++)
       ends[k] = DAY_SECONDS * day_of_change(&rule->ends[k], last_year + year) + rule->ends[k].time - rule->offsets[k];
     for (int step = 0, k = ends[1] < ends[0]; step < 2; step++, k = !k)
-      add_period(periods, ends[k] > last ? ends[k] : last, rule->offsets[!k]);
+      if (ends[k] > last) add_period(periods, ends[k], rule->offsets[!k]);
   }
 }
 

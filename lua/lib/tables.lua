@@ -189,6 +189,7 @@ function tables.show(input, options)
   options = check.options(options, "rows", "width", "zone")
   local rows, width = read_limit(options.rows, "rows"), read_limit(options.width, "width")
   print(check.scoped(function()
+    if options.zone ~= nil then gpu.date({}, "offset", {zone = options.zone}) end -- refuses an unknown name
     local t = gpu.table(check.is_array(input) and as_columns(input) or input)
     for _, name in ipairs(t) do
       local x = t[name]

@@ -142,6 +142,17 @@ describe("a time zone", function()
     support.fails(function() gpu.cast({0}, "f64", OSLO) end, 'only a cast to "date"')
   end)
 
+  it("must be known even where there are no dates", function()
+    local path, options = support.file("t.csv", "x\n1\n"), {zone = "Europe/Olso"}
+    for name, arguments in pairs {
+      cast = {{}, "date"}, date = {{}, "day"}, truncate = {{}, "day"}, show = {{x = {1}}},
+      read_csv = {path}, chunks = {path, 1}, write_csv = {path, {x = {1}}}, writer = {path},
+    } do
+      arguments[#arguments + 1] = options
+      support.fails(function() gpu[name](table.unpack(arguments)) end, name .. ": unknown time zone")
+    end
+  end)
+
   it("must have a known name, within the folder", function()
     for _, name in ipairs {"Europe/Olso", "Europe", "", "+01:00", "/Europe/Oslo", "Europe/../Europe/Oslo", "zone.tab",
                            "../zoneinfo/UTC", ("x"):rep(5000)} do
@@ -243,6 +254,13 @@ describe("a zone's file", function()
                    tzif("", {{0, 60}, {math.mininteger, 120}})}
     assert.are.same({"60 120 180 180", "60 120 180 180", "0 -14400 -14400 -14400", "120 120 120 120"},
                     offsets(files, {-60, 0, 600, seconds_of "9000-01-01 04:30"}))
+  end)
+
+  -- So `zic -b slim` of glibc 2.36 writes America/Ojinaga, whose clocks did not change between these two days.
+  support.on_cpu("keeps its last offset until the rule's next change", function()
+    local first, next = seconds_of "2022-10-30 08:00", seconds_of "2023-03-12 08:00"
+    local file = tzif("CST6CDT,M3.2.0,M11.1.0", {{0, -7 * HOUR}, {first, -6 * HOUR}})
+    assert.are.same({"-21600 -21600 -21600 -18000"}, offsets({file}, {first, first + DAY, next - 1, next}))
   end)
 
   support.on_cpu("is refused if it is damaged, huge or counts leap seconds", function()
