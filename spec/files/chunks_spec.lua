@@ -82,6 +82,11 @@ describe("gpu.chunks", function()
     assert.are.equal(5.5, pieces(path, 2, {types = {n = "f64"}})[3].n[1])
   end)
 
+  it("refuses dates after numbers in a column of f64, as read_csv does", function()
+    local path = support.file("x.csv", "x\n5\n6\n2021-01-01\n")
+    fails(function() pieces(path, 2, {types = {x = "f64"}}) end, "line 4", "cannot be read as f64")
+  end)
+
   it("refuses a last row of totals wherever the cuts fall, and no earlier row", function()
     local text = "shop,sales\na,1\nb,2\nc,4\nTotal,7\n"
     local last, inner = support.file("a.csv", text .. "\n"), support.file("a.csv", text .. "d,1\n")

@@ -26,7 +26,7 @@ static Content obvious_content(Forms forms) {
 static Content content_of(const CsvColumn *column) {
   Content obvious = obvious_content(column->forms);
   // Dates with gaps or fractions show as f64, so choosing that type leaves them dates.
-  if (column->chosen.dtype == DTYPE_F64 && obvious == CONTENT_DATES) return obvious;
+  if (column->chosen.dtype == DTYPE_F64 && obvious == CONTENT_DATES && !column->has_numbers) return obvious;
   return column->type.content ? column->type.content : obvious;
 }
 
