@@ -176,6 +176,20 @@ describe("gpu.read_csv", function()
     assert.are.same({{DAY, "nan"}}, values(read("d\n2024-03-05\n1900-01-01\n", {gaps = {"1900-01-01"}})))
   end)
 
+  it("matches a mark for a gap by the number that the file means", function()
+    for cells, expected in pairs {
+      ["2,5 -999,0 -999,000 -1.000 -9.999"] = {2.5, "nan", "nan", -1000, "nan"},
+      ["2.5 -999.0 -999.000 -1,000 -9,999"] = {2.5, "nan", "nan", -1000, "nan"},
+      ["2.5 -9.999 -1.000"] = {2.5, -9.999, "nan"},
+      ["1.000.000 -9.999"] = {1e6, "nan"},
+      ["2,5kg -9999kg -9.999kg -1.000kg"] = {2.5, "nan", "nan", -1000},
+    } do
+      local options = {gaps = {"-1", "-999", "-9999"}, types = {b = cells:find "kg" and "f64"}}
+      assert.are.same(expected, values(read("a;b\n" .. cells:gsub("%S+", "x;%0\n"), options))[2], cells)
+    end
+    refuses("a;b\nx;5\ny;-9.999\n", {gaps = {"-9999"}}, "line 3", "decimal")
+  end)
+
   it("lists all the columns that need an option", function()
     refuses("a,b,c,d\n1,2,3,01/02/2024\n-,(5),4,01/03/2024\n", nil,
             "('a')", "'b' (line 3: '(5)'", "'d' (line 2", "dayfirst")

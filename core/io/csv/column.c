@@ -60,23 +60,27 @@ Status csv_column_code(CsvColumn *column, int64_t rows, const CsvSource *source,
 
 // ---- The survey ----
 
+static const Cell gap = {.text = ""};
+
 // The cell as it would stand in a file that needs no option, or NULL if it does not have the column's format.
-static const Cell *respell(const CsvColumn *column, const Cell *cell, Respelling *plain) {
-  static const Cell gap = {.text = ""};
+static inline const Cell *respell(const CsvColumn *column, const Cell *cell, Respelling *plain) {
   plain->unit.text[0] = '\0';
-  if (column->gaps.count && is_marked_gap(column->gaps, cell)) return &gap;
+  plain->marks = column->gaps.count ? mark_forms(column->gaps, cell) : 0;
+  if (plain->marks == FORM_GAP) return &gap;
   if (!column->chosen.content) return cell;
   Cell value = cell_trimmed(cell);
   if (column->format)
     return cell_may_be_gap(&value) ? &gap : respell_by_format(&value, column->format, plain) ? &plain->cell : NULL;
-  if (csv_column_takes_units(column)) return respell_amount(&value, plain) ? &plain->cell : cell;
+  if (csv_column_takes_units(column) && respell_amount(&value, plain))
+    return (plain->marks = mark_forms(column->gaps, &plain->cell)) == FORM_GAP ? &gap : &plain->cell;
   return column->chosen.content == CONTENT_DATES && respell_date(&value, plain) ? &plain->cell : cell;
 }
 
 static Forms read_forms(const CsvColumn *column, const Cell *cell, Date *date) {
+  if (!column->chosen.content && !column->gaps.count) return cell_forms_and_date(cell, date);
   Respelling plain;
-  if (column->chosen.content || column->gaps.count) cell = respell(column, cell, &plain);
-  return cell ? cell_forms_and_date(cell, date) : FORM_TEXT;
+  cell = respell(column, cell, &plain);
+  return cell ? cell_forms_and_date(cell, date) | plain.marks : FORM_TEXT;
 }
 
 Forms csv_column_forms(const CsvColumn *column, const Cell *cell) { return read_forms(column, cell, &(Date){0}); }
@@ -132,7 +136,7 @@ void csv_column_survey(CsvColumn *column, int64_t row, const Cell *cell, const c
   Date date;
   bool is_plain = !(column->forms & FORM_DATE) && column->chosen.content != CONTENT_DATES && !column->format &&
                   scan_number(cell->text, cell->text + cell->length, &number) &&
-                  !(column->gaps.count && is_marked_gap(column->gaps, cell));
+                  !(column->gaps.count && mark_forms(column->gaps, cell));
   Forms forms = is_plain ? plain_number_forms(&number) : read_forms(column, cell, &date);
   column->forms |= forms;
   if (!column->stored) return;
@@ -243,12 +247,8 @@ static bool convert_number(const Number *number, Dtype type, Scalar *value) {
 }
 
 static bool convert(Cell cell, Reading decimal, Dtype type, Scalar *value) {
-  const char *end = cell.text + cell.length;
-  bool comma = decimal == READING_COMMA;
   LocalNumber local;
-  if ((!(comma && memchr(cell.text, '.', cell.length)) && scan_number(cell.text, end, &local.number)) ||
-      scan_local_number(cell.text, end, comma ? ',' : '.', &local))
-    return convert_number(&local.number, type, value);
+  if (cell_number(&cell, decimal, &local)) return convert_number(&local.number, type, value);
   *value = cell_may_be_gap(&cell) ? scalar_float(NAN) : scalar_boolean(cell_spells(&cell, "true"));
   return value->kind == SCALAR_FLOAT || value->integer || cell_spells(&cell, "false");
 }
@@ -314,9 +314,10 @@ Status csv_column_store(CsvColumn *column, Reading decimal, int64_t row, const C
     return STATUS_OK;
   }
   Respelling respelling;
-  const Cell *plain = column->chosen.content || column->gaps.count ? respell(column, cell, &respelling) : cell;
+  const Cell *plain = respell(column, cell, &respelling);
   if (!plain) return refuse_cell(column, cell);
   if (type.content == CONTENT_DATES) return store_date(column, row, cell_trimmed(plain), cell);
+  if (respelling.marks & in_reading(decimal, NOT_I64)) plain = &gap;
   Scalar value;
   Bits bits;
   if (!convert(cell_trimmed(plain), decimal, type.dtype, &value) || scalar_to_bits(value, type.dtype, &bits))

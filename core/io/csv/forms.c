@@ -64,6 +64,13 @@ static bool is_address(const Cell *cell) {
   return parts == 4;
 }
 
+bool cell_number(const Cell *cell, Reading decimal, LocalNumber *local) {
+  const char *end = cell->text + cell->length;
+  bool comma = decimal == READING_COMMA;
+  return (!(comma && memchr(cell->text, '.', cell->length)) && scan_number(cell->text, end, &local->number)) ||
+         scan_local_number(cell->text, end, comma ? ',' : '.', local);
+}
+
 static Forms local_number_forms(const Cell *cell) {
   Forms forms = 0;
   LocalNumber read[2];

@@ -81,6 +81,9 @@ static inline Forms plain_number_forms(const Number *number) {
                            : in_reading(READING_COMMA, UNREADABLE));
 }
 
+// As it reads with that decimal mark; an open one is the point.
+bool cell_number(const Cell *cell, Reading decimal, LocalNumber *local);
+
 // Spaces within quotes, and no-break spaces, belong to a text, but do not stop a number from being one.
 Cell cell_trimmed(const Cell *cell);
 bool cell_spells(const Cell *cell, const char *word);

@@ -292,7 +292,7 @@ typedef struct {
 } Judge;
 
 static Forms forms_of(const Judge *judge, const Cell *cell) {
-  return is_marked_gap(judge->sample->reader->gaps, cell) ? FORM_GAP : cell_forms(cell);
+  return mark_forms(judge->sample->reader->gaps, cell) == FORM_GAP ? FORM_GAP : cell_forms(cell);
 }
 
 // Whether it is a word, and stands over nothing but values.

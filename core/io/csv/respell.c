@@ -15,20 +15,36 @@ __attribute__((format(printf, 2, 3))) static bool spell(Respelling *plain, const
   return (size_t)length < sizeof plain->text;
 }
 
-bool is_marked_gap(Labels marks, const Cell *cell) {
-  if (marks.count == 0) return false;
-  Cell value = cell_trimmed(cell);
-  if (labels_find(marks, (String){value.text, value.length})) return true;
-  Number number, other;
-  if (!scan_number(value.text, value.text + value.length, &number)) return false;
+static bool equals_mark(Labels marks, const Number *number) {
   for (int32_t code = 1; code <= marks.count; code++) {
     String mark = labels_at(marks, code);
+    Number other;
     // Long integers that differ may round to one f64.
-    if (scan_number(mark.text, mark.text + mark.length, &other) && number_value(&other) == number_value(&number) &&
-        (!number.whole || !other.whole || number.digits == other.digits))
+    if (scan_number(mark.text, mark.text + mark.length, &other) && number_value(&other) == number_value(number) &&
+        (!number->whole || !other.whole || number->digits == other.digits))
       return true;
   }
   return false;
+}
+
+Forms mark_forms(Labels marks, const Cell *cell) {
+  if (marks.count == 0) return 0;
+  Cell value = cell_trimmed(cell);
+  if (labels_find(marks, (String){value.text, value.length})) return FORM_GAP;
+  LocalNumber local;
+  if (scan_number(value.text, value.text + value.length, &local.number) &&
+      !(plain_number_forms(&local.number) & DIFFERS))
+    return equals_mark(marks, &local.number) ? FORM_GAP : 0;
+  Forms forms = 0;
+  bool may_be_value = false;
+  for (Reading reading = READING_POINT; reading <= READING_COMMA; reading++) {
+    if (!cell_number(&value, reading, &local)) continue;
+    if (equals_mark(marks, &local.number))
+      forms |= in_reading(reading, NOT_I64 | NOT_U64);
+    else
+      may_be_value = true;
+  }
+  return forms && !may_be_value ? FORM_GAP : forms;
 }
 
 // ---- Amounts ----

@@ -12,11 +12,13 @@ typedef struct {
 typedef struct {
   Cell cell; // whose text is `text`
   Unit unit;
+  Forms marks; // see mark_forms
   char text[128];
 } Respelling;
 
-// Whether it is one of the marks, or the same number as one: -9999.0 is -9999.
-bool is_marked_gap(Labels marks, const Cell *cell);
+// FORM_GAP if it is one of the marks, or the same number as one: -9999,0 is -9999. If it is so with one decimal mark
+// only, as -9.999 is, the types that a gap does not fit, in that reading. Else 0.
+Forms mark_forms(Labels marks, const Cell *cell);
 
 // These take a trimmed cell, and return false if it has another form.
 
