@@ -17,7 +17,7 @@ CsvType csv_type_named(const char *name) {
 
 String cell_unquote(const Cell *cell, bool has_guards) {
   if (!cell->quoted) return (String){cell->text, cell->length};
-  size_t guard = has_guards && *cell->text == '\'' ? guard_length(cell->text, cell->length) : 0;
+  size_t guard = has_guards && *cell->text == '\'' ? guard_length(cell) : 0;
   char *text = (char *)cell->text + guard, *end = text + cell->length - guard, *to = memchr(text, '"', end - text);
   for (const char *at = to; at && at < end; at += 1 + (*at == '"')) *to++ = *at;
   return (String){text, (to ? to : end) - text};
@@ -333,8 +333,6 @@ void csv_column_free(CsvColumn *column) {
   labels_release(column->kind.labels);
   *column = (CsvColumn){0};
 }
-
-static Cell cell_of(String text) { return (Cell){.text = text.text, .length = (uint32_t)text.length}; }
 
 // What follows the semicolon of a message is about the options of read_csv.
 static Status without_advice(Status status) {

@@ -119,28 +119,25 @@ Forms cell_forms_and_date(const Cell *cell, Date *date) {
   return forms ? forms : is_placeholder(&value) || is_amount(&value) ? FORM_STRAY : FORM_TEXT;
 }
 
-bool looks_like_formula(const char *text, size_t length) {
+bool looks_like_formula(const Cell *cell) {
   static const char *const starts[] = {"=", "+", "-", "@", "\t", "\r", "\n", "\uFF1D", "\uFF0B", "\uFF0D", "\uFF20"};
-  Cell rest = cell_trimmed(&(Cell){.text = text, .length = (uint32_t)length});
+  Cell rest = cell_trimmed(cell);
   for (size_t i = 0; rest.length > 0 && i < sizeof starts / sizeof *starts; i++)
     if (*rest.text == *starts[i] && starts_with(rest.text, rest.length, starts[i])) return true;
   return false;
 }
 
-bool looks_like_value(const char *text, size_t length) {
-  return length > 0 && !(cell_forms(&(Cell){.text = text, .length = (uint32_t)length}) & (FORM_TEXT | FORM_STRAY));
+bool looks_like_value(const Cell *cell) { return cell->length > 0 && !(cell_forms(cell) & (FORM_TEXT | FORM_STRAY)); }
+
+const char *guard_for(const Cell *cell) {
+  return cell->length == 2 && is_digit(cell->text[0]) && is_digit(cell->text[1]) ? "''" : "'";
 }
 
-const char *guard_for(const char *text, size_t length) {
-  return length == 2 && is_digit(text[0]) && is_digit(text[1]) ? "''" : "'";
-}
-
-size_t guard_length(const char *text, size_t length) {
+size_t guard_length(const Cell *cell) {
   size_t marks = 0;
-  while (marks < length && text[marks] == '\'') marks++;
-  text += marks;
-  length -= marks;
-  if (marks == 0 || !(looks_like_formula(text, length) || looks_like_value(text, length))) return 0;
-  size_t needed = strlen(guard_for(text, length));
+  while (marks < cell->length && cell->text[marks] == '\'') marks++;
+  Cell rest = cell_of((String){cell->text + marks, cell->length - marks});
+  if (marks == 0 || !(looks_like_formula(&rest) || looks_like_value(&rest))) return 0;
+  size_t needed = strlen(guard_for(&rest));
   return marks == needed ? needed : marks > needed;
 }

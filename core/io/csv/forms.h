@@ -93,10 +93,10 @@ bool cell_spells_any(const Cell *cell, const char *const words[]);
 bool cell_may_be_gap(const Cell *cell);
 
 // As in a spreadsheet, an apostrophe in front marks text that would otherwise be taken for a formula or a value.
-bool looks_like_formula(const char *text, size_t length);
+bool looks_like_formula(const Cell *cell);
 // Whether it could make a column something other than text.
-bool looks_like_value(const char *text, size_t length);
+bool looks_like_value(const Cell *cell);
 // The apostrophes that make the mark: two before two digits, since '90 is a year.
-const char *guard_for(const char *text, size_t length);
+const char *guard_for(const Cell *cell);
 // The size of the mark that it starts with. Other apostrophes, as in 's-Hertogenbosch, belong to the text.
-size_t guard_length(const char *text, size_t length);
+size_t guard_length(const Cell *cell);

@@ -1,15 +1,44 @@
-// Finds the separator and the header; see reader.h.
+// Finds the table in the file, from a sample of its first rows: the separator, then the header. Where the sample can be
+// read in two ways, that is an error.
 #include "io/csv/reader.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/csv/forms.h"
 #include "io/utf8.h"
 
 // Up to so many rows of words under a header are taken for units, if the next rows have only values under them.
-enum { MOST_UNIT_ROWS = 4, ROWS_COMPARED = 32 };
+enum { MOST_UNIT_ROWS = 4, ROWS_COMPARED = 32, SAMPLE_ROWS = 256 };
+
+typedef struct {
+  Records place;
+  int64_t line;
+  int cells;  // 0 if the row is malformed
+  int filled; // the cells that are not empty
+  int extent; // up to the last of those
+  bool starts_empty, after_blank, is_comment;
+} SampleRow;
+
+// Rows with the same number of cells, and the most that any of them has filled and reached.
+typedef struct {
+  int first, length, cells, filled, extent;
+} Run;
+
+// What the cells under a name are.
+typedef struct {
+  Forms forms;
+  int values;
+  bool has_year, has_quoted_value;
+} Below;
+
+typedef struct {
+  CsvReader *reader; // whose record is overwritten
+  SampleRow rows[SAMPLE_ROWS];
+  int count;
+  Run run;                      // the longest
+  Below below[CSV_MAX_COLUMNS]; // of the row that was judged last
+} Sample;
 
 static SampleRow describe(Records place, const Record *record) {
   const Cell *first = record->cells;
@@ -52,7 +81,7 @@ static void sample_take(Sample *sample) {
     if (record->problem && !records_skip_line(&records)) break;
   }
   if (records.is_final && sample->count < SAMPLE_ROWS && sample->count > 0)
-    sample->count = sample->skip_last < sample->count ? sample->count - (int)sample->skip_last : 1;
+    sample->count -= (int)lesser(sample->reader->skip_last, sample->count - 1);
   sample->run = find_longest_run(sample);
 }
 
@@ -176,13 +205,12 @@ static Status check_spaces(const Sample *sample) {
 // Once a spreadsheet has saved it again, the line is padded like any other row. Returns zero if there is none.
 static char take_sep_line(Records *records) {
   Records line = *records;
-  for (const char *at = line.at; at < line.end && (*at == '\r' || *at == '\n') && records_skip_line(&line);)
-    at = line.at;
+  while (is_line_end(*line.at) && records_skip_line(&line)) continue;
   const char *at = line.at;
   if (line.end - at < 5 || !spells(at, at + 4, "sep=") || !can_separate(at[4])) return '\0';
   char separator = at[4];
   for (at += 5; *at == separator || *at == ' ';) at++;
-  if ((*at != '\r' && *at != '\n') || !records_skip_line(&line)) return '\0';
+  if (!is_line_end(*at) || !records_skip_line(&line)) return '\0';
   *records = line;
   return separator;
 }
@@ -193,11 +221,12 @@ static bool is_enough(Records records) {
   if (records.is_final || records.end - records.at >= MOST_BYTES) return true;
   int lines = 0;
   for (const char *start = records.at; lines < LEAST_LINES && records_skip_line(&records); start = records.at)
-    lines += *start != '\r' && *start != '\n';
+    lines += !is_line_end(*start);
   return lines == LEAST_LINES;
 }
 
-Status find_separator(Sample *sample, char chosen, bool has_decimal_comma) {
+// Sets the source's separator, to the chosen one unless that is zero, passes a `sep=` line, and takes the sample.
+static Status find_separator(Sample *sample, char chosen, bool has_decimal_comma) {
   CsvSource *source = &sample->reader->source;
   while (!is_enough(source->records)) TRY(csv_source_extend(source));
   char declared = take_sep_line(&source->records);
@@ -231,9 +260,9 @@ typedef struct {
 // Text is quoted, and guarded if it looks like a formula. Values are bare.
 static bool is_written(const Cell *cell, int row, Written *column) {
   if (row == 1) column->is_quoted = cell->quoted;
-  if (cell->quoted && looks_like_formula(cell->text, cell->length)) return false;
+  if (cell->quoted && looks_like_formula(cell)) return false;
   if (row == 0) {
-    column->name_is_value = looks_like_value(cell->text, cell->length);
+    column->name_is_value = looks_like_value(cell);
     return cell->quoted;
   }
   if (cell->quoted != column->is_quoted) return false;
@@ -243,7 +272,9 @@ static bool is_written(const Cell *cell, int row, Written *column) {
                       : forms & ANY_VALUE || (cell->length == 3 && memcmp(cell->text, "NaN", 3) == 0);
 }
 
-Status find_writers_form(CsvReader *reader) {
+// Whether the first rows are, byte for byte, what csv_writer could have written. Then the first is the header, guards
+// come off, and any text is data. In other files an apostrophe belongs to its text. A guard among them leaves no doubt.
+static Status find_writers_form(CsvReader *reader) {
   const CsvSource *source = &reader->source;
   Record *scratch = &reader->record;
   Records records = source->records;
@@ -260,7 +291,7 @@ Status find_writers_form(CsvReader *reader) {
     for (int i = 0; reader->is_own && i < width; i++) {
       const Cell *cell = &scratch->cells[i];
       reader->is_own = is_written(cell, row, &columns[i]) && (row > 0 || i == 0 || cell->length > 0);
-      reader->shows_guard |= guard_length(cell->text, cell->length) > 0;
+      reader->shows_guard |= guard_length(cell) > 0;
     }
   }
   // Text that is all values would have been guarded.
@@ -272,13 +303,6 @@ Status find_writers_form(CsvReader *reader) {
 
 // The header.
 
-// What the cells under a name are.
-typedef struct {
-  Forms forms;
-  int values;
-  bool has_year, has_quoted_value;
-} Below;
-
 // How a row compares with those under it.
 typedef struct {
   int names;     // words that stand over nothing but values
@@ -286,18 +310,13 @@ typedef struct {
   bool has_value;
 } Verdict;
 
-typedef struct {
-  const Sample *sample;
-  Below *below; // with room for every row's cells
-} Judge;
-
-static Forms forms_of(const Judge *judge, const Cell *cell) {
-  return mark_forms(judge->sample->reader->gaps, cell) == FORM_GAP ? FORM_GAP : cell_forms(cell);
+static Forms forms_of(const Sample *sample, const Cell *cell) {
+  return mark_forms(sample->reader->gaps, cell) == FORM_GAP ? FORM_GAP : cell_forms(cell);
 }
 
 // Whether it is a word, and stands over nothing but values.
-static bool is_name(const Judge *judge, const Cell *cell, const Below *below) {
-  return below->forms & ANY_VALUE && !(below->forms & FORM_TEXT) && forms_of(judge, cell) == FORM_TEXT &&
+static bool is_name(const Sample *sample, const Cell *cell, const Below *below) {
+  return below->forms & ANY_VALUE && !(below->forms & FORM_TEXT) && forms_of(sample, cell) == FORM_TEXT &&
          !is_digit(*cell->text);
 }
 
@@ -308,26 +327,26 @@ static bool is_year(const Cell *cell) {
 }
 
 // Returns whether there are any rows.
-static bool survey_below(const Judge *judge, int row, int width) {
-  for (int i = 0; i < width; i++) judge->below[i] = (Below){0};
-  for (int next = row + 1; next < judge->sample->count && next <= row + ROWS_COMPARED; next++) {
-    const Record *record = sample_row(judge->sample, next);
+static bool survey_below(Sample *sample, int row, int width) {
+  for (int i = 0; i < width; i++) sample->below[i] = (Below){0};
+  for (int next = row + 1; next < sample->count && next <= row + ROWS_COMPARED; next++) {
+    const Record *record = sample_row(sample, next);
     for (int i = 0; i < width && i < record->count; i++) {
       const Cell *cell = &record->cells[i];
-      Forms forms = forms_of(judge, cell);
-      judge->below[i].forms |= forms;
-      judge->below[i].values += (forms & ANY_VALUE) != 0;
-      judge->below[i].has_year |= is_year(cell);
-      judge->below[i].has_quoted_value |= cell->quoted && forms & ANY_VALUE;
+      Forms forms = forms_of(sample, cell);
+      sample->below[i].forms |= forms;
+      sample->below[i].values += (forms & ANY_VALUE) != 0;
+      sample->below[i].has_year |= is_year(cell);
+      sample->below[i].has_quoted_value |= cell->quoted && forms & ANY_VALUE;
     }
   }
-  return row + 1 < judge->sample->count;
+  return row + 1 < sample->count;
 }
 
 // A value can be a name too: a date over numbers, a year beside a word, or one in quotes that those under it lack.
-static Verdict judge_row(const Judge *judge, int row) {
-  bool has_rows = survey_below(judge, row, judge->sample->rows[row].cells), has_word = false, all_quoted = true;
-  const Record *record = sample_row(judge->sample, row);
+static Verdict judge_row(Sample *sample, int row) {
+  bool has_rows = survey_below(sample, row, sample->rows[row].cells), has_word = false, all_quoted = true;
+  const Record *record = sample_row(sample, row);
   for (int i = 0; i < record->count; i++) {
     has_word |= cell_forms(&record->cells[i]) == FORM_TEXT;
     all_quoted &= record->cells[i].quoted;
@@ -335,9 +354,9 @@ static Verdict judge_row(const Judge *judge, int row) {
   Verdict verdict = {.like_data = -1};
   for (int i = record->count - 1; i >= 0; i--) {
     const Cell *cell = &record->cells[i];
-    const Below *below = &judge->below[i];
-    Forms forms = forms_of(judge, cell);
-    verdict.names += is_name(judge, cell, below);
+    const Below *below = &sample->below[i];
+    Forms forms = forms_of(sample, cell);
+    verdict.names += is_name(sample, cell, below);
     if (!(forms & ANY_VALUE)) continue;
     verdict.has_value = true;
     bool stands_out = (all_quoted && !below->has_quoted_value) || (has_word && is_year(cell) && !below->has_year);
@@ -359,8 +378,7 @@ static bool may_be_title(const Sample *sample, int row) {
 }
 
 // Without values under it to tell by, the row must be set apart from those before it.
-static bool is_header_after_titles(const Judge *judge, int row) {
-  const Sample *sample = judge->sample;
+static bool is_header_after_titles(Sample *sample, int row) {
   if (row == sample->count || !is_full(sample, row)) return false;
   bool are_single = true, are_narrow = true;
   for (int i = 0; i < row; i++) {
@@ -368,16 +386,16 @@ static bool is_header_after_titles(const Judge *judge, int row) {
     are_single &= title->is_comment || (title->filled <= 1 && (title->cells > 1 || sample->run.cells > 2));
     are_narrow &= !is_full(sample, i);
   }
-  Verdict verdict = judge_row(judge, row);
+  Verdict verdict = judge_row(sample, row);
   return verdict.like_data < 0 && (verdict.names > 0 || (are_narrow && (are_single || sample->rows[row].after_blank)));
 }
 
 // The names themselves may be written as a comment, as NumPy does.
-static int pass_titles(const Judge *judge) {
+static int pass_titles(Sample *sample) {
   int row = 0;
-  while (row < judge->sample->count && may_be_title(judge->sample, row)) row++;
-  if (row > 0 && is_header_after_titles(judge, row)) return row;
-  bool last_is_header = row > 1 && judge->sample->rows[row - 1].is_comment && is_header_after_titles(judge, row - 1);
+  while (row < sample->count && may_be_title(sample, row)) row++;
+  if (row > 0 && is_header_after_titles(sample, row)) return row;
+  bool last_is_header = row > 1 && sample->rows[row - 1].is_comment && is_header_after_titles(sample, row - 1);
   return last_is_header ? row - 1 : 0;
 }
 
@@ -387,13 +405,12 @@ static bool starts_with_tag(const Record *record) {
 }
 
 // If the names start like a comment, the first rows of data may do so too.
-static Status check_titles(const Judge *judge, int header) {
-  const Sample *sample = judge->sample;
+static Status check_titles(Sample *sample, int header) {
   const SampleRow *names = NULL;
   for (int row = 0; row <= header; row++) {
     const SampleRow *it = &sample->rows[row];
     if (names && it->is_comment && it->cells == sample->run.cells &&
-        (judge_row(judge, row).like_data >= 0 || starts_with_tag(sample_row(sample, row))))
+        (judge_row(sample, row).like_data >= 0 || starts_with_tag(sample_row(sample, row))))
       return CSV_REFUSE(sample->reader, it->line, 0,
                         "the row may be a comment or data; the option skip = %" PRId64
                         " drops the comments, and skip = %" PRId64 " with header = true takes it as data",
@@ -403,25 +420,24 @@ static Status check_titles(const Judge *judge, int header) {
   return STATUS_OK;
 }
 
-static Status check_header(const Judge *judge, int header) {
-  Verdict verdict = judge_row(judge, header);
+static Status check_header(Sample *sample, int header) {
+  Verdict verdict = judge_row(sample, header);
   if (verdict.like_data < 0 || verdict.names > 0) return STATUS_OK;
-  const Cell *cell = &sample_row(judge->sample, header)->cells[verdict.like_data];
-  return CSV_REFUSE(judge->sample->reader, cell->line, verdict.like_data,
+  const Cell *cell = &sample_row(sample, header)->cells[verdict.like_data];
+  return CSV_REFUSE(sample->reader, cell->line, verdict.like_data,
                     "'%s' looks like data; pass the option header = false if the file has no names, or "
                     "header = true if these are they",
                     excerpt(cell->text, cell->length).text);
 }
 
 // As where settings are as wide as the table, and a blank row parts them from it.
-static Status check_second_header(const Judge *judge, int header, int first) {
-  const Sample *sample = judge->sample;
+static Status check_second_header(Sample *sample, int header, int first) {
   for (int row = first; row < sample->count && row <= header + ROWS_COMPARED; row++) {
     const SampleRow *it = &sample->rows[row];
     // In a single column, programs write a blank row as "".
     bool is_apart = it->after_blank || (it->cells == 1 && it[-1].filled == 0);
     if (it->cells != sample->rows[header].cells || !is_apart) continue;
-    Verdict verdict = judge_row(judge, row);
+    Verdict verdict = judge_row(sample, row);
     if (verdict.has_value || verdict.names == 0) continue;
     return CSV_REFUSE(sample->reader, it->line, 0,
                       "the row looks like a second header, or like units; the option skip = %" PRId64
@@ -438,22 +454,21 @@ static int count_digits(const Cell *cell) {
 }
 
 // The rows from `first` on that have no value, if there are only a few, and their words stand over values.
-static Status check_units(const Judge *judge, int header, int first) {
-  const Sample *sample = judge->sample;
+static Status check_units(Sample *sample, int header, int first) {
   int end = first, width = sample->rows[header].cells, names = 0, values = 0, last = 0;
   Cell word = {0};
-  while (end < sample->count && end <= first + MOST_UNIT_ROWS && !judge_row(judge, end).has_value) end++;
-  if (end == first || end > first + MOST_UNIT_ROWS || !survey_below(judge, end - 1, width)) return STATUS_OK;
+  while (end < sample->count && end <= first + MOST_UNIT_ROWS && !judge_row(sample, end).has_value) end++;
+  if (end == first || end > first + MOST_UNIT_ROWS || !survey_below(sample, end - 1, width)) return STATUS_OK;
   for (int row = first; row < end; row++) {
     const Record *record = sample_row(sample, row);
     for (int i = 0; i < width && i < record->count; i++) {
-      if (!is_name(judge, &record->cells[i], &judge->below[i])) continue;
+      if (!is_name(sample, &record->cells[i], &sample->below[i])) continue;
       last = row;
       word = record->cells[i];
-      names += judge->below[i].values > 0;
+      names += sample->below[i].values > 0;
       // On its own, "about 85" is more likely an untidy value than a unit.
-      if (count_digits(&record->cells[i]) < 2) values += judge->below[i].values;
-      judge->below[i].values = 0;
+      if (count_digits(&record->cells[i]) < 2) values += sample->below[i].values;
+      sample->below[i].values = 0;
     }
   }
   if (names < 2 && values < (width == 1 ? 1 : 2)) return STATUS_OK;
@@ -464,24 +479,55 @@ static Status check_units(const Judge *judge, int header, int first) {
                     excerpt(word.text, word.length).text, last - header, sample->rows[last].line - 1);
 }
 
-static Status judge_header(const Judge *judge, int64_t skip_after_header, int *header) {
-  *header = pass_titles(judge);
-  int first = *header + 1 + (int)(skip_after_header < SAMPLE_ROWS ? skip_after_header : SAMPLE_ROWS);
-  TRY(check_titles(judge, *header));
-  TRY(check_header(judge, *header));
-  TRY(check_second_header(judge, *header, first));
-  return check_units(judge, *header, first);
+// Gives the row that holds the names; those before it are titles. Refuses units under it.
+static Status find_header(Sample *sample, int64_t skip_after_header, int *header) {
+  *header = pass_titles(sample);
+  int first = *header + 1 + (int)lesser(skip_after_header, SAMPLE_ROWS);
+  TRY(check_titles(sample, *header));
+  TRY(check_header(sample, *header));
+  TRY(check_second_header(sample, *header, first));
+  return check_units(sample, *header, first);
 }
 
-Status find_header(const Sample *sample, int64_t skip_after_header, int *header) {
-  *header = 0;
-  if (sample->reader->is_own) return STATUS_OK;
-  int width = 1;
-  for (int row = 0; row < sample->count; row++)
-    if (sample->rows[row].cells > width) width = sample->rows[row].cells;
-  Judge judge = {sample, calloc(width, sizeof(Below))};
-  if (!judge.below) return FAIL_HOST_MEMORY();
-  Status status = judge_header(&judge, skip_after_header, header);
-  free(judge.below);
+// Rows, or the header, may end in separators that the other lacks.
+static int row_width(const Sample *sample, int names, int cells) {
+  Run run = sample->run;
+  if (run.cells > cells) return run.extent <= names && run.length > sample->count / 2 ? run.cells : cells;
+  return run.cells >= names ? run.cells : cells;
+}
+
+static Status pass_header(Sample *sample, const CsvOptions *options, int *width) {
+  CsvReader *reader = sample->reader;
+  NameList names = options->names;
+  if (sample->count == 0 && !(options->header == CHOICE_NO && names.list))
+    return FAIL(STATUS_INVALID, "%s: the file is empty%s", reader->source.input.name,
+                options->skip ? " after the lines that the option 'skip' drops" : "");
+  int header = 0;
+  if (options->header == CHOICE_DETECT && !reader->is_own)
+    TRY(find_header(sample, options->skip_after_header, &header));
+  if (options->header != CHOICE_NO) {
+    reader->source.records = sample->rows[header].place;
+    TRY(csv_next_record(reader));
+  }
+  if (names.list)
+    *width = row_width(sample, names.count, names.count);
+  else if (options->header != CHOICE_NO)
+    *width = row_width(sample, sample->rows[header].extent, reader->record.count);
+  else
+    *width = sample->rows[0].cells ? sample->rows[0].cells : 1;
+  return STATUS_OK;
+}
+
+Status find_table(CsvReader *reader, const CsvOptions *options, int *width) {
+  TRY(find_writers_form(reader));
+  TRY(csv_source_skip_lines(&reader->source, options->skip));
+  char separator = options->separator;
+  if (!separator && reader->is_own && !options->decimal) separator = ',';
+  Sample *sample = malloc(sizeof *sample);
+  if (!sample) return FAIL_HOST_MEMORY();
+  sample->reader = reader;
+  Status status = find_separator(sample, separator, options->decimal == ',');
+  if (!status) status = pass_header(sample, options, width);
+  free(sample);
   return status;
 }

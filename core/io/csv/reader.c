@@ -7,88 +7,46 @@
 
 // Opening: from the top of the file and the options to the reader's columns.
 
+static String string_of(const char *name) { return (String){name, strlen(name)}; }
 static Excerpt shown(const char *name) { return excerpt(name, strlen(name)); }
 
-static Status create_columns(CsvReader *reader, int width) {
-  reader->columns = calloc(width, sizeof *reader->columns);
-  reader->kept = calloc(width, sizeof *reader->kept);
-  if (!reader->columns || !reader->kept) return FAIL_HOST_MEMORY();
-  reader->width = width;
-  for (int i = 0; i < width; i++)
-    reader->columns[i] = (CsvColumn){.reading = READING_OPEN, .has_guards = reader->is_own, .gaps = reader->gaps};
-  return STATUS_OK;
-}
-
 // `kept` leads from a name's code to its column, until the columns are selected.
-static Status name_column(CsvReader *reader, int column, const Cell *name) {
+static Status name_column(CsvReader *reader, int column, String name) {
   int32_t code;
-  String text = cell_unquote(name, reader->is_own);
-  TRY(labels_intern(&reader->names, text, &code));
+  TRY(labels_intern(&reader->names, name, &code));
   if (code <= reader->kept_count)
     return FAIL(STATUS_INVALID, "the name '%s' is already that of column %d; the option 'names' must tell them apart",
-                excerpt(text.text, text.length).text, reader->kept[code - 1] + 1);
+                excerpt(name.text, name.length).text, reader->kept[code - 1] + 1);
   reader->kept[reader->kept_count++] = column;
   reader->columns[column].name = labels_at(reader->names, code).text;
-  reader->columns[column].name_length = text.length;
+  reader->columns[column].name_length = name.length;
   reader->columns[column].role = COLUMN_KEPT;
   return STATUS_OK;
 }
 
-// Rows, or the header, may end in separators that the other lacks.
-static int row_width(const Sample *sample, int names, int cells) {
-  Run run = sample->run;
-  if (run.cells > cells) return run.extent <= names && run.length > sample->count / 2 ? run.cells : cells;
-  return run.cells >= names ? run.cells : cells;
-}
-
-static Status name_by_header(CsvReader *reader, const Sample *sample, const SampleRow *header) {
-  const Record *record = &reader->record;
-  TRY(create_columns(reader, row_width(sample, header->extent, record->count)));
-  for (int i = 0; i < record->count && i < reader->width; i++) {
-    const Cell *name = &record->cells[i];
-    // R and pandas write their row labels first, without a name.
-    Status status = name->length > 0 || i == 0 ? name_column(reader, i, name) : STATUS_OK;
-    if (status) return csv_source_locate(&reader->source, name->line, i, NULL, status);
-  }
-  return STATUS_OK;
-}
-
-static Status name_by_list(CsvReader *reader, const Sample *sample, NameList names) {
-  TRY(create_columns(reader, row_width(sample, names.count, names.count)));
-  for (int i = 0; i < names.count; i++)
-    if (name_column(reader, i, &(Cell){.text = names.list[i], .length = (uint32_t)strlen(names.list[i])}))
-      return FAIL(STATUS_INVALID, "%s: %s", reader->source.input.name, status_message());
-  return STATUS_OK;
-}
-
-static Status name_by_position(CsvReader *reader, int width) {
-  TRY(create_columns(reader, width));
+// They are named by the option, or else by the header in the reader's record, or else by position.
+static Status create_columns(CsvReader *reader, const CsvOptions *options, int width) {
+  reader->columns = calloc(width, sizeof *reader->columns);
+  reader->kept = calloc(width, sizeof *reader->kept);
+  if (!reader->columns || !reader->kept) return FAIL_HOST_MEMORY();
+  reader->width = width;
+  NameList names = options->names;
   for (int i = 0; i < width; i++) {
+    reader->columns[i] =
+        (CsvColumn){.zone = options->zone, .gaps = reader->gaps, .has_guards = reader->is_own, .reading = READING_OPEN};
+    const Cell *cell = &reader->record.cells[i];
     char name[sizeof "column-2147483648"];
-    TRY(name_column(reader, i, &(Cell){.text = name, .length = snprintf(name, sizeof name, "column%d", i + 1)}));
+    if (names.list) {
+      Status status = i < names.count ? name_column(reader, i, string_of(names.list[i])) : STATUS_OK;
+      if (status) return FAIL(status, "%s: %s", reader->source.input.name, status_message());
+    } else if (options->header == CHOICE_NO) {
+      TRY(name_column(reader, i, (String){name, snprintf(name, sizeof name, "column%d", i + 1)}));
+    } else if (i < reader->record.count && (cell->length > 0 || i == 0)) { // R and pandas leave row labels nameless
+      Status status = name_column(reader, i, cell_unquote(cell, reader->is_own));
+      if (status) return csv_locate(reader, cell->line, i, status);
+    }
   }
   return STATUS_OK;
-}
-
-static Status read_names(CsvReader *reader, const CsvOptions *options, Sample *sample) {
-  CsvSource *source = &reader->source;
-  sample->reader = reader;
-  sample->skip_last = options->skip_last;
-  char separator = options->separator;
-  if (!separator && reader->is_own && !options->decimal) separator = ',';
-  TRY(find_separator(sample, separator, options->decimal == ','));
-  if (sample->count == 0 && !(options->header == CHOICE_NO && options->names.list))
-    return FAIL(STATUS_INVALID, "%s: the file is empty%s", source->input.name,
-                options->skip ? " after the lines that the option 'skip' drops" : "");
-  if (options->header == CHOICE_NO)
-    return options->names.list ? name_by_list(reader, sample, options->names)
-                               : name_by_position(reader, sample->rows[0].cells ? sample->rows[0].cells : 1);
-  int header = 0;
-  if (options->header == CHOICE_DETECT) TRY(find_header(sample, options->skip_after_header, &header));
-  source->records = sample->rows[header].place;
-  TRY(csv_source_next(source, &reader->record));
-  if (options->names.list) return name_by_list(reader, sample, options->names);
-  return name_by_header(reader, sample, &sample->rows[header]);
 }
 
 Status refuse_unknown_column(const char *file, const char *option, const char *name, Labels names) {
@@ -100,7 +58,7 @@ Status refuse_unknown_column(const char *file, const char *option, const char *n
 }
 
 static Status find_column(const CsvReader *reader, const char *option, const char *name, int *column) {
-  int32_t code = labels_find(reader->names, (String){name, strlen(name)});
+  int32_t code = labels_find(reader->names, string_of(name));
   if (code) *column = reader->kept[code - 1];
   return code ? STATUS_OK : refuse_unknown_column(reader->source.input.name, option, name, reader->names);
 }
@@ -163,34 +121,25 @@ static Status start_rows(CsvReader *reader, const CsvOptions *options) {
   reader->blank_rows = options->blank_rows;
   source->records.keeps_separators = options->blank_rows == CHOICE_YES;
   source->records.keeps_gaps = options->blank_rows ? options->blank_rows == CHOICE_YES : reader->width == 1;
-  reader->skip_last = options->skip_last;
   TRY(look_ahead(reader, reader->skip_last));
   return look_ahead(reader, reader->skip_last > 0);
 }
 
-static Status open_table(const char *path, const CsvOptions *options, CsvReader *reader, Sample *sample) {
-  for (int i = 0; i < options->gaps.count; i++) {
-    int32_t code;
-    TRY(labels_intern(&reader->gaps, (String){options->gaps.list[i], strlen(options->gaps.list[i])}, &code));
-  }
+Status csv_open(const char *path, const CsvOptions *options, CsvReader *reader) {
+  *reader =
+      (CsvReader){.record.cells = malloc(CSV_RECORD_BYTES), .share = options->share, .skip_last = options->skip_last};
+  reader->block_bytes = options->block_bytes ? options->block_bytes : 1 << 18;
+  if (!reader->record.cells) return FAIL_HOST_MEMORY();
+  for (int i = 0; i < options->gaps.count; i++)
+    TRY(labels_intern(&reader->gaps, string_of(options->gaps.list[i]), &(int32_t){0}));
   TRY(csv_source_open(path, options->encoding, options->interrupt, &reader->source));
-  TRY(find_writers_form(reader));
-  TRY(csv_source_skip_lines(&reader->source, options->skip));
-  TRY(read_names(reader, options, sample));
+  int width = 1;
+  TRY(find_table(reader, options, &width));
+  TRY(create_columns(reader, options, width));
   TRY(start_rows(reader, options));
   reader->conventions = conventions_of(options, reader->source.records.separator);
-  for (int i = 0; i < reader->width; i++) reader->columns[i].zone = options->zone;
   TRY(choose_types(reader, options));
   return options->columns.list ? select_columns(reader, options->columns) : STATUS_OK;
-}
-
-Status csv_open(const char *path, const CsvOptions *options, CsvReader *reader) {
-  *reader = (CsvReader){.record.cells = malloc(CSV_RECORD_BYTES), .share = options->share};
-  reader->block_bytes = options->block_bytes ? options->block_bytes : 1 << 18;
-  Sample *sample = malloc(sizeof *sample);
-  Status status = reader->record.cells && sample ? open_table(path, options, reader, sample) : FAIL_HOST_MEMORY();
-  free(sample);
-  return status;
 }
 
 void csv_close(CsvReader *reader) {
@@ -208,8 +157,10 @@ void csv_close(CsvReader *reader) {
 // One piece: a pass that surveys its cells, a second for the columns that it could not store, and the codes of text.
 
 Status csv_locate(const CsvReader *reader, int64_t line, int column, Status status) {
-  return csv_source_locate(&reader->source, line, column, column < reader->width ? reader->columns[column].name : NULL,
-                           status);
+  const char *file = reader->source.input.name, *name = column < reader->width ? reader->columns[column].name : NULL;
+  if (!name) return FAIL(status, "%s, line %" PRId64 ", column %d: %s", file, line, column + 1, status_message());
+  return FAIL(status, "%s, line %" PRId64 ", column %d ('%s'): %s", file, line, column + 1, shown(name).text,
+              status_message());
 }
 
 // A row that has been surveyed, once more.
@@ -241,11 +192,11 @@ static Status refuse_blank_row(const CsvReader *reader) {
 static void add_doubt(const CsvColumn *column, const char *said) {
   const Cell *cell = &column->doubt.culprit;
   size_t length = strlen(status_message());
-  (void)FAIL(STATUS_INVALID, "%s '%s'", status_message(), shown(column->name).text);
+  status_describe("%s '%s'", status_message(), shown(column->name).text);
   if (length > STATUS_MESSAGE_BYTES / 2) return;
   bool is_new = strcmp(column->doubt.problem, said) != 0;
-  (void)FAIL(STATUS_INVALID, "%s (line %" PRId64 ": '%s'%s%s)", status_message(), cell->line,
-             excerpt(cell->text, cell->length).text, is_new ? " " : "", is_new ? column->doubt.problem : "");
+  status_describe("%s (line %" PRId64 ": '%s'%s%s)", status_message(), cell->line,
+                  excerpt(cell->text, cell->length).text, is_new ? " " : "", is_new ? column->doubt.problem : "");
 }
 
 static Status refuse_doubts(CsvReader *reader) {
@@ -261,14 +212,14 @@ static Status refuse_doubts(CsvReader *reader) {
   if (reader->earlier_rows == 0 && columns[first].doubt.forms == FORM_STRAY &&
       read_again(&records, &reader->record, reader->width) &&
       reader->record.cells[first].text == columns[first].doubt.culprit.text)
-    (void)FAIL(status, "%s; if the row holds units, 'skip_after_header' drops it", status_message());
+    status_describe("%s; if the row holds units, 'skip_after_header' drops it", status_message());
   for (int i = first + 1; i < reader->width; i++) {
     if (!columns[i].doubt.problem) continue;
     if (strlen(status_message()) + 2 * sizeof(Excerpt) > STATUS_MESSAGE_BYTES) {
       unlisted++;
       continue;
     }
-    (void)FAIL(status, "%s%s", status_message(), listed++ ? "," : ". Other columns need an option too:");
+    status_describe("%s%s", status_message(), listed++ ? "," : ". Other columns need an option too:");
     add_doubt(&columns[i], columns[first].doubt.problem);
   }
   return unlisted ? FAIL(status, "%s and %d more", status_message(), unlisted) : status;

@@ -37,7 +37,7 @@ typedef struct {
   CsvSource source;
   Record record;
   Conventions conventions;
-  bool is_own, shows_guard; // see find_writers_form
+  bool is_own, shows_guard; // see find_writers_form in layout.c
   Choice short_rows, blank_rows;
   Labels names, gaps;
   int width;          // the cells of a row
@@ -72,10 +72,19 @@ Status refuse_unknown_column(const char *file, const char *option, const char *n
 Status csv_locate(const CsvReader *reader, int64_t line, int column, Status status);
 #define CSV_REFUSE(reader, line, column, ...) csv_locate(reader, line, column, FAIL(STATUS_INVALID, __VA_ARGS__))
 
+// ---- Finding the table in the file ----
+
+// Sets the separator and passes the header, which it leaves in the reader's record, and gives the cells of a row.
+Status find_table(CsvReader *reader, const CsvOptions *options, int *width);
+// Whether it can stand between cells without being taken for a part of one.
+bool can_separate(char separator);
+
 // ---- The first pass over a piece ----
 
 // Splits and surveys its rows, on all threads.
 Status survey_piece(CsvReader *reader, int64_t most_rows);
+// Into the reader's record, whose count is 0 at the end of the file. This may move the text.
+Status csv_next_record(CsvReader *reader);
 // Passes up to so many rows after `ahead`.
 Status look_ahead(CsvReader *reader, int64_t rows);
 // Fills a short row up with gaps.
@@ -95,42 +104,3 @@ Status refuse_totals(CsvReader *reader, int64_t row);
 bool fills_only_first(const Record *record);
 // Of some of the piece's rows, without their gaps. It is 0 for what cannot have a total.
 double csv_column_sum(const CsvColumn *column, int64_t first, int64_t end);
-
-// ---- Finding the table in the file, from a sample of its first rows: the separator, then the header. Where the
-// sample can be read in two ways, that is an error ----
-
-enum { SAMPLE_ROWS = 256 };
-
-typedef struct {
-  Records place;
-  int64_t line;
-  int cells;  // 0 if the row is malformed
-  int filled; // the cells that are not empty
-  int extent; // up to the last of those
-  bool starts_empty, after_blank, is_comment;
-} SampleRow;
-
-// Rows with the same number of cells, and the most that any of them has filled and reached.
-typedef struct {
-  int first, length, cells, filled, extent;
-} Run;
-
-typedef struct {
-  CsvReader *reader; // whose record is overwritten
-  int64_t skip_last; // rows at the end of the file that are not to be taken
-  SampleRow rows[SAMPLE_ROWS];
-  int count;
-  Run run; // the longest
-} Sample;
-
-// Sets the source's separator, to the chosen one unless that is zero, passes a `sep=` line, and takes the sample.
-Status find_separator(Sample *sample, char chosen, bool has_decimal_comma);
-// Whether it can stand between cells without being taken for a part of one.
-bool can_separate(char separator);
-
-// Whether the first rows are, byte for byte, what csv_writer could have written. Then the first is the header, guards
-// come off, and any text is data. In other files an apostrophe belongs to its text. A guard among them leaves no doubt.
-Status find_writers_form(CsvReader *reader);
-
-// Gives the row of the sample that holds the names; those before it are titles. Refuses units under it.
-Status find_header(const Sample *sample, int64_t skip_after_header, int *header);

@@ -11,7 +11,7 @@ static inline bool split_record(Records *records, Record *record) {
     Cell *cell = &record->cells[count++];
     problem = split_cell(records, cell);
     if (count > CSV_MAX_COLUMNS) problem = "there are more columns than the limit of 65536";
-    blank = blank && cell->length == 0 && !cell->quoted;
+    blank = blank && cell_is_blank(cell);
     if (problem || *records->at != records->separator) break;
   }
   record->count = count;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "base/text.h"
 
 // The fuzzer's build lowers this, since each reader allocates for it.
 #ifndef CSV_MAX_COLUMNS
@@ -21,6 +22,9 @@ typedef struct {
   uint32_t length;
   bool quoted; // so quotes within it are doubled
 } Cell;
+
+static inline Cell cell_of(String text) { return (Cell){.text = text.text, .length = (uint32_t)text.length}; }
+static inline bool cell_is_blank(const Cell *cell) { return cell->length == 0 && !cell->quoted; }
 
 typedef struct {
   Cell *cells; // of CSV_RECORD_BYTES

@@ -249,17 +249,6 @@ Status csv_source_extend(CsvSource *source) {
   return csv_source_fill(source, NULL, 2 * (source->records.end - source->records.at) + 1, 0);
 }
 
-Status csv_source_next(CsvSource *source, Record *record) {
-  while (!records_next(&source->records, record)) {
-    record->count = 0;
-    if (source->records.is_final) return STATUS_OK;
-    TRY(csv_source_extend(source));
-  }
-  if (!record->problem) return STATUS_OK;
-  int last = record->count - 1;
-  return csv_source_locate(source, record->cells[last].line, last, NULL, FAIL(STATUS_INVALID, "%s", record->problem));
-}
-
 Status csv_source_peek(CsvSource *source, ptrdiff_t *offset, Record *record) {
   for (;;) {
     Records ahead = csv_source_at(source, (Place){.offset = *offset, .line = 1});
@@ -294,13 +283,6 @@ Records csv_source_at(const CsvSource *source, Place place) {
   records.at = source->kept + place.offset;
   records.line = place.line;
   return records;
-}
-
-Status csv_source_locate(const CsvSource *source, int64_t line, int column, const char *name, Status status) {
-  const char *file = source->input.name;
-  if (!name) return FAIL(status, "%s, line %" PRId64 ", column %d: %s", file, line, column + 1, status_message());
-  return FAIL(status, "%s, line %" PRId64 ", column %d ('%s'): %s", file, line, column + 1,
-              excerpt(name, strlen(name)).text, status_message());
 }
 
 void csv_source_close(CsvSource *source) {

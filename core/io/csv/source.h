@@ -49,16 +49,12 @@ Status csv_source_open(const char *path, const char *encoding, Interrupt interru
 Status csv_source_extend(CsvSource *source);
 // Likewise, until so many bytes are unread or there is no more sound text. `expected` is how many are likely to follow.
 Status csv_source_fill(CsvSource *source, Sharer share, int64_t bytes, int64_t expected);
-// The count is 0 at the end of the file.
-Status csv_source_next(CsvSource *source, Record *record);
 // Looks ahead: gets the row at that offset from `kept`, and moves the offset past it. It passes blank lines, and a
-// malformed row is one line with a problem. This too may move the text.
+// malformed row is one line with a problem. The count is 0 at the end of the file. This too may move the text.
 Status csv_source_peek(CsvSource *source, ptrdiff_t *offset, Record *record);
 Status csv_source_skip_lines(CsvSource *source, int64_t count);
 
 // The records from there on, once more.
 Records csv_source_at(const CsvSource *source, Place place);
 
-// Puts the file, the line and the column, which counts from 0 and may lack a name, in front of the status's message.
-Status csv_source_locate(const CsvSource *source, int64_t line, int column, const char *name, Status status);
 void csv_source_close(CsvSource *source);

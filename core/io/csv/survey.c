@@ -11,6 +11,17 @@
 
 // ---- Row by row ----
 
+Status csv_next_record(CsvReader *reader) {
+  Record *record = &reader->record;
+  while (!records_next(&reader->source.records, record)) {
+    record->count = 0;
+    if (reader->source.records.is_final) return STATUS_OK;
+    TRY(csv_source_extend(&reader->source));
+  }
+  int last = record->count - 1;
+  return record->problem ? CSV_REFUSE(reader, record->cells[last].line, last, "%s", record->problem) : STATUS_OK;
+}
+
 Status look_ahead(CsvReader *reader, int64_t rows) {
   for (; rows > 0 && !reader->has_ended; rows--) {
     TRY(csv_source_peek(&reader->source, &reader->ahead, &reader->record));
@@ -27,20 +38,11 @@ void pad_record(Record *record, int width) {
 static Status fit_record(CsvReader *reader) {
   const Record *record = &reader->record;
   bool is_empty = true;
-  for (int i = 0; i < record->count; i++) is_empty &= record->cells[i].length == 0 && !record->cells[i].quoted;
+  for (int i = 0; i < record->count; i++) is_empty &= cell_is_blank(&record->cells[i]);
   if (!is_empty && (record->count > reader->width || reader->short_rows != CHOICE_YES)) return refuse_ragged(reader);
   pad_record(&reader->record, reader->width);
   reader->record.count = reader->width;
   return STATUS_OK;
-}
-
-static Status survey_cell(CsvColumn *column, int64_t row, const Cell *cell, const char *text) {
-  if (column->role != COLUMN_NAMELESS) csv_column_survey(column, row, cell, text);
-  if (column->role != COLUMN_NAMELESS || cell->length == 0) return STATUS_OK;
-  return FAIL(STATUS_INVALID,
-              "'%s' is in a column with no name; the option 'names' names all columns, 'columns' keeps only some, and "
-              "'skip' drops lines above the header",
-              excerpt(cell->text, cell->length).text);
 }
 
 // The first column had those forms before this row.
@@ -57,8 +59,13 @@ static Status survey_record(CsvReader *reader, Forms before) {
       may_be_header = false;
       TRY(refuse_repeated_header(reader));
     }
-    Status status = survey_cell(&columns[i], reader->rows, &cells[i], reader->source.kept);
-    if (status) return csv_locate(reader, cells[i].line, i, status);
+    if (columns[i].role != COLUMN_NAMELESS)
+      csv_column_survey(&columns[i], reader->rows, &cells[i], reader->source.kept);
+    else if (cells[i].length > 0)
+      return CSV_REFUSE(reader, cells[i].line, i,
+                        "'%s' is in a column with no name; the option 'names' names all columns, 'columns' keeps only "
+                        "some, and 'skip' drops lines above the header",
+                        excerpt(cells[i].text, cells[i].length).text);
   }
   bool is_first_word = columns[0].forms & ~before & FORM_TEXT;
   return is_first_word || (width > 1 && cells[1].length == 0) ? refuse_note(reader, is_first_word) : STATUS_OK;
@@ -69,7 +76,7 @@ static Status next_record(CsvReader *reader) {
   Records *records = &reader->source.records;
   records->passed_separators = 0;
   records->passed_empty_line = false;
-  TRY(csv_source_next(&reader->source, &reader->record));
+  TRY(csv_next_record(reader));
   if (!records->passed_separators || records->passed_empty_line) return STATUS_OK;
   if (!reader->blank_line) reader->blank_line = records->passed_separators;
   if (!reader->inner_blank_line && reader->record.count > 0 && reader->rows + reader->earlier_rows > 0)
@@ -95,7 +102,7 @@ static Status survey_rows(CsvReader *reader, ptrdiff_t end, int64_t room) {
       TRY(next_record(reader));
       reader->has_ended = record->count == 0;
       if (reader->has_ended) break;
-      is_blank = record->count == 1 && record->cells[0].length == 0 && !record->cells[0].quoted;
+      is_blank = record->count == 1 && cell_is_blank(record->cells);
       is_data = !fills_only_first(record);
       TRY(survey_record(reader, before));
     }
@@ -297,7 +304,7 @@ Status survey_piece(CsvReader *reader, int64_t most_rows) {
   // Waves shrink where blocks fail, so that little work is lost.
   for (int wanted = MOST_BLOCKS / 16, accepted = 0; reader->rows < most_rows && !reader->has_ended;) {
     TRY(check_interrupt(reader->source.input.interrupt));
-    if (accepted < wanted || reader->rows == 0) {
+    if (accepted < wanted) {
       TRY(note_block(reader));
       for (ptrdiff_t end = here(reader).offset + reader->block_bytes;
            reader->rows < most_rows && !reader->has_ended && here(reader).offset < end;) {

@@ -34,11 +34,6 @@ static char *make_room(Batch *batch, size_t bytes) {
   return batch->bytes + batch->length;
 }
 
-static Forms forms_of(String string) {
-  if (string.length > CSV_MAX_CELL_BYTES) return FORM_TEXT;
-  return cell_forms(&(Cell){.text = string.text, .length = (uint32_t)string.length, .quoted = true});
-}
-
 // Control codes are escaped only for a terminal.
 static Status put_text(const CsvWriter *writer, Batch *batch, String string, bool guards_values) {
   static const char too_long[] = "it is longer than the limit of 1 MiB for a cell";
@@ -46,12 +41,11 @@ static Status put_text(const CsvWriter *writer, Batch *batch, String string, boo
   char *to = make_room(batch, 4 * string.length + SPELLING_BYTES);
   if (!to) return FAIL_HOST_MEMORY();
   *to++ = '"';
-  size_t cell_bytes = string.length;
-  if (looks_like_formula(string.text, string.length) || guard_length(string.text, string.length) ||
-      (guards_values && looks_like_value(string.text, string.length))) {
-    to = stpcpy(to, guard_for(string.text, string.length));
-    cell_bytes += strlen(guard_for(string.text, string.length));
-  }
+  Cell cell = cell_of(string);
+  bool is_guarded = looks_like_formula(&cell) || guard_length(&cell) || (guards_values && looks_like_value(&cell));
+  char *start = to;
+  if (is_guarded) to = stpcpy(to, guard_for(&cell));
+  size_t cell_bytes = to - start + string.length;
   for (const char *at = string.text, *end = at + string.length; at < end;) {
     if (*at > '"' && *at < 0x7F) {
       *to++ = *at++;
@@ -70,12 +64,8 @@ static Status put_text(const CsvWriter *writer, Batch *batch, String string, boo
   return cell_bytes > CSV_MAX_CELL_BYTES ? FAIL(STATUS_INVALID, too_long) : STATUS_OK;
 }
 
-static Status find_label(const CsvPart *column, int64_t row, String *label) {
-  int32_t code = ((const int32_t *)column->elements)[row];
-  if (code < 1 || code > column->kind.labels.count)
-    return FAIL(STATUS_INVALID, "the labels have no string for code %" PRId32, code);
-  *label = labels_at(column->kind.labels, code);
-  return STATUS_OK;
+static String label_at(const CsvPart *column, int64_t row) {
+  return labels_at(column->kind.labels, ((const int32_t *)column->elements)[row]);
 }
 
 static size_t spell_number(Dtype type, Scalar value, char *text) {
@@ -110,11 +100,7 @@ static Status put_date(const Zone *zone, const CsvPart *column, const Style *sty
 }
 
 static Status put_cell(const CsvWriter *writer, const CsvPart *column, const Style *style, int64_t row, Batch *batch) {
-  if (column->kind.name == KIND_TEXT) {
-    String label;
-    TRY(find_label(column, row, &label));
-    return put_text(writer, batch, label, style->guards_values);
-  }
+  if (column->kind.name == KIND_TEXT) return put_text(writer, batch, label_at(column, row), style->guards_values);
   char *text = make_room(batch, SPELLING_BYTES);
   if (!text) return FAIL_HOST_MEMORY();
   if (style->dates) return put_date(writer->zone, column, style, row, batch);
@@ -123,9 +109,10 @@ static Status put_cell(const CsvWriter *writer, const CsvPart *column, const Sty
 }
 
 static bool shows_text(const CsvPart *column, int64_t rows) {
-  String label;
-  for (int64_t row = 0; row < rows && find_label(column, row, &label) == STATUS_OK; row++)
-    if (forms_of(label) & ANY_TEXT) return true;
+  for (int64_t row = 0; row < rows; row++) {
+    Cell cell = cell_of(label_at(column, row));
+    if (cell_forms(&cell) & ANY_TEXT) return true;
+  }
   return false;
 }
 
@@ -134,12 +121,12 @@ static bool shows_text(const CsvPart *column, int64_t rows) {
 static bool repeats_header(const CsvPart *columns, int count, int64_t rows) {
   for (int i = 0; i < count; i++)
     if (columns[i].kind.name != KIND_TEXT || count == 1) return false;
-  String label;
   int same = 0;
   for (int64_t row = 0; row < rows && same < count; row++)
-    for (same = 0; same < count && !find_label(&columns[same], row, &label) &&
-                   spells(label.text, label.text + label.length, columns[same].name.text);)
-      same++;
+    for (same = 0; same < count; same++) {
+      Cell cell = cell_of(label_at(&columns[same], row));
+      if (!cell_spells(&cell, columns[same].name.text)) break;
+    }
   return same == count;
 }
 
@@ -156,12 +143,11 @@ static bool has_times(const CsvPart *column, int64_t rows) {
 static void choose_style(const CsvPart *column, int64_t rows, Style *style) {
   if (column->kind.name == KIND_TEXT) {
     style->guards_values = !shows_text(column, rows);
-  } else if (style->has_numbers || !style->dates) {
-    style->dates = column->kind.name == KIND_DATE ? STYLE_DAYS : STYLE_NUMBERS;
+    return;
   }
-  if (column->kind.name != KIND_TEXT && style->dates == STYLE_DAYS && has_times(column, rows))
-    style->dates = STYLE_TIMES;
-  for (int64_t row = 0; column->kind.name == KIND_NUMBER && !style->dates && !style->has_numbers && row < rows; row++)
+  if (!style->dates || style->has_numbers) style->dates = column->kind.name == KIND_DATE ? STYLE_DAYS : STYLE_NUMBERS;
+  if (style->dates == STYLE_DAYS && has_times(column, rows)) style->dates = STYLE_TIMES;
+  for (int64_t row = 0; !style->dates && !style->has_numbers && row < rows; row++)
     style->has_numbers = !isnan(scalar_real(element_at(column->dtype, column->elements, row)));
 }
 
@@ -209,9 +195,7 @@ typedef struct {
 
 // Many labels do not fit in the cache, and it is quicker to miss several at once.
 static void prefetch_labels(const CsvPart *column, int64_t row, int64_t end) {
-  String label;
-  for (; column->kind.labels.count > 4096 && row < end && !find_label(column, row, &label); row++)
-    __builtin_prefetch(label.text);
+  for (; column->kind.labels.count > 4096 && row < end; row++) __builtin_prefetch(label_at(column, row).text);
 }
 
 // Stops once it has many bytes, or before a row that fails.
