@@ -206,6 +206,7 @@ describe("gpu.read_csv", function()
       ["'skip_last'"] = {skip_last = -1}, ["'short_rows'"] = {short_rows = "drop"},
       ["'blank_rows'"] = {blank_rows = true},
       ["'formats' names 'b'"] = {formats = {b = "%Y"}}, ["with a year"] = {formats = {a = "%d.%m."}},
+      ["has %U"] = {formats = {a = "%Y %-U"}},
       ["has %Z"] = {formats = {a = "%Y %Z"}}, ["'types' does not"] = {formats = {a = "%Y"}, types = {a = "text"}},
     } do
       refuses("a\n1\n", options, message)
@@ -251,6 +252,8 @@ describe("a CSV column with a type", function()
     for format, case in pairs {
       ["%d%m%Y"] = {"05032024", DAY}, ["%Y-%j"] = {"2024-065", DAY}, ["%b %y"] = {"Mar 24", DAY - 4 * 86400},
       ["%F %I.%M.%S.%f %p %z"] = {"2024-03-05 01.00.00.25 PM -0130", DAY + 14.5 * 3600 + 0.25},
+      ["%-m/%-d/%-y %-I%p"] = {"3/5/24 3PM", DAY + 15 * 3600},
+      ["%F %T.%3f %-z"] = {"2024-03-05 01:00:00.250 +0100", DAY + 0.25},
     } do
       assert.are.same({"f64", {case[2], "nan"}}, contents(read(file_of {case[1], "NA"}, {formats = {x = format}}).x))
     end

@@ -162,10 +162,14 @@ bool respell_date(const Cell *cell, Respelling *plain) {
 
 enum { MAX_FORMAT_BYTES = 100 };
 
-// The next % that starts that field, or NULL.
+// The % of the first field with one of those letters, or NULL. Flags, a width and a modifier may come between, as in
+// %-d.
 static const char *find_field(const char *format, const char *letters) {
-  for (; (format = strchr(format, '%')) && format[1]; format += 2)
-    if (strchr(letters, format[1])) return format;
+  for (const char *field; (field = strchr(format, '%')); format++) {
+    format = field + 1 + strspn(field + 1, "_-^#0123456789EO");
+    if (!*format) break;
+    if (strchr(letters, *format)) return field;
+  }
   return NULL;
 }
 
@@ -176,8 +180,8 @@ Status check_date_format(const char *format) {
                 "'%s' in the option 'formats' must be a short form with a year, such as \"%%d.%%m.%%y\"", shown.text);
   const char *ignored = find_field(format, "GgUVWZ");
   if (!ignored) return STATUS_OK;
-  return FAIL(STATUS_INVALID, "'%s' in the option 'formats' has %.2s, but weeks and the names of zones cannot be read",
-              shown.text, ignored);
+  return FAIL(STATUS_INVALID, "'%s' in the option 'formats' has %%%c, but weeks and the names of zones cannot be read",
+              shown.text, *strpbrk(ignored, "GgUVWZ"));
 }
 
 static char *parse_time(const char *text, const char *format, struct tm *time) {
@@ -203,7 +207,8 @@ bool respell_by_format(const Cell *cell, const char *format, Respelling *plain) 
     if (!digits) return false;
     fraction = (Cell){.text = cell->text + (digits - text), .length = count_digits(digits, text + cell->length)};
     memmove(digits, digits + fraction.length, strlen(digits + fraction.length) + 1);
-    (void)snprintf(without_fraction, sizeof without_fraction, "%.*s%s", (int)(field - format), format, field + 2);
+    (void)snprintf(without_fraction, sizeof without_fraction, "%.*s%s", (int)(field - format), format,
+                   strchr(field, 'f') + 1);
   }
   const char *rest = parse_time(text, field ? without_fraction : format, &time);
   long minutes = labs(time.tm_gmtoff) / 60;
@@ -213,7 +218,7 @@ bool respell_by_format(const Cell *cell, const char *format, Respelling *plain) 
   // %Y would take 24 for the year 24.
   if (!rest || *rest || time.tm_year < 1000 - 1900) return false;
   // A day starts even where a zone's clocks skip midnight.
-  if (!find_field(format, "HIklMSfTRrXcszEO"))
+  if (!find_field(format, "HIklMSfTRrXcsz"))
     return spell(plain, "%ld-%02d-%02d", time.tm_year + 1900L, time.tm_mon + 1, time.tm_mday);
   return spell(plain, "%ld-%02d-%02d %02d:%02d:%02d.%.*s%s", time.tm_year + 1900L, time.tm_mon + 1, time.tm_mday,
                time.tm_hour, time.tm_min, time.tm_sec, (int)fraction.length, fraction.text, offset);
