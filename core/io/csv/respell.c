@@ -30,11 +30,13 @@ static bool equals_mark(Labels marks, const Number *number) {
 Forms mark_forms(Labels marks, const Cell *cell) {
   if (marks.count == 0) return 0;
   Cell value = cell_trimmed(cell);
-  if (labels_find(marks, (String){value.text, value.length})) return FORM_GAP;
+  const char *end = value.text + value.length;
   LocalNumber local;
-  if (scan_number(value.text, value.text + value.length, &local.number) &&
-      !(plain_number_forms(&local.number) & DIFFERS))
+  // Only a point before three digits can be a thousands mark.
+  if (scan_number(value.text, end, &local.number) && local.number.exponent != -3)
     return equals_mark(marks, &local.number) ? FORM_GAP : 0;
+  if (labels_find(marks, (String){value.text, value.length})) return FORM_GAP;
+  if (scan_date(value.text, end, false, &(Date){0})) return 0;
   Forms forms = 0;
   bool may_be_value = false;
   for (Reading reading = READING_POINT; reading <= READING_COMMA; reading++) {
