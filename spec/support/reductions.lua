@@ -29,11 +29,11 @@ local function counted(x, positions, options)
   return kept
 end
 
-local function result_of(x, kept, op, init)
+local function result_of(x, kept, op, options)
   local part = groups.pick(x, kept)
   if op == "mean" then return oracle.reduce(part, "add") / #part end
   if op == "argmin" or op == "argmax" then return kept[oracle[op](part)] end
-  return oracle.reduce(part, op, {init = init})
+  return oracle.reduce(part, op, {init = options.init, dtype = options.dtype})
 end
 
 local function result_type(x, op)
@@ -44,12 +44,12 @@ end
 -- A model with a result for each segment, for each element with `spread`, or else with the one result. `op` may also
 -- be "mean", "argmin" or "argmax". `segments` spares the search for them.
 function reductions.reduce(x, op, options, segments)
-  local own, empty = result_type(x, op), options.empty
+  local own, empty = options.dtype or result_type(x, op), options.empty
   local results = oracle.zeros(empty ~= empty and not types[own].float and "f64" or own, 0)
   for s, positions in ipairs(segments or segments_of(#x, options)) do
     local kept = counted(x, positions, options)
     local result = empty
-    if #kept > 0 or empty == nil then result = result_of(x, kept, op, options.init) end
+    if #kept > 0 or empty == nil then result = result_of(x, kept, op, options) end
     for _, at in ipairs(options.spread and positions or {s}) do results[at] = types.element(result, results.dtype) end
   end
   return results

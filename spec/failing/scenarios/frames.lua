@@ -13,6 +13,7 @@ function scenarios.frames(gpu)
     end,
     function() frame() end,
     function() return kept[3000] end,
+    function() frame:free() end,
   }
 end
 

@@ -22,6 +22,8 @@ function scenarios.recipes(gpu)
     function() return tostring(x) .. (x // y):sum() .. x:argmax() end,
     function() return #(x + 1):explain() > 0 and gpu.frombytes(x:tobytes(), "i64"):equals(x) end,
     function() return gpu.random(3, {seed = 1}):to("cpu"):totable() end,
+    function() return gpu.minimum(gpu.random(9, {seed = 1, normal = true, dtype = "f32"}):exp(), y):totable() end,
+    function() return {tostring(y:heads():any()), tostring(y:tails():all()), y:argmin(), y:offsets()[10]} end,
   }
 end
 
@@ -48,6 +50,13 @@ function scenarios.segments(gpu)
     function() return x:sum {runs = keys}:totable() end,
     function() x:scan("max", {window = 2, out = x}) end,
     function() return x:scan {offsets = {0, 2, 2, 6}}:totable() end,
+    function() x:scan {heads = keys:ge(8), reverse = true, init = x:slice(1, 1):reshape {}, out = x} end,
+    function() x:diff {by = keys, side = "right", out = x} end,
+    function() x:diff {every = 4, outside = 1, valid = 5, out = x} end,
+    function() x:shift(1, {offsets = {0, 2, 2, 6}, out = x}) end,
+    function() gpu.recurrence(x, 2, {runs = keys, serial = true, out = x}) end,
+    function() return gpu.segments {by = keys}:totable() end,
+    function() return gpu.zip(x, keys):reduce("max", {heads = keys:le(7), where = x:ne(3), empty = {0, 0}})[1] end,
     function() x:scan {runs = keys, exclusive = true, out = keys} end,
   }
 end
@@ -56,7 +65,7 @@ end
 function scenarios.carries(gpu)
   local x, out, total, words = ramp(gpu, 6), ramp(gpu, 3), ramp(gpu, 1), gpu.array {"x", "y"}
   local steps = {kept = {x, out, total, words}}
-  local sums, windows, lags, peaks, firsts = {}, {}, {}, {}, {}
+  local sums, windows, lags, terms, peaks, firsts = {}, {}, {}, {}, {}, {}
   for first = 1, 4, 3 do
     local part, letters = x:slice(first, first + 2), {"a" .. first, "b" .. first}
     table.move({
@@ -65,9 +74,10 @@ function scenarios.carries(gpu)
       function() part:scan {window = 2, carry = windows, out = out} end,
       function() return out:totable() end,
       function() part:diff {lag = 2, carry = lags, out = out} end,
+      function() gpu.recurrence(part, 2, {carry = terms, out = out}) end,
       function() part:argmax {carry = peaks, out = total} end,
       function() gpu.scan(letters, "first", {window = 2, carry = firsts, out = words}) end,
-    }, 1, 7, #steps + 1, steps)
+    }, 1, 8, #steps + 1, steps)
   end
   return steps
 end
@@ -200,6 +210,12 @@ function scenarios.tasks(gpu)
       channel:send {x, "word", function() return x end}
       return channel:receive(0)[3]():totable()
     end,
+    function()
+      local channel <close>, sum = gpu.channel(2), 0
+      channel:send(channel, x)
+      for v in gpu.spawn(function() coroutine.yield(1) coroutine.yield(2) end):each() do sum = sum + v end
+      return sum
+    end,
   }
 end
 
@@ -218,6 +234,10 @@ function scenarios.files(gpu, folder)
     function()
       local options = {encoding = "latin1", gaps = {"3"}, formats = {day = "%Y-%d-%m"}, skip_last = 1}
       return gpu.read_csv(csv, options).day:totable()
+    end,
+    function()
+      local options = {skip = 1, header = false, names = {"c", "d", "r", "w"}, types = {r = "f32"}, zone = "Asia/Tokyo"}
+      return gpu.read_csv(csv, options).d:totable()
     end,
     function() return gpu.read_csv(packed, {columns = {"day"}}).day:date("day"):totable() end,
   }

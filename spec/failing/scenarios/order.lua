@@ -9,6 +9,7 @@ function scenarios.ordering(gpu)
     function() return x:rank {ties = "min", by = x % 2}:totable() end,
     function() return x:sort {every = 3, descending = true}:totable() end,
     function() return x:top(1, {every = 4}):totable() end,
+    function() x:top(1, {by = x % 2, smallest = true, out = {x:slice(1, 2), gpu.zeros(2, "i64")}}) end,
     function() return x:select(x:gt(2)):totable() end,
     function() return gpu.expand(x:runs()):totable() end,
     function() x:rank {ties = "dense", out = x} end,

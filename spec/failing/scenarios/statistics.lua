@@ -9,6 +9,7 @@ function scenarios.moments(gpu)
     function() return keys:count {by = keys}:totable() end,
     function() return x:cast "i8":var {by = keys, where = x:gt(1)}:totable() end,
     function() x:corr(x * x, {by = keys, skipnan = true, out = out}) end,
+    function() return x:cov(x * x, {every = 2, spread = true}):totable() end,
     function() return x:std {skipnan = true, carry = spreads} end,
     function() x:scan("mean", {skipnan = true, carry = means, out = x}) end,
     function() x:slice(4):scan("mean", {skipnan = true, carry = means, out = out}) end,

@@ -56,6 +56,11 @@ return {
     local x, op = operands.combination(p, input)
     return x, op, {spread = true, empty = operands.scalar(oracle.accumulator(op, x.dtype))}
   end),
+  along("quantile", function(p, x) return p:call("cast", x, "i8"), p:pick {0.25, 0.5}, {spread = true} end),
+  along("fillnan", function(p, x)
+    x = p:call("cast", x, "f64")
+    return p:call("where", p:call("gt", x, 3), 0 / 0, x), p:pick {"forward", "backward"}, {limit = p:maybe(2)}
+  end),
   -- Two parts, cut along the axis, join up again; a mask picks the lines of the first.
   function(p)
     local shape, length = lay_out(p)

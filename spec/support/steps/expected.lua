@@ -2,6 +2,8 @@
 local groups = require "spec.support.groups"
 local oracle = require "spec.support.oracle"
 local reductions = require "spec.support.reductions"
+local series = require "spec.support.series"
+local types = require "spec.support.types"
 
 local expected = {}
 
@@ -77,8 +79,22 @@ function expected.reduce(x, op, options)
   return reductions.reduce(x, op, options, options.by and segments_by(options.by))
 end
 
-for _, name in ipairs {"mean", "argmin", "argmax"} do
-  expected[name] = function(x, options) return expected.reduce(x, name, options) end
+for name, op in pairs {mean = "mean", argmin = "argmin", argmax = "argmax", sum = "add", min = "min", max = "max",
+                       any = "or", all = "and"} do
+  expected[name] = function(x, options) return expected.reduce(x, op, options) end
+end
+
+function expected.quantile(x, q, options) return reductions.statistic("quantile", x, q, options) end
+
+expected.fillnan = series.fillnan
+
+function expected.bitcast(x, dtype)
+  local from, to = types[x.dtype].format, types[dtype].format
+  return oracle.build(dtype, #x, function(i) return (to:unpack(from:pack(x[i]))) end)
+end
+
+function expected.offsets(counts)
+  return oracle.concat(oracle.zeros("i64", 1), oracle.scan(counts, "add", {dtype = "i64"}))
 end
 
 function expected.expand(x, counts)

@@ -1,4 +1,4 @@
--- The different values of an array, what a groups object says of them, and reductions of zips.
+-- The different values of an array, what a groups object says of them, where segments lie, and reductions of zips.
 local expected = require "spec.support.steps.expected"
 local groups = require "spec.support.groups"
 local operands = require "spec.support.steps.operands"
@@ -25,6 +25,15 @@ return {
     p:set_aside(p:variable(g.ids, ids))
     p:set_aside(p:variable(g.counts, for_each_group(x, "i64", rawlen)))
     p:set_aside(p:variable(g.keys[1], unique(x)))
+  end,
+  function(p)
+    local options = (p:maybe(operands.segmented) or operands.grouped)(p, {})
+    if not next(options) then options.runs = p.keys end
+    local found = p:predict(groups.find, p.length, options)
+    local function first(s) return options.offsets and p.values(options.offsets)[s] + 1 or found[s][1] end
+    local firsts, lengths = p:issue("segments", options, (options.every or p:maybe(true)) and p.length)
+    p:set_aside(p:variable(firsts, oracle.build("i64", #found, first)))
+    p:set_aside(p:variable(lengths, oracle.build("i64", #found, function(s) return #found[s] end)))
   end,
   function(p)
     local x, y, op = p:call("cast", p:any(), "i16"), p.keys, p:pick {"add", "min", "last"}

@@ -118,10 +118,12 @@ function operands.with_gaps(p, x) return p:call("where", operands.mask(p), x, 0 
 
 -- An array of the shape {} that views an element of x, and which the oracle repeats.
 function operands.single(p, x)
-  local element = p.length > 0 and p:view("slice", x, -1) or p:upload(data.random(x.dtype, 1))
+  local element = x.count > 0 and p:view("slice", x, -1) or p:upload(data.random(x.dtype, 1))
   local one = p:view("reshape", element, {})
   return p.argument(one.label, one.array, function() return oracle.filled(x.dtype, p.length, p.values(one)[1]) end)
 end
+
+local function array_init(p, x) return p:maybe(x) or operands.single(p, x) end
 
 function operands.window(p) return p:random(5) == 1 and p:pick {1, 2, 3, 33, 1000, 5000} or nil end
 
@@ -138,7 +140,7 @@ function operands.scan(p, input, add_segments)
   local options = operands.scan_options(p)
   options.associative = type(op) ~= "string" and p:maybe(true) or nil
   if p:maybe(true) or options.exclusive and not operators.identity(op, x.dtype) then
-    options.init = p:random(4) == 1 and x or operands.scalar(oracle.accumulator(op, x.dtype))
+    options.init = p:random(3) == 1 and array_init(p, x) or operands.scalar(oracle.accumulator(op, x.dtype))
   end
   return x, op, add_segments and add_segments(p, options) or options
 end
@@ -154,7 +156,11 @@ function operands.diff(p, x, add_segments)
   if op == "function" then op = x.dtype ~= "u64" and function_for(p, x) or "sub" end
   local edge = p:maybe(operands.scalar(op == "sub" and "i64" or x.dtype))
   local options = {side = p:maybe "right", lag = p:maybe(p:pick {2, 32, 33}), edge = edge}
-  return x, op, add_segments and add_segments(p, options) or options
+  if add_segments then add_segments(p, options) end
+  if add_segments == operands.segmented then
+    options.outside, options.valid = p:maybe(operands.scalar(x.dtype)), p:maybe(p.length // 2)
+  end
+  return x, op, options
 end
 
 -- Of integers a, and numbers b.
@@ -162,7 +168,7 @@ function operands.zip_scan(p, a, b, add_segments)
   local op = named(p, types[b.dtype].integer and p:maybe "mirror_both" or "first_greatest")
   if p:random(4) == 1 then op = p:pick {"min", "first", "last", types[b.dtype].integer and "add" or "max"} end
   local options = add_segments(p, operands.scan_options(p))
-  if options.exclusive or p:maybe(true) then options.init = {3, p:maybe(b) or 5} end
+  if options.exclusive or p:maybe(true) then options.init = {3, p:maybe(5) or array_init(p, b)} end
   local zip = p.argument("v" .. #p.lines + 1, p:issue("zip", a, b), function() return {p.values(a), p.values(b)} end)
   return zip, op, options
 end
@@ -178,7 +184,7 @@ function operands.recurrence(p, b, add_segments)
     a = p:maybe(3) or p:call("or", p:call("cast", p:any(), b.dtype), 1)
     if p:random(4) == 1 then a, b = b, a end
   end
-  local init = p:maybe(type(b) == "table" and p:maybe(b) or 3)
+  local init = p:maybe(type(b) == "table" and p:maybe(array_init(p, b)) or 3)
   return a, b, add_segments(p, {reverse = p:maybe(true), init = init, serial = p:random(4) == 1 or nil})
 end
 

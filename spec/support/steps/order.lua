@@ -1,6 +1,7 @@
 -- Sorts, ranks and the top few, with any segments; and searches.
 local calls = require "spec.support.steps.calls"
 local operands = require "spec.support.steps.operands"
+local oracle = require "spec.support.oracle"
 local order = require "spec.support.order"
 local support = require "spec.support"
 
@@ -56,6 +57,8 @@ return {
   function(p)
     local x, k, options = p:any(), p:pick {1, 2, 40}, segments(p, {smallest = p:maybe(true)})
     local models = {p:predict(order.top, x, k, options)}
+    local function room(dtype) return p:upload(oracle.zeros(dtype, #models[1])) end
+    options.out = p:maybe(true) and {room(x.dtype), room "i64"}
     for i, array in ipairs {p:issue("top", x, k, options)} do p:set_aside(p:variable(array, models[i])) end
   end,
 }

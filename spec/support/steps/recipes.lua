@@ -3,6 +3,8 @@ local calls = require "spec.support.steps.calls"
 local data = require "spec.support.data"
 local operands = require "spec.support.steps.operands"
 local oracle = require "spec.support.oracle"
+local types = require "spec.support.types"
+local device = require("spec.support").device
 
 local fitted, make, spreading = calls.fitted, calls.make, calls.spreading
 local integers, mask, partner, segmented = operands.integers, operands.mask, operands.partner, operands.segmented
@@ -14,8 +16,18 @@ return {
   end,
   function(p) return p:call(p:pick {"add", "mul", "idiv", "mod", "div"}, p:any(), p:pick {3, 7, 0.5}) end,
   function(p) return p:call(p:pick {"and", "xor", "shl", "shr"}, integers(p, p:any()), p:random(7)) end,
-  function(p) return p:call(p:pick {"neg", "abs", "floor", "round", "isinf", "copy"}, p:any()) end,
-  function(p) return p:call("popcount", integers(p, p:any())) end,
+  function(p) return p:call(p:pick {"neg", "abs", "floor", "ceil", "round", "sign", "copy"}, p:any()) end,
+  function(p) return p:call(p:pick {"isnan", "isinf"}, p:any()) end,
+  function(p) return p:call(p:pick {"popcount", "not"}, integers(p, p:any())) end,
+  function(p) return p:call("clamp", p:any(), 1, 7) end,
+  -- The oracle does not know the bits of a NaN.
+  function(p)
+    local x = p:any()
+    if not types[x.dtype].integer then x = p:maybe(true) and operands.terms(p) or p.keys end
+    local bits = types[x.dtype].bits
+    return make(p, "bitcast", x, p:pick {"i", "u", bits >= 32 and "f" or "i"} .. bits)
+  end,
+  function(p) return p:call_against(oracle.copy, "to", p:call_against(oracle.copy, "to", p:any(), "cpu"), device) end,
   function(p) return p:call("cast", p:any(), p:pick(data.types)) end,
   function(p)
     local x = p:any()
@@ -37,6 +49,13 @@ return {
   function(p) return p:call("gather", p:any(), operands.indexing(p)) end,
   function(p) return make(p, "scan", operands.scan(p, p:any(), segmented)) end,
   function(p) return make(p, "scan", operands.scan(p, integers(p, p:any()), segmented)) end,
+  function(p)
+    local x, options = integers(p, p:any()), {dtype = p:pick {"i8", "u16", "i32"}}
+    if p:maybe(true) then return make(p, p:pick {"scan", "diff"}, x, "max", segmented(p, options)) end
+    options.spread = true
+    return make(p, "reduce", x, "add", segmented(p, options))
+  end,
+  function(p) return fitted(p, make(p, "offsets", p:call("mod", integers(p, p:any()), 3))) end,
   function(p) return make(p, "scan", operands.terms(p), "add", operands.any_segments(p, operands.scan_options(p))) end,
   function(p)
     local name = p:pick {"scan", "diff"}
@@ -63,8 +82,9 @@ return {
   end,
   function(p)
     local x = operands.with_gaps(p, p:new_view "f64")
-    return make(p, p:pick {"mean", "argmin", "argmax"}, x, spreading(p, p:pick {0, 0 / 0}))
+    return make(p, p:pick {"sum", "min", "max", "mean", "argmin", "argmax"}, x, spreading(p, p:pick {0, 0 / 0}))
   end,
+  function(p) return make(p, p:pick {"any", "all"}, mask(p), spreading(p, p:maybe(true))) end,
   function(p)
     local x, op, options = operands.scan(p, operands.terms(p), operands.any_segments)
     options.skipnan, options.init = true, options.init and 3

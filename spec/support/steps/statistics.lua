@@ -1,5 +1,8 @@
 -- Statistics of small multiples of 1/4. Counts, means and quantiles are then exact, and moments are compared nearly.
+local calls = require "spec.support.steps.calls"
+local check = require "spec.support.check"
 local operands = require "spec.support.steps.operands"
+local oracle = require "spec.support.oracle"
 local reductions = require "spec.support.reductions"
 
 local function small(p)
@@ -37,6 +40,38 @@ return {
     local name = p:pick {"var", "std", "cov", "corr"}
     local array, model = run(p, name, small(p), (name == "cov" or name == "corr") and small(p) or nil)
     reductions.expect_near(array, model, name)
+  end,
+  -- The result of two chunks goes to an array.
+  function(p)
+    local name, x, cut = p:pick {"count", "mean", "var", "std"}, small(p), p.length // p:pick {2, 3, 100}
+    local options = {skipnan = p:maybe(true), empty = -1}
+    local model = p:predict(reductions.statistic, name, x, false, options)
+    options.carry = p.argument("carry", {})
+    p:issue(name, p:view("slice", x, 1, cut), options)
+    options.out = p:upload(oracle.zeros(model.dtype, 1))
+    reductions.expect_near(p:issue(name, p:view("slice", x, cut + 1), options), model, name)
+  end,
+  function(p)
+    local x = small(p)
+    local row = p:issue("describe", {x = x})
+    for _, name in ipairs {"count", "mean", "std", "min", "median", "max"} do
+      local q, options = ({min = 0, max = 1})[name], {skipnan = true}
+      reductions.expect_near(row[name], reductions.statistic(q and "quantile" or name, p.values(x), q, options), name)
+    end
+    check.same(row.gaps[1], p.length - row.count[1], "gaps")
+  end,
+  -- They differ in at most one element, so that either answer is likely.
+  function(p)
+    local x, options = small(p), {rtol = p:pick {0, 0.25}, atol = p:pick {0, 0.5}}
+    local y = p:call("cast", x, "f64")
+    calls.write_element(p, y, 1.0, 1.0)
+    local is_close, is_equal, others = true, true, p.values(y)
+    for i, v in ipairs(p.values(x)) do
+      is_close = is_close and math.abs(v - others[i]) <= options.atol + options.rtol * math.abs(others[i])
+      is_equal = is_equal and v == others[i]
+    end
+    check.same(p:issue("allclose", x, y, options), is_close)
+    check.same(p:issue("equals", x, y), is_equal)
   end,
   function(p)
     local name, options = p:pick {"mean", "var", "std"}, operands.any_segments(p, {})

@@ -20,16 +20,23 @@ local function operator_for(p, target)
 end
 
 -- Two chunks and a carry, each written over itself, with or without the keys' runs.
-local function scan_in_chunks(p, target)
-  local op, keys, carry = operator_for(p, target), p:maybe(p.keys), {}
-  local options = {runs = keys and p:call("copy", keys), exclusive = p:maybe(true), window = operands.window(p)}
-  options.init = scalar(oracle.accumulator(op, target.dtype))
-  local model, runs, cut = p:predict(oracle.scan, target, op, options), options.runs, p.length // p:pick {2, 3, 100}
-  options.carry = p.argument("carry", carry)
+local function in_chunks(p, target)
+  local name, op, keys = p:pick {"scan", "scan", "diff", "recurrence"}, operator_for(p, target), p:maybe(p.keys)
+  local options = {runs = keys and p:call("copy", keys)}
+  if name == "recurrence" and types[target.dtype].integer then
+    op, options.init = 3, p:maybe(3)
+  elseif name == "diff" then
+    op, options.lag = "max", p:pick {1, 2, 33}
+  else
+    name, options.exclusive, options.window = "scan", p:maybe(true), operands.window(p)
+    options.init = scalar(oracle.accumulator(op, target.dtype))
+  end
+  local model, runs, cut = p:predict(oracle[name], target, op, options), options.runs, p.length // p:pick {2, 3, 100}
+  options.carry = p.argument("carry", {})
   for _, ends in ipairs {{1, cut}, {cut + 1, -1}} do
     options.out = p:view("slice", target, ends[1], ends[2])
     options.runs = runs and p:view("slice", runs, ends[1], ends[2])
-    p:issue("scan", options.out, op, options)
+    p:issue(name, options.out, op, options)
   end
   p.store(target, model)
 end
@@ -94,7 +101,7 @@ return {
   end,
   reduce_in_chunks,
   function(p, target) assign(p, target, operands.single(p, target_or_source(p, target))) end,
-  scan_in_chunks,
+  in_chunks,
   scan_zip,
   function(p, target) p.store(target, select(2, calls.map_with_capture(p, target, target))) end,
   function(p, target) calls.write_element(p, target, 3, 3) end,
