@@ -38,7 +38,7 @@ static Status record(Stream *tape, CpuJob job) {
 
 Status cpu_submit(Stream *stream, CpuJob job) {
   if (stream_is_tape(stream)) return record(stream, job);
-  Status status = cpu_queue_then(stream, job.run, job.destroy, job.data, job.light);
+  Status status = cpu_queue(stream, job.run, job.destroy, job.data, job.light);
   if (status)
     job.destroy(job.data);
   else

@@ -155,7 +155,7 @@ static void write_shape(const Writer *w) {
   define(out, "COUNT_WORDS", count_words(pass));
   define(out, "CHECKS", pass->check_count > 0);
   define(out, "HAS_FACTOR", scan_factor(&pass->scan) >= 0);
-  define(out, "GLIMPSES", tile->stages > 1 && pass->scan.manner.exponents);
+  define(out, "PREFETCHES_SIBLINGS", tile->stages > 1 && pass->scan.manner.exponents);
   define(out, "SHIFTED", tile->shifted);
   define(out, "SKEWED", tile->skewed);
   define(out, "WALKS", tile->abreast > 0);

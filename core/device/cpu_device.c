@@ -259,11 +259,7 @@ static void wait_for_count(Queue *queue, uint64_t count) {
   pthread_mutex_unlock(&queue->lock);
 }
 
-Status cpu_queue(Stream *stream, void (*job)(void *data), void *data, bool light) {
-  return cpu_queue_then(stream, job, NULL, data, light);
-}
-
-Status cpu_queue_then(Stream *stream, void (*job)(void *data), void (*then)(void *data), void *data, bool light) {
+Status cpu_queue(Stream *stream, void (*job)(void *data), void (*then)(void *data), void *data, bool light) {
   assert(!stream->tape);
   TRY(device_refuse_fork());
   Queue *queue = queue_of(stream);
@@ -391,14 +387,14 @@ static Status queue_copy(Stream *stream, void *to, const void *from, size_t byte
   if (!copy) return FAIL_HOST_MEMORY();
   *copy = (Copy){.to = to, .from = from, .bytes = bytes};
   if (stage) copy->from = memcpy(copy->staged, from, bytes);
-  Status status = cpu_queue_then(stream, run_copy, free, copy, bytes <= CPU_LIGHT_BYTES);
+  Status status = cpu_queue(stream, run_copy, free, copy, bytes <= CPU_LIGHT_BYTES);
   if (status) free(copy);
   return status;
 }
 
 static Status cpu_download(Stream *stream, void *to, const void *from, size_t bytes) {
   Copy copy = {.to = to, .from = from, .bytes = bytes};
-  TRY(cpu_queue(stream, run_copy, &copy, true));
+  TRY(cpu_queue(stream, run_copy, NULL, &copy, true));
   return cpu_sync(stream);
 }
 

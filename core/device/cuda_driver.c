@@ -5,14 +5,12 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "base/library.h"
 #include "device/cuda_driver.h"
 #include "device/cuda_parts.h"
 
-// Sets table.name, or else `missing` to the name. That is quoted after expansion, since the toolkit's headers rename
-// functions to their versions.
-#define LIBRARY_BIND(library, table, name, missing)                 \
-  (table).name = (__typeof__((table).name))dlsym((library), #name); \
-  if (!(table).name) (missing) = #name;
+// Quoted after expansion, since the toolkit's headers rename functions to their versions.
+#define SYMBOL(function) LIBRARY_NAME(, function, )
 
 // ---- The driver ----
 
@@ -20,14 +18,12 @@ CudaDriver cuda;
 
 // Fills the table `cuda` and starts the driver. Called once.
 static Status cuda_load(void) {
-  void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+  void *library = library_open("libcuda.so.1", NULL);
   if (!library)
     return FAIL(STATUS_DEVICE, "the NVIDIA driver cannot be loaded (%s); install it, or give the container a GPU",
                 dlerror());
-  const char *missing = NULL;
-#define X(function) LIBRARY_BIND(library, cuda, function, missing)
-  CUDA_DRIVER_FUNCTIONS(X)
-#undef X
+  static const char *const names[] = {CUDA_DRIVER_FUNCTIONS(SYMBOL) NULL};
+  const char *missing = library_bind(library, "", names, &cuda);
   if (missing) return FAIL(STATUS_DEVICE, "the NVIDIA driver lacks %s; update the driver", missing);
   cuda.cuCtxRecordEvent = (__typeof__(cuda.cuCtxRecordEvent))dlsym(library, "cuCtxRecordEvent");
   return cuda_status(cuda.cuInit(0), "start");
@@ -112,8 +108,7 @@ static Status describe_nvrtc(void) {
   char name[32], in_toolkit[PATH_MAX];
   (void)snprintf(name, sizeof name, "libnvrtc.so.%d", CUDA_VERSION / 1000);
   (void)snprintf(in_toolkit, sizeof in_toolkit, "%s/%s", GPULUA_CUDA_LIBRARIES, name);
-  void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-  if (!library) library = dlopen(in_toolkit, RTLD_LAZY | RTLD_LOCAL);
+  void *library = library_open(name, in_toolkit);
   struct link_map *loaded;
   if (!library || dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0)
     return FAIL(STATUS_DEVICE,
@@ -121,10 +116,7 @@ static Status describe_nvrtc(void) {
                 dlerror(), CUDA_VERSION / 1000, name);
   nvrtc.path = loaded->l_name;
   NvrtcFunctions call;
-  const char *missing = NULL;
-#define X(function) LIBRARY_BIND(library, call, function, missing)
-  NVRTC_FUNCTIONS(X)
-#undef X
+  const char *missing = library_bind(library, "", (const char *const[]){NVRTC_FUNCTIONS(SYMBOL) NULL}, &call);
   if (missing) return FAIL(STATUS_DEVICE, "%s lacks %s; install the CUDA Toolkit again", name, missing);
   if (call.nvrtcVersion(&nvrtc.version[0], &nvrtc.version[1]) ||
       call.nvrtcGetNumSupportedArchs(&nvrtc.architecture_count) || nvrtc.architecture_count > MAX_ARCHITECTURES ||

@@ -62,10 +62,10 @@ static const char *chosen_by_environment(void) {
 
 static const char *_Atomic default_gpu = "cuda:0";
 
-bool device_take_turn(int turn) {
+bool device_choose_by_rank(int rank) {
   Device *devices[MAX_DEVICES];
   int count = chosen_by_environment() ? 0 : device_list(devices);
-  if (count > 1) default_gpu = devices[1 + turn % (count - 1)]->name;
+  if (count > 1) default_gpu = devices[1 + rank % (count - 1)]->name;
   return count > 1;
 }
 

@@ -30,9 +30,9 @@ typedef struct Device {
 Status device_find(const char *name, Device **device);
 // GPULUA_DEVICE, else "cuda:0" if it works, else "cpu", with one warning if there is a GPU that does not work.
 Status device_default(Device **device);
-// For processes that share a machine, and count their turns from 0: moves the default from cuda:0 to this one's GPU,
+// For processes that share a machine, and have ranks from 0: moves the default from cuda:0 to this one's GPU,
 // and touches none. False if there is no GPU, or GPULUA_DEVICE has chosen.
-bool device_take_turn(int turn);
+bool device_choose_by_rank(int rank);
 // Fills the list with all devices that work, the CPU first, and returns their number.
 int device_list(Device *devices[MAX_DEVICES]);
 // Why the list has no GPU, or NULL if it has one.
@@ -184,11 +184,9 @@ void shared_event_destroy(Device *gpu, void *handle);
 
 // ---- The CPU's own ways to run work: jobs on its streams, and the threads that share a job ----
 
-// Runs job(data) after the stream's earlier work, on another thread. On failure the job never runs.
+// Runs job(data), and any then(data), after the stream's earlier work, on another thread. On failure neither runs.
 // `light` work may instead run before this returns, if the stream is idle: waking a thread would cost more than it.
-Status cpu_queue(Stream *stream, void (*job)(void *data), void *data, bool light);
-// Likewise, and `then`, unless it is NULL, follows the job.
-Status cpu_queue_then(Stream *stream, void (*job)(void *data), void (*then)(void *data), void *data, bool light);
+Status cpu_queue(Stream *stream, void (*job)(void *data), void (*then)(void *data), void *data, bool light);
 enum { CPU_LIGHT_BYTES = 128 << 10 }; // are copied in less time than a thread takes to wake
 
 // From a job: runs work(data, worker) on the caller and on up to `wanted` - 1 free threads of the shared set, and

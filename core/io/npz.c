@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/library.h"
 #include "base/measures.h"
-#include "io/file/library.h"
 #include "io/utf8.h"
 
 // ---- What is used of zip.h ----

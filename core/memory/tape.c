@@ -195,7 +195,7 @@ Status tape_launch(Stream *tape, Stream *stream) {
   Tape *self = tape_of(tape);
   if (!self->entries.count) return STATUS_OK;
   TRY(self->graph ? stream->device->driver->launch_graph(stream, self->graph)
-                  : cpu_queue(stream, play_on_cpu, self, !self->heavy));
+                  : cpu_queue(stream, play_on_cpu, NULL, self, !self->heavy));
   counter_bump(COUNTER_LAUNCHES);
   return STATUS_OK;
 }

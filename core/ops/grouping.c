@@ -105,7 +105,7 @@ static void find_slots(Segmentation *s) {
   if (!is_small && !hash_word(s, &word, most, true) && !fits) return;
   s->slots.of_elements = word.expr;
   s->slots.extent = (int64_t)word.greatest + 1;
-  if (recall_count(s, &s->count)) s->slots.settled = s->slots.rise && s->count == s->slots.extent;
+  if (recall_count(s, &s->count)) s->slots.has_groups = s->slots.rise && s->count == s->slots.extent;
 }
 
 const Slots *segments_slots(Segmentation *s) {
@@ -140,7 +140,7 @@ static bool is_count(Total total) {
 }
 
 // Finds the groups from each slot's count or, if the slots are in no order, its first index.
-static void settle(Segmentation *s, Expr *witness) {
+static void find_groups(Segmentation *s, Expr *witness) {
   Operation *o = s->o;
   Builder *b = &o->builder;
   Slots *slots = &s->slots;
@@ -148,7 +148,7 @@ static void settle(Segmentation *s, Expr *witness) {
   Expr *kept[2] = {build_cast(b, build_index(b, slots->extent), index_type(slots->extent - 1)), witness};
   bool is_counted = s->count != ANY_LENGTH;
   s->count = select_columns(o, used, kept, slots->rise ? 1 : 2, is_counted ? s->count : slots->extent, is_counted);
-  slots->settled = true;
+  slots->has_groups = true;
   if (b->status) return;
   if (s->given->count == 1) facts_note(s->terms[0].facts, FACT_DISTINCT, s->count);
   if (slots->rise) {
@@ -184,7 +184,7 @@ void totals_by_key(Segmentation *s, Total *totals, int count, Expr *mask) {
     return;
   }
   // A group of which nothing counts is still a group.
-  if (mask && !slots->settled) totals_by_key(s, NULL, 0, NULL);
+  if (mask && !slots->has_groups) totals_by_key(s, NULL, 0, NULL);
   Total work[MAX_COLUMNS + 1];
   int places[MAX_COLUMNS], width = 0, witness = -1;
   for (int k = 0; k < count; k++) {
@@ -193,11 +193,11 @@ void totals_by_key(Segmentation *s, Total *totals, int count, Expr *mask) {
     if (slots->rise ? is_count(totals[k]) : totals[k].op == OP_MIN && totals[k].values == slots->indices)
       witness = places[k];
   }
-  if (!slots->settled && witness < 0)
+  if (!slots->has_groups && witness < 0)
     work[witness = width++] = slots->rise ? total_count(b) : (Total){OP_MIN, .values = build_indices(s)};
   Indices indices = {build_cast(b, slots->of_elements, DTYPE_I64), .used = mask};
   if (width && !b->status) totals_by_slot(s->o, work, width, &indices, slots->extent);
-  if (!slots->settled && !b->status) settle(s, work[witness].values);
+  if (!slots->has_groups && !b->status) find_groups(s, work[witness].values);
   for (int k = 0; k < count; k++)
     totals[k].values = places[k] < 0      ? slots->sizes
                        : slots->of_groups ? build_take(b, work[places[k]].values, slots->of_groups, NULL, NULL)

@@ -119,7 +119,7 @@ void groups_check(const Groups *g, Segmentation *s) {
 
 void groups_give_slots(const Groups *g, Segmentation *s) {
   if (!g->has_slots) return;
-  s->slots = (Slots){.of_elements = g->ids, .extent = g->count, .rise = true, .settled = true};
+  s->slots = (Slots){.of_elements = g->ids, .extent = g->count, .rise = true, .has_groups = true};
   segments_bounds(s, &s->slots.sizes);
 }
 

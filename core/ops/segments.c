@@ -329,15 +329,15 @@ Expr *segments_places(const Segmentation *s) {
   return build_apply(b, OP_SUB, build_index(b, s->length), apply_integer(b, OP_MUL, segments_ranks(s), s->width));
 }
 
-static const Slots *settled_slots(Segmentation *s) {
+static const Slots *slots_with_groups(Segmentation *s) {
   const Slots *slots = s->given->kind == SEGMENTS_BY ? segments_slots(s) : NULL;
-  if (slots && !slots->settled) totals_by_key(s, NULL, 0, NULL);
+  if (slots && !slots->has_groups) totals_by_key(s, NULL, 0, NULL);
   return s->o->builder.status ? NULL : slots;
 }
 
 Expr *segments_ids(Segmentation *s) {
   Builder *b = &s->o->builder;
-  const Slots *slots = settled_slots(s);
+  const Slots *slots = slots_with_groups(s);
   if (slots && !slots->of_groups) return slots->of_elements;
   if (slots) return segments_spread(s, build_cast(b, build_index(b, s->count), index_type(s->count - 1)));
   if (s->given->groups) return groups_ids(s->given->groups, s);
@@ -353,7 +353,7 @@ Expr *segments_spread(Segmentation *s, Expr *values) {
     values = build_strided(b, values, 0, 3, extents, (int64_t[]){s->inner, 0, 1});
     return values->length == s->length ? values : build_view(b, values, 0, 1, s->length);
   }
-  const Slots *slots = settled_slots(s);
+  const Slots *slots = slots_with_groups(s);
   if (slots && slots->of_groups)
     values = scatter_to_new(s->o, OP_LAST, values, &(Indices){.index = build_cast(b, slots->of_groups, DTYPE_I64)},
                             build_constant(b, values->type, 0), slots->extent);

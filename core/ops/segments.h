@@ -14,7 +14,7 @@ typedef struct {
   int64_t extent;
   bool rise;       // with the keys
   bool hashed;     // so they vary from run to run
-  bool settled;    // the next is known
+  bool has_groups; // the next is known
   Expr *of_groups; // in key order; NULL if that is every slot in turn
   Expr *sizes;     // of the groups, or NULL
   Expr *indices;   // of the elements, in a narrow type, once they are needed

@@ -70,8 +70,8 @@ GPULUA_API int luaopen_gpulua_mpi(lua_State *L) {
   if (!is_without_files(L)) open_files(L);
   lua_getfield(L, LUA_REGISTRYINDEX, "gpulua.ticks");
   lua_setfield(L, -2, "ticks");
-  lua_getfield(L, LUA_REGISTRYINDEX, "gpulua.take_turn");
-  lua_setfield(L, -2, "take_turn");
+  lua_getfield(L, LUA_REGISTRYINDEX, "gpulua.choose_gpu");
+  lua_setfield(L, -2, "choose_gpu");
   lua_setfield(L, -2, "mpi.native");
 
   lua_pushvalue(L, -1);

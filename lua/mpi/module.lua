@@ -9,7 +9,7 @@ local neighbours = require "mpi.neighbours"
 local ranks = require "mpi.ranks"
 local totals = require "mpi.totals"
 
-native.take_turn(native.rank_in_node)
+native.choose_gpu(native.rank_in_node)
 
 -- The metatable explains a call of a name that is not there.
 local mpi = setmetatable({rank = native.rank, size = native.size}, getmetatable(gpu))

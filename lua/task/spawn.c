@@ -50,7 +50,7 @@ static bool advance(Context *c, Object *holder) {
   if (phase == TASK_CANCELLED) check_not_cancelled(c);
   if (phase == TASK_CANCELLED) raise_error(c, "the task was cancelled");
   if (phase != TASK_FAILED) return phase == TASK_SUSPENDED;
-  if (!push_unpacked(c, task->parcel)) lua_pushstring(c->L, failure_text(&task->member));
+  if (!push_unpacked(c, task->message)) lua_pushstring(c->L, failure_text(&task->member));
   failure_clear(&task->member, false);
   return lua_error(c->L);
 }
@@ -75,16 +75,16 @@ static int each(lua_State *L) {
 // As Lua values, so that the task does not keep alive an array that the script has freed.
 static void keep_results(Context *c, Object *holder) {
   lua_State *L = c->L;
-  const Message *parcel = check_task(c)->parcel;
-  if (!parcel) raise_error(c, "the task's results are already being received");
+  const Message *message = check_task(c)->message;
+  if (!message) raise_error(c, "the task's results are already being received");
   // Their room comes first, since nothing may fail once they are unpacked.
-  int count = parcel->count, results = lua_gettop(L) + 1;
+  int count = message->count, results = lua_gettop(L) + 1;
   lua_createtable(L, count, 1);
   lua_pushinteger(L, count);
   lua_setfield(L, results, "n");
   Task *task = check_task(c);
-  holder->pointer = task->parcel;
-  task->parcel = NULL;
+  holder->pointer = task->message;
+  task->message = NULL;
   if (!holder->pointer) return; // a finalizer has joined it meanwhile
   for (int i = push_taken(c, holder, task_give_back); i > 0; i--) lua_rawseti(L, results, i);
   lua_setiuservalue(L, 1, 1);

@@ -13,19 +13,19 @@
 
 // ---- A task's own thread ----
 
-static Message *swap_parcel(Task *task, Message *parcel) {
-  Message *previous = task->parcel;
-  task->parcel = parcel;
+static Message *swap_message(Task *task, Message *message) {
+  Message *previous = task->message;
+  task->message = message;
   return previous;
 }
 
 static bool has_ended(const Task *task) { return task->phase >= TASK_DONE; }
 
-// Hands the parcel over, and waits for the reply or for cancellation.
-static Message *task_suspend(Task *task, Message *parcel) {
+// Hands the message over, and waits for the reply or for cancellation.
+static Message *task_suspend(Task *task, Message *message) {
   Waiter *waiter = &task->member.waiter;
   monitor_enter(&task->monitor, waiter);
-  task->parcel = parcel;
+  task->message = message;
   task->phase = TASK_SUSPENDED;
   monitor_notify(&task->monitor);
   // It sits out a deadlock, since its owner may yet resume it.
@@ -34,23 +34,23 @@ static Message *task_suspend(Task *task, Message *parcel) {
     continue;
   if (task->phase == TASK_SUSPENDED && !atomic_exchange(&waiter->cancelled, true)) waiter->is_unasked = true;
   task->phase = TASK_RUNNING;
-  parcel = swap_parcel(task, NULL);
+  message = swap_message(task, NULL);
   monitor_leave(&task->monitor, waiter);
-  return parcel;
+  return message;
 }
 
-static void task_finish(Task *task, TaskPhase phase, Message *parcel) {
+static void task_finish(Task *task, TaskPhase phase, Message *message) {
   assert(phase >= TASK_DONE && !has_ended(task));
   member_leave(&task->member, phase == TASK_DONE ? LEFT_DONE : phase == TASK_FAILED ? LEFT_FAILED : LEFT_CANCELLED);
   monitor_enter(&task->monitor, NULL);
   bool abandoned = task->abandoned;
-  if (!abandoned) task->parcel = parcel;
+  if (!abandoned) task->message = message;
   task->phase = phase;
   monitor_notify(&task->monitor);
   monitor_leave(&task->monitor, NULL);
   // The owner may not come by for a long time.
   if (abandoned) {
-    message_free(parcel);
+    message_free(message);
     failure_clear(&task->member, true);
   }
   team_retire_thread(task->member.team);
@@ -276,7 +276,7 @@ enum { STACK_BYTES = 8 << 20 };
 static void destroy(Task *task) {
   failure_clear(&task->member, true);
   free_failure_text(task);
-  message_free(task->parcel);
+  message_free(task->message);
   monitor_destroy(&task->monitor);
   pthread_mutex_destroy(&task->member.waiter.lock);
   budget_free(task);
@@ -353,27 +353,28 @@ Status task_spawn(Context *c, TaskStart start, Task **started) {
 
 WaitResult task_advance(Task *task, Waiter *waiter, Message *arguments, TaskPhase *phase, Message **yielded) {
   monitor_enter(&task->monitor, waiter);
-  if (task->phase == TASK_SUSPENDED && !task->parcel) {
-    arguments = swap_parcel(task, arguments);
+  if (task->phase == TASK_SUSPENDED && !task->message) {
+    arguments = swap_message(task, arguments);
     task->phase = TASK_RUNNING;
     monitor_notify(&task->monitor);
   }
   WaitResult result = WAIT_OK;
   while (task->phase == TASK_RUNNING && !result) result = team_wait(task->member.team, &task->monitor, waiter);
   *phase = task->phase;
-  *yielded = *phase == TASK_SUSPENDED && !result ? swap_parcel(task, NULL) : NULL;
+  *yielded = *phase == TASK_SUSPENDED && !result ? swap_message(task, NULL) : NULL;
   monitor_leave(&task->monitor, waiter);
   message_free(arguments);
   if (*phase >= TASK_DONE) reap(task);
   return result;
 }
 
-void task_give_back(void *pointer, Message *parcel) {
+void task_give_back(void *pointer, Message *message) {
   Task *task = pointer;
   monitor_enter(&task->monitor, NULL);
-  if (!task->parcel && (task->phase == TASK_SUSPENDED || task->phase == TASK_DONE)) parcel = swap_parcel(task, parcel);
+  if (!task->message && (task->phase == TASK_SUSPENDED || task->phase == TASK_DONE))
+    message = swap_message(task, message);
   monitor_leave(&task->monitor, NULL);
-  message_free(parcel);
+  message_free(message);
 }
 
 void task_abandon(void *pointer) {

@@ -26,8 +26,8 @@ typedef struct Task {
 
   Monitor monitor; // of the next three
   _Atomic TaskPhase phase;
-  Message *parcel; // on its way in either direction; once it has ended, its results or its error
-  bool abandoned;  // the owner has let go of it
+  Message *message; // on its way in either direction; once it has ended, its results or its error
+  bool abandoned;   // the owner has let go of it
 
   // The owner's.
   pthread_t thread;
@@ -78,7 +78,7 @@ Status task_spawn(Context *c, TaskStart start, Task **started);
 // end.
 WaitResult task_advance(Task *task, Waiter *waiter, Message *arguments, TaskPhase *phase, Message **yielded);
 // Takes back what it yielded or returned, which the owner could not unpack. Frees that if the task has moved on.
-void task_give_back(void *pointer, Message *parcel);
+void task_give_back(void *pointer, Message *message);
 // It runs on, but is cancelled at a yield, from which nobody could resume it.
 void task_abandon(void *pointer);
 // Waits for those that were abandoned at a yield.

@@ -11,11 +11,11 @@ static void count_up(void *counter) { ++*(atomic_int *)counter; }
 TEST(work_waits_its_turn_even_if_light) {
   Stream *stream = new_stream(cpu());
   atomic_int runs = 0;
-  assert_ok(cpu_queue(stream, count_up, &runs, true));
+  assert_ok(cpu_queue(stream, count_up, NULL, &runs, true));
   assert_int_equal(runs, 1);
   Gate gate;
   hold(stream, &gate);
-  assert_ok(cpu_queue(stream, count_up, &runs, true));
+  assert_ok(cpu_queue(stream, count_up, NULL, &runs, true));
   assert_int_equal(runs, 1);
   assert_false(is_idle(stream));
   open_gate(&gate);
@@ -39,7 +39,7 @@ static void note_lead(void *data) {
 TEST(a_fast_producer_is_held_back) {
   Stream *stream = new_stream(cpu());
   Race race = {0};
-  for (; race.queued < 2000; race.queued++) assert_ok(cpu_queue(stream, note_lead, &race, false));
+  for (; race.queued < 2000; race.queued++) assert_ok(cpu_queue(stream, note_lead, NULL, &race, false));
   assert_ok(stream_sync(stream));
   assert_int_equal(race.finished, 2000);
   assert_in_range(race.widest_lead, 0, 64);
@@ -160,7 +160,7 @@ TEST(workers_run_at_once_with_signals_blocked) {
   Meeting meeting = {0};
   pthread_barrier_init(&meeting.all_here, NULL, THREADS);
   Stream *stream = new_stream(cpu());
-  assert_ok(cpu_queue(stream, call_meeting, &meeting, false));
+  assert_ok(cpu_queue(stream, call_meeting, NULL, &meeting, false));
   assert_ok(stream_sync(stream));
   for (int worker = 0; worker < THREADS; worker++) {
     assert_int_equal(meeting.visits[worker], 1);

@@ -56,7 +56,7 @@ TEST(a_budget_limits_what_is_kept_on_the_host) {
 
 static int push_malloc_bytes(lua_State *caller) {
   struct mallinfo2 heap = mallinfo2();
-  lua_pushinteger(caller, (lua_Integer)(heap.uordblks + heap.hblkhd));
+  lua_pushinteger(caller, (lua_Integer)heap.uordblks + (lua_Integer)heap.hblkhd);
   return 1;
 }
 

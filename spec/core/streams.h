@@ -62,7 +62,7 @@ static inline void wait_at_gate(void *gate) {
 // Nothing that is queued later runs until open_gate. The gate must outlive the stream's work.
 static inline void hold(Stream *stream, Gate *gate) {
   sem_init(gate, 0, 0);
-  require(cpu_queue(stream, wait_at_gate, gate, false) == STATUS_OK);
+  require(cpu_queue(stream, wait_at_gate, NULL, gate, false) == STATUS_OK);
 }
 
 static inline void open_gate(Gate *gate) { sem_post(gate); }

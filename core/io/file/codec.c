@@ -4,7 +4,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "io/file/library.h"
+#include "base/library.h"
 
 #define ZSTD_FUNCTIONS(X)                                 \
   X(void *, createCCtx, void)                             \

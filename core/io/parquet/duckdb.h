@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 
 #include "base/kind.h"
-#include "io/file/library.h"
+#include "base/library.h"
 #include "io/file/progress.h"
 
 // ---- What is used of duckdb.h ----

@@ -19,11 +19,12 @@ static int device(lua_State *L) {
   return 1;
 }
 
-// take_turn(rank in its node). Any other device than the first GPU was the script's choice, and stays.
-static int take_turn(lua_State *L) {
+// choose_gpu(rank in its node). Any other device than the first GPU was the script's choice, and stays.
+static int choose_gpu(lua_State *L) {
   Context c = enter(L, 1);
   bool is_chosen = c.state->device && strcmp(c.state->device->name, "cuda:0") != 0;
-  if (!is_chosen && !c.state->confined && device_take_turn((int)check_count(&c, 1, "the turn"))) c.state->device = NULL;
+  if (!is_chosen && !c.state->confined && device_choose_by_rank((int)check_count(&c, 1, "the rank")))
+    c.state->device = NULL;
   return 0;
 }
 
@@ -147,6 +148,6 @@ void open_devices(lua_State *L) {
   if (!find_state(L)->confined) add_functions(L, for_all_states);
   lua_setfield(L, -2, "pool");
   // For gpulua.mpi. Scripts do not see it.
-  push_function(L, &(Function){"mpi", take_turn, 0});
-  lua_setfield(L, LUA_REGISTRYINDEX, "gpulua.take_turn");
+  push_function(L, &(Function){"mpi", choose_gpu, 0});
+  lua_setfield(L, LUA_REGISTRYINDEX, "gpulua.choose_gpu");
 }

@@ -18,31 +18,31 @@ DEVICE void publish(const Launch *launch, int level, u32 node, State state) {
   publish_words(tree_node(launch, level, node), out.words, STATE_WORDS, launch->epoch);
 }
 
-// A lane's node at its warp's level, as it was a while before it is needed. Where combining is slow (GLIMPSES), that
-// hides the time that the read takes.
+// A lane's node at its warp's level, as it was a while before it is needed. Where combining is slow
+// (PREFETCHES_SIBLINGS), that hides the time that the read takes.
 typedef struct {
   u64 words[STATE_WORDS];
-} Glimpse;
+} Prefetched;
 
-DEVICE Glimpse glimpse_siblings(const Launch *launch, u32 tile) {
-  Glimpse glimpse = {};
+DEVICE Prefetched prefetch_siblings(const Launch *launch, u32 tile) {
+  Prefetched prefetched = {};
   u32 node = WARP < MAX_LEVELS ? tile >> 5 * WARP : 0;
   const u64 *from = tree_node(launch, WARP, node / 32 * 32 + LANE);
   UNROLL
   for (int k = 0; k < STATE_WORDS; k++)
-    if (LANE < node % 32) glimpse.words[k] = load_relaxed(from + k);
-  return glimpse;
+    if (LANE < node % 32) prefetched.words[k] = load_relaxed(from + k);
+  return prefetched;
 }
 
 // The whole warp gets the total of the first `count` nodes in the group of `node`.
-DEVICE State await_siblings(const Arguments *arguments, int level, u32 node, int count, Glimpse glimpse) {
+DEVICE State await_siblings(const Arguments *arguments, int level, u32 node, int count, Prefetched prefetched) {
   const Launch *launch = &arguments->launch;
   StateWords in = {};
-  bool seen = GLIMPSES && level == WARP;
+  bool seen = PREFETCHES_SIBLINGS && level == WARP;
   UNROLL
   for (int k = 0; k < STATE_WORDS; k++) {
-    in.words[k] = (u32)glimpse.words[k];
-    seen &= glimpse.words[k] >> 32 == launch->epoch;
+    in.words[k] = (u32)prefetched.words[k];
+    seen &= prefetched.words[k] >> 32 == launch->epoch;
   }
   if (LANE < count && !seen)
     await_words(in.words, tree_node(launch, level, node / 32 * 32 + LANE), STATE_WORDS, launch->epoch);
@@ -67,19 +67,19 @@ DEVICE void publish_groups(const Arguments *arguments, u32 tile) {
   if (WARP != WARPS - 1) return;
   ROLLED
   for (int level = 0; tile % 32 == 31; level++, tile /= 32) {
-    const Glimpse none = {};
+    const Prefetched none = {};
     State group = await_siblings(arguments, level, tile, 32, none);
     if (LANE == 0) publish(&arguments->launch, level + 1, tile / 32, group);
   }
 }
 
 // Extends a thread's state from publish_tile() to all that precedes it; nothing precedes the very first thread.
-DEVICE State look_back(const Arguments *arguments, u32 tile, State before, Glimpse glimpse) {
+DEVICE State look_back(const Arguments *arguments, u32 tile, State before, Prefetched prefetched) {
   __shared__ State of_levels[MAX_LEVELS];
   ROLLED
   for (int level = WARP; level < MAX_LEVELS && tile >> 5 * level; level += WARPS) {
     u32 node = tile >> 5 * level;
-    State siblings = await_siblings(arguments, level, node, node % 32, glimpse);
+    State siblings = await_siblings(arguments, level, node, node % 32, prefetched);
     if (LANE == 0) of_levels[level] = siblings;
   }
   __syncthreads();
@@ -147,10 +147,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Argument
   int stage = 0;
   for (bool busy = true; busy;) {
     u32 tile = started[0].tile = share_ticket(ticket);
-    Glimpse glimpse = {};
+    Prefetched prefetched = {};
     if (STAGES == 1 || tile != NO_TILE) {
       started[0].mine = load_tile(arguments, &tally, staging_of(stage), tile);
-      if (GLIMPSES && started[OLDEST].tile != NO_TILE) glimpse = glimpse_siblings(&given.launch, started[OLDEST].tile);
+      if (PREFETCHES_SIBLINGS && started[OLDEST].tile != NO_TILE)
+        prefetched = prefetch_siblings(&given.launch, started[OLDEST].tile);
       // The barrier in here also keeps every load of the tile ahead of its first store.
       started[0].before = publish_tile(arguments, tile, started[0].mine);
       // Memory would be idle while this block waits and computes.
@@ -160,7 +161,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) run(const Argument
 
     Started oldest = started[OLDEST];
     bool finishes = STAGES == 1 || oldest.tile != NO_TILE;
-    State prefix = look_back(arguments, finishes ? oldest.tile : 0, oldest.before, glimpse);
+    State prefix = look_back(arguments, finishes ? oldest.tile : 0, oldest.before, prefetched);
     if (STAGES > 1 && tile != NO_TILE && threadIdx.x == 0) ticket = draw_ticket(&given.launch);
     stage = stage == OLDEST ? 0 : stage + 1;
     if (finishes) finish_tile(arguments, &tally, staging_of(stage), oldest.tile, oldest.mine, prefix);

@@ -109,7 +109,7 @@ DEVICE void sift(const HashLaunch *launch, Items *items) {
 }
 
 // Each lane takes its own next key, so a warp goes round only as often as one lane has keys left.
-DEVICE void settle_pending(const HashLaunch *launch, Items *items, u32 *progress) {
+DEVICE void probe_pending(const HashLaunch *launch, Items *items, u32 *progress) {
   for (u32 left = items->pending; left && !(*progress & FAILED); left &= left - 1) {
     u32 bit = left & (0 - left), place = 0;
     Key key = 0;
@@ -139,7 +139,7 @@ DEVICE void take_tile(const HashLaunch *launch, i64 first, int left, u32 *progre
     look_at_home(launch, shared_memory(), &items);
   else
     look_at_home(launch, launch->table, &items);
-  settle_pending(launch, &items, progress);
+  probe_pending(launch, &items, progress);
   if (launch->slot_size == 2) {
     UNROLL
     for (int i = 0; i < ITEMS; i++)
