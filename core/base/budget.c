@@ -25,6 +25,8 @@ static size_t room_beside(const Budget *budget, size_t held) {
 
 size_t budget_room(const Budget *budget) { return budget ? room_beside(budget, budget->held) : SIZE_MAX; }
 
+size_t budget_limit(const Budget *budget) { return budget ? budget->limit : SIZE_MAX; }
+
 Status budget_charge(Budget *budget, size_t bytes) {
   if (!budget) return STATUS_OK;
   size_t held = budget->held;

@@ -21,6 +21,7 @@ Status budget_charge(Budget *budget, size_t bytes);
 void budget_overdraw(Budget *budget, size_t bytes);
 void budget_refund(Budget *budget, size_t bytes);
 size_t budget_room(const Budget *budget);
+size_t budget_limit(const Budget *budget);
 
 // As malloc and free, at the cost of the thread's budget. A failure sets the message.
 void *budget_malloc(size_t bytes);

@@ -1,12 +1,19 @@
 -- The compiler's entry. Programs are kept by bytecode, so all closures of one function share them.
 local compile = require "compiler.program"
 local inputs = require "compiler.inputs"
+local native = require "compiler.native"
 
 local MAX_VARIANTS = 16 -- of one function for one signature
 local GENERATION = 256 -- programs; those of the generation before last are dropped unless they were used since
 
----@type table<string, table<any, Program[]>>, table<string, table<any, Program[]>>, integer
+---@type table<string, table<any, Program[]>>, table<string, table<any, Program[]>>, number
 local young, old, young_count = {}, {}, 0
+
+-- A script cannot free what is cached, so a generation also ends at a sixteenth of the host's budget.
+---@param program Program
+local function count_as_young(program)
+  young_count = young_count + 1 + GENERATION * program.size * 16 / native.BUDGET_INSTRUCTIONS
+end
 
 ---@param signature string
 ---@param shape any
@@ -17,7 +24,8 @@ local function find_variants(signature, shape)
   local variants = by_shape[shape]
   if not variants then
     variants = old[signature] and old[signature][shape] or {}
-    young[signature], by_shape[shape], young_count = by_shape, variants, young_count + #variants + 1
+    young[signature], by_shape[shape], young_count = by_shape, variants, young_count + 1
+    for _, program in ipairs(variants) do count_as_young(program) end
   end
   return variants
 end
@@ -45,6 +53,7 @@ return function(fn, signature)
     error(thrown, 0)
   end
   table.insert(variants, 1, program)
-  variants[MAX_VARIANTS + 1], young_count = nil, young_count + 1
+  variants[MAX_VARIANTS + 1] = nil
+  count_as_young(program)
   return bind(program, present)
 end

@@ -7,6 +7,7 @@ local values = require "compiler.values"
 
 ---@class Program
 ---@field code userdata the core's function
+---@field size integer its instructions
 ---@field inputs Input[]
 ---@field captures integer[] the ids of the inputs that it is given at each call
 
@@ -235,7 +236,7 @@ local function assemble(trace, results)
     present[id] = input.value
     if not input.pinned then input.value = nil end
   end
-  return {code = code, inputs = trace.inputs, captures = captures}, present
+  return {code = code, size = #instructions, inputs = trace.inputs, captures = captures}, present
 end
 
 --- The longest of the loops that have never been rolled.

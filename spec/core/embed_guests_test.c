@@ -94,6 +94,15 @@ TEST(whatever_a_script_hoards_stays_near_its_budget) {
   }
 }
 
+TEST(the_compilers_cache_leaves_most_of_a_budget_free) {
+  if (device != GPULUA_CPU) skip();
+  reopen(OPTIONS(.limit_bytes = MIB));
+  run("local x = gpu.array{1, 2}\n"
+      "for i = 1, 200 do x:map(load('return function(v) ' .. ('v = v * 3 + ' .. i .. ';'):rep(100) .. 'return v "
+      "end')()) end\n"
+      "take(0.75)");
+}
+
 TEST(a_recording_collects_garbage_for_its_steps) {
   reopen(OPTIONS(.limit_bytes = 2 * MIB));
   run("collectgarbage 'stop'; local x = gpu.zeros(1, 'i64'):eval(); take(1.75)\n"
@@ -445,6 +454,7 @@ TEST(the_pool_takes_from_the_hosts_allocator_and_gives_all_back) {
 MAIN_ON_EACH_DEVICE(HOST_TEST(a_budget_limits_arrays_and_collects_first),
                     HOST_TEST(a_budget_limits_what_is_kept_on_the_host),
                     HOST_TEST(whatever_a_script_hoards_stays_near_its_budget),
+                    HOST_TEST(the_compilers_cache_leaves_most_of_a_budget_free),
                     HOST_TEST(a_recording_collects_garbage_for_its_steps),
                     HOST_TEST(memory_stays_charged_until_any_thread_frees_it),
                     HOST_TEST(a_script_pays_for_the_old_values_that_it_keeps_from_the_host),

@@ -110,6 +110,7 @@ static int open_native(lua_State *L) {
   set_count_field(L, "MAX_MESSAGES", MAX_MESSAGES);
   set_count_field(L, "MAX_CAPTURES", MAX_CAPTURES);
   set_count_field(L, "MAX_CAPTURED_ARRAYS", MAX_CAPTURED_ARRAYS);
+  set_count_field(L, "BUDGET_INSTRUCTIONS", budget_limit(find_state(L)->budget) / sizeof(Instruction));
   return 1;
 }
 
