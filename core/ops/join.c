@@ -92,8 +92,23 @@ static Expr *is_within(Builder *b, Expr *earlier, Expr *later, Scalar limit) {
   return build_both(b, near, apply_real(b, OP_LT, rough, 0x1.8p63));
 }
 
+// A date for which the other side's unit has no room stands at that unit's limit, which may be near enough though the
+// date is not. So where a left row has `found` that right row, it is measured again as it was given, in seconds.
+static Expr *is_beyond(Builder *b, const Term given[2], const Term unified[2], Expr *row, Expr *found, Scalar seconds) {
+  if (!given[LEFT].kind.name || !given[RIGHT].kind.name || given[LEFT].kind.decimals == given[RIGHT].kind.decimals)
+    return NULL;
+  Expr *coarse = given[LEFT].kind.decimals < given[RIGHT].kind.decimals
+                     ? unified[LEFT].expr
+                     : build_take(b, unified[RIGHT].expr, row, found, NULL);
+  Expr *distance =
+      build_apply(b, OP_SUB, build_cast(b, date_to_seconds(b, given[LEFT]), DTYPE_F64),
+                  build_take(b, build_cast(b, date_to_seconds(b, given[RIGHT]), DTYPE_F64), row, found, NULL));
+  return build_both(b, apply_integer(b, OP_EQ, build_apply(b, OP_ABS, coarse, NULL), INT64_MAX),
+                    apply_real(b, OP_GT, build_apply(b, OP_ABS, distance, NULL), scalar_real(seconds)));
+}
+
 // The right rows are sorted by their slot and their last key, and each left row searches those of its slot.
-static Expr *find_nearest(Operation *o, Term (*pairs)[2], int exact, Term given, bool before, Scalar within) {
+static Expr *find_nearest(Operation *o, Term (*pairs)[2], int exact, const Term given[2], bool before, Scalar within) {
   Builder *b = &o->builder;
   Term *last = pairs[exact], ordered[2] = {last[LEFT], last[RIGHT]};
   put_gaps_last(b, ordered);
@@ -101,7 +116,8 @@ static Expr *find_nearest(Operation *o, Term (*pairs)[2], int exact, Term given,
   // Text now has its ranks among the labels of both sides.
   if (last[RIGHT].kind.name == KIND_TEXT) last[RIGHT].facts = NULL;
   // A finer unit may have no room for some dates, and so make them equal.
-  Term keys[2] = {exact ? slots_to_sort(b, &m) : (Term){0}, last[RIGHT].kind.name == KIND_DATE ? given : last[RIGHT]};
+  Term keys[2] = {exact ? slots_to_sort(b, &m) : (Term){0},
+                  last[RIGHT].kind.name == KIND_DATE ? given[RIGHT] : last[RIGHT]};
   Expr *order = sort_order(o, keys + !exact, 1 + !!exact, NULL);
   Expr *sorted = operation_gather(o, ordered[RIGHT].expr, order);
   Expr *begin = build_integer(b, DTYPE_I64, 0), *end = build_integer(b, DTYPE_I64, sorted->length), *place;
@@ -118,9 +134,13 @@ static Expr *find_nearest(Operation *o, Term (*pairs)[2], int exact, Term given,
   Expr *key = build_take(b, sorted, place, found, NULL), *own = ordered[LEFT].expr;
   if (!before && last[RIGHT].kind.gaps) found = build_both(b, found, apply_integer(b, OP_NE, key, INT64_MAX));
   if (!before && dtype_is_float(key->type)) found = build_both(b, found, build_apply(b, OP_EQ, key, key));
-  if (within.kind) found = build_both(b, found, is_within(b, before ? key : own, before ? own : key, within));
-  Expr *rows = apply_integer(b, OP_ADD, build_take(b, order, place, found, NULL), 1);
-  return build_select(b, found, rows, build_integer(b, DTYPE_I64, 0));
+  if (within.kind) {
+    Scalar limit = last[RIGHT].kind.name == KIND_DATE ? in_ticks(within, last[RIGHT].kind.decimals) : within;
+    found = build_both(b, found, is_within(b, before ? key : own, before ? own : key, limit));
+  }
+  Expr *row = build_take(b, order, place, found, NULL);
+  if (within.kind) found = build_unless(b, found, is_beyond(b, given, last, row, found, within));
+  return build_select(b, found, apply_integer(b, OP_ADD, row, 1), build_integer(b, DTYPE_I64, 0));
 }
 
 static void check_within(Operation *o, Scalar within, MatchRule rule, const Term last[2]) {
@@ -140,11 +160,9 @@ Status array_lookup(Call *call, const KeyColumns *columns, MatchRule rule, Scala
   o.length = o.shaped->length;
   TRY(open_sides(&o, columns, pairs));
   if (within.kind) check_within(&o, within, rule, pairs[last]);
-  Term given = pairs[last][RIGHT];
+  Term given[2] = {pairs[last][LEFT], pairs[last][RIGHT]};
   for (int k = 0; k <= last; k++)
-    unify_pair(&o, pairs[k], rule && k == last && given.kind.name == KIND_TEXT ? FOR_ORDERING : FOR_MATCHING);
-  if (within.kind && pairs[last][RIGHT].kind.name == KIND_DATE && !o.builder.status)
-    within = in_ticks(within, pairs[last][RIGHT].kind.decimals);
+    unify_pair(&o, pairs[k], rule && k == last && given[RIGHT].kind.name == KIND_TEXT ? FOR_ORDERING : FOR_MATCHING);
   Expr *rows = build_integer(&o.builder, DTYPE_I64, 0);
   if (has_work(&o, columns) && rule) {
     rows = find_nearest(&o, pairs, last, given, rule == MATCH_BEFORE, within);

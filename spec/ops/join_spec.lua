@@ -141,6 +141,18 @@ describe("lookup of the nearest", function()
     holds(gpu.lookup({"2024-01-03"}, quotes, {match = "before"}), "i64", {3})
   end)
 
+  unless_emulated("measures a date that nanoseconds do not reach from where it is", function()
+    local fine = dates.of {"2262-04-01 00:00:00.000000001", "1677-10-01 00:00:00.000000001", dates.GAP}
+    local coarse = dates.of {"1677-09-01", "2262-05-01", "9999-12-31", "0001-01-01"}
+    for days, found in pairs {[29] = 0, [31] = 1} do
+      local before, after = {match = "before", within = days * 86400}, {match = "after", within = days * 86400}
+      holds(coarse:lookup(fine, before), "i64", {0, found, 0, 0})
+      holds(coarse:lookup(fine, after), "i64", {2 * found, 0, 0, 0})
+      holds(fine:lookup(coarse, before), "i64", {0, found, 0})
+      holds(fine:lookup(coarse, after), "i64", {2 * found, 0, 0})
+    end
+  end)
+
   it("takes empty sides", function()
     holds(gpu.lookup({}, {1}, {match = "before"}), "i64", {})
     holds(gpu.lookup({{"a"}, {1}}, {{}, {}}, {match = "after", within = 1}), "i64", {0})
