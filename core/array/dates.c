@@ -2,8 +2,6 @@
 #include "array/kinds.h"
 #include "io/date.h"
 
-enum { MICROSECONDS = 6, NANOSECONDS = 9 };
-
 // The ticks, but a gap where `gaps` holds and a fault where else `overflows` does. A constant is worked out at once.
 static Expr *finish_ticks(Operation *o, Expr *ticks, Expr *gaps, Expr *overflows) {
   Builder *b = &o->builder;

@@ -37,6 +37,8 @@ Expr *kinds_admit(Operation *o, int column, Term value, bool whole);
 
 // ---- Dates ----
 
+enum { MICROSECONDS = 6, NANOSECONDS = 9 }; // as decimals
+
 // From seconds, a string or dates, with at least so many decimals. A fraction takes 6 or more.
 Term date_from(Operation *o, Term term, int decimals, Purpose purpose);
 Expr *date_to_seconds(Builder *b, Term dates);

@@ -27,8 +27,8 @@ static Expr *build_distance(Builder *b, Expr *earlier, Expr *later) {
   return build_cast(b, dtype_is_float(distance->type) ? distance : build_cast(b, distance, DTYPE_U64), DTYPE_F64);
 }
 
-// The slope comes first, as in NumPy, so that whole steps are exact. Dates go to the nearest tick.
-static Expr *interpolate(Builder *b, Expr *from, Expr *to, Expr *elapsed, Expr *span) {
+// The slope comes first, as in NumPy, so that whole steps are exact.
+Expr *build_between(Builder *b, Expr *from, Expr *to, Expr *elapsed, Expr *span) {
   if (!dtype_is_float(from->type)) {
     Expr *least = build_apply(b, OP_MIN, from, to), *greatest = build_apply(b, OP_MAX, from, to);
     Expr *part = build_apply(b, OP_MUL, build_apply(b, OP_DIV, build_distance(b, least, greatest), span), elapsed);
@@ -57,11 +57,20 @@ static Expr *fill_from_neighbours(const Segmentation *s, Term x, Expr *times, co
   if (options->how != FILL_LINEAR) return build_select(b, source.exists, fill, x.expr);
   Source next = find_source(s, missing, true, (Scalar){0});
   if (!times) times = build_index(b, s->length);
-  Expr *start = build_take(b, times, source.index, source.exists, NULL), *elapsed = build_distance(b, start, times);
-  Expr *span = build_distance(b, start, build_take(b, times, next.index, next.exists, NULL));
+  Expr *start = build_take(b, times, source.index, source.exists, NULL);
+  Expr *end = build_take(b, times, next.index, next.exists, NULL);
+  // Only the ratio matters, so times whose distance would overflow are scaled down.
+  if (dtype_is_float(times->type)) {
+    Expr *fits = build_is_finite(b, build_distance(b, start, end));
+    Expr *scale = build_select(b, fits, build_real(b, 1), build_real(b, 0x1p-512));
+    start = build_apply(b, OP_MUL, start, scale);
+    times = build_apply(b, OP_MUL, times, scale);
+    end = build_apply(b, OP_MUL, end, scale);
+  }
+  Expr *elapsed = build_distance(b, start, times), *span = build_distance(b, start, end);
   Expr *last = build_take(b, x.expr, next.index, next.exists, NULL);
   Expr *between =
-      build_select(b, build_apply(b, OP_EQ, elapsed, span), last, interpolate(b, fill, last, elapsed, span));
+      build_select(b, build_apply(b, OP_EQ, elapsed, span), last, build_between(b, fill, last, elapsed, span));
   fill = build_select(b, build_cast(b, elapsed, DTYPE_BOOL), between, fill);
   return build_select(b, build_both(b, source.exists, next.exists), fill, x.expr);
 }

@@ -31,6 +31,10 @@ static inline Expr *build_culprits(Builder *b, Expr *bad) {
   return build_select(b, bad, build_index(b, bad->length), build_integer(b, DTYPE_I64, INT64_MAX));
 }
 
+// The point on the line between two floats, or the nearest tick between two dates, after `elapsed` of the `span`, which
+// are f64 (fill.c).
+Expr *build_between(Builder *b, Expr *from, Expr *to, Expr *elapsed, Expr *span);
+
 // The narrowest type for 0 to `greatest`, which is the quickest to sort and to store.
 static inline Dtype index_type(int64_t greatest) {
   return greatest <= UINT8_MAX    ? DTYPE_U8

@@ -104,10 +104,15 @@ static Term build_quantile(Reduction *r, Term low, Term high, Expr *part, Expr *
   Builder *b = &o->builder;
   Expr *nan = build_real(b, NAN);
   if (low.kind.name == KIND_DATE && !r->options->dtypes[0]) {
-    Expr *span = build_cast(b, date_subtract(o, high, low, defined), DTYPE_F64);
-    // Where there is no value, what stands in could overflow a finer unit.
-    low.expr = build_select(b, defined, low.expr, build_integer(b, DTYPE_I64, 0));
-    return date_move(o, OP_ADD, low, term_of(build_select(b, defined, build_apply(b, OP_MUL, span, part), nan)));
+    Term ends[2] = {low, high};
+    for (int k = 0; k < 2; k++) {
+      // Where there is no value, what stands in could overflow a finer unit.
+      ends[k].expr = build_select(b, defined, ends[k].expr, build_integer(b, DTYPE_I64, 0));
+      ends[k] = date_from(o, ends[k], MICROSECONDS, FOR_MOVING);
+    }
+    Expr *ticks = build_between(b, ends[0].expr, ends[1].expr, part, build_real(b, 1));
+    ends[0].kind.gaps = true;
+    return (Term){build_select(b, defined, ticks, build_integer(b, DTYPE_I64, DATE_GAP)), .kind = ends[0].kind};
   }
   Dtype type = statistic_float_type(o, r->options);
   Expr *value = interpolate(b, build_cast(b, kinds_numbers(o, low, "the input").expr, DTYPE_F64),

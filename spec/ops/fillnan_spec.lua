@@ -58,6 +58,8 @@ describe("fillnan", function()
           {INF, INF, 1, -INF, -INF, NAN, INF, INF, INF})
     holds(gpu.fillnan({-1.5e308, NAN, 1.5e308}, "linear"), "f64", {-1.5e308, 0, 1.5e308})
     holds(gpu.fillnan({0, NAN, 4}, "linear", {on = {math.mininteger, 0, math.maxinteger}}), "f64", {0, 2, 4})
+    local far = 2.0 ^ 1023
+    holds(gpu.fillnan({0, NAN, NAN, 4}, "linear", {on = {-far, 0, far / 2, far}}), "f64", {0, 2, 3, 4})
   end)
 
   it("fills the gaps of dates, to the tick", function()

@@ -422,6 +422,8 @@ describe("statistics take", function()
     holds(d:std {every = 2, ddof = 0}, "f64", {2 * 86400, NAN, 0})
     dates.holds(dates.of {"2020-01-01 00:00:00.000000001", "2020-01-01 00:00:00.000000005"}:median {every = 2},
                 {"2020-01-01 00:00:00.000000003"})
+    local ends = dates.of {"1700-01-01 00:00:00.000000001", "2200-01-01 00:00:00.000000001"} -- 182,621 days
+    assert.near(-8520336000 + 0.75 * 182621 * 86400, ends:quantile(0.75), 1e-5)
   end)
 
   on_cpu("text, to count it", function()
