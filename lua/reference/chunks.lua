@@ -25,7 +25,8 @@ writer:write(part: List|Columns)
   > writer:close()
 
 writer:close()
-  Publishes the file, as the end of a `<close>` variable's block does. An error that leaves the block discards it.
+  Puts the finished file in place, as the end of a `<close>` variable's block does. An error that leaves the block
+  discards it.
   > writer = gpu.writer "rain.csv"
   > writer:write {rain = {2.5, 0}}
   > writer:close()

@@ -1,7 +1,8 @@
 return {title = "Element-wise operations", page = "arrays.md", entries = [=[
 operators
-  `+ - * / // % ^ & | ~ << >>` and unary `-` and `~` work on arrays of one length, and on scalars. They mean what they
-  mean in Lua. On masks, `& | ~` are logical. A date plus or minus seconds is a date.
+  `+ - * / // % ^ & | ~ << >>` and unary `-` and `~` work on scalars, arrays of one length, and shapes that
+  [broadcast](arrays.md#broadcasting). They mean what they mean in Lua. On masks, `& | ~` are logical. A date plus or
+  minus seconds is a date.
   > x = gpu.array {-7, 0, 7}
   > x * 2 + 1             --> i64[3] {-13, 1, 15}
   > x:gt(-1) & x:lt(1)    --> bool[3] {false, true, false}

@@ -9,24 +9,24 @@ x:explain() -> string
   > x:diff():abs():scan():explain():match "%d+ pass"    --> 1 pass
 
 gpu.tier(name?: string) -> string
-  How a GPU runs this state's passes; the results are the same. With a name, it chooses that first: `"auto"` interprets
-  a shape until it has proved hot and been compiled in the background, `"compiled"` waits for the compiler, and
-  `"interpreted"` compiles only what is too large to interpret. The default is `GPULUA_TIER`, else `"auto"`.
+  How a GPU runs this state's passes; the results are the same. A name sets it: `"auto"` interprets an expression until
+  it is hot and has been compiled in the background, `"compiled"` waits for the compiler, and `"interpreted"` compiles
+  only what is too large to interpret. The default is `GPULUA_TIER`, else `"auto"`.
   > before = gpu.tier()
   > gpu.tier "compiled"    --> compiled
   > gpu.tier(before)
 
 gpu.await_compiles()
-  Compiles, side by side, the shapes that this process has interpreted in the tier `"auto"`, and waits until their
-  kernels are ready. If there is none, as on the CPU, it returns at once.
+  Compiles, in parallel, the passes that this process has interpreted in the tier `"auto"`, and waits until their
+  kernels are ready. If there are none, as on the CPU, it returns at once.
   > x = gpu.array {3, 1, 4}
   > x:scan()    --> i64[3] {3, 4, 8}
   > gpu.await_compiles()
   > x:scan()    --> i64[3] {3, 4, 8}
 
 gpu.stats() -> Counts
-  Counts since the process started: `passes`, those of them that a GPU `interpreted`, `launches`, `compiles` and
-  `cache_hits`.
+  Counts since the process started: `passes`, `interpreted` (those passes that a GPU interpreted), `launches`,
+  `compiles` and `cache_hits`.
   > x = gpu.array {5, 9, 4}
   > before = gpu.stats().passes
   > gpu.max(x:scan "max" - x)      --> 5

@@ -7,12 +7,12 @@ gpu.array(list: table, dtype?: Dtype) -> Array
   > gpu.array {"Oslo", "Lima"}    --> text[2] {"Oslo", "Lima"}
 
 gpu.zeros(n: integer|Shape, dtype?: Dtype) -> Array
-  `n` zeros, or a shape of them, by default `f64`. They take no memory until they are written or stored.
+  `n` zeros, by default `f64`; `n` may be a shape. They take no memory until they are written or stored.
   > gpu.zeros(3)    --> f64[3] {0.0, 0.0, 0.0}
 
 gpu.full(n: integer|Shape, value: Scalar, dtype?: Dtype) -> Array
-  `n` times the value, or a shape of it, by default in its own type; a string gives text. It takes no memory until it is
-  written or stored.
+  `n` copies of the value, by default in its own type; `n` may be a shape, and a string gives text. It takes no memory
+  until it is written or stored.
   > gpu.full(3, 7)    --> i64[3] {7, 7, 7}
 
 gpu.range(first: number, last: number, step?: number, dtype?: Dtype) -> Array
@@ -23,7 +23,7 @@ gpu.range(first: number, last: number, step?: number, dtype?: Dtype) -> Array
   > #gpu.range(0, 0.3, 0.1)    --> 4
 
 gpu.random(n: integer|Shape, options?) -> Array
-  `n` random numbers, or a shape of them, by default `f64` in [0, 1). Uniform values are the same on every device. They
+  `n` random numbers, by default `f64` in [0, 1); `n` may be a shape. Uniform values are the same on every device. They
   take no memory until they are written or stored.
   * seed: integer -- chooses the numbers; calls without it draw successive streams, which `gpu.seed` restarts
   * min: number -- the lower bound

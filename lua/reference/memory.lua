@@ -1,7 +1,6 @@
 return {title = "Devices and memory", page = "memory.md", entries = [=[
 gpu.device(name?: string) -> string
-  The name of the device that new arrays go to. With a name, it chooses that one first: `"cpu"`, `"cuda:N"`, or `"cuda"`
-  for `"cuda:0"`.
+  The name of the device that new arrays go to. A name sets it: `"cpu"`, `"cuda:N"`, or `"cuda"` for `"cuda:0"`.
   > before = gpu.device()
   > gpu.device "cpu"       --> cpu
   > gpu.zeros(1).device    --> cpu

@@ -80,9 +80,9 @@ x:median(options?) -> Reduced
   > gpu.array {3, 9, 4, 9}:median()    --> 6.5
 
 x:quantile(q: number|number[], options?) -> Reduced, ...
-  The value at the place `q`, from 0 to 1, between the least and the greatest, by linear interpolation. It is a float,
-  or for dates a date, and NaN if an element is or there is none. A list of `q` gives a result for each, and `out` is
-  then a list of up to 8 arrays. It takes no `carry`.
+  The quantile `q`, from 0 to 1, by linear interpolation. It is a float, or for dates a date, and NaN if an element is
+  or there is none. A list of `q` gives a result for each, and `out` is then a list of up to 8 arrays. It takes no
+  `carry`.
   + sum
   > gpu.array {30, 10, 20}:quantile {0.25, 1}    --> 15.0, 30.0
 

@@ -20,7 +20,7 @@ x:scan(op?: Operator|"mean"|"var"|"std", options?) -> Array
     would; not with `reverse`, `by`, `axis` or `offsets`
   * serial: boolean -- goes from left to right within each segment, which gives a loop's bits, and a function need not
     be associative; not with `window`
-  * associative: boolean -- vouches for a function, which is otherwise refused if it is plainly not associative
+  * associative: boolean -- skips the test that refuses a function which is plainly not associative
   + segments
   > x = gpu.array {3, 1, 4, 1}
   > x:scan()                                --> i64[4] {3, 4, 8, 9}
@@ -44,8 +44,8 @@ x:fillnan(how: Operand, options?) -> Array
   > x:fillnan "linear"                   --> f64[5] {1.0, 3.0, 5.0, 7.0, nan}
 
 x:diff(op?: Operator|"sub"|"div", options?) -> Array
-  `op(element, neighbour)` at each position, by default their difference. An element with no neighbour in its segment is
-  copied.
+  `op(element, neighbour)` at each position. `op` is `"sub"` (the default), `"div"`, or as in a scan, but no statistic.
+  An element with no neighbour in its segment is copied.
   * side: "left"|"right" -- the neighbour is `x[i - lag]` with `"left"` (the default), or `x[i + lag]` with `"right"`
   * lag: integer -- the distance to the neighbour; by default 1
   * edge: Scalar -- the result, instead of the copy, where there is no neighbour; `0/0` makes integer results `f64`

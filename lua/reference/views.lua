@@ -16,8 +16,7 @@ x:reverse(options?) -> Array
   > gpu.array {3, 1, 4}:reverse()    --> i64[3] {4, 1, 3}
 
 x:reshape(shape: Shape) -> Array
-  A view with that shape, laid over the elements in row order. It has up to 8 lengths, of which one may be -1, for
-  what is left.
+  A view with that shape, in row-major order. It has up to 8 lengths, of which one may be -1, to be inferred.
   > table.unpack(gpu.range(1, 6):reshape {-1, 3}.shape)    --> 2, 3
 
 x:transpose(order?: integer[]) -> Array

@@ -114,7 +114,7 @@ gpu = {pool = {}}
 ---@return gpulua.Array
 function gpu.array(list, dtype) end
 
---- `n` zeros, or a shape of them, by default `f64`. They take no memory until they are written or stored.
+--- `n` zeros, by default `f64`; `n` may be a shape. They take no memory until they are written or stored.
 --- ```lua
 --- gpu.zeros(3)    --> f64[3] {0.0, 0.0, 0.0}
 --- ```
@@ -123,8 +123,8 @@ function gpu.array(list, dtype) end
 ---@return gpulua.Array
 function gpu.zeros(n, dtype) end
 
---- `n` times the value, or a shape of it, by default in its own type; a string gives text. It takes no memory until it
---- is written or stored.
+--- `n` copies of the value, by default in its own type; `n` may be a shape, and a string gives text. It takes no memory
+--- until it is written or stored.
 --- ```lua
 --- gpu.full(3, 7)    --> i64[3] {7, 7, 7}
 --- ```
@@ -168,7 +168,7 @@ function gpu.range(first, last, dtype) end
 ---@field normal? boolean # draws from the standard normal distribution
 ---@field dtype? gpulua.Dtype # the result's type
 
---- `n` random numbers, or a shape of them, by default `f64` in [0, 1). Uniform values are the same on every device.
+--- `n` random numbers, by default `f64` in [0, 1); `n` may be a shape. Uniform values are the same on every device.
 --- They take no memory until they are written or stored.
 --- ```lua
 --- gpu.random(5, {seed = 1, min = 1, max = 6})    --> i64[5] {6, 6, 4, 1, 4}
@@ -459,8 +459,7 @@ function Array:reverse(options) end
 ---@return gpulua.Array
 function gpu.reverse(x, options) end
 
---- A view with that shape, laid over the elements in row order. It has up to 8 lengths, of which one may be -1, for
---- what is left.
+--- A view with that shape, in row-major order. It has up to 8 lengths, of which one may be -1, to be inferred.
 --- ```lua
 --- table.unpack(gpu.range(1, 6):reshape {-1, 3}.shape)    --> 2, 3
 --- ```
@@ -468,8 +467,7 @@ function gpu.reverse(x, options) end
 ---@return gpulua.Array
 function Array:reshape(shape) end
 
---- A view with that shape, laid over the elements in row order. It has up to 8 lengths, of which one may be -1, for
---- what is left.
+--- A view with that shape, in row-major order. It has up to 8 lengths, of which one may be -1, to be inferred.
 --- ```lua
 --- table.unpack(gpu.range(1, 6):reshape {-1, 3}.shape)    --> 2, 3
 --- ```
@@ -1071,7 +1069,7 @@ function gpu.where(mask, a, b) end
 ---@field out? gpulua.Array # the array to write and return; it may be `x` or the keys
 ---@field carry? table # empty at first, and updated by each call, so that chunks passed in order give what the whole array would; not with `reverse`, `by`, `axis` or `offsets`
 ---@field serial? boolean # goes from left to right within each segment, which gives a loop's bits, and a function need not be associative; not with `window`
----@field associative? boolean # vouches for a function, which is otherwise refused if it is plainly not associative
+---@field associative? boolean # skips the test that refuses a function which is plainly not associative
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
@@ -1199,8 +1197,8 @@ function gpu.fillnan(x, how, options) end
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
---- `op(element, neighbour)` at each position, by default their difference. An element with no neighbour in its segment
---- is copied.
+--- `op(element, neighbour)` at each position. `op` is `"sub"` (the default), `"div"`, or as in a scan, but no
+--- statistic. An element with no neighbour in its segment is copied.
 --- ```lua
 --- x = gpu.array {4, 2, 1, 1}
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
@@ -1213,8 +1211,8 @@ function gpu.fillnan(x, how, options) end
 ---@return gpulua.Array
 function Array:diff(op, options) end
 
---- `op(element, neighbour)` at each position, by default their difference. An element with no neighbour in its segment
---- is copied.
+--- `op(element, neighbour)` at each position. `op` is `"sub"` (the default), `"div"`, or as in a scan, but no
+--- statistic. An element with no neighbour in its segment is copied.
 --- ```lua
 --- x = gpu.array {4, 2, 1, 1}
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
@@ -1226,8 +1224,8 @@ function Array:diff(op, options) end
 ---@return gpulua.Array
 function Array:diff(options) end
 
---- `op(element, neighbour)` at each position, by default their difference. An element with no neighbour in its segment
---- is copied.
+--- `op(element, neighbour)` at each position. `op` is `"sub"` (the default), `"div"`, or as in a scan, but no
+--- statistic. An element with no neighbour in its segment is copied.
 --- ```lua
 --- x = gpu.array {4, 2, 1, 1}
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
@@ -1241,8 +1239,8 @@ function Array:diff(options) end
 ---@return gpulua.Array
 function gpu.diff(x, op, options) end
 
---- `op(element, neighbour)` at each position, by default their difference. An element with no neighbour in its segment
---- is copied.
+--- `op(element, neighbour)` at each position. `op` is `"sub"` (the default), `"div"`, or as in a scan, but no
+--- statistic. An element with no neighbour in its segment is copied.
 --- ```lua
 --- x = gpu.array {4, 2, 1, 1}
 --- x:diff()                   --> i64[4] {4, -2, -1, 0}
@@ -1909,9 +1907,9 @@ function gpu.median(x, options) end
 ---@field offsets? gpulua.List # segment `s` has the positions `offsets[s] + 1` to `offsets[s + 1]`, which may be none; they rise from 0 to the length
 ---@field by? gpulua.Keys|gpulua.Groups # a segment is all elements with equal keys, wherever they stand; results stay at their elements' positions, and reductions come in key order
 
---- The value at the place `q`, from 0 to 1, between the least and the greatest, by linear interpolation. It is a float,
---- or for dates a date, and NaN if an element is or there is none. A list of `q` gives a result for each, and `out` is
---- then a list of up to 8 arrays. It takes no `carry`.
+--- The quantile `q`, from 0 to 1, by linear interpolation. It is a float, or for dates a date, and NaN if an element is
+--- or there is none. A list of `q` gives a result for each, and `out` is then a list of up to 8 arrays. It takes no
+--- `carry`.
 --- ```lua
 --- gpu.array {30, 10, 20}:quantile {0.25, 1}    --> 15.0, 30.0
 --- ```
@@ -1921,9 +1919,9 @@ function gpu.median(x, options) end
 ---@return any ...
 function Array:quantile(q, options) end
 
---- The value at the place `q`, from 0 to 1, between the least and the greatest, by linear interpolation. It is a float,
---- or for dates a date, and NaN if an element is or there is none. A list of `q` gives a result for each, and `out` is
---- then a list of up to 8 arrays. It takes no `carry`.
+--- The quantile `q`, from 0 to 1, by linear interpolation. It is a float, or for dates a date, and NaN if an element is
+--- or there is none. A list of `q` gives a result for each, and `out` is then a list of up to 8 arrays. It takes no
+--- `carry`.
 --- ```lua
 --- gpu.array {30, 10, 20}:quantile {0.25, 1}    --> 15.0, 30.0
 --- ```
@@ -2533,7 +2531,7 @@ function gpu.zip(...) end
 ---@field skipnan? boolean # NaN and gaps count as absent, and their positions show the result so far
 ---@field carry? table # empty at first, and updated by each call, so that chunks passed in order give what the whole array would; not with `reverse`, `by`, `axis` or `offsets`
 ---@field serial? boolean # goes from left to right within each segment, which gives a loop's bits, and a function need not be associative; not with `window`
----@field associative? boolean # vouches for a function, which is otherwise refused if it is plainly not associative
+---@field associative? boolean # skips the test that refuses a function which is plainly not associative
 ---@field runs? gpulua.Keys # a segment is a run of adjacent equal keys, in one column or a list of up to 8; NaN equals nothing
 ---@field heads? gpulua.List # a segment goes from one true flag up to the next; position 1 always starts one
 ---@field every? integer # a segment has that many elements; the last may be shorter
@@ -2910,7 +2908,8 @@ function gpu.writer(path, options) end
 ---@param part gpulua.List|gpulua.Columns
 function Writer:write(part) end
 
---- Publishes the file, as the end of a `<close>` variable's block does. An error that leaves the block discards it.
+--- Puts the finished file in place, as the end of a `<close>` variable's block does. An error that leaves the block
+--- discards it.
 --- ```lua
 --- writer = gpu.writer "rain.csv"
 --- writer:write {rain = {2.5, 0}}
@@ -2997,9 +2996,9 @@ function Array:explain() end
 ---@return string
 function gpu.explain(x) end
 
---- How a GPU runs this state's passes; the results are the same. With a name, it chooses that first: `"auto"`
---- interprets a shape until it has proved hot and been compiled in the background, `"compiled"` waits for the compiler,
---- and `"interpreted"` compiles only what is too large to interpret. The default is `GPULUA_TIER`, else `"auto"`.
+--- How a GPU runs this state's passes; the results are the same. A name sets it: `"auto"` interprets an expression
+--- until it is hot and has been compiled in the background, `"compiled"` waits for the compiler, and `"interpreted"`
+--- compiles only what is too large to interpret. The default is `GPULUA_TIER`, else `"auto"`.
 --- ```lua
 --- before = gpu.tier()
 --- gpu.tier "compiled"    --> compiled
@@ -3009,8 +3008,8 @@ function gpu.explain(x) end
 ---@return string
 function gpu.tier(name) end
 
---- Compiles, side by side, the shapes that this process has interpreted in the tier `"auto"`, and waits until their
---- kernels are ready. If there is none, as on the CPU, it returns at once.
+--- Compiles, in parallel, the passes that this process has interpreted in the tier `"auto"`, and waits until their
+--- kernels are ready. If there are none, as on the CPU, it returns at once.
 --- ```lua
 --- x = gpu.array {3, 1, 4}
 --- x:scan()    --> i64[3] {3, 4, 8}
@@ -3019,8 +3018,8 @@ function gpu.tier(name) end
 --- ```
 function gpu.await_compiles() end
 
---- Counts since the process started: `passes`, those of them that a GPU `interpreted`, `launches`, `compiles` and
---- `cache_hits`.
+--- Counts since the process started: `passes`, `interpreted` (those passes that a GPU interpreted), `launches`,
+--- `compiles` and `cache_hits`.
 --- ```lua
 --- x = gpu.array {5, 9, 4}
 --- before = gpu.stats().passes
@@ -3042,8 +3041,7 @@ function gpu.stats() end
 ---@return any ...
 function gpu.time(fn, ...) end
 
---- The name of the device that new arrays go to. With a name, it chooses that one first: `"cpu"`, `"cuda:N"`, or
---- `"cuda"` for `"cuda:0"`.
+--- The name of the device that new arrays go to. A name sets it: `"cpu"`, `"cuda:N"`, or `"cuda"` for `"cuda:0"`.
 --- ```lua
 --- before = gpu.device()
 --- gpu.device "cpu"       --> cpu
