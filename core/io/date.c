@@ -177,7 +177,8 @@ static bool take_time(Cursor *cursor, int hour, Date *date) {
   if (take(cursor, ':') &&
       (take_digits(cursor, 2, &second) != 2 || (take_any(cursor, ".,") && !take_fraction(cursor, date))))
     return false;
-  take_spaces(cursor);
+  // Since 2023, Unicode's English formats put a narrow space before AM and PM.
+  if (!take_spaces(cursor)) cursor->at += 3 * starts_with(cursor->at, cursor->end - cursor->at, "\u202F");
   int half = take_word(cursor, (const char *const[]){"am", "pm", NULL}, 2);
   if (half && (hour < 1 || hour > 12)) return false;
   if (half) hour = hour % 12 + 12 * (half - 1);
@@ -189,10 +190,10 @@ static bool take_time(Cursor *cursor, int hour, Date *date) {
 static bool take_zone(Cursor *cursor, Date *date) {
   take_spaces(cursor);
   date->has_offset = cursor->at < cursor->end;
-  if (!take_any(cursor, "Zz")) take_word(cursor, (const char *const[]){"utc", "gmt", NULL}, 3);
+  bool is_named = !take_any(cursor, "Zz") && take_word(cursor, (const char *const[]){"utc", "gmt", NULL}, 3);
   if (cursor->at == cursor->end) return true;
   int sign = take(cursor, '+') ? 1 : take(cursor, '-') ? -1 : 0, hours, minutes = 0, seconds = 0;
-  if (!sign || take_digits(cursor, 2, &hours) != 2) return false;
+  if (!sign || take_digits(cursor, 2, &hours) < (is_named ? 1 : 2)) return false;
   if ((take(cursor, ':') || at_digit(cursor)) && take_digits(cursor, 2, &minutes) != 2) return false;
   if (take(cursor, ':') && take_digits(cursor, 2, &seconds) != 2) return false;
   date->seconds -= sign * (3600 * hours + 60 * minutes + seconds);

@@ -38,6 +38,14 @@ describe("a CSV file, whole or in pieces, is refused and then read with", functi
       "item,amount\na,1\nb,2\nAccount Total,3\n", {"line 4", "sums", "skip_last = 1"},
       {skip_last = 1}, {{"a", "b"}, {1, 2}}, quoted,
     },
+    ["a summary above the table"] = {
+      "item,,sum\nstart,,1\nin,,3\nout,,0\nend,,4\n\nday,payee,v,left\n2024-03-05,a,3,4\n", {"line 7", "skip = 6"},
+      {skip = 6}, {{DAY}, {"a"}, {3}, {4}},
+    },
+    ["a total and more summaries"] = {
+      "item,amount\na,1\nb,5\n\nSum,6\nAverage,3\nCount,2\n", {"line 5", "sums", "skip_last = 3"},
+      {skip_last = 3}, {{"a", "b"}, {1, 5}}, quoted,
+    },
     ["a total without a name"] = {
       "item,n,x\na,1,0.5\nb,2,1\nc,4,1\n,7,2.5\n", {"line 5", "sums", "skip_last = 1"},
       {skip_last = 1}, {{"a", "b", "c"}, {1, 2, 4}, {0.5, 1, 1}},
@@ -126,6 +134,17 @@ describe("gpu.read_csv", function()
     end
   end)
 
+  it("finds a total above other summaries at the end of many blocks", function()
+    local rows = "k,v\n" .. ("a,2\n"):rep(300000)
+    refuses(rows .. "Total,600000\nMax,2\n", nil, "line 300002", "skip_last = 2")
+    assert.are.equal(300002, #read(rows .. "min,2\nmax,2\n").v)
+  end)
+
+  it("does not advise dropping every row", function()
+    local message = fails(function() read "id\tx\n1\t1\t0.5\n2\t2\t1.5\n" end, "line 2", "'names'")
+    assert.is_nil(message:find "skip_last")
+  end)
+
   it("takes rows that only resemble units, totals or notes", function()
     assert.are.same({"about 85", "1", "2"}, read "a,b\nx,about 85\ny,1\nz,2\n".b:totable())
     assert.are.same({1, 2, 9}, read "a,b\nx,1\ny,2\nTotal Energies,9\n".b:totable())
@@ -202,7 +221,7 @@ describe("gpu.read_csv", function()
     for message, options in pairs {
       ["'klingon' is none"] = {encoding = "klingon"}, ["'' is none"] = {encoding = ""},
       ["'?' is none"] = {encoding = "?"},
-      ["IGNORE' is none"] = {encoding = "UTF-8//IGNORE"}, ["a string in 'gaps'"] = {gaps = {-9}},
+      ["IGNORE' is none"] = {encoding = "UTF-8//IGNORE"}, ["a mark in 'gaps'"] = {gaps = {-9}},
       ["'skip_last'"] = {skip_last = -1}, ["'short_rows'"] = {short_rows = "drop"},
       ["'blank_rows'"] = {blank_rows = true},
       ["'formats' names 'b'"] = {formats = {b = "%Y"}}, ["with a year"] = {formats = {a = "%d.%m."}},
@@ -260,5 +279,21 @@ describe("a CSV column with a type", function()
     for _, cell in ipairs {"30.02.2024", "05.03.24", "2024-03-05", "05.03.2024 x"} do
       refuses(file_of {cell}, {formats = {x = "%d.%m.%Y"}}, "line 2", cell)
     end
+  end)
+
+  it("refuses a form that would give another time than the cell says", function()
+    for format, case in pairs {
+      ["%F %H:%M %p"] = {"2024-03-05 01:00 PM", "needs %I"}, ["%F %I:%M"] = {"2024-03-05 12:30", "needs %p"},
+      ["%Y-%M-%d %H"] = {"2024-03-05 10", "needs %m"}, ["%Y-%M"] = {"2024-03", "the month is %m"},
+      ["%F %H:%m:%S"] = {"2024-03-05 10:11:12", "needs %M"},
+    } do
+      fails(function() read(file_of {case[1]}, {formats = {x = format}}) end, format, case[2])
+    end
+  end)
+
+  it("takes times as browsers write them, with a narrow space before PM, or an offset such as GMT+1", function()
+    local cells = {"2024-03-05 1:05\u{202F}PM", "2024-03-05 12:00:01\u{202F}AM", "2024/03/05 3:00:00 AM GMT+1",
+                   "2024/03/05 0:00 UTC-3:30"}
+    assert.are.same({DAY + 13 * 3600 + 300, DAY + 1, DAY + 7200, DAY + 12600}, read(file_of(cells)).x:totable())
   end)
 end)

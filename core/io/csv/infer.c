@@ -206,8 +206,8 @@ void doubt_consider(CsvColumn *column, const Cell *cell) {
   const Forms hopeless = in_both_readings(UNREADABLE), forms = csv_column_forms(column, cell);
   if (doubt->forms & hopeless && (forms & hopeless) == hopeless)
     *doubt = (Doubt){0,
-                     "is a day or a time that does not exist, or has a zone other than UTC or an offset; the option "
-                     "'types' can keep the column as \"text\"",
+                     "is a day or a time that does not exist, or has an unknown form or zone; the option 'formats' "
+                     "gives its form, and 'types' can keep the column as \"text\"",
                      *cell};
   if (forms & doubt->forms && !doubt->culprit.text) doubt->culprit = *cell;
 }

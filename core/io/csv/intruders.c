@@ -4,8 +4,6 @@
 #include "io/csv/reader.h"
 #include "io/utf8.h"
 
-enum { MOST_FOOTER_ROWS = 32 };
-
 // Whether its cells so far are numbers, dates or booleans.
 static bool holds_values(const CsvColumn *column) {
   if (column->type.content) return column->type.content != CONTENT_TEXT;
@@ -83,7 +81,7 @@ bool fills_only_first(const Record *record) {
   return true;
 }
 
-static bool is_summary(const Cell *cell) {
+bool is_summary(const Cell *cell) {
   return names_total(cell) ||
          has_word(cell, (const char *const[]){"mean", "average", "median", "count", "min", "max", NULL});
 }
@@ -111,8 +109,12 @@ Status refuse_ragged(CsvReader *reader) {
   int count = reader->record.count, width = reader->width, names = reader->names.count;
   int64_t line = reader->record.cells[0].line, footer = 0;
   char advice[80] = "";
-  // A failure further on is not this row's.
-  if (!measure_footer(reader, &footer) && footer)
+  bool has_rows = reader->earlier_rows + reader->rows > 0, is_header = has_rows && count > width;
+  for (int i = 0; is_header && i < count; i++) is_header = cell_forms(&reader->record.cells[i]) == FORM_TEXT;
+  // A bank's statement starts with a smaller table. A failure further on is not this row's.
+  if (is_header)
+    (void)snprintf(advice, sizeof advice, "skip = %" PRId64 " takes it as the header, ", line - 1);
+  else if (has_rows && !measure_footer(reader, &footer) && footer)
     (void)snprintf(advice, sizeof advice, "skip_last = %" PRId64 " drops it and those after it, ", footer);
   return CSV_REFUSE(reader, line, count < width ? count : width,
                     "the row has %d cell%s, but the table has %d name%s%s; the option %s%s'names' names all its "

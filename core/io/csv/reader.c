@@ -271,6 +271,32 @@ static Status add_to_sum(void *data, int i) {
   return STATUS_OK;
 }
 
+// Puts a row of the piece into the reader's record, and gives the place of the next.
+static Place reread(CsvReader *reader, Place place) {
+  Records records = csv_source_at(&reader->source, place);
+  if (!records_next(&records, &reader->record)) reader->record.count = 0;
+  pad_record(&reader->record, reader->width);
+  return (Place){records.at - reader->source.kept, records.line, place.row + 1};
+}
+
+// A row of totals is the last, or the first of the summaries at the end, as where Average and Count follow it.
+static Status check_totals(CsvReader *reader) {
+  Place last = reader->last;
+  reread(reader, last);
+  bool has_summaries = is_summary(reader->record.cells);
+  TRY(refuse_totals(reader, last.row));
+  if (!has_summaries) return STATUS_OK;
+  const Place *block = reader->blocks.items;
+  while (block[1].row < last.row - MOST_FOOTER_ROWS) block++;
+  Place first = *block;
+  for (Place place = first; place.row < last.row;) {
+    place = reread(reader, place);
+    if (!is_summary(reader->record.cells)) first = place;
+  }
+  reread(reader, first);
+  return refuse_totals(reader, first.row);
+}
+
 Status csv_read_values(CsvReader *reader, int64_t most_rows) {
   assert(most_rows > 0);
   CsvSource *source = &reader->source;
@@ -283,9 +309,7 @@ Status csv_read_values(CsvReader *reader, int64_t most_rows) {
   if (!csv_columns_infer(reader->columns, reader->width, &reader->conventions)) return refuse_doubts(reader);
   TRY(refuse_blank_row(reader));
   TRY(store_rows(reader));
-  Records records = csv_source_at(source, reader->last);
-  bool has_rows = reader->rows > 0 && read_again(&records, &reader->record, reader->width);
-  return has_rows ? refuse_totals(reader, reader->last.row) : STATUS_OK;
+  return reader->rows > 0 ? check_totals(reader) : STATUS_OK;
 }
 
 Status csv_code_text(CsvReader *reader) {

@@ -93,14 +93,18 @@ void pad_record(Record *record, int width);
 // ---- Rows that are no data, though they have its shape: a repeated header, notes and totals. Each would spoil a
 // column or a sum, so it is an error. These may move the text, and overwrite the reader's record ----
 
+enum { MOST_FOOTER_ROWS = 32 };
+
 // For the record, before it is surveyed.
 Status refuse_repeated_header(CsvReader *reader);
 // For the record once it is surveyed. `is_first_word`: its first cell is the first word in a column of values.
 Status refuse_note(CsvReader *reader, bool is_first_word);
 // For the record, which has another number of cells than the table.
 Status refuse_ragged(CsvReader *reader);
-// For the record, which is that row of a piece that has been stored. Those after it fill only their first cells.
+// For the record, which is that row of a piece that has been stored. Those after it are notes or summaries.
 Status refuse_totals(CsvReader *reader, int64_t row);
 bool fills_only_first(const Record *record);
+// Whether it has a word such as Total or Mean.
+bool is_summary(const Cell *cell);
 // Of some of the piece's rows, without their gaps. It is 0 for what cannot have a total.
 double csv_column_sum(const CsvColumn *column, int64_t first, int64_t end);

@@ -180,6 +180,18 @@ Status check_date_format(const char *format) {
   if (strlen(format) >= MAX_FORMAT_BYTES || !find_field(format, "YyFDcxs"))
     return FAIL(STATUS_INVALID,
                 "'%s' in the option 'formats' must be a short form with a year, such as \"%%d.%%m.%%y\"", shown.text);
+  // Without its partner, a field gives a wrong time and no error: 1 PM as 01:00, or %M for the month as January.
+  static const char *const pairs[][3] = {{"p", "Ilr", "%I for the hour"},
+                                         {"Il", "p", "%p for AM or PM"},
+                                         {"de", "mbBh", "%m or %b for the month"},
+                                         {"M", "HIkl", "%H for the hour; the month is %m"},
+                                         {"S", "MR", "%M for the minute"}};
+  for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++) {
+    const char *field = find_field(format, pairs[i][0]);
+    if (field && !find_field(format, pairs[i][1]))
+      return FAIL(STATUS_INVALID, "'%s' in the option 'formats' has %%%c, and so needs %s", shown.text,
+                  *strpbrk(field, pairs[i][0]), pairs[i][2]);
+  }
   const char *ignored = find_field(format, "GgUVWZ");
   if (!ignored) return STATUS_OK;
   return FAIL(STATUS_INVALID, "'%s' in the option 'formats' has %%%c, but weeks and the names of zones cannot be read",

@@ -28,5 +28,5 @@ bool respell_amount(const Cell *cell, Respelling *plain);
 bool respell_date(const Cell *cell, Respelling *plain);
 // As strptime reads it in the C locale, with %f for the digits of a fraction of a second.
 bool respell_by_format(const Cell *cell, const char *format, Respelling *plain);
-// Refuses a format without a year, and fields that strptime would read and then ignore.
+// Refuses a format without a year, and fields that strptime would read and then ignore or misplace.
 Status check_date_format(const char *format);

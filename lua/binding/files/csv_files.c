@@ -118,7 +118,7 @@ CsvOptions read_csv_options(Context *c, int index) {
   options.header = read_choice(c, at + HEADER, "'header'");
   options.names = read_strings(c, at + NAMES, "'names'", "name", 1);
   options.columns = read_strings(c, at + COLUMNS, "'columns'", "name", 1);
-  options.gaps = read_strings(c, at + GAPS, "'gaps'", "string", 0);
+  options.gaps = read_strings(c, at + GAPS, "'gaps'", "mark", 0);
   read_column_types(c, at + TYPES, at + FORMATS, &options);
   return options;
 }
