@@ -5,9 +5,28 @@
 #include "io/number.h"
 #include "io/utf8.h"
 
-// Not a cast, whose codes follow the order in which the labels came.
-static const char to_numbers[] = "gpu.groups(x).ids numbers text in its order, x:cast(\"date\") reads dates, and "
-                                 "the types of read_csv read numbers";
+typedef struct {
+  char text[200];
+} Advice;
+
+// Where most labels are numbers, it names the first that is none: the cell that made a file's column text.
+static Advice advise(Labels labels) {
+  // Not a cast, whose codes follow the order in which the labels came.
+  Advice advice = {"gpu.groups(x).ids numbers text in its order, x:eq(\"\") finds its gaps, x:cast(\"date\") reads "
+                   "dates, and the types of read_csv read numbers"};
+  int32_t numbers = 0;
+  String odd = {0};
+  for (int32_t code = 1; code <= labels.count; code++) {
+    String label = labels_at(labels, code);
+    bool is_number = scan_number(label.text, label.text + label.length, &(Number){0});
+    numbers += is_number;
+    if (!odd.length && !is_number) odd = label;
+  }
+  if (odd.length && numbers > labels.count / 2)
+    (void)snprintf(advice.text, sizeof advice.text, "most of its labels are numbers, but not '%s'",
+                   excerpt(odd.text, odd.length).text);
+  return advice;
+}
 
 static void release_held(void *labels) {
   labels_release(*(Labels *)labels);
@@ -109,16 +128,18 @@ static bool lacks_labels(Labels labels, const Term *terms, int count) {
 
 // The array whose codes are kept: the one with the most labels. -1 if there are only strings.
 static int choose_base(Operation *o, Term *terms, int count) {
-  int base = -1;
+  int base = -1, other = -1;
   for (int k = 0; k < count; k++) {
     Term *term = &terms[k];
     // An empty list has no kind of its own.
     if (term->expr && term->expr->length == 0 && !term->kind.name)
       *term = (Term){build_cast(&o->builder, term->expr, DTYPE_I32), .kind.name = KIND_TEXT};
-    if (term_given(*term) && term_kind(*term) != KIND_TEXT)
-      REFUSE(o, "%ss cannot be mixed with text; %s", kind_name(term->kind.name), to_numbers);
+    if (term_given(*term) && term_kind(*term) != KIND_TEXT && other < 0) other = k;
     if (term->expr && (base < 0 || term->kind.labels.count > terms[base].kind.labels.count)) base = k;
   }
+  if (other >= 0)
+    REFUSE(o, "%ss cannot be mixed with text; %s", kind_name(terms[other].kind.name),
+           advise(base < 0 ? (Labels){0} : terms[base].kind.labels).text);
   return base;
 }
 
@@ -149,30 +170,13 @@ Kind text_unify(Operation *o, Term *terms, int count, Purpose purpose) {
   return kind;
 }
 
-// The first label that is no number, where most are: the cell that made a file's column text. Otherwise 0.
-static int32_t find_odd_label(Labels labels) {
-  int32_t numbers = 0, odd = 0;
-  for (int32_t code = 1; code <= labels.count; code++) {
-    String label = labels_at(labels, code);
-    Number number;
-    bool is_number = scan_number(label.text, label.text + label.length, &number);
-    numbers += is_number;
-    if (!odd && !is_number && label.length > 0) odd = code;
-  }
-  return numbers > labels.count / 2 ? odd : 0;
-}
-
 void text_refuse(Operation *o, Term text, const char *what) {
   if (o->builder.status) return;
-  int32_t odd = find_odd_label(text.kind.labels);
-  String label = odd ? labels_at(text.kind.labels, odd) : scalar_text(text.scalar);
-  if (!text.expr)
-    REFUSE(o, "%s must be a number, not the text '%s'", what, excerpt(label.text, label.length).text);
-  else if (odd)
-    REFUSE(o, "%s is text, which cannot be used here; most of its labels are numbers, but not '%s'", what,
-           excerpt(label.text, label.length).text);
+  String string = scalar_text(text.scalar);
+  if (text.expr)
+    REFUSE(o, "%s is text, which cannot be used here; %s", what, advise(text.kind.labels).text);
   else
-    REFUSE(o, "%s is text, which cannot be used here; %s", what, to_numbers);
+    REFUSE(o, "%s must be a number, not the text '%s'", what, excerpt(string.text, string.length).text);
 }
 
 Status array_labels(Call *call, Array *array, Array **labels) {

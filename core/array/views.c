@@ -62,7 +62,8 @@ Status array_reshape(Array *array, const Shape *shape, Array **view) {
 
 Status shape_find_axis(const Shape *shape, int64_t given, int *axis) {
   if (given == 0 || given > shape->rank || given < -shape->rank)
-    return FAIL(STATUS_INVALID, "there is no axis %" PRId64 " in the shape %s", given, spell_shape(shape).text);
+    return FAIL(STATUS_INVALID, "there is no axis %" PRId64 " in the shape %s%s", given, spell_shape(shape).text,
+                given ? "" : "; axes count from 1");
   *axis = (int)(given < 0 ? given + shape->rank : given - 1);
   return STATUS_OK;
 }

@@ -5,6 +5,8 @@
 #include "ops/parts.h"
 #include "ops/reduce.h"
 
+#define NOTHING_LEFT ", or where and skipnan leave nothing; an option such as empty = 0/0 gives a result for that"
+
 static bool is_extreme(const Reduction *r) {
   return r->options->reduction == REDUCE_ARGMIN || r->options->reduction == REDUCE_ARGMAX;
 }
@@ -141,10 +143,10 @@ static void build_results(Reduction *r, Row total, Term *results) {
     *result = reduction_or_empty(r, *result, present, empty);
     bool is_seen = !r->options->spread || r->length > 0;
     if (is_seen && !term_given(empty) && !r->init.at[0] && !nothing_has_result(f))
-      result->expr = operation_check(
-          o, result->expr, build_not(b, present),
-          r->options->segments.kind ? "there is nothing to reduce: segment {} is empty, or where is all false in it"
-                                    : "there is nothing to reduce: the array is empty, or where is all false");
+      result->expr =
+          operation_check(o, result->expr, build_not(b, present),
+                          r->options->segments.kind ? "there is nothing to reduce: segment {} is empty" NOTHING_LEFT
+                                                    : "there is nothing to reduce: the array is empty" NOTHING_LEFT);
   }
 }
 

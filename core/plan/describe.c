@@ -44,9 +44,11 @@ Status blame_explain(const Blame *blame, const Outcome *outcome) {
                 position, hole + 2);
   if (fault->problem) return FAIL(STATUS_FAULT, "%s%s", fault->label, fault->problem);
   bool negative = blame->is_signed && (int64_t)outcome->fault_value < 0;
-  return FAIL(STATUS_FAULT, "%sindex %s%" PRIu64 " at position %" PRIu64 " is outside %" PRId64 "..%" PRId64,
+  bool is_zero = outcome->fault_value == 0 && fault->lowest == 1;
+  return FAIL(STATUS_FAULT, "%sindex %s%" PRIu64 " at position %" PRIu64 " is outside %" PRId64 "..%" PRId64 "%s",
               fault->label, negative ? "-" : "", negative ? 0 - outcome->fault_value : outcome->fault_value, position,
-              fault->lowest, fault->highest);
+              fault->lowest, fault->highest,
+              is_zero ? "; base = 0 counts from 0, and bounds = \"skip\" passes over rows without a match" : "");
 }
 
 // Neighbouring loads of one buffer share their memory traffic.

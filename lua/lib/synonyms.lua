@@ -63,6 +63,12 @@ synonyms.option = {
   {"fill_value default", "fill"},
   {"dim dims axes", "axis"},
   {"keepdim keepdims transform", "spread"},
+  {"window rolling", "spread", 'x:scan("mean", {window = n}) and its kin'},
+  {"by", "keys"},
+  {"method", "ties"},
+  {"direction strategy", "match"},
+  {"tolerance", "within"},
+  {"kind", "style"},
   {"reverse", "descending"},
   {"ascending", "descending", "descending = true for the other order"},
   {"delimiter separator", "sep"},
@@ -71,7 +77,7 @@ synonyms.option = {
   {"skipfooter", "skip_last"},
   {"na_values", "gaps"},
   {"date_format", "formats"},
-  {"dtype dtypes", "types"},
+  {"dtype dtypes parse_dates", "types"},
 }
 
 -- For methods and functions alike.

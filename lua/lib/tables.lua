@@ -100,7 +100,10 @@ local function concat_column(name, parts)
     local x = rawget(part, name) or {}
     if check.is_array(x) and #x > 0 then
       kind = kind or x.kind
-      if x.kind ~= kind then check.fail("the column '%s' changes from %s to %s in part %d", name, kind, x.kind, i) end
+      if x.kind ~= kind then
+        check.fail("the column '%s' changes from %s to %s in part %d; read_csv's option 'types' reads all files alike",
+                   name, kind, x.kind, i)
+      end
     end
     if #x > 0 then columns[#columns + 1] = x end
   end

@@ -14,8 +14,9 @@ void push_column_table(lua_State *L, int columns) {
 }
 
 static int refuse_unknown(lua_State *L) {
-  if (lua_type(L, 2) != LUA_TSTRING) return 0;
+  if (lua_type(L, 2) == LUA_TNUMBER || lua_isnil(L, 2)) return 0;
   Context c = enter(L, 2);
+  if (!lua_isstring(L, 2)) raise_error(&c, "t[name] takes one column's name; gpu.select(t, mask) picks rows");
   push_state_value(L, STATE_MODULE);
   refuse_unknown_call(&c, "method", lua_gettop(L));
   raise_unknown_column(&c);

@@ -200,9 +200,11 @@ static bool survey_list(Context *c, int index) {
   bool has_float = false;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     has_float = has_float || (lua_type(L, -1) == LUA_TNUMBER && !lua_isinteger(L, -1));
-    if (!is_list_entry(L, length))
-      raise_error(c, "the table is not a list: it has %" PRId64 " elements in order, and the key '%.60s'", length,
-                  luaL_tolstring(L, -2, NULL));
+    if (is_list_entry(L, length)) continue;
+    bool is_column = to_handle(c, -1);
+    const char *key = luaL_tolstring(L, -2, NULL);
+    if (is_column) raise_error(c, "a whole table is not a list; give one of its columns, such as '%.60s'", key);
+    raise_error(c, "the table is not a list: it has %" PRId64 " elements in order, and the key '%.60s'", length, key);
   }
   return has_float;
 }
