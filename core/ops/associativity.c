@@ -23,7 +23,7 @@ typedef struct {
   const Callee *callee;
   const FunctionCode *code;
   uint8_t dropped[TRIPLES]; // the function faults, goes on for long, or reads an array, which is on the device
-  bool has_clamped[MAX_INSTRUCTIONS];
+  bool has_floor, has_clamped[MAX_INSTRUCTIONS];
   int clamps; // how many have
   Lanes x[MAX_RESULTS], y[MAX_RESULTS], z[MAX_RESULTS], left[MAX_RESULTS], right[MAX_RESULTS];
   Lanes values[]; // of each instruction
@@ -79,20 +79,23 @@ static bool is_floor(Dtype type, const Lanes values) {
          !memcmp(values, (char *)values + size, (TRIPLES - 1) * size);
 }
 
-// Whether the instruction chooses between a floor and a value, and has put the floor in place of that.
-static bool clamps(const Trial *t, int at) {
+// Notes whether the instruction chooses between a floor and a value, and whether it has put the floor in place of that.
+static void note_floor(Trial *t, int at) {
   const Instruction *in = &t->code->instructions[at];
-  if (in->code != CODE_SELECT && (in->code != CODE_APPLY || in->slot != OP_MAX)) return false;
+  if (t->has_clamped[at] || (in->code != CODE_SELECT && (in->code != CODE_APPLY || in->slot != OP_MAX))) return;
   const Bits *one = t->values[in->code == CODE_SELECT ? in->c : in->a], *other = t->values[in->b];
   const Bits *value = is_floor(in->type, one) ? other : is_floor(in->type, other) ? one : NULL;
-  return value && memcmp(t->values[at], value, (size_t)TRIPLES * dtype_size(in->type)) != 0;
+  if (!value) return;
+  t->has_floor = true;
+  t->has_clamped[at] = memcmp(t->values[at], value, (size_t)TRIPLES * dtype_size(in->type)) != 0;
+  t->clamps += t->has_clamped[at];
 }
 
 static void run_function(Trial *t, Lanes *earlier, Lanes *later, Lanes *results) {
   for (int at = 0, repeated = 0; at < t->code->count; at++) {
     const Instruction *in = &t->code->instructions[at];
     run_instruction(t, at, earlier, later);
-    if (!t->has_clamped[at]) t->clamps += t->has_clamped[at] = clamps(t, at);
+    note_floor(t, at);
     if (in->code != CODE_REPEAT || !repeats(t, in, repeated > MAX_REPEATED)) continue;
     repeated += at - in->b;
     at = in->b;
@@ -149,6 +152,7 @@ static bool passes(Trial *t, Numbers which) {
 
 static bool seems_associative(Trial *t) {
   if (!passes(t, SMALL)) return false;
+  if (!t->has_floor) return true;
   if (!passes(t, UNSIGNED)) return true; // its domain is narrower still
   int clamps = t->clamps;
   return passes(t, SIGNED) || t->clamps == clamps;
