@@ -3,6 +3,7 @@
 
 #include "binding/parts.h"
 #include "binding/runtime/embedded_lua.h"
+#include "binding/runtime/handle.h"
 #include "binding/runtime/ranges.h"
 #include "binding/runtime/spelling.h"
 
@@ -40,6 +41,7 @@ int luaopen_gpulua(lua_State *L) {
   preload_embedded(L, "gpulua.check", open_checks);
   share_with_embedded(L);
   explain_unknown_calls(L, false);
+  await_stragglers(L);
   lua_pushvalue(L, -1);
   set_state_value(L, STATE_MODULE);
   return 1;

@@ -6,6 +6,36 @@
 #include "binding/runtime/spelling.h"
 #include "memory/buffer.h"
 
+// ---- Stragglers. Lua does not finalise what a finalizer makes while the state closes, so the module does. ----
+
+// Gives the new userdata on top the metatable that it pops. lua_gc fails only in a finalizer.
+static void set_finalizer(lua_State *L) {
+  lua_setmetatable(L, -2);
+  if (lua_gc(L, LUA_GCISRUNNING) >= 0) return;
+  find_state_value(L, STATE_STRAGGLERS);
+  lua_pushvalue(L, -2);
+  lua_pushboolean(L, true);
+  lua_rawset(L, -3);
+  lua_pop(L, 1);
+}
+
+// A second call of a finalizer does nothing.
+static int finalize_stragglers(lua_State *L) {
+  find_state_value(L, STATE_STRAGGLERS);
+  for (lua_pushnil(L); lua_next(L, 2); lua_settop(L, 3)) luaL_callmeta(L, 3, "__gc");
+  return 0;
+}
+
+// A state finalises its newest objects first, so the turn of this one comes after the script's.
+void await_stragglers(lua_State *L) {
+  void *guard = lua_newuserdatauv(L, 1, 0);
+  lua_newtable(L);
+  lua_pushcfunction(L, finalize_stragglers);
+  lua_setfield(L, -2, "__gc");
+  lua_setmetatable(L, -2);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, guard);
+}
+
 // ---- Objects ----
 
 // A key that the metatables of all types have.
@@ -63,7 +93,7 @@ Object *push_object(lua_State *L, const ObjectType *type) {
   Object *object = lua_newuserdatauv(L, sizeof *object, 1);
   *object = (Object){.type = type};
   push_metatable(L, type);
-  lua_setmetatable(L, -2);
+  set_finalizer(L);
   return object;
 }
 
@@ -115,7 +145,7 @@ void push_receiver(Context *c, int out) {
   c->receiver = lua_newuserdatauv(c->L, sizeof(Handle), 0);
   *c->receiver = (Handle){0};
   push_state_value(c->L, STATE_ARRAY_METATABLE);
-  lua_setmetatable(c->L, -2);
+  set_finalizer(c->L);
   note_temporary(c);
 }
 

@@ -29,6 +29,8 @@ Object *to_object(lua_State *L, int index);
 void *check_object(Context *c, int index, const ObjectType *type, const char *what);
 // Does nothing to an empty one.
 void release_object(Object *object);
+// For the end of opening the module. The arrays and objects that finalizers make as the state closes are then released.
+void await_stragglers(lua_State *L);
 
 // ---- The userdata that stands for an array, and moving its values to and from Lua ----
 

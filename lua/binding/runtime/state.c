@@ -43,7 +43,7 @@ void create_state(lua_State *L) {
   lua_setiuservalue(L, -2, STATE_ARRAY_METATABLE);
   for (int which = STATE_METHODS; which <= STATE_VALUES; which++) {
     lua_newtable(L);
-    if (which == STATE_STREAM_SCOPES) weaken_keys(L);
+    if (which >= STATE_STREAM_SCOPES) weaken_keys(L);
     lua_setiuservalue(L, -2, which);
   }
   lua_rawsetp(L, LUA_REGISTRYINDEX, &registry_key);

@@ -57,8 +57,9 @@ enum {
   STATE_METHODS,  // this and the rest start as empty tables
   STATE_EMBEDDED, // the modules that require_embedded knows
   STATE_TEMPORARIES,
-  STATE_STREAM_SCOPES, // it has weak keys
-  STATE_VALUES = STATE_STREAM_SCOPES
+  STATE_STREAM_SCOPES, // this and the next have weak keys
+  STATE_STRAGGLERS,    // what finalizers have made
+  STATE_VALUES = STATE_STRAGGLERS
 };
 
 // Every function of the module has these upvalues, so that a warm call looks nothing up.
