@@ -4,7 +4,7 @@ local csv = require "spec.support.csv"
 local dates = require "spec.support.dates"
 local support = require "spec.support"
 local gpu, fails, holds, same = support.gpu, support.fails, check.holds, check.same
-local unless_emulated = support.unless_emulated(it)
+local unless_emulated = support.unless_emulated
 
 local DAY, GAP, NAN = 86400, dates.GAP, 0 / 0
 local MORNING = 1704187800 -- 2024-01-02 09:30:00

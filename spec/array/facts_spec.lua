@@ -5,7 +5,7 @@ local groups = require "spec.support.groups"
 local oracle = require "spec.support.oracle"
 local support = require "spec.support"
 local gpu, fails, same = support.gpu, support.fails, check.same
-local unless_emulated = support.unless_emulated(it)
+local unless_emulated = support.unless_emulated
 
 local N = support.scale {cpu = 20001, emulator = 4099}
 
@@ -41,7 +41,7 @@ describe("the second time, fewer passes are taken by", function()
 
   unless_emulated("a sort", function()
     -- On a GPU, only a long call waits to look at its values. These are -999 to 999, each as often.
-    local each = support.scale {cpu = 10, gpu = 4200}
+    local each = support.scale {cpu = 10, emulator = 42, gpu = 4200}
     local places = gpu.range(0, 1999 * each - 1)
     local source, sorted = (places * 7919 % 1999 - 999):cast("i32"):eval(), (places // each - 999):cast("i32"):eval()
     cheaper(function() assert(source:sort():equals(sorted)) end)

@@ -12,8 +12,8 @@ describe("a list of integers", function()
     assert.is_true(gpu.equals({1, -1}, x))
   end)
 
-  local unless_emulated = support.given(not support.emulator, "too slow on the emulator")
-  unless_emulated("does so in search and lookup", function()
+  local on_hardware = support.on_hardware
+  on_hardware("does so in search and lookup", function()
     local x = gpu.array({1, -1}, "u64")
     holds(x:search {-1, 2, 1}, "i64", {2, 2, 1})
     holds(gpu.search({1, -2}, x), "i64", {1, 3})
@@ -21,7 +21,7 @@ describe("a list of integers", function()
     holds(gpu.lookup({-1, 7}, x), "i64", {2, 0})
   end)
 
-  unless_emulated("does so among the terms and init of a recurrence, with any segments", function()
+  on_hardware("does so among the terms and init of a recurrence, with any segments", function()
     local u64 = gpu.array({1, 1}, "u64")
     for kind, value in pairs {every = 1, by = {2, 1}, offsets = {0, 1, 2}, carry = {}} do
       local second = kind == "carry" and 0 or 6
@@ -58,9 +58,9 @@ describe("an empty list", function()
 end)
 
 describe("one number", function()
-  local unless_emulated = support.given(not support.emulator, "too slow on the emulator")
+  local on_hardware = support.on_hardware
 
-  unless_emulated("serves for all in expand, search and allclose", function()
+  on_hardware("serves for all in expand, search and allclose", function()
     holds(gpu.expand({7, 8}, 2), "i64", {7, 7, 8, 8})
     assert.are.equal(2, gpu.search({10, 20}, 11))
     assert.are.same({true, false}, {gpu.allclose({2, 2 + 1e-9}, 2), gpu.allclose({2, 3}, 2)})

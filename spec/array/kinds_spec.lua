@@ -4,7 +4,7 @@ local csv = require "spec.support.csv"
 local dates = require "spec.support.dates"
 local support = require "spec.support"
 local gpu, fails = support.gpu, support.fails
-local unless_emulated = support.unless_emulated(it)
+local unless_emulated = support.unless_emulated
 
 local function samples()
   return {number = gpu.array {1, 2}, text = gpu.array {"a", "b"}, date = dates.of {"2021-12-31", "1969-01-02"}}

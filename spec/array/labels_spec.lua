@@ -1,7 +1,7 @@
 -- The labels of text: reading and replacing them, and what many of them cost.
 local support = require "spec.support"
 local gpu, fails = support.gpu, support.fails
-local unless_emulated = support.unless_emulated(it)
+local unless_emulated = support.unless_emulated
 
 local function holds(x, expected) assert.are.same(expected, x:totable()) end
 local function cities() return gpu.array {"Oslo", "Oslo", "Lima", "Rome"} end

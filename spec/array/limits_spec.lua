@@ -33,14 +33,14 @@ describe("the limit", function()
     end
   end)
 
-  local unless_emulated = support.given(not support.emulator, "too slow on the emulator")
-  unless_emulated("on key columns is 8, in a partial tile too", function()
+  local on_hardware = support.on_hardware
+  on_hardware("on key columns is 8, in a partial tile too", function()
     local keys = copies({0, 0, 0, 0, 0}, 8)
     keys[8] = {1, 2, 1, 2, 1}
     holds(gpu.diff({1, 2, 4, 8, 16}, {by = keys, valid = 4}), "i64", {1, 2, 3, 6, 16})
   end)
 
-  unless_emulated("on the operands of a map is 17", function()
+  on_hardware("on the operands of a map is 17", function()
     local function ends(first, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, last) return first + last end
     holds(gpu.map(ends, table.unpack(copies({1}, 17))), "i64", {2})
     fails(function() gpu.map(ends, table.unpack(copies({1}, 18))) end, "at most 17 operands, not 18")

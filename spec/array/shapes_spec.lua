@@ -2,7 +2,7 @@ local check = require "spec.support.check"
 local dates = require "spec.support.dates"
 local support = require "spec.support"
 local gpu, fails, holds = support.gpu, support.fails, check.holds
-local unless_emulated = support.unless_emulated(it)
+local unless_emulated = support.unless_emulated
 
 local function grid() return gpu.array {1, 2, 3, 4, 5, 6}:reshape {2, 3} end
 

@@ -6,7 +6,7 @@ local oracle = require "spec.support.oracle"
 local reductions = require "spec.support.reductions"
 local support = require "spec.support"
 local gpu, same = support.gpu, check.same
-local unless_emulated = support.unless_emulated(it)
+local unless_emulated = support.unless_emulated
 
 local WORDS = {"", "10", "9", "Lima", "Oslo", "Zug", "a", "a\0a", "a\0b", "ab", "oslo", "\195\133lesund"}
 local N = support.scale {cpu = 999, quick = 300}

@@ -38,7 +38,7 @@ describe("a minimum or maximum of zeros that the compiler can see", function()
 end)
 
 describe("the error says what to do about an NVRTC", function()
-  local on_emulator = support.emulator and it or function() end
+  local on_emulator = support.on_emulator
   for name, case in pairs {["without its builtins"] = {"7", "libnvrtc-builtins; add"},
                            ["that breaks down"] = {"11", "install the CUDA Toolkit again"}} do
     on_emulator(name, function()
@@ -49,7 +49,7 @@ describe("the error says what to do about an NVRTC", function()
 end)
 
 describe("the options for NVRTC", function()
-  local on_emulator = support.emulator and it or function() end
+  local on_emulator = support.on_emulator
   for version, expected in pairs {["12.0"] = "", ["12.8"] = "--minimal", ["12.9"] = "--no-cache --minimal"} do
     on_emulator("are those that release " .. version .. " knows", function()
       local kept = support.folder()

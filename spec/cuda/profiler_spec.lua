@@ -2,7 +2,7 @@ local support = require "spec.support"
 
 describe("a kernel's name", function()
   -- The emulator's driver finds a kernel only by the name that it was compiled with.
-  local on_emulator = support.emulator and it or function() end
+  local on_emulator = support.on_emulator
   on_emulator("says what it does", function()
     local kept = support.folder()
     support.output {env = {EMULATOR_SOURCE_DIR = kept, GPULUA_CACHE_DIR = support.folder()}, "-e", [[

@@ -33,7 +33,7 @@ describe("gpu.kernel", function()
   end)
 end)
 
-if support.cpu then return end
+local it = support.on_cuda
 
 describe("a user's kernel", function()
   it("gives its results, from recipes, views and lists", function()

@@ -57,8 +57,7 @@ local function cases(ranks, program, env)
 end
 
 -- A job takes seconds, so each runs only on the back ends where it tells something new.
-local function only(wanted) return wanted and it or function() end end
-local on_cpu, on_emulator, unless_emulated = only(support.cpu), only(support.emulator), only(not support.emulator)
+local on_cpu, on_emulator, on_hardware = support.on_cpu, support.on_emulator, support.on_hardware
 
 describe("the results of one process come from", function()
   on_cpu("1 rank", function() cases(1, support.program, {}) end)
@@ -67,7 +66,7 @@ describe("the results of one process come from", function()
     cases(2, "lua5.4", {GPULUA_TEST_MPI_MESSAGE_BYTES = "4099", GPULUA_TEST_MPI_DEVICE_BUFFERS = "0"})
   end)
 
-  unless_emulated("3 ranks", function() cases(3, support.program, {}) end)
+  on_hardware("3 ranks", function() cases(3, support.program, {}) end)
 end)
 
 describe("the ranks", function()
@@ -134,7 +133,7 @@ describe("the job ends, and the old file stays, if one rank", function()
     {"is killed", "os.execute 'kill -KILL $PPID'"},
     {"has a bad index", "map = {9}", "on rank 1: index 9 at position 2 is outside 1..3"},
   } do
-    unless_emulated(case[1], function()
+    on_hardware(case[1], function()
       local path = support.file("x.npy", "old")
       local result = mpirun(3, {support.program, "-e", ([[
         local mpi, map = require "gpulua.mpi", {1}
@@ -167,7 +166,8 @@ describe("the job ends, with the reason, if one rank gets an error from", functi
   for k, name in ipairs {"Comm_dup", "Allgatherv", "Irecv", "Bcast", "Comm_create_keyval", "Comm_free",
                          "Comm_free_keyval", "Comm_rank", "Comm_set_attr", "Comm_set_errhandler", "Comm_size",
                          "Comm_split_type", "Iallgather", "Is_thread_main", "Isend", "Query_thread", "Waitall"} do
-    only(support.cpu and (k <= 3 or os.getenv "SPEC_FULL" == "1"))("MPI_" .. name, function()
+    local sampled = support.given(support.cpu and (k <= 3 or support.full), "needs the CPU back end and SPEC_FULL=1")
+    sampled("MPI_" .. name, function()
       local result = mpirun(2, {support.program, "-e", SHIM .. ([[
         if shim.start() == 1 then shim.fail "MPI_%s" end
         local mpi = require "gpulua.mpi"

@@ -6,7 +6,7 @@ local groups = require "spec.support.groups"
 local oracle = require "spec.support.oracle"
 local support = require "spec.support"
 local gpu, same = support.gpu, check.same
-local on_cpu = support.cpu and it or function() end
+local unless_compiled = support.unless_compiled
 
 local N = support.scale {cpu = 20011, emulator = 6007, gpu = 70001}
 
@@ -94,7 +94,7 @@ for number = 1, support.scale {cpu = #KEYS, emulator = 3} do
       each_way(function(array, by) same(array:scan {by = by}, expected) end)
     end)
 
-    if support.emulator then return end
+    local it = support.unless_emulated
 
     it("keeps a group of which nothing counts", function()
       local expected = for_each(found, "i64", function(p) return sum(p, function(v) return v > 45 end) end)
@@ -141,7 +141,7 @@ for number = 1, support.scale {cpu = #KEYS, emulator = 3} do
 end
 
 describe("work by key", function()
-  local unless_emulated = support.unless_emulated(it)
+  local unless_emulated = support.unless_emulated
 
   unless_emulated("forgets how many groups there were when the keys are written", function()
     local keys, x = gpu.array {1, 2, 3, 2}, gpu.array {1, 10, 100, 1000}
@@ -182,7 +182,7 @@ describe("work by key", function()
     support.fails(function() gpu.range(1, 1 << 44):unique() end, "out of memory")
   end)
 
-  on_cpu("scans by few keys with no room for copies", function()
+  unless_compiled("scans by few keys with no room for copies", function()
     local n = 1 << 19
     local x, keys = gpu.range(1, n):eval(), (gpu.range(0, n - 1) % 64):eval()
     support.collect()

@@ -123,7 +123,7 @@ describe("select", function()
     support.fails(function() gpu.select({a, columns[1]}, a:gt(0)) end, "a column has length " .. n)
   end)
 
-  support.unless_emulated(it)("keeps each of eight columns' kind, and a scan's bits", function()
+  support.unless_emulated("keeps each of eight columns' kind, and a scan's bits", function()
     local x = gpu.random(n, {seed = 1}):eval()
     local mask, days = x:gt(0.5), gpu.range(1, n):cast "date"
     local columns = {x:scan(), days, gpu.array {"a", "b"}:gather(gpu.range(1, n) % 2 + 1), x, x * 2, x * 3, -x, x + 1}

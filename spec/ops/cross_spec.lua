@@ -40,7 +40,9 @@ describe("arrays that go together position by position", function()
   end)
 end)
 
-support.unless_emulated(describe)("at the edges,", function()
+describe("at the edges,", function()
+  local it = support.unless_emulated
+
   it("moments by key are the plain ones, however large the values", function()
     for _, size in ipairs {1e165, 1e200, 1e300} do
       for n = 3, 12 do

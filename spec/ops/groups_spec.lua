@@ -6,7 +6,7 @@ local groups = require "spec.support.groups"
 local oracle = require "spec.support.oracle"
 local support = require "spec.support"
 local gpu, fails, holds, same = support.gpu, support.fails, check.holds, check.same
-local unless_emulated = support.unless_emulated(it)
+local unless_emulated = support.unless_emulated
 
 local NAN = 0 / 0
 

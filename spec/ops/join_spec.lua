@@ -3,7 +3,7 @@ local check = require "spec.support.check"
 local dates = require "spec.support.dates"
 local joins = require "spec.support.joins"
 local support = require "spec.support"
-local gpu, holds, fails, unless_emulated = support.gpu, check.holds, support.fails, support.unless_emulated(it)
+local gpu, holds, fails, unless_emulated = support.gpu, check.holds, support.fails, support.unless_emulated
 
 local NAN, INF = 0 / 0, 1 / 0
 

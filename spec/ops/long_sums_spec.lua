@@ -39,18 +39,17 @@ describe("a long float sum by slot", function()
     holds(sums, "f64", {(n - 2) * n / 16, n * n / 16})
   end)
 
-  if support.real_gpu or support.full and support.cpu then
-    it("adds more than 2^32 rows", function()
-      local n, most = (1 << 32) + (1 << 20), 2 - 2 ^ -52
-      local i = gpu.range(0, n - 1)
-      -- The first slot's total needs more than 128 bits, and the second's cancels but for the last rows.
-      local values = gpu.where((i % 1024):eq(0), gpu.where(i:lt(1 << 31), -most, most), most)
-      local map = (i % 1024):eq(0):cast "i32" + 1
-      local wanted = {(n - n // 1024) * most, 1024 * most}
-      holds(values:scatter(map, 2, add), "f64", wanted)
-      values = values * gpu.where(map:eq(1), -1, 2 ^ -200)
-      holds(values:scatter(map, 2, add), "f64", {-wanted[1], wanted[2] * 2 ^ -200})
-      holds(gpu.scatter(1, map:clamp(1, 1), 1, add), "i64", {n})
-    end)
-  end
+  local at_length = support.given(support.real_gpu or support.full and support.cpu, "needs a GPU or SPEC_FULL=1")
+  at_length("adds more than 2^32 rows", function()
+    local n, most = (1 << 32) + (1 << 20), 2 - 2 ^ -52
+    local i = gpu.range(0, n - 1)
+    -- The first slot's total needs more than 128 bits, and the second's cancels but for the last rows.
+    local values = gpu.where((i % 1024):eq(0), gpu.where(i:lt(1 << 31), -most, most), most)
+    local map = (i % 1024):eq(0):cast "i32" + 1
+    local wanted = {(n - n // 1024) * most, 1024 * most}
+    holds(values:scatter(map, 2, add), "f64", wanted)
+    values = values * gpu.where(map:eq(1), -1, 2 ^ -200)
+    holds(values:scatter(map, 2, add), "f64", {-wanted[1], wanted[2] * 2 ^ -200})
+    holds(gpu.scatter(1, map:clamp(1, 1), 1, add), "i64", {n})
+  end)
 end)

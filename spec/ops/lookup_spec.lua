@@ -75,7 +75,7 @@ describe("lookup", function()
     finds_multiples(3000, 2, 100003, "i32")
   end)
 
-  support.unless_emulated(it)("hashes keys with a pattern at the first try", function()
+  support.on_hardware("hashes keys with a pattern at the first try", function()
     local function passes(factor, dtype)
       local keys = (gpu.range(1, 2 * MANY) * factor):cast(dtype):eval()
       return support.measure(function() assert.are.equal(MANY * (2 * MANY + 1), keys:lookup(keys):sum()) end).passes
@@ -121,7 +121,7 @@ describe("lookup", function()
       assert.is_true(large.bytes <= 11.5 * small.bytes, large.bytes .. " bytes against " .. small.bytes)
     end)
 
-    given_full_size("grows linearly from 2^22 with " .. layout .. " (on a GPU, or with SPEC_FULL=1)", function()
+    given_full_size("grows linearly from 2^22 with " .. layout, function()
       local small, time_small = cost_of(1 << 22, distinct)
       local large, time_large = cost_of(10 << 22, distinct)
       local ratio = time_large() / time_small()

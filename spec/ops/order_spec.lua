@@ -6,8 +6,7 @@ local oracle = require "spec.support.oracle"
 local order = require "spec.support.order"
 local support = require "spec.support"
 local gpu, holds, fails, special = support.gpu, check.holds, support.fails, order.special_values
--- For what only multiplies the kernels that a GPU compiles.
-local on_cpu = support.cpu and it or function() end
+local unless_compiled = support.unless_compiled
 
 -- Too many for a GPU to sort in one launch.
 local LONG = support.scale {cpu = 3001, gpu = 20011}
@@ -44,12 +43,12 @@ describe("with segments", function()
     end)
   end
 
-  on_cpu("zeros of both signs keep their order in a segment", function()
+  unless_compiled("zeros of both signs keep their order in a segment", function()
     local x = oracle.build("f64", LONG, function() return math.random(2) == 1 and 0.0 or -0.0 end)
     agrees("sort", x, groups.random("by", LONG, 50))
   end)
 
-  on_cpu("keys may be sparse, or several", function()
+  unless_compiled("keys may be sparse, or several", function()
     local x, sparse = data.random("f32", LONG), special("i64", LONG)
     for _, by in ipairs {sparse, {special("f64", LONG), sparse}, data.random("i64", LONG)} do
       agrees("sort", x, {by = by})
@@ -68,7 +67,7 @@ describe("several keys", function()
     end
   end)
 
-  on_cpu("may be eight whole words, within segments", function()
+  unless_compiled("may be eight whole words, within segments", function()
     local keys = {}
     for k = 1, 8 do keys[k] = oracle.build("i64", 99, function() return math.random(0, 1) * math.maxinteger - k end) end
     agrees("rank", keys, {ties = "dense", every = 50})
@@ -102,7 +101,7 @@ describe("rank", function()
     holds(x:rank {ties = "dense", descending = true}, "i64", {2, 4, 3, 2, 1, 4})
   end)
 
-  on_cpu("ties equal values of every type", function()
+  unless_compiled("ties equal values of every type", function()
     for _, dtype in ipairs(data.types) do
       for _, n in ipairs {0, 200, LONG} do agrees("rank", special(dtype, n), {ties = "min", descending = n == 200}) end
     end
@@ -111,7 +110,7 @@ describe("rank", function()
 end)
 
 describe("text and dates", function()
-  on_cpu("are ranked by bytes and by time, with gaps last", function()
+  unless_compiled("are ranked by bytes and by time, with gaps last", function()
     local n = 9000
     local text = gpu.array {"pear", "fig", "apple", "plum"}:gather(gpu.range(1, n) % 4 + 1)
     local values, positions = text:top(2)
@@ -127,7 +126,7 @@ describe("text and dates", function()
 end)
 
 describe("out", function()
-  on_cpu("may be the input, or a view", function()
+  unless_compiled("may be the input, or a view", function()
     local x = gpu.array {3, 1, 2, 9}
     assert.equal(x, x:sort {out = x, descending = true})
     holds(x, "i64", {9, 3, 2, 1})

@@ -60,7 +60,7 @@ for _, dtype in ipairs(support.scale {cpu = {"f32", "f64"}, emulator = {"f32"}})
       end
     end)
 
-    support.unless_emulated(it)("keeps infinities, NaN, subnormals and the sign of zero", function()
+    support.unless_emulated("keeps infinities, NaN, subnormals and the sign of zero", function()
       local least = dtype == "f32" and 2.0 ^ -149 or 2.0 ^ -1074
       for _, case in ipairs {{INF, 0.5}, {-0.0, 2}, {0 / 0, 1}, {3 * least, 1}, {-least, -1}, {1, 0.5}, {1, -2}} do
         local values = list(N, function(i) return i == 1 and case[1] or case[2] end)
@@ -71,7 +71,7 @@ for _, dtype in ipairs(support.scale {cpu = {"f32", "f64"}, emulator = {"f32"}})
       check.same(gpu.array({INF, 0.5, 0}, dtype):reduce "mul", 0 / 0)
     end)
 
-    support.unless_emulated(it)("does so in segments, chunks, zips and scatters", function()
+    support.unless_emulated("does so in segments, chunks, zips and scatters", function()
       local values, init = swings(dtype, N, 1000)
       local x, expected = gpu.array(values, dtype), loop(values, init)
       local twice, keys = gpu.concat(x, x), gpu.range(0, 2 * N - 1) // N
@@ -158,7 +158,7 @@ for _, dtype in ipairs(support.scale {cpu = {"f32", "f64"}, emulator = {"f32"}})
       assert.is_true(gpu.recurrence(a, 0, {init = init}):eval():equals(expected:gather(places):eval()))
     end)
 
-    support.unless_emulated(it)("is a loop's wherever that stays in range", function()
+    support.unless_emulated("is a loop's wherever that stays in range", function()
       for _, period in ipairs {2, 37, 3001} do
         local values, init = swings(dtype, N, period)
         check.holds(gpu.recurrence(gpu.array(values, dtype), 0, {init = init}), dtype, loop(values, init))

@@ -14,7 +14,7 @@ describe("a recorded call", function()
   local calls = table.move(queued.CHECKED, 1, #queued.CHECKED, #queued.CALLS + 1, {table.unpack(queued.CALLS)})
   for k, call in ipairs(calls) do
     -- The emulator takes a share, as long calls are slow there.
-    local declare = k % 13 == 0 and it or support.unless_emulated(it)
+    local declare = k % 13 == 0 and it or support.on_hardware
     declare("gives the bits of " .. call, function()
       local inputs, result = queued.inputs(LENGTH), nil
       local work = queued.compile(call, inputs)

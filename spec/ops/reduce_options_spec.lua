@@ -9,7 +9,7 @@ local reductions = require "spec.support.reductions"
 local support = require "spec.support"
 local types = require "spec.support.types"
 local gpu, fails, holds, same = support.gpu, support.fails, check.holds, check.same
-local unless_emulated = support.unless_emulated(it)
+local unless_emulated = support.unless_emulated
 
 local NAN, GAP = 0 / 0, dates.GAP
 

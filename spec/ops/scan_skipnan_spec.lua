@@ -7,7 +7,7 @@ local oracle = require "spec.support.oracle"
 local reductions = require "spec.support.reductions"
 local support = require "spec.support"
 local gpu, holds, same = support.gpu, check.holds, check.same
-local unless_emulated = support.unless_emulated(it)
+local unless_emulated = support.unless_emulated
 
 local NAN, GAP = 0 / 0, dates.GAP
 

@@ -69,7 +69,7 @@ describe("a search of many values", function()
     agrees(ascending(300, "f32", {INF, NAN}), drawn(PERIOD, -5, 400, "f64", {NAN, INF, 1e300, 2 + 1e-12, 2 - 1e-12}))
   end)
 
-  support.unless_emulated(it)("takes narrow types", function()
+  support.unless_emulated("takes narrow types", function()
     agrees(drawn(200001, 0, 255, "u8"):sort(), drawn(PERIOD, 0, 255, "u8"))
     agrees(drawn(200001, -900, 900, "i16"):sort(), drawn(PERIOD, -1 << 16, 1 << 16, "i32", {5, 900, 901}))
   end)

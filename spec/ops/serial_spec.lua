@@ -1,7 +1,7 @@
 -- `serial`, against loops in Lua, and the check of associativity.
 local check = require "spec.support.check"
 local support = require "spec.support"
-local gpu, fails, on_device = support.gpu, support.fails, support.unless_emulated(it)
+local gpu, fails, on_device = support.gpu, support.fails, support.unless_emulated
 
 local N = support.scale {cpu = 30011, emulator = 9001, gpu = 300007}
 

@@ -11,8 +11,8 @@ local support = require "spec.support"
 local types = require "spec.support.types"
 local gpu, fails, holds, same, near = support.gpu, support.fails, check.holds, check.same, reductions.expect_near
 -- The statistics have no kernels of their own, and each choice of options costs a GPU several compiles.
-local on_cpu = support.cpu and it or function() end
-local with_numpy = numpy.tests(on_cpu, pending)
+local unless_compiled = support.unless_compiled
+local with_numpy = numpy.tests(unless_compiled, pending)
 
 local NAN, INF, GAP = 0 / 0, math.huge, dates.GAP
 local KINDS = {"no segments", "a groups object", table.unpack(groups.kinds)}
@@ -96,7 +96,7 @@ end)
 describe("a carry", function()
   for number, case in ipairs(CASES) do
     local verb = case.ordered and "is refused by" or "serves"
-    on_cpu(("%s %s of %s"):format(verb, case.name, case.dtype), function()
+    unless_compiled(("%s %s of %s"):format(verb, case.name, case.dtype), function()
       if case.ordered then return fails(function() call(case, gpu.array {1}, case.q, {carry = {}}) end, "no carry") end
       local n, step = 90, support.scale {cpu = 6, quick = 32}
       for choice = 2 * number % step, 31, step do
@@ -138,7 +138,7 @@ describe("a scan of", function()
       end)
     end
 
-    on_cpu(name .. " in chunks gives what the whole array does", function()
+    unless_compiled(name .. " in chunks gives what the whole array does", function()
       for choice = 0, 23 do
         local kind = ({KINDS[1], "runs", "heads", "every"})[choice // 6 + 1]
         local options, given = with_segments(scan_options(name, choice & 7 | choice % 2 << 4), kind, 60, 9)
@@ -227,7 +227,7 @@ def windows(n): return np.lib.stride_tricks.sliding_window_view(x, n)
 end)
 
 describe("the moments", function()
-  on_cpu("of a constant segment are exactly 0", function()
+  unless_compiled("of a constant segment are exactly 0", function()
     local keys = gpu.range(0, 2999) // 3 % 100
     local x, zeros = (keys * 0.1 + 1e9 / 7):eval(), oracle.filled("f64", 3000, 0.0)
     for _, options in ipairs {{by = keys}, {runs = keys}, {every = 3}} do
@@ -241,7 +241,7 @@ describe("the moments", function()
     same(gpu.full(3000, 0.1):var(), 0.0)
   end)
 
-  on_cpu("give a correlation of at most 1, at any scale", function()
+  unless_compiled("give a correlation of at most 1, at any scale", function()
     local x = gpu.random(3000, {seed = 1}):eval()
     for _, options in ipairs {{every = 3}, {by = gpu.range(1, 3000) % 1000}} do
       assert.is_true(x:corr(x, options):eq(1):all())
@@ -252,7 +252,7 @@ describe("the moments", function()
     end
   end)
 
-  on_cpu("give no correlation where the squares are out of range", function()
+  unless_compiled("give no correlation where the squares are out of range", function()
     for _, factor in ipairs {1e170, 1e-170} do
       local x, y = gpu.array {1, 2, 4} * factor, {1, 5, 4}
       same(x:corr(y), NAN)
@@ -260,7 +260,7 @@ describe("the moments", function()
     end
   end)
 
-  on_cpu("are NaN with too few elements, or one that is infinite", function()
+  unless_compiled("are NaN with too few elements, or one that is infinite", function()
     same(gpu.var {5}, NAN)
     same(gpu.var({5}, {ddof = 0}), 0.0)
     same(gpu.var({INF}, {ddof = 0}), NAN)
@@ -268,7 +268,7 @@ describe("the moments", function()
     holds(gpu.var({5, 1, 3}, {offsets = {0, 0, 1, 3}, empty = -1}), "f64", {-1, NAN, 2})
   end)
 
-  on_cpu("are operators of reduce, and take a dtype", function()
+  unless_compiled("are operators of reduce, and take a dtype", function()
     local x = gpu.array {1, 3, 5, 11}
     assert.are.same({5, 14}, {x:reduce "mean", x:reduce("var", {ddof = 0})})
     holds(x:reduce("std", {every = 2, ddof = 0, dtype = "f32"}), "f32", {1, 3})
@@ -278,7 +278,7 @@ describe("the moments", function()
 end)
 
 describe("quantile", function()
-  on_cpu("gives a result for each q", function()
+  unless_compiled("gives a result for each q", function()
     local x, q, arrays = gpu.range(100, 0, -1), {}, {}
     for k = 0, 100 do q[k + 1] = k / 100 end
     near(gpu.array {x:quantile(q)}, oracle.build("f64", 101, function(i) return i - 1 end), "the whole")
@@ -293,7 +293,7 @@ describe("quantile", function()
     holds(greatest, "f32", {4, 4, 9, 9})
   end)
 
-  on_cpu("copes with the greatest values and infinities", function()
+  unless_compiled("copes with the greatest values and infinities", function()
     same(gpu.median {1e308, 1.5e308}, 1.25e308)
     same(gpu.quantile({-1e308, 1e308}, 0.75), 5e307)
     assert.are.same({1, INF, INF}, {gpu.quantile({1, INF}, {0, 0.1, 1})})
@@ -303,7 +303,7 @@ describe("quantile", function()
 end)
 
 describe("a quantile by key with a mask", function()
-  on_cpu("neither trusts nor spoils what is known of the values' range", function()
+  unless_compiled("neither trusts nor spoils what is known of the values' range", function()
     local i = gpu.range(0, 19999)
     local x, fives = (i % 3):eval(), gpu.full(#i, 5):eval()
     holds(x:median {by = i % 2, where = x:lt(0)}, "f64", {NAN, NAN})
@@ -347,7 +347,7 @@ describe("a selection among long segments gives what a sort does for", function(
     end)
   end
 
-  on_cpu("a median, and takes no array of the length", function()
+  unless_compiled("a median, and takes no array of the length", function()
     local x = gpu.random(1 << 21, {seed = 1}):eval()
     support.allocates(support.measure(function() x:median() end), #x, 1)
   end)
@@ -355,7 +355,7 @@ end)
 
 describe("by key, the order of the rows changes no bit of", function()
   for _, name in ipairs {"var", "cov", "corr"} do
-    (name == "var" and support.unless_emulated(it) or on_cpu)(name, function()
+    (name == "var" and support.unless_emulated or unless_compiled)(name, function()
       local n, order = 5000, gpu.random(5000, {seed = 4}):argsort()
       local x, y, keys = gpu.random(n, {normal = true, seed = 1}):exp(), gpu.random(n, {seed = 3}), random_keys(n, 9)
       local function of(rows, device)
@@ -380,7 +380,7 @@ describe("moments by key", function()
     end
   end)
 
-  on_cpu("hold for a spread of a few last places, either side of a power of two", function()
+  unless_compiled("hold for a spread of a few last places, either side of a power of two", function()
     local keys, steps = random_keys(3000, 50), gpu.random(3000, {min = -4, max = 4, dtype = "i32", seed = 5})
     local expected = reductions.statistic("var", check.download(steps), nil, {by = check.download(keys)})
     for _, power in ipairs {0, 60, -200} do
@@ -392,14 +392,14 @@ describe("moments by key", function()
 end)
 
 describe("a float sum by key", function()
-  on_cpu("takes init as one more addend, and a mean divides the rounded sum", function()
+  unless_compiled("takes init as one more addend, and a mean divides the rounded sum", function()
     local x, by = gpu.array {2 ^ 60, 1, 1, -2 ^ 60, 5}, {1, 1, 2, 2, 3}
     holds(x:sum {by = by, init = -2 ^ 60}, "f64", {1, -2 ^ 61, -2 ^ 60})
     holds(x:sum {by = by, init = 2 ^ 60, where = x:ne(5)}, "f64", {2 ^ 61, 1, 2 ^ 60})
     holds(x:mean {by = {1, 1, 1, 1, 1}}, "f64", {7 / 5})
   end)
 
-  on_cpu("of only -0.0 is -0.0, whatever is left out", function()
+  unless_compiled("of only -0.0 is -0.0, whatever is left out", function()
     local x, by = gpu.array {-0.0, NAN, -0.0, 0.0, NAN}, {1, 1, 2, 2, 3}
     holds(x:sum {by = by, skipnan = true}, "f64", {-0.0, 0.0, 0.0})
     holds(x:mean {by = by, where = {true, false, true, false, false}}, "f64", {-0.0, -0.0, NAN})
@@ -408,7 +408,7 @@ describe("a float sum by key", function()
 end)
 
 describe("statistics take", function()
-  local unless_real = support.real_gpu and on_cpu or it
+  local unless_real = support.real_gpu and unless_compiled or it
   unless_real("dates, whose gaps are NaN", function()
     local d, carry = dates.of {"2020-01-05", "2020-01-01", GAP, "2020-01-02", "2020-01-01"}, {}
     dates.holds(d:median {every = 2}, {"2020-01-03", GAP, "2020-01-01"})
@@ -426,7 +426,7 @@ describe("statistics take", function()
     assert.near(-8520336000 + 0.75 * 182621 * 86400, ends:quantile(0.75), 1e-5)
   end)
 
-  on_cpu("text, to count it", function()
+  unless_compiled("text, to count it", function()
     local x = gpu.array {"b", "a", "b", "c", "b"}
     assert.are.same({5, 3, 1}, {x:count(), x:distinct(), x:slice(1, 5, 2):distinct()})
     holds(x:distinct {by = {1, 2, 1, 2, 2}}, "i64", {1, 3})
@@ -436,12 +436,12 @@ describe("statistics take", function()
     fails(function() x:scan "mean" end, "scan", "text")
   end)
 
-  on_cpu("both zeros as one value, and all NaN as another", function()
+  unless_compiled("both zeros as one value, and all NaN as another", function()
     same(gpu.distinct {0.0, -0.0, NAN, -NAN, 1}, 3)
     holds(gpu.distinct({0.0, -0.0, NAN, -NAN, 1}, {every = 4}), "i64", {2, 1})
   end)
 
-  on_cpu("no element that where leaves out", function()
+  unless_compiled("no element that where leaves out", function()
     local x = gpu.array {6, 6, 6} // {2, 0, 1}
     for name, expected in pairs {var = 4.5, median = 4.5, distinct = 2} do
       same(x[name](x, {where = {true, false, true}}), expected)

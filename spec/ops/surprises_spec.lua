@@ -2,7 +2,7 @@
 local check = require "spec.support.check"
 local support = require "spec.support"
 local gpu, holds, fails = support.gpu, check.holds, support.fails
-local unless_emulated = support.unless_emulated(it)
+local unless_emulated = support.unless_emulated
 
 local NAN = 0 / 0
 

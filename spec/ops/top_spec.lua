@@ -5,8 +5,7 @@ local oracle = require "spec.support.oracle"
 local order = require "spec.support.order"
 local support = require "spec.support"
 local gpu, fails, special = support.gpu, support.fails, order.special_values
--- For what only multiplies the kernels that a GPU compiles.
-local on_cpu = support.cpu and it or function() end
+local unless_compiled = support.unless_compiled
 
 local function top_agrees(x, k, options, layout)
   local context = ("top(%s, %d, %s)"):format(check.describe(x), k, check.describe(options))
@@ -42,11 +41,11 @@ describe("top", function()
     end)
   end
 
-  on_cpu("is right for every type", function()
+  unless_compiled("is right for every type", function()
     for _, dtype in ipairs(data.types) do top_agrees(special(dtype, N), 30, {smallest = math.random(2) == 1}) end
   end)
 
-  support.unless_emulated(it)("is right where its sample misleads", function()
+  support.unless_emulated("is right where its sample misleads", function()
     local n, k = 8192, 100
     local function sampled(part) return part * 256 + 1 end -- the first row of each part of the sample
     local x = oracle.build("i32", n, function(i) return i % 7 end)
@@ -76,19 +75,19 @@ describe("top", function()
     end)
   end
 
-  on_cpu("takes sparse keys, and several", function()
+  unless_compiled("takes sparse keys, and several", function()
     local x, sparse = special("f32", 5000), special("i64", 5000)
     for _, by in ipairs {sparse, {special("f64", 5000), sparse}, data.random("i64", 5000)} do
       top_agrees(x, 2, {by = by})
     end
   end)
 
-  on_cpu("is right by groups of very different sizes", function()
+  unless_compiled("is right by groups of very different sizes", function()
     local by = oracle.build("i32", N, function(i) return i % 2 == 0 and 0 or i % 1001 < 9 and i or i % 31 end)
     for _, x in ipairs {data.random("i64", N), special("f64", N)} do top_agrees(x, 2, {by = by}) end
   end)
 
-  on_cpu("raises the first fault of a recipe", function()
+  unless_compiled("raises the first fault of a recipe", function()
     fails(function() (1 // gpu.maximum(77 - gpu.range(1, N), 0)):top(1) end, "by zero", "position 77")
   end)
 end)

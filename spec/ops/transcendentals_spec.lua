@@ -5,7 +5,7 @@ local support = require "spec.support"
 local gpu = support.gpu
 
 -- The emulator has only the host's functions.
-local on_hardware = support.unless_emulated(it)
+local on_hardware = support.on_hardware
 
 describe("transcendental functions", function()
   on_hardware("give an element the same bits wherever it stands", function()

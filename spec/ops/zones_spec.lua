@@ -9,7 +9,7 @@ local gpu = support.gpu
 local HOUR, DAY, OSLO = 3600, 86400, {zone = "Europe/Oslo"}
 
 -- Each unit and zone may be a new shape of pass, so the emulator only interprets most of these.
-local each_shape = gpu.tier() == "compiled" and support.unless_emulated(it) or it
+local each_shape = support.unless_emulated
 
 local function seconds_of(text) return gpu.cast({text}, "date")[1] end
 

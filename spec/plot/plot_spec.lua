@@ -4,7 +4,7 @@ local gpu = support.gpu
 local NAN, INF = 0 / 0, 1 / 0
 local UTF8 = {LC_ALL = "C.UTF-8"}
 
-local native = support.unless_emulated(it)
+local native = support.on_hardware
 
 local function svg_of(input, options)
   options = options or {}

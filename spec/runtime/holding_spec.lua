@@ -1,6 +1,6 @@
 -- Memory that nothing needs. Each script has a process of its own, since collections are paced by the size of the heap.
 local support = require "spec.support"
-local unless_emulated = support.unless_emulated(it)
+local on_hardware = support.on_hardware
 
 local PRELUDE = [[
   local function live() collectgarbage() collectgarbage() return gpu.pool.stats().live_bytes end
@@ -10,7 +10,7 @@ local PRELUDE = [[
 local function run(script, ...) support.output {"-e", PRELUDE .. script:format(...)} end
 
 describe("a loop that writes an array from itself", function()
-  unless_emulated("holds two arrays at most, however the old values are read", function()
+  on_hardware("holds two arrays at most, however the old values are read", function()
     for _, n in ipairs {1 << 16, 1 << 18} do
       run([[
         local n = %d
@@ -31,7 +31,7 @@ describe("a loop that writes an array from itself", function()
     end
   end)
 
-  unless_emulated("holds a few megabytes at most if the array is short, and seldom collects", function()
+  on_hardware("holds a few megabytes at most if the array is short, and seldom collects", function()
     run [[
       collectgarbage "stop"
       local x, collections = gpu.full(1024, 1.0):eval(), 0
@@ -41,7 +41,7 @@ describe("a loop that writes an array from itself", function()
       assert(peak() < 5 << 20 and collections < 10 and x[1] == 3001)]]
   end)
 
-  unless_emulated("leaves their values to the recipes that the script keeps", function()
+  on_hardware("leaves their values to the recipes that the script keeps", function()
     run [[
       local x, kept = gpu.zeros(1 << 14):eval(), {}
       for k = 1, 20 do
@@ -51,7 +51,7 @@ describe("a loop that writes an array from itself", function()
       for k = 1, 20 do assert(kept[k]:eq(k):all()) end]]
   end)
 
-  unless_emulated("does not pile up copies for another thread's dead recipes", function()
+  on_hardware("does not pile up copies for another thread's dead recipes", function()
     run [[
       local x, turns, done = gpu.zeros(1 << 17):eval(), gpu.channel(), gpu.channel()
       local task = gpu.spawn(function()
@@ -69,7 +69,7 @@ describe("a loop that writes an array from itself", function()
 end)
 
 describe("a small result", function()
-  unless_emulated("does not keep a large source that is dropped", function()
+  on_hardware("does not keep a large source that is dropped", function()
     run [[
       local n = 1 << 16
       for way, case in ipairs {
@@ -90,7 +90,7 @@ describe("a small result", function()
       end]]
   end)
 
-  unless_emulated("stays lazy while its source lives, and keeps its fault after that", function()
+  on_hardware("stays lazy while its source lives, and keeps its fault after that", function()
     run [[
       local x = gpu.range(1, 1 << 16):eval()
       local passes = gpu.stats().passes
@@ -102,13 +102,13 @@ describe("a small result", function()
 end)
 
 describe("the cache", function()
-  unless_emulated("stays in proportion to what has been live", function()
+  on_hardware("stays in proportion to what has been live", function()
     run [[
       for k = 1, 100 do gpu.zeros(k * 200000, "u8"):eval():free() end
       assert(gpu.pool.stats().cached_bytes < 1.25 * peak() + (32 << 20))]]
   end)
 
-  unless_emulated("soon serves every request of a loop over many sizes", function()
+  on_hardware("soon serves every request of a loop over many sizes", function()
     run [[
       local function round() for k = 8, 16 do gpu.zeros(k << 20, "u8"):eval():free() end end
       for _ = 1, 3 do round() end

@@ -98,7 +98,7 @@ describe("the module", function()
 end)
 
 describe("the suggestions", function()
-  support.unless_emulated(it)("name calls that exist, in forms that run", function()
+  support.on_hardware("name calls that exist, in forms that run", function()
     local x, count = gpu.array {3, 1, 2}, 0
     local names = {gpu = gpu, x = x, y = x, keys = x, map = x, mask = x:gt(1), n = 3, alpha = 0.5, low = 1, high = 2,
                    step = 1, f = function(v) return v end, list = {1}, path = "/dev/null", t = {"a", a = x},
@@ -119,8 +119,7 @@ describe("the suggestions", function()
 end)
 
 describe("running out of memory", function()
-  local on_gpu = support.cpu and function() end or it
-  on_gpu("says how much the driver has free", function()
+  support.on_cuda("says how much the driver has free", function()
     local _ <close> = gpu.zeros(1 << 20):eval()
     local message = fails(function() gpu.zeros(1 << 40):eval() end)
     local total, free = message:match "has (%d+), of which the driver has (%d+) free"

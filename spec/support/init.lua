@@ -24,9 +24,6 @@ function support.scale(choices)
   return support.emulator and choices.emulator or support.real_gpu and choices.gpu or choices.cpu
 end
 
--- What declares a test whose kernels add nothing that is worth the emulator's time to compile them.
-function support.unless_emulated(it) return support.emulator and function() end or it end
-
 -- What declares tests: `it` if the condition holds, and else what skips them. scripts/test counts skips by reason.
 function support.given(condition, reason)
   return function(name, test)
@@ -40,6 +37,12 @@ support.on_cpu = support.given(support.cpu, "needs the CPU back end")
 support.on_cuda = support.given(not support.cpu, "needs the CUDA back end")
 support.on_emulator = support.given(support.emulator, "needs the emulator")
 support.on_gpu = support.given(support.real_gpu, "needs a GPU")
+support.on_hardware = support.given(not support.emulator, "too slow on the emulator")
+-- For tests whose kernels add nothing that is worth the time to compile them, on the emulator or on any GPU. They still
+-- run where passes are interpreted.
+local compiles = not support.cpu and gpu.tier() ~= "interpreted"
+support.unless_emulated = support.given(not (compiles and support.emulator), "the emulator only interprets it")
+support.unless_compiled = support.given(not compiles, "a GPU only interprets it")
 -- For a subject that is the same whatever the back end or the sanitizer.
 support.once = support.given(support.cpu and not support.quick, "only in the plain CPU run")
 
