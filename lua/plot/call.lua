@@ -97,12 +97,12 @@ end
 ---@param options table
 ---@param name string
 ---@param limits integer[] the least and the most
----@param unit string
+---@param unit? string
 ---@return integer?
 local function read_size(options, name, limits, unit)
   local size = options[name] ~= nil and check.integer(options[name], name) or nil
   if size and (size < limits[1] or size > limits[2]) then
-    check.fail("%s must be from %d to %d %s, not %d", name, limits[1], limits[2], unit, size)
+    check.fail("%s must be from %d to %d%s, not %d", name, limits[1], limits[2], unit and " " .. unit or "", size)
   end
   return size
 end
@@ -119,7 +119,7 @@ return function(input, options)
     if options[option] ~= nil and not style.takes[option] then check.fail("style '%s' takes no %s", name, option) end
   end
   local title = options.title ~= nil and check.string(options.title, "title") or nil
-  local bins = read_size(options, "bins", {1, MOST_BINS}, "bins")
+  local bins = read_size(options, "bins", {1, MOST_BINS})
   local file = options.file ~= nil and check.string(options.file, "file")
   if file and not string.find(file, "%.[sS][vV][gG]$") then
     check.fail("file must end in .svg, the only format that is written, but is '%s'", file)
