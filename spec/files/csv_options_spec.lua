@@ -207,6 +207,8 @@ describe("gpu.read_csv", function()
       assert.are.same(expected, values(read("a;b\n" .. cells:gsub("%S+", "x;%0\n"), options))[2], cells)
     end
     refuses("a;b\nx;5\ny;-9.999\n", {gaps = {"-9999"}}, "line 3", "decimal")
+    assert.are.same({2.5, "nan", "nan"}, values(read("a;b\nx;2,5\ny;-99,90\nz;-99,9\n", {gaps = {"-99,9"}}))[2])
+    assert.are.same({2.5, -9.999}, values(read("a;b\nx;2.5\ny;-9.999\n", {gaps = {"-9,999"}}))[2])
   end)
 
   it("lists all the columns that need an option", function()

@@ -15,13 +15,20 @@ __attribute__((format(printf, 2, 3))) static bool spell(Respelling *plain, const
   return (size_t)length < sizeof plain->text;
 }
 
+// With a decimal point, or a comma that cannot be a thousands mark.
+static bool scan_mark(String mark, LocalNumber *local) {
+  const char *end = mark.text + mark.length;
+  return scan_number(mark.text, end, &local->number) ||
+         (memchr(mark.text, ',', mark.length) && scan_local_number(mark.text, end, ',', local) &&
+          local->number.exponent != -3);
+}
+
 static bool equals_mark(Labels marks, const Number *number) {
+  LocalNumber mark;
   for (int32_t code = 1; code <= marks.count; code++) {
-    String mark = labels_at(marks, code);
-    Number other;
     // Long integers that differ may round to one f64.
-    if (scan_number(mark.text, mark.text + mark.length, &other) && number_value(&other) == number_value(number) &&
-        (!number->whole || !other.whole || number->digits == other.digits))
+    if (scan_mark(labels_at(marks, code), &mark) && number_value(&mark.number) == number_value(number) &&
+        (!number->whole || !mark.number.whole || number->digits == mark.number.digits))
       return true;
   }
   return false;
