@@ -28,6 +28,7 @@ typedef struct Call {
   size_t doubtful_bytes; // if not 0, a copy for other recipes asks for a collection from this size on
 
   size_t spared_bytes;    // grows by the old values that writes kept for other recipes
+  size_t unspared_bytes;  // and by the memory that goes with a recipe that is given up
   size_t allocated_bytes; // grows by the memory that was taken, scratch too
 } Call;
 

@@ -68,7 +68,9 @@ void storage_release(Storage *storage, Call *call) {
   pages_drop(storage);
   storage_forget_facts(storage);
   labels_release(storage->kind.labels);
+  size_t returned = buffer_bytes_returned();
   expr_release(storage->recipe);
+  if (call) call->unspared_bytes += buffer_bytes_returned() - returned;
   buffer_release(storage->buffer);
   pthread_mutex_destroy(&storage->lock);
   if (storage->holds) free(storage->holds);

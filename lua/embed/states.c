@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "binding/runtime/garbage.h"
 #include "binding/runtime/handle.h"
 #include "embed/interface.h"
 #include "task/task.h"
@@ -98,7 +99,7 @@ gpulua_status gpulua_clear_interrupt(lua_State *L) {
 static int push_array(lua_State *L) {
   Context c = enter(L, 2);
   const Request *request = lua_touserdata(L, 1);
-  if (collection_is_due(c.state)) collect_garbage(&c);
+  collect_if_due(&c);
   push_foreign_array(&c, request->work);
   return 1;
 }

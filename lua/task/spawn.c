@@ -2,6 +2,7 @@
 #include "base/threads.h"
 #include "binding/parts.h"
 #include "binding/runtime/arguments.h"
+#include "binding/runtime/garbage.h"
 #include "task/message.h"
 #include "task/task.h"
 

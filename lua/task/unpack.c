@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "binding/runtime/garbage.h"
 #include "task/message.h"
 
 typedef struct {
@@ -127,7 +128,7 @@ static void push_value(Unpacker *u) {
 int push_unpacked(Context *c, const Message *message) {
   if (!message) return 0;
   // A thread may do nothing with arrays but receive and drop them.
-  if (collection_is_due(c->state)) collect_garbage(c);
+  collect_if_due(c);
   lua_pushnil(c->L);
   Unpacker u = {.c = c, .message = message, .at = message->bytes.data, .values = lua_gettop(c->L)};
   for (int i = 0; i < message->count; i++) push_value(&u);

@@ -9,11 +9,30 @@ local PRELUDE = [[
 
 local function run(script, ...) support.output {"-e", PRELUDE .. script:format(...)} end
 
+describe("dead recipes", function()
+  for _, mode in ipairs {"generational", "incremental"} do
+    it("do not pile up under the " .. mode .. " collector", function()
+      run([[
+        collectgarbage %q
+        local x, heap, most = gpu.zeros(4):eval(), {}, 0
+        for k = 1, 5000 do heap[k] = {} end
+        collectgarbage()
+        local before = collectgarbage "count"
+        for _ = 1, 100000 do
+          local _ = x + 1
+          most = math.max(most, collectgarbage "count")
+        end
+        assert(most < 1.3 * before and #heap == 5000, most .. " KiB from " .. before)]], mode)
+    end)
+  end
+end)
+
 describe("a loop that writes an array from itself", function()
   on_hardware("holds two arrays at most, however the old values are read", function()
-    for _, n in ipairs {1 << 16, 1 << 18} do
+    for _, case in ipairs {{16, "generational"}, {18, "generational"}, {20, "generational"}, {18, "incremental"}} do
       run([[
-        local n = %d
+        local n = 1 << %d
+        collectgarbage %q
         local x = gpu.full(n, 1.0):eval()
         for k, step in ipairs {
           function() x:assign(x * 0.5) end,
@@ -27,7 +46,47 @@ describe("a loop that writes an array from itself", function()
           for _ = 1, 40 do step() end
           assert(peak() < 2.2 * 8 * n, ("loop %%d: %%d bytes"):format(k, peak()))
           assert(x:eq(2 ^ (-40 * k)):all())
-        end]], n)
+        end]], table.unpack(case))
+    end
+  end)
+
+  on_hardware("holds no more beside other arrays that are freed", function()
+    run [[
+      local n = 1 << 18
+      local x = gpu.full(n, 1.0):eval()
+      for _ = 1, 40 do
+        x:assign(x * 0.5)
+        local source = gpu.zeros(n):eval()
+        local recipe = source + 1
+        source:free()
+        recipe:free()
+      end
+      assert(peak() < 3.2 * 8 * n, peak())]]
+  end)
+
+  on_hardware("does not go through a generational heap at each write", function()
+    for _, n in ipairs {1 << 16, 1 << 20} do
+      run([[
+        collectgarbage "generational"
+        local x, collections, heap = gpu.zeros(%d):eval(), 0, {}
+        for k = 1, 5000 do heap[k] = {} end
+        -- Only a full collection finds these, once they are old.
+        local witnesses, last = {}, 0
+        for k = 1, 1000 do witnesses[k] = setmetatable({}, {__gc = function() last = k end}) end
+        -- This makes a recipe old too.
+        do
+          local recipe = x + 1
+          collectgarbage()
+          x:assign(recipe)
+        end
+        for k = 1, 1000 do
+          local before = last
+          witnesses[k] = nil
+          x:assign(x + 1)
+          if last ~= before then collections = collections + 1 end
+        end
+        assert(collections < 10, collections .. " full collections")
+        assert(x[1] == 1001 and #heap == 5000)]], n)
     end
   end)
 

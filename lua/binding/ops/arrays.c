@@ -161,6 +161,8 @@ static int assign(lua_State *L) {
   if (array_kind(x) == KIND_DATE) pair_values(&c, 1, 2);
   Operand source = check_operand(&c, 2, "the source");
   RUN(&c, array_assign(&c.call, x, source));
+  // The source's slot is one of the caller's spare registers, where it would keep a dead recipe from the collector.
+  lua_copy(L, 1, 2);
   lua_settop(L, 1);
   return 1;
 }

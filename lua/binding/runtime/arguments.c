@@ -1,4 +1,5 @@
 #include "binding/runtime/arguments.h"
+#include "binding/runtime/garbage.h"
 
 #include <inttypes.h>
 #include <string.h>

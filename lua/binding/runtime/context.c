@@ -7,13 +7,12 @@
 
 #include "array/watch.h"
 #include "binding/runtime/embedded_lua.h"
+#include "binding/runtime/garbage.h"
 #include "binding/runtime/handle.h"
 #include "binding/runtime/ranges.h"
 #include "binding/runtime/waiting.h"
-#include "expr/readers.h"
 #include "io/utf8.h"
 #include "memory/buffer.h"
-#include "memory/pool.h"
 
 // ---- Where a call comes from ----
 
@@ -214,41 +213,7 @@ Device *current_device(Context *c) {
   return c->call.device = c->state->device;
 }
 
-// ---- Garbage ----
-
-// The pools also count other states' arrays, and `held_bytes` also counts recipes and views, so take the lesser.
-static uint64_t live_array_bytes(const State *state) {
-  uint64_t pooled = 0;
-  for (int slot = 0; slot < MAX_DEVICES; slot++)
-    if (state->devices[slot]) pooled += pool_stats(pool_of(state->devices[slot])).live_bytes;
-  return pooled < state->held_bytes ? pooled : state->held_bytes;
-}
-
-// A collection takes time in proportion to this.
-static uint64_t heap_bytes(Context *c) { return (uint64_t)lua_gc(c->L, LUA_GCCOUNT) * 1024; }
-
-void collect_garbage(Context *c) {
-  if (lua_gc(c->L, LUA_GCCOLLECT) < 0) return;
-  c->state->fresh_bytes = c->state->spared_bytes = c->state->doubtful_bytes = 0;
-  c->state->surviving_bytes = live_array_bytes(c->state) + heap_bytes(c);
-}
-
-// After `x:assign(x * 2)` a dead recipe keeps the old values. Once such values outweigh Lua's heap, a collection goes
-// before the next copy; if that is short beside the quickest collection, only once there are many.
-static void note_spared(Context *c, size_t bytes) {
-  enum { SHORT_COPY_BYTES = 64 << 10, SHORT_COPIES_BYTES = 4 << 20 };
-  uint64_t spared = c->state->spared_bytes += bytes, heap = heap_bytes(c);
-  if (spared >= heap) c->state->doubtful_bytes = spared - heap >= SHORT_COPIES_BYTES ? 1 : SHORT_COPY_BYTES;
-}
-
-// A host or another thread cannot collect here, so its writes are made up for by the next call.
-static bool others_spared_much(Context *c) {
-  atomic_size_t *account = &account_bytes[c->state->account];
-  if (!atomic_load_explicit(account, memory_order_relaxed)) return false;
-  size_t bytes = atomic_exchange(account, 0);
-  note_spared(c, bytes);
-  return c->state->doubtful_bytes && bytes >= c->state->doubtful_bytes;
-}
+// ---- Running the core ----
 
 static void check_arguments_alive(Context *c) {
   if (c->releases == c->state->releases) return;
@@ -269,8 +234,7 @@ static void open_range(Context *c) {
 
 void begin_run(Context *c) {
   check_not_cancelled(c);
-  c->call.collected = others_spared_much(c) || collection_is_due(c->state);
-  if (c->call.collected) collect_garbage(c);
+  c->call.collected = collect_if_due(c);
   check_arguments_alive(c);
   c->returned = buffer_bytes_returned();
   if (c->state->budget) thread_budget = c->state->budget;
@@ -288,8 +252,8 @@ bool must_repeat(Context *c, Status status) {
   if (c->call.spared_bytes) note_spared(c, c->call.spared_bytes);
   c->call.allocated_bytes = c->call.spared_bytes = 0;
   if ((status == STATUS_OUT_OF_MEMORY || status == STATUS_COLLECT_FIRST) && !c->call.collected) {
-    collect_garbage(c);
-    c->call.collected = true;
+    c->call.collected = status == STATUS_OUT_OF_MEMORY || !step_frees_spared(c);
+    if (c->call.collected) collect_garbage(c);
     check_arguments_alive(c);
     c->returned = buffer_bytes_returned();
     thread_budget = c->state->budget;

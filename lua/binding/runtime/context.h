@@ -73,19 +73,8 @@ void *push_scratch(Context *c, size_t bytes);
 // Never raises. Without memory it pushes another value, and returns false.
 bool try_push_string(lua_State *L, String string);
 
-// Lua's collector cannot see the memory behind an array, so the module counts it and asks for collections itself.
-static inline bool collection_is_due(const State *state) {
-  // One thread cannot collect for another, so each leaves most of a budget's room to the rest.
-  if (state->budget && state->fresh_bytes > (1 << 20) && state->fresh_bytes > budget_room(state->budget) / 4)
-    return true;
-  return state->fresh_bytes > (UINT64_C(256) << 20) && state->fresh_bytes > state->surviving_bytes;
-}
-
 // Charges a budget, after a collection if need be, or raises. Outside RUN.
 void charge_budget(Context *c, Budget *budget, size_t bytes);
-
-// Works on a stopped collector too. Inside a finalizer Lua cannot collect, and the collection stays due.
-void collect_garbage(Context *c);
 
 // ---- Where in the script a call comes from ----
 

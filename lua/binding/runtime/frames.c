@@ -2,6 +2,7 @@
 #include "array/frame.h"
 #include "binding/parts.h"
 #include "binding/runtime/arguments.h"
+#include "binding/runtime/garbage.h"
 #include "memory/tape.h"
 
 static void retain(void *frame) { frame_retain(frame); }

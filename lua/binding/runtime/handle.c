@@ -1,8 +1,9 @@
 #include "binding/runtime/handle.h"
-#include "base/integers.h"
 
+#include "base/integers.h"
 #include "binding/runtime/arguments.h"
 #include "binding/runtime/embedded_lua.h"
+#include "binding/runtime/garbage.h"
 #include "binding/runtime/spelling.h"
 #include "memory/buffer.h"
 
@@ -137,6 +138,7 @@ void push_receiver(Context *c, int out) {
     c->receiver = existing;
     return;
   }
+  pace_collector(c);
   // Only tried for now, since the handle may never get an array.
   if (c->state->budget && budget_room(c->state->budget) < RECIPE_BYTES) {
     charge_budget(c, c->state->budget, RECIPE_BYTES);
@@ -185,6 +187,10 @@ void release_handle(Context *c, Handle *handle) {
   // A view from another state counted only for its own elements, however large a buffer it was the last to hold.
   state->fresh_bytes -=
       lesser(RECIPE_BYTES + lesser(buffer_bytes_returned() - returned, bytes_of(handle)), state->fresh_bytes);
+  // What the script frees says nothing of the recipes that are garbage.
+  if (c->call.unspared_bytes && lua_gc(c->L, LUA_GCISRUNNING) < 0)
+    state->spared_bytes -= lesser(c->call.unspared_bytes, state->spared_bytes);
+  c->call.unspared_bytes = 0;
   exposure_return_loans();
 }
 

@@ -24,10 +24,13 @@ typedef struct {
   const void *array_metatable; // only ever compared
   uint64_t releases;           // arrays given up so far
 
+  int unpaced_arrays;       // made since the collector was last told of them
   uint64_t held_bytes;      // what this state's arrays would take if all were stored apart
   uint64_t fresh_bytes;     // taken, less those returned, since the last full collection
   uint64_t surviving_bytes; // live after it
   uint64_t spared_bytes;    // of old values that writes have kept for recipes since then
+  uint64_t failed_steps;    // in a row, of the collector, that did not free those
+  bool collects_next;       // a full collection is due before the next array is made
   size_t doubtful_bytes;    // these two are for its calls
   unsigned char account;
 

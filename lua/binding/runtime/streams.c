@@ -4,6 +4,7 @@
 #include "base/measures.h"
 #include "binding/parts.h"
 #include "binding/runtime/arguments.h"
+#include "binding/runtime/garbage.h"
 
 // ---- What gpu.use returns: while a scope is open, its stream is current for the coroutine that opened it.
 // STATE_STREAM_SCOPES maps each coroutine, weakly, to its latest scope, which leads to the others. ----
@@ -86,7 +87,7 @@ static int new_stream(lua_State *L) {
   check_status(&c, stream_create(current_device(&c), &stream));
   object->pointer = stream;
   c.state->fresh_bytes += STREAM_BYTES;
-  if (collection_is_due(c.state)) collect_garbage(&c);
+  collect_if_due(&c);
   return 1;
 }
 

@@ -1,0 +1,87 @@
+#include "binding/runtime/garbage.h"
+
+#include "binding/runtime/handle.h"
+#include "expr/readers.h"
+#include "memory/pool.h"
+
+// The pools also count other states' arrays, and `held_bytes` also counts recipes and views, so take the lesser.
+static uint64_t live_array_bytes(const State *state) {
+  uint64_t pooled = 0;
+  for (int slot = 0; slot < MAX_DEVICES; slot++)
+    if (state->devices[slot]) pooled += pool_stats(pool_of(state->devices[slot])).live_bytes;
+  return pooled < state->held_bytes ? pooled : state->held_bytes;
+}
+
+// A collection takes time in proportion to this.
+static uint64_t heap_bytes(Context *c) { return (uint64_t)lua_gc(c->L, LUA_GCCOUNT) * 1024; }
+
+void collect_garbage(Context *c) {
+  if (lua_gc(c->L, LUA_GCCOLLECT) < 0) return;
+  c->state->fresh_bytes = c->state->spared_bytes = c->state->doubtful_bytes = 0;
+  c->state->surviving_bytes = live_array_bytes(c->state) + heap_bytes(c);
+}
+
+// After `x:assign(x * 2)` a dead recipe keeps the old values. Once such values outweigh Lua's heap, a collection goes
+// before the next copy; if that is short beside the quickest collection, only once there are many.
+void note_spared(Context *c, size_t bytes) {
+  enum { SHORT_COPY_BYTES = 64 << 10, SHORT_COPIES_BYTES = 4 << 20 };
+  uint64_t spared = c->state->spared_bytes += bytes, heap = heap_bytes(c);
+  if (spared >= heap) c->state->doubtful_bytes = spared - heap >= SHORT_COPIES_BYTES ? 1 : SHORT_COPY_BYTES;
+}
+
+// Whether a step of the collector frees most of those bytes. Dead arrays are mostly young, so a generational step finds
+// them without going through the whole heap.
+static bool step_frees(Context *c, const uint64_t *bytes) {
+  uint64_t before = *bytes;
+  return lua_gc(c->L, LUA_GCSTEP, 0) >= 0 && *bytes <= before / 4;
+}
+
+// The full collection that follows a failure makes the write's own recipe old, so the next step would fail too. Hence
+// another before the next array is made, but ever more seldom if that does not help.
+bool step_frees_spared(Context *c) {
+  State *state = c->state;
+  if (!state->doubtful_bytes) return false;
+  if (state->spared_bytes) {
+    state->failed_steps = step_frees(c, &state->spared_bytes) ? 0 : state->failed_steps + 1;
+    state->collects_next = __builtin_popcountll(state->failed_steps) == 1;
+    if (state->failed_steps) return false;
+  }
+  c->call.doubtful_bytes = SIZE_MAX;
+  state->doubtful_bytes = 0;
+  return true;
+}
+
+// A host or another thread cannot collect here, so its writes are made up for by the next call.
+static bool others_spared_much(Context *c) {
+  atomic_size_t *account = &account_bytes[c->state->account];
+  if (!atomic_load_explicit(account, memory_order_relaxed)) return false;
+  size_t bytes = atomic_exchange(account, 0);
+  note_spared(c, bytes);
+  return c->state->doubtful_bytes && bytes >= c->state->doubtful_bytes;
+}
+
+static bool collection_is_due(const State *state) {
+  // One thread cannot collect for another, so each leaves most of a budget's room to the rest.
+  if (state->budget && state->fresh_bytes > (1 << 20) && state->fresh_bytes > budget_room(state->budget) / 4)
+    return true;
+  return state->fresh_bytes > (UINT64_C(256) << 20) && state->fresh_bytes > state->surviving_bytes;
+}
+
+bool collect_if_due(Context *c) {
+  bool is_due = others_spared_much(c) || (collection_is_due(c->state) && !step_frees(c, &c->state->fresh_bytes));
+  if (is_due) collect_garbage(c);
+  return is_due;
+}
+
+// The collector paces itself by the small handles, so dead ones would pile up with all that they hold on the host, far
+// beyond the processor's cache.
+void pace_collector(Context *c) {
+  enum { BATCH = 64 };
+  if (c->state->collects_next) {
+    c->state->collects_next = false;
+    lua_gc(c->L, LUA_GCCOLLECT);
+  }
+  if (++c->state->unpaced_arrays < BATCH) return;
+  c->state->unpaced_arrays = 0;
+  if (lua_gc(c->L, LUA_GCISRUNNING) > 0) lua_gc(c->L, LUA_GCSTEP, BATCH * RECIPE_BYTES / 1024);
+}
