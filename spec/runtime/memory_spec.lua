@@ -69,6 +69,16 @@ describe("freed arrays", function()
       print(at_first, collected)]]})
   end)
 
+  it("cause none if they are selections, which have room to spare", function()
+    assert.are.equal("false\n", support.output {"--device", "cpu", "-e", [[
+      collectgarbage "stop"
+      local collected, x = false, gpu.zeros(1 << 21):eval()
+      local third = (gpu.range(1, #x) % 3):eq(0):eval()
+      setmetatable({}, {__gc = function() collected = true end})
+      for _ = 1, 40 do x:select(third):free() end
+      print(collected)]]})
+  end)
+
   it("hide none either if they are short views of another thread's long arrays", function()
     assert.are.equal("true\n", support.output {"--device", "cpu", "-e", [[
       collectgarbage "stop"

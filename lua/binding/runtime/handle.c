@@ -185,8 +185,9 @@ void release_handle(Context *c, Handle *handle) {
   state->releases++;
   state->held_bytes -= bytes_of(handle);
   // A view from another state counted only for its own elements, however large a buffer it was the last to hold.
-  state->fresh_bytes -=
-      lesser(RECIPE_BYTES + lesser(buffer_bytes_returned() - returned, bytes_of(handle)), state->fresh_bytes);
+  // But a selection counted for all its room.
+  uint64_t counted = lesser(buffer_bytes_returned() - returned, SPARSEST_FILL * bytes_of(handle));
+  state->fresh_bytes -= lesser(RECIPE_BYTES + counted, state->fresh_bytes);
   // What the script frees says nothing of the recipes that are garbage.
   if (c->call.unspared_bytes && lua_gc(c->L, LUA_GCISRUNNING) < 0)
     state->spared_bytes -= lesser(c->call.unspared_bytes, state->spared_bytes);
