@@ -64,6 +64,27 @@ describe("a loop that writes an array from itself", function()
       assert(peak() < 3.2 * 8 * n, peak())]]
   end)
 
+  on_hardware("does not pile up arrays that outlive a few writes", function()
+    run [[
+      local n = 1 << 18
+      local x, latest = gpu.zeros(n):eval(), {}
+      for k = 1, 60 do
+        x:assign(x + 1)
+        latest[k %% 3] = (x + 1):eval()
+      end
+      assert(peak() < 13 * 8 * n and latest[0][1] == 61, peak())]]
+  end)
+
+  on_hardware("does not pile up Lua values that outlive a few writes", function()
+    run [[
+      local x, latest = gpu.zeros(1 << 18):eval(), {}
+      for k = 1, 500 do
+        x:assign(x + 1)
+        latest[k %% 20] = ("x"):rep(10000)
+        assert(collectgarbage "count" < 1500, k)
+      end]]
+  end)
+
   on_hardware("does not go through a generational heap at each write", function()
     for _, n in ipairs {1 << 16, 1 << 20} do
       run([[

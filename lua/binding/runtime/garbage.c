@@ -18,7 +18,8 @@ static uint64_t heap_bytes(Context *c) { return (uint64_t)lua_gc(c->L, LUA_GCCOU
 void collect_garbage(Context *c) {
   if (lua_gc(c->L, LUA_GCCOLLECT) < 0) return;
   c->state->fresh_bytes = c->state->spared_bytes = c->state->doubtful_bytes = 0;
-  c->state->surviving_bytes = live_array_bytes(c->state) + heap_bytes(c);
+  c->state->surviving_heap = heap_bytes(c);
+  c->state->surviving_bytes = live_array_bytes(c->state) + c->state->surviving_heap;
 }
 
 // After `x:assign(x * 2)` a dead recipe keeps the old values. Once such values outweigh Lua's heap, a collection goes
@@ -30,19 +31,23 @@ void note_spared(Context *c, size_t bytes) {
 }
 
 // Whether a step of the collector frees most of those bytes. Dead arrays are mostly young, so a generational step finds
-// them without going through the whole heap.
+// them without going through the whole heap. But steps leave what has grown old, and put off Lua's own major
+// collections, so they will not do once the arrays or the heap have doubled.
 static bool step_frees(Context *c, const uint64_t *bytes) {
+  const State *state = c->state;
   uint64_t before = *bytes;
-  return lua_gc(c->L, LUA_GCSTEP, 0) >= 0 && *bytes <= before / 4;
+  return lua_gc(c->L, LUA_GCSTEP, 0) >= 0 && *bytes <= before / 4 && state->fresh_bytes <= state->surviving_bytes &&
+         heap_bytes(c) / 2 <= state->surviving_heap;
 }
 
 // The full collection that follows a failure makes the write's own recipe old, so the next step would fail too. Hence
-// another before the next array is made, but ever more seldom if that does not help.
+// another before the next array is made, and then another try, but ever more seldom if that does not help.
 bool step_frees_spared(Context *c) {
   State *state = c->state;
   if (!state->doubtful_bytes) return false;
   if (state->spared_bytes) {
-    state->failed_steps = step_frees(c, &state->spared_bytes) ? 0 : state->failed_steps + 1;
+    bool is_tried = __builtin_popcountll(state->failed_steps) <= 1;
+    state->failed_steps = is_tried && step_frees(c, &state->spared_bytes) ? 0 : state->failed_steps + 1;
     state->collects_next = __builtin_popcountll(state->failed_steps) == 1;
     if (state->failed_steps) return false;
   }
