@@ -210,14 +210,15 @@ DEVICE void feed_batch(const Arguments *arguments, Tally *tally, Bounds bounds, 
   load_for_feed(arguments, windows, 0, bounds.first + batch);
   UNROLL
   for (int row = 0; row < BATCH; row++) {
-    u32 held[HELD_WORDS + 1] = {0}, offset = batch + row * ROW + LANE * VECTOR;
+    u32 held[HELD_WORDS + 1] = {0};
     UNROLL
     for (int index = 0; index < VECTOR; index++)
       feed(arguments, tally, spot_in_tile(bounds, batch, row, index), windows, held);
-#define STAGE(word, size)                        \
-  UNROLL                                         \
-  for (int at = 0; at < VECTOR * size; at += 16) \
-    write_piece(staged(arguments, word, size, offset) + at, held + word + at / 4, piece_bytes(VECTOR * size));
+#define STAGE(word, size)                                                                                           \
+  UNROLL                                                                                                            \
+  for (int at = 0; at < VECTOR * size; at += 16)                                                                    \
+    write_piece(staged(arguments, word, size, (u32)(batch + row * ROW + LANE * VECTOR)) + at, held + word + at / 4, \
+                piece_bytes(VECTOR * size));
     HELD(STAGE)
   }
 }
