@@ -27,6 +27,18 @@ describe("dead recipes", function()
   end
 end)
 
+describe("a loop that records", function()
+  on_hardware("does not pile up Lua values that outlive a few recordings", function()
+    run [[
+      local x, latest = gpu.zeros(16):eval(), {}
+      for k = 1, 500 do
+        gpu.record(function() x:assign((x + 1):eval()) end):free()
+        latest[k %% 20] = ("x"):rep(10000)
+        assert(collectgarbage "count" < 1500, k)
+      end]]
+  end)
+end)
+
 describe("a loop that writes an array from itself", function()
   on_hardware("holds two arrays at most, however the old values are read", function()
     for _, case in ipairs {{16, "generational"}, {18, "generational"}, {20, "generational"}, {18, "incremental"}} do

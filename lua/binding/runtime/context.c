@@ -112,8 +112,8 @@ static _Noreturn void refuse_arguments(Context *c, int most, int count) {
 Context enter(lua_State *L, int arguments) {
   Context c = enter_finalizer(L);
   if (device_forked()) check_status(&c, device_refuse_fork());
-  // A finalizer, in which lua_gc fails, is no part of the function that is recorded.
-  if (c.state->recording && lua_gc(L, LUA_GCISRUNNING) >= 0) c.call.recording = c.state->recording;
+  // A finalizer is no part of the function that is recorded.
+  if (c.state->recording && !is_in_finalizer(L)) c.call.recording = c.state->recording;
   if (c.state->open_scopes) c.call.stream = scoped_stream(L);
   if (arguments == ANY_ARGUMENTS) return c;
   int count = lua_gettop(L);

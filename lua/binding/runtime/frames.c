@@ -26,7 +26,7 @@ static Status finish_or_release(Call *call, Object *object) {
 static int record(lua_State *L) {
   Context c = enter(L, 1);
   if (!lua_isfunction(L, 1)) raise_expected(&c, 1, "the argument", "a function");
-  if (lua_gc(L, LUA_GCISRUNNING) < 0) raise_error(&c, "a finalizer cannot record");
+  if (is_in_finalizer(L)) raise_error(&c, "a finalizer cannot record");
   if (c.call.recording) raise_error(&c, "a recording cannot be recorded; call its function instead");
   Object *object = push_object(L, &frame_type);
   RUN(&c, frame_create((struct Frame **)&object->pointer));
@@ -39,9 +39,9 @@ static int record(lua_State *L) {
     return lua_error(L);
   }
   c = enter(L, ANY_ARGUMENTS); // the function may have closed the scope of a stream
-  // A full collection takes time by the heap. A generational step does not, and mostly finds that nothing is kept.
-  if (frame_has_results(object->pointer)) lua_gc(L, LUA_GCSTEP, 0);
-  if (frame_has_results(object->pointer)) collect_garbage(&c);
+  // A step mostly finds that no array is kept.
+  if (frame_has_results(object->pointer) && (!step_collector(&c) || frame_has_results(object->pointer)))
+    collect_garbage(&c);
   c.state->fresh_bytes += TAPE_BYTES;
   RUN(&c, finish_or_release(&c.call, object));
   return 1;

@@ -30,14 +30,18 @@ void note_spared(Context *c, size_t bytes) {
   if (spared >= heap) c->state->doubtful_bytes = spared - heap >= SHORT_COPIES_BYTES ? 1 : SHORT_COPY_BYTES;
 }
 
-// Whether a step of the collector frees most of those bytes. Dead arrays are mostly young, so a generational step finds
-// them without going through the whole heap. But steps leave what has grown old, and put off Lua's own major
-// collections, so they will not do once the arrays or the heap have doubled.
-static bool step_frees(Context *c, const uint64_t *bytes) {
+// Steps leave what has grown old, and put off Lua's own major collections, so they will not do once the arrays or the
+// heap have doubled.
+bool step_collector(Context *c) {
   const State *state = c->state;
-  uint64_t before = *bytes;
-  return lua_gc(c->L, LUA_GCSTEP, 0) >= 0 && *bytes <= before / 4 && state->fresh_bytes <= state->surviving_bytes &&
+  return lua_gc(c->L, LUA_GCSTEP, 0) >= 0 && state->fresh_bytes <= state->surviving_bytes &&
          heap_bytes(c) / 2 <= state->surviving_heap;
+}
+
+// Whether a step will do, and frees most of those bytes.
+static bool step_frees(Context *c, const uint64_t *bytes) {
+  uint64_t before = *bytes;
+  return step_collector(c) && *bytes <= before / 4;
 }
 
 // The full collection that follows a failure makes the write's own recipe old, so the next step would fail too. Hence

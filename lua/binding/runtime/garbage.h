@@ -1,11 +1,17 @@
 // Lua's collector cannot see the memory behind an array, so the module counts it and asks for collections itself.
-// All but note_spared may run finalizers.
+// All but is_in_finalizer and note_spared may run finalizers.
 #pragma once
 
 #include "binding/runtime/context.h"
 
+// There lua_gc fails, whatever it is asked.
+static inline bool is_in_finalizer(lua_State *L) { return lua_gc(L, LUA_GCISRUNNING) < 0; }
+
 // Works on a stopped collector too. Inside a finalizer Lua cannot collect, and the collection stays due.
 void collect_garbage(Context *c);
+// Dead arrays are mostly young, so a generational step finds them without going through the whole heap. False if a full
+// collection is needed all the same.
+bool step_collector(Context *c);
 // Whether it took a full collection.
 bool collect_if_due(Context *c);
 // Before the handle of a new array is made.

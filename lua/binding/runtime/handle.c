@@ -9,10 +9,10 @@
 
 // ---- Stragglers. Lua does not finalise what a finalizer makes while the state closes, so the module does. ----
 
-// Gives the new userdata on top the metatable that it pops. lua_gc fails only in a finalizer.
+// Gives the new userdata on top the metatable that it pops.
 static void set_finalizer(lua_State *L) {
   lua_setmetatable(L, -2);
-  if (lua_gc(L, LUA_GCISRUNNING) >= 0) return;
+  if (!is_in_finalizer(L)) return;
   find_state_value(L, STATE_STRAGGLERS);
   lua_pushvalue(L, -2);
   lua_pushboolean(L, true);
@@ -189,7 +189,7 @@ void release_handle(Context *c, Handle *handle) {
   uint64_t counted = lesser(buffer_bytes_returned() - returned, SPARSEST_FILL * bytes_of(handle));
   state->fresh_bytes -= lesser(RECIPE_BYTES + counted, state->fresh_bytes);
   // What the script frees says nothing of the recipes that are garbage.
-  if (c->call.unspared_bytes && lua_gc(c->L, LUA_GCISRUNNING) < 0)
+  if (c->call.unspared_bytes && is_in_finalizer(c->L))
     state->spared_bytes -= lesser(c->call.unspared_bytes, state->spared_bytes);
   c->call.unspared_bytes = 0;
   exposure_return_loans();
