@@ -38,9 +38,6 @@ function(gpulua_check_lua)
   gpulua_require(lua.h "LUA_VERSION_NUM == 504" "a Lua 5.4, whose bytecode it reads" "${remedy}")
   gpulua_require(lua.h "sizeof(lua_Integer) == 8 && LUA_FLOAT_TYPE == LUA_FLOAT_DOUBLE"
                  "a Lua with 64-bit integers and doubles, so without LUA_32BITS" "${remedy}")
-  # LUA_VERSION_RELEASE_NUM is no guide: up to 5.4.3 it says 5.4.0.
-  file(STRINGS ${LUA_INCLUDE_DIR}/lua.h is_first REGEX "define[ \t]+LUA_VERSION_RELEASE[ \t]+\"0\"")
-  if(is_first)
-    message(FATAL_ERROR "gpulua needs a Lua 5.4.1 or later, since cancelling a task hangs in 5.4.0" ${remedy})
-  endif()
+  gpulua_require(lua.h "LUA_VERSION_RELEASE_NUM >= 50404"
+                 "a Lua 5.4.4 or later, which lets it tell when a finalizer is running" "${remedy}")
 endfunction()

@@ -16,7 +16,7 @@ end
 describe("CMake", function()
   for name, case in pairs {
     ["Lua 5.5"] = {"needs a Lua 5.4,", "lua.h", "(define LUA_VERSION_NUM%s)[^\n]*", "%1 505"},
-    ["Lua 5.4.0"] = {"5.4.1 or later", "lua.h", "(define LUA_VERSION_RELEASE%s)[^\n]*", '%1"0"'},
+    ["Lua 5.4.3"] = {"5.4.4 or later", "lua.h", "(define LUA_VERSION_RELEASE_NUM%s)[^\n]*", "%1 50403"},
     LUA_32BITS = {"64-bit integers", "luaconf.h", "(define LUA_32BITS%s+)0", "%1 1"},
   } do
     support.once("refuses " .. name .. ", and says what is needed", function()
