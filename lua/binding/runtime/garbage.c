@@ -30,18 +30,15 @@ void note_spared(Context *c, size_t bytes) {
   if (spared >= heap) c->state->doubtful_bytes = spared - heap >= SHORT_COPIES_BYTES ? 1 : SHORT_COPY_BYTES;
 }
 
-// Steps leave what has grown old, and put off Lua's own major collections, so they will not do once the arrays or the
-// heap have doubled.
+// Steps put off Lua's own major collections, so they will not do once the heap has doubled.
 bool step_collector(Context *c) {
-  const State *state = c->state;
-  return lua_gc(c->L, LUA_GCSTEP, 0) >= 0 && state->fresh_bytes <= state->surviving_bytes &&
-         heap_bytes(c) / 2 <= state->surviving_heap;
+  return lua_gc(c->L, LUA_GCSTEP, 0) >= 0 && heap_bytes(c) / 2 <= c->state->surviving_heap;
 }
 
-// Whether a step will do, and frees most of those bytes.
+// Whether a step frees most of those bytes. It leaves what has grown old, so it will not do once arrays have doubled.
 static bool step_frees(Context *c, const uint64_t *bytes) {
   uint64_t before = *bytes;
-  return step_collector(c) && *bytes <= before / 4;
+  return step_collector(c) && *bytes <= before / 4 && c->state->fresh_bytes <= c->state->surviving_bytes;
 }
 
 // The full collection that follows a failure makes the write's own recipe old, so the next step would fail too. Hence
