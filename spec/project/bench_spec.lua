@@ -94,7 +94,7 @@ describe("the benchmarks", function()
   describe("of first runs", function()
     local function first_runs(options, job)
       local slow_at_first = support.file("slow.lua", [[
-        if not io.open(arg[0] .. ".ran") then io.open(arg[0] .. ".ran", "w") gpu.channel():receive(0.5) end]])
+        if not io.open(arg[0] .. ".ran") then io.open(arg[0] .. ".ran", "w") os.execute "sleep 0.5" end]])
       local examples = slow_at_first:match "(.*)/"
       support.execute { "cp", "examples/ledger.lua", "examples/weather.lua", examples }
       return bench("first --size 9 " .. options, ([[

@@ -142,22 +142,6 @@ describe("a loop that writes an array from itself", function()
       end
       for k = 1, 20 do assert(kept[k]:eq(k):all()) end]]
   end)
-
-  on_hardware("does not pile up copies for another thread's dead recipes", function()
-    run [[
-      local x, turns, done = gpu.zeros(1 << 17):eval(), gpu.channel(), gpu.channel()
-      local task = gpu.spawn(function()
-        for k in turns:each() do done:send((x * x):max() == k * k) end
-      end)
-      for k = 1, 50 do
-        x:assign(k)
-        turns:send(k)
-        assert(done:receive())
-      end
-      turns:close()
-      task:join()
-      assert(peak() <= 4 << 20, peak())]]
-  end)
 end)
 
 describe("a small result", function()

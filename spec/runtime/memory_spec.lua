@@ -117,6 +117,26 @@ describe("dropped arrays", function()
   end
 end)
 
+describe("the old values of an array", function()
+  support.on_hardware("do not pile up as copies for another thread's dead recipes", function()
+    support.output {"-e", [[
+      local x, turns, done = gpu.zeros(1 << 17):eval(), gpu.channel(), gpu.channel()
+      local task = gpu.spawn(function()
+        for k in turns:each() do done:send((x * x):max() == k * k) end
+      end)
+      for k = 1, 50 do
+        x:assign(k)
+        turns:send(k)
+        assert(done:receive())
+      end
+      turns:close()
+      task:join()
+      gpu.sync()
+      local peak = gpu.pool.stats().peak_bytes
+      assert(peak <= 4 << 20, peak)]]}
+  end)
+end)
+
 describe("a call with temporaries", function()
   it("frees them without the collector, after an error too", function()
     local x = gpu.range(1, 5000):eval()
