@@ -2,6 +2,7 @@
 local expected = require "spec.support.steps.expected"
 local operands = require "spec.support.steps.operands"
 local oracle = require "spec.support.oracle"
+local order = require "spec.support.order"
 
 local function lay_out(p)
   local shape = {p:pick {1, 2, 3}, p:pick {1, 2, 5, 33, 1000}, p:pick {1, 1, 2, 7, 128}}
@@ -22,11 +23,21 @@ local function by_coordinates(p, shape, length, f)
   return p.argument("the lines", nil, function() return model end)
 end
 
+local function lines_of(p, shape, length)
+  return by_coordinates(p, shape, length, function(outer, _, inner) return outer * shape[3] + inner end)
+end
+
+-- The same lines, cut to at most that width.
+local function shortened(shape, most)
+  local width = math.min(shape[2], most)
+  return {shape[1], width, shape[3]}, shape[1] * width * shape[3]
+end
+
 local function along(name, choose)
   return function(p)
     local shape, length = lay_out(p)
     local x, op, options = choose(p, shaped(p, p:any(), shape, length))
-    options.by = by_coordinates(p, shape, length, function(outer, _, inner) return outer * shape[3] + inner end)
+    options.by = lines_of(p, shape, length)
     local model = p:predict(expected[name], x, op, options)
     options.by, options.axis = nil, 2
     local target = p:maybe(operands.target(p))
@@ -61,6 +72,38 @@ return {
     x = p:call("cast", x, "f64")
     return p:call("where", p:call("gt", x, 3), 0 / 0, x), p:pick {"forward", "backward"}, {limit = p:maybe(2)}
   end),
+  -- The oracle gives one line after another, and positions in the whole.
+  function(p)
+    local shape, length = lay_out(p)
+    local x, k, smallest = shaped(p, p:any(), shape, length), p:pick {1, 2, 40}, p:maybe(true)
+    local values, positions = p:predict(order.top, x, k, {by = lines_of(p, shape, length), smallest = smallest})
+    local short, count = shortened(shape, k)
+    local at = p.values(by_coordinates(p, short, count, function(a, b, c) return (a * short[3] + c) * short[2] + b end))
+    local top, places = p:issue("top", x, k, {axis = 2, smallest = smallest})
+    p:set_aside(p:variable(top, oracle.build(x.dtype, count, function(i) return values[at[i] + 1] end)))
+    p:set_aside(p:variable(places, oracle.build("i64", count, function(i)
+      return (positions[at[i] + 1] - 1) // shape[3] % shape[2] + 1
+    end)))
+  end,
+  -- A value's place in a sorted line is one more than the number of elements that go before it.
+  function(p)
+    local function numbers(...) return shaped(p, p:call("cast", p:any(), p:pick {"i8", "i32", "i64"}), ...) end
+    local shape, length = lay_out(p)
+    local short, count = shortened(shape, 3)
+    local x, sought, side = numbers(shape, length), numbers(short, count), p:maybe "right"
+    local elements, values = p.values(x), p.values(sought)
+    local firsts = p.values(by_coordinates(p, short, count, function(a, _, c) return a * shape[2] * shape[3] + c end))
+    local model = oracle.build("i64", count, function(i)
+      local place = 1
+      for b = 0, shape[2] - 1 do
+        local element = elements[firsts[i] + b * shape[3] + 1]
+        if element < values[i] or side and element == values[i] then place = place + 1 end
+      end
+      return place
+    end)
+    local sorted = p.argument("the sorted lines", p:issue("sort", x, {axis = 2}))
+    p:set_aside(p:variable(p:issue("search", sorted, sought, {axis = 2, side = side}), model))
+  end,
   -- Two parts, cut along the axis, join up again; a mask picks the lines of the first.
   function(p)
     local shape, length = lay_out(p)
