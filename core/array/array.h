@@ -47,9 +47,6 @@ Status await_kernels(const atomic_bool *interrupt);
 
 typedef struct Array Array;
 
-// Moving a selection to memory of its own size costs a copy, so it stays if it fills more than this part of its room.
-enum { SPARSEST_FILL = 4 };
-
 // An array, a scalar, or (when zeroed) nothing.
 typedef struct {
   Array *array;

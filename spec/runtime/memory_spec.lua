@@ -79,20 +79,22 @@ describe("freed arrays", function()
       print(collected)]]})
   end)
 
-  it("hide none either if they are short views of another thread's long arrays", function()
-    assert.are.equal("true\n", support.output {"--device", "cpu", "-e", [[
-      collectgarbage "stop"
-      local collected, long = false, function() return gpu.full(16 << 20, 1, "u8"):eval() end
-      setmetatable({}, {__gc = function() collected = true end})
-      for _ = 1, 20 do
-        local view <close> = gpu.spawn(function()
-          local whole <close> = long()
-          return whole:slice(1, 4)
-        end):join()
-        long()
-      end
-      print(collected)]]})
-  end)
+  for _, length in ipairs {4, 4 << 20} do
+    it(("hide none either if they are views of %d elements of another thread's long arrays"):format(length), function()
+      assert.are.equal("true\n", support.output {"--device", "cpu", "-e", ([[
+        collectgarbage "stop"
+        local collected, long = false, function() return gpu.full(16 << 20, 1, "u8"):eval() end
+        setmetatable({}, {__gc = function() collected = true end})
+        for _ = 1, 20 do
+          local view <close> = gpu.spawn(function()
+            local whole <close> = long()
+            return whole:slice(1, %d)
+          end):join()
+          long()
+        end
+        print(collected)]]):format(length)})
+    end)
+  end
 end)
 
 describe("dropped arrays", function()

@@ -96,6 +96,7 @@ Context enter_finalizer(lua_State *L) {
                    .state = state,
                    .releases = state->releases,
                    .returned = 0,
+                   .taken = 0,
                    .given_options = 0,
                    .result = NULL,
                    .receiver = NULL};
@@ -247,8 +248,8 @@ bool must_repeat(Context *c, Status status) {
   exposure_return_loans();
   // Scratch has been given back by now.
   size_t returned = buffer_bytes_returned() - c->returned;
-  c->state->fresh_bytes +=
-      labels_take_growth() + (c->call.allocated_bytes > returned ? c->call.allocated_bytes - returned : 0);
+  c->taken = c->call.allocated_bytes > returned ? c->call.allocated_bytes - returned : 0;
+  c->state->fresh_bytes += labels_take_growth() + c->taken;
   if (c->call.spared_bytes) note_spared(c, c->call.spared_bytes);
   c->call.allocated_bytes = c->call.spared_bytes = 0;
   if ((status == STATUS_OUT_OF_MEMORY || status == STATUS_COLLECT_FIRST) && !c->call.collected) {

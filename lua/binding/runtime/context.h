@@ -20,6 +20,7 @@ typedef struct {
   State *state;
   uint64_t releases;       // the state's count when the arguments were last known to be alive
   size_t returned;         // buffer_bytes_returned() when the core was called
+  size_t taken;            // the memory that its last call kept
   unsigned given_options;  // a bit for each that read_options last found
   Array *result;           // where the core puts a new reference
   struct Handle *receiver; // which then takes it

@@ -159,7 +159,7 @@ void receive_result(Context *c) {
     array_release(array);
     return;
   }
-  *handle = (Handle){array, array_device(array), array_length(array), dtype_size(array_dtype(array))};
+  *handle = (Handle){array, array_device(array), array_length(array), dtype_size(array_dtype(array)), c->taken};
   c->state->devices[handle->device->slot] = handle->device;
   c->state->held_bytes += bytes_of(handle);
   c->state->fresh_bytes += RECIPE_BYTES;
@@ -185,8 +185,8 @@ void release_handle(Context *c, Handle *handle) {
   state->releases++;
   state->held_bytes -= bytes_of(handle);
   // A view from another state counted only for its own elements, however large a buffer it was the last to hold.
-  // But a selection counted for all its room.
-  uint64_t counted = lesser(buffer_bytes_returned() - returned, SPARSEST_FILL * bytes_of(handle));
+  uint64_t most = handle->taken > bytes_of(handle) ? handle->taken : bytes_of(handle);
+  uint64_t counted = lesser(buffer_bytes_returned() - returned, most);
   state->fresh_bytes -= lesser(RECIPE_BYTES + counted, state->fresh_bytes);
   // What the script frees says nothing of the recipes that are garbage.
   if (c->call.unspared_bytes && is_in_finalizer(c->L))

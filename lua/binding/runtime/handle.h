@@ -40,6 +40,7 @@ typedef struct Handle {
   Device *device;
   int64_t length;
   int element_size;
+  size_t taken; // by the call that made it, which for a selection includes spare room
 } Handle;
 
 // NULL unless the value is an array, freed or not.
