@@ -19,6 +19,12 @@ Budget *budget_create(size_t limit) {
 
 void budget_close(Budget *budget) { budget_refund(budget, 1); }
 
+static Budget common = {SIZE_MAX, 1};
+
+Budget *budget_or_common(Budget *budget) { return budget ? budget : &common; }
+
+size_t budget_common_bytes(void) { return atomic_load_explicit(&common.held, memory_order_relaxed) - 1; }
+
 static size_t room_beside(const Budget *budget, size_t held) {
   return budget->limit >= held ? budget->limit - (held - 1) : 0;
 }
@@ -51,7 +57,7 @@ typedef struct {
 } Receipt;
 
 void *budget_malloc(size_t bytes) {
-  Receipt paid = {thread_budget, sizeof paid + bytes};
+  Receipt paid = {budget_or_common(thread_budget), sizeof paid + bytes};
   if (budget_charge(paid.budget, paid.bytes)) return NULL;
   Receipt *receipt = bytes < SIZE_MAX / 2 ? malloc(sizeof paid + bytes) : NULL;
   if (!receipt) {

@@ -16,6 +16,11 @@ Budget *budget_create(size_t limit);
 // Nothing more is charged. It is freed with the last refund.
 void budget_close(Budget *budget);
 
+// For host memory behind a small Lua object. In place of NULL it gives a budget without a limit, which the whole
+// process shares, so that states can see such memory grow.
+Budget *budget_or_common(Budget *budget);
+size_t budget_common_bytes(void);
+
 Status budget_charge(Budget *budget, size_t bytes);
 // For what is already taken, even if it passes the limit.
 void budget_overdraw(Budget *budget, size_t bytes);
@@ -23,6 +28,6 @@ void budget_refund(Budget *budget, size_t bytes);
 size_t budget_room(const Budget *budget);
 size_t budget_limit(const Budget *budget);
 
-// As malloc and free, at the cost of the thread's budget. A failure sets the message.
+// As malloc and free, at the cost of the thread's budget or the common one. A failure sets the message.
 void *budget_malloc(size_t bytes);
 void budget_free(void *memory);

@@ -257,12 +257,13 @@ Status tape_create(Stream *home, Stream **tape) {
                                       .copy = record_copy,
                                       .event = give_no_event};
   Tape *made = malloc(sizeof *made);
-  Status status = made ? budget_charge(thread_budget, TAPE_BYTES) : FAIL_HOST_MEMORY();
+  Budget *payer = budget_or_common(thread_budget);
+  Status status = made ? budget_charge(payer, TAPE_BYTES) : FAIL_HOST_MEMORY();
   if (status) free(made);
   TRY(status);
   *made = (Tape){{.device = home->device, .identity = stream_new_identity(), .tape = &driver, .references = 1},
                  .home = stream_retain(home),
-                 .payer = thread_budget};
+                 .payer = payer};
   *tape = &made->stream;
   return STATUS_OK;
 }

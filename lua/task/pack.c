@@ -73,7 +73,6 @@ static void check_memory(Packer *p, bool enough) {
 // Only between values, since it may collect. A reference counts as the array or channel that it keeps alive.
 static void charge_growth(Packer *p) {
   Message *m = p->message;
-  if (!m->budget) return;
   size_t bytes = sizeof *m + m->bytes.length + m->references.length / sizeof(Object) * RECIPE_BYTES;
   charge_budget(p->c, m->budget, bytes - m->charged_bytes);
   m->charged_bytes = bytes;
@@ -309,7 +308,7 @@ static void pack_value(Packer *p, int index, const Path *path) {
   lua_State *L = p->c->L;
   int top = lua_gettop(L);
   size_t length;
-  charge_growth(p);
+  if (p->c->state->budget) charge_growth(p);
   switch (lua_type(L, index)) {
   case LUA_TNIL: put_tag(p, TAG_NIL); break;
   case LUA_TBOOLEAN: put_tag(p, lua_toboolean(L, index) ? TAG_TRUE : TAG_FALSE); break;
@@ -345,7 +344,7 @@ Object *push_packed(Context *c, int first, const char *noun, bool is_call) {
   holder->pointer = p.message = calloc(1, sizeof *p.message);
   check_memory(&p, p.message);
   p.message->count = top - first;
-  p.message->budget = c->state->budget;
+  p.message->budget = budget_or_common(c->state->budget);
   for (int index = first; index < top; index++) {
     int position = index - first + !is_call;
     pack_value(&p, index, &(Path){.noun = position ? noun : "the function", .position = position});
