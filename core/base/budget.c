@@ -23,7 +23,7 @@ static Budget common = {SIZE_MAX, 1};
 
 Budget *budget_or_common(Budget *budget) { return budget ? budget : &common; }
 
-size_t budget_common_bytes(void) { return atomic_load_explicit(&common.held, memory_order_relaxed) - 1; }
+size_t budget_held(const Budget *budget) { return budget->held - 1; }
 
 static size_t room_beside(const Budget *budget, size_t held) {
   return budget->limit >= held ? budget->limit - (held - 1) : 0;

@@ -19,7 +19,7 @@ void budget_close(Budget *budget);
 // For host memory behind a small Lua object. In place of NULL it gives a budget without a limit, which the whole
 // process shares, so that states can see such memory grow.
 Budget *budget_or_common(Budget *budget);
-size_t budget_common_bytes(void);
+size_t budget_held(const Budget *budget);
 
 Status budget_charge(Budget *budget, size_t bytes);
 // For what is already taken, even if it passes the limit.

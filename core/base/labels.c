@@ -62,7 +62,13 @@ void labels_release(Labels labels) {
   Dictionary *d = labels.dictionary;
   if (!d || !drop_reference(&d->references)) return;
   Label **list = d->list;
-  for (int32_t i = 0; i < d->count; i++) budget_refund(list[i]->budget, label_cost(list[i]->length));
+  size_t cost = 0;
+  for (int32_t i = 0; i < d->count; i++) {
+    cost += label_cost(list[i]->length);
+    if (i + 1 < d->count && list[i + 1]->budget == list[i]->budget) continue;
+    budget_refund(list[i]->budget, cost);
+    cost = 0;
+  }
   for (Arena *arena = d->arena, *earlier; arena; arena = earlier) {
     earlier = arena->earlier;
     free(arena);
@@ -197,10 +203,10 @@ static Status make_room(Dictionary *d, int labels) {
 }
 
 static Status pay_for_labels(Dictionary *d, size_t cost, size_t bytes, char **memory) {
-  TRY(budget_charge(thread_budget, cost));
+  TRY(budget_charge(budget_or_common(thread_budget), cost));
   *memory = take_from_arena(d, bytes);
   if (!*memory) {
-    budget_refund(thread_budget, cost);
+    budget_refund(budget_or_common(thread_budget), cost);
     return FAIL_HOST_MEMORY();
   }
   growth += cost;
@@ -220,7 +226,7 @@ static Status append(Dictionary *d, String string, Key key) {
   char *memory;
   TRY(make_room(d, 1));
   TRY(pay_for_labels(d, label_cost(string.length), label_bytes(string.length), &memory));
-  d->list[d->count++] = write_label(memory, string, thread_budget);
+  d->list[d->count++] = write_label(memory, string, budget_or_common(thread_budget));
   place(d, (Entry){key, d->count});
   return STATUS_OK;
 }
@@ -455,7 +461,8 @@ Status labels_intern_all(Labels *labels, Sharer share, FetchStrings fetch, void 
   int parts = (int)count_pieces(count, PART);
   Unknown *unknown = malloc(count * sizeof(Unknown) + parts * sizeof(Part));
   if (!unknown) return FAIL_HOST_MEMORY();
-  Batch batch = {before, fetch, data, count, codes, unknown, (Part *)(unknown + count), thread_budget};
+  Batch batch = {
+      before, fetch, data, count, codes, unknown, (Part *)(unknown + count), budget_or_common(thread_budget)};
   bool locked = lock_if_shared(before.dictionary);
   Status status = intern_batch(&batch, share, parts);
   unlock_if(before.dictionary, locked);

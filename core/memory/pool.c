@@ -50,8 +50,9 @@ static void init_pool(Pool *pool, Device *device) {
   pool->device = device;
 }
 
+static Pool pools[MAX_DEVICES];
+
 Pool *pool_of(Device *device) {
-  static Pool pools[MAX_DEVICES];
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   Pool *pool = &pools[device->slot];
   if (pool->device || device_forked()) return pool;
@@ -336,13 +337,28 @@ void pool_return_room(Pool *pool, size_t bytes) {
   pthread_mutex_unlock(&pool->lock);
 }
 
-size_t pool_room(Pool *pool) {
+static Occupancy occupancy_of(Pool *pool) {
   pthread_mutex_lock(&pool->lock);
   size_t limit = pool->settings.limit_bytes, live = pool->stats.live_bytes;
   pthread_mutex_unlock(&pool->lock);
   if (limit > pool->device->memory_bytes) limit = pool->device->memory_bytes;
-  size_t room = limit > live ? limit - live : 0, allowed = budget_room(thread_budget);
+  return (Occupancy){live, limit > live ? limit - live : 0};
+}
+
+size_t pool_room(Pool *pool) {
+  size_t room = occupancy_of(pool).room, allowed = budget_room(thread_budget);
   return room < allowed ? room : allowed;
+}
+
+Occupancy pools_occupancy(void) {
+  Occupancy all = {0, SIZE_MAX};
+  for (Pool *pool = pools; pool < pools + MAX_DEVICES; pool++) {
+    if (!pool->device || device_forked()) continue;
+    Occupancy one = occupancy_of(pool);
+    all.bytes += one.bytes;
+    if (one.room < all.room) all.room = one.room;
+  }
+  return all;
 }
 
 Status pool_set_allocator(Pool *pool, Allocator allocator) {

@@ -40,6 +40,12 @@ Status pool_set_allocator(Pool *pool, Allocator allocator);
 // The most that could be taken beside what is live, within the thread's budget.
 size_t pool_room(Pool *pool);
 
+// Of all that pool_of has given: the sum of their live bytes, and the least of their rooms.
+typedef struct {
+  size_t bytes, room;
+} Occupancy;
+Occupancy pools_occupancy(void);
+
 PoolStats pool_stats(Pool *pool);
 PoolSettings pool_settings(Pool *pool);
 Status pool_configure(Pool *pool, const PoolSettings *settings);

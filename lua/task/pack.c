@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "binding/runtime/embedded_lua.h"
+#include "binding/runtime/garbage.h"
 #include "task/message.h"
 
 // ---- The way to a value inside a message, for errors ----
@@ -63,6 +64,7 @@ typedef struct {
 } Packer;
 
 enum { UPVALUE_LIMIT = 256 };
+enum { CHARGED_AT_ONCE = 1 << 10 }; // bytes, so that threads seldom meet at the budget
 
 static void pack_value(Packer *p, int index, const Path *path);
 
@@ -71,9 +73,10 @@ static void check_memory(Packer *p, bool enough) {
 }
 
 // Only between values, since it may collect. A reference counts as the array or channel that it keeps alive.
-static void charge_growth(Packer *p) {
+static void charge_growth(Packer *p, size_t least) {
   Message *m = p->message;
   size_t bytes = sizeof *m + m->bytes.length + m->references.length / sizeof(Object) * RECIPE_BYTES;
+  if (bytes - m->charged_bytes < least) return;
   charge_budget(p->c, m->budget, bytes - m->charged_bytes);
   m->charged_bytes = bytes;
 }
@@ -308,7 +311,7 @@ static void pack_value(Packer *p, int index, const Path *path) {
   lua_State *L = p->c->L;
   int top = lua_gettop(L);
   size_t length;
-  if (p->c->state->budget) charge_growth(p);
+  charge_growth(p, CHARGED_AT_ONCE);
   switch (lua_type(L, index)) {
   case LUA_TNIL: put_tag(p, TAG_NIL); break;
   case LUA_TBOOLEAN: put_tag(p, lua_toboolean(L, index) ? TAG_TRUE : TAG_FALSE); break;
@@ -337,6 +340,7 @@ static void pack_value(Packer *p, int index, const Path *path) {
 Object *push_packed(Context *c, int first, const char *noun, bool is_call) {
   lua_State *L = c->L;
   luaL_checkstack(L, LUA_MINSTACK, NULL);
+  collect_if_shared_grew(c);
   Object *holder = push_object(L, &message_type);
   int top = lua_gettop(L);
   Packer p = {.c = c, .shares_globals = is_call, .numbers = top + 1, .modules = top + 2, .environments = top + 3};
@@ -349,7 +353,7 @@ Object *push_packed(Context *c, int first, const char *noun, bool is_call) {
     int position = index - first + !is_call;
     pack_value(&p, index, &(Path){.noun = position ? noun : "the function", .position = position});
   }
-  charge_growth(&p);
+  charge_growth(&p, 0);
   lua_settop(L, top);
   return holder;
 }

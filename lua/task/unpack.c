@@ -129,6 +129,7 @@ int push_unpacked(Context *c, const Message *message) {
   if (!message) return 0;
   // A thread may do nothing with arrays but receive and drop them.
   collect_if_due(c);
+  collect_if_shared_grew(c);
   lua_pushnil(c->L);
   Unpacker u = {.c = c, .message = message, .at = message->bytes.data, .values = lua_gettop(c->L)};
   for (int i = 0; i < message->count; i++) push_value(&u);

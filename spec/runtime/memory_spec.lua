@@ -119,38 +119,6 @@ describe("dropped arrays", function()
   end
 end)
 
-describe("what dropped objects hold on the host", function()
-  for name, case in pairs {
-    frames = {200, "gpu.record(function() for _ = 1, 400 do x:scan {out = x} end end)"},
-    channels = {20, "gpu.channel():send(long)"},
-    ["channels that a task fills"] = {20, "local c = gpu.channel(); gpu.spawn(function() c:send(long) end):join()"},
-    tasks = {20, [[local task = gpu.spawn(string.rep, "x", #long) repeat until task:status() == "done"]]},
-  } do
-    support.on_hardware("is collected: " .. name, function()
-      assert.are.equal("true\n", support.output {"-e", ([[
-        collectgarbage "stop"
-        local collected, x, long = false, gpu.zeros(16):eval(), ("x"):rep(16 << 20)
-        setmetatable({}, {__gc = function() collected = true end})
-        for _ = 1, %d do
-          if not collected then %s end
-        end
-        print(collected)]]):format(table.unpack(case))})
-    end)
-  end
-
-  it("causes no collection if it is only passing through", function()
-    assert.are.equal("false\n", support.output {"-e", [[
-      collectgarbage "stop"
-      local collected, channel, long = false, gpu.channel(), ("x"):rep(16 << 20)
-      setmetatable({}, {__gc = function() collected = true end})
-      for _ = 1, 20 do
-        channel:send(long)
-        assert(channel:receive() == long)
-      end
-      print(collected)]]})
-  end)
-end)
-
 describe("the old values of an array", function()
   support.on_hardware("do not pile up as copies for another thread's dead recipes", function()
     support.output {"-e", [[

@@ -3,7 +3,6 @@
 #include "binding/parts.h"
 #include "binding/runtime/arguments.h"
 #include "binding/runtime/garbage.h"
-#include "memory/tape.h"
 
 static void retain(void *frame) { frame_retain(frame); }
 static void release(void *frame) { frame_release(frame, NULL); }
@@ -28,6 +27,7 @@ static int record(lua_State *L) {
   if (!lua_isfunction(L, 1)) raise_expected(&c, 1, "the argument", "a function");
   if (is_in_finalizer(L)) raise_error(&c, "a finalizer cannot record");
   if (c.call.recording) raise_error(&c, "a recording cannot be recorded; call its function instead");
+  collect_if_shared_grew(&c);
   Object *object = push_object(L, &frame_type);
   RUN(&c, frame_create((struct Frame **)&object->pointer));
   c.state->recording = object->pointer;
@@ -42,7 +42,6 @@ static int record(lua_State *L) {
   // A step mostly finds that no array is kept.
   if (frame_has_results(object->pointer) && (!step_collector(&c) || frame_has_results(object->pointer)))
     collect_garbage(&c);
-  c.state->fresh_bytes += TAPE_BYTES;
   RUN(&c, finish_or_release(&c.call, object));
   return 1;
 }

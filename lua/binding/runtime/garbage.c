@@ -4,9 +4,6 @@
 #include "expr/readers.h"
 #include "memory/pool.h"
 
-// Less garbage than this is not worth a full collection.
-enum { TOLERATED_BYTES = 256 << 20 };
-
 // The pools also count other states' arrays, and `held_bytes` also counts recipes and views, so take the lesser.
 static uint64_t live_array_bytes(const State *state) {
   uint64_t pooled = 0;
@@ -21,7 +18,6 @@ static uint64_t heap_bytes(Context *c) { return (uint64_t)lua_gc(c->L, LUA_GCCOU
 void collect_garbage(Context *c) {
   if (lua_gc(c->L, LUA_GCCOLLECT) < 0) return;
   c->state->fresh_bytes = c->state->spared_bytes = c->state->doubtful_bytes = 0;
-  c->state->least_common = budget_common_bytes();
   c->state->surviving_heap = heap_bytes(c);
   c->state->surviving_bytes = live_array_bytes(c->state) + c->state->surviving_heap;
 }
@@ -70,26 +66,34 @@ static bool others_spared_much(Context *c) {
   return c->state->doubtful_bytes && bytes >= c->state->doubtful_bytes;
 }
 
-static bool collection_is_due(const State *state) {
-  // One thread cannot collect for another, so each leaves most of a budget's room to the rest.
-  if (state->budget && state->fresh_bytes > (1 << 20) && state->fresh_bytes > budget_room(state->budget) / 4)
-    return true;
-  return state->fresh_bytes > TOLERATED_BYTES && state->fresh_bytes > state->surviving_bytes;
-}
-
-// Frames, channels and tasks hold host memory, and any thread may add to it. A budget of its own bounds a state's.
-static bool common_grew_much(State *state) {
-  size_t held = budget_common_bytes();
-  if (held < state->least_common) state->least_common = held;
-  size_t growth = held - state->least_common;
-  return growth > TOLERATED_BYTES && growth > state->surviving_heap && !state->budget;
+// One thread cannot collect for another, so each leaves most of the room to the rest.
+static bool is_much(uint64_t bytes, uint64_t surviving, size_t room) {
+  return (bytes > (1 << 20) && bytes > room / 4) || (bytes > (UINT64_C(256) << 20) && bytes > surviving);
 }
 
 bool collect_if_due(Context *c) {
-  bool is_due = others_spared_much(c) || common_grew_much(c->state) ||
-                (collection_is_due(c->state) && !step_frees(c, &c->state->fresh_bytes));
+  State *state = c->state;
+  bool is_due =
+      others_spared_much(c) || (is_much(state->fresh_bytes, state->surviving_bytes, budget_room(state->budget)) &&
+                                !step_frees(c, &state->fresh_bytes));
   if (is_due) collect_garbage(c);
   return is_due;
+}
+
+// A budget has all that a state and its tasks hold. Without one, only the whole process's memory is known.
+static Occupancy shared_occupancy(const State *state) {
+  Occupancy all = state->budget ? (Occupancy){0, budget_room(state->budget)} : pools_occupancy();
+  all.bytes += budget_held(budget_or_common(state->budget));
+  return all;
+}
+
+void collect_if_shared_grew(Context *c) {
+  State *state = c->state;
+  Occupancy all = shared_occupancy(state);
+  if (all.bytes < state->least_shared) state->least_shared = all.bytes;
+  if (!is_much(all.bytes - state->least_shared, state->surviving_heap, all.room) || is_in_finalizer(c->L)) return;
+  collect_garbage(c);
+  state->least_shared = shared_occupancy(state).bytes;
 }
 
 // The collector paces itself by the small handles, so dead ones would pile up with all that they hold on the host, far

@@ -14,6 +14,9 @@ void collect_garbage(Context *c);
 bool step_collector(Context *c);
 // Whether it took a full collection.
 bool collect_if_due(Context *c);
+// Before the state gets a frame, or sends or receives anything. Those can hold memory that its own calls did not count,
+// so this goes by how much all threads' has grown.
+void collect_if_shared_grew(Context *c);
 // Before the handle of a new array is made.
 void pace_collector(Context *c);
 

@@ -31,7 +31,7 @@ void create_state(lua_State *L) {
   if (find_state(L)) return;
 
   State *state = lua_newuserdatauv(L, sizeof *state, STATE_VALUES);
-  *state = (State){.seed = arbitrary_seed(state)};
+  *state = (State){.seed = arbitrary_seed(state), .least_shared = SIZE_MAX};
   // Account 0 is that of hosts.
   static atomic_uint states;
   state->account = (unsigned char)(1 + states++ % (ACCOUNTS - 1));

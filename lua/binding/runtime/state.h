@@ -29,12 +29,12 @@ typedef struct {
   uint64_t fresh_bytes;     // taken, less those returned, since the last full collection
   uint64_t surviving_bytes; // live after it
   uint64_t surviving_heap;  // Lua's part of that
-  size_t least_common;      // the least that the common budget has held since then
   uint64_t spared_bytes;    // of old values that writes have kept for recipes since then
   uint64_t failed_steps;    // in a row, of the collector, that did not free those
   bool collects_next;       // a full collection is due before the next array is made
   size_t doubtful_bytes;    // these two are for its calls
   unsigned char account;
+  size_t least_shared; // that collect_if_shared_grew has seen since it last collected
 
   uint64_t open_scopes;         // of gpu.use, in all coroutines
   struct Waiter *waiter;        // NULL once the root of a team has closed its tasks
