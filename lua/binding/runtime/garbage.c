@@ -32,7 +32,9 @@ void note_spared(Context *c, size_t bytes) {
 
 // Steps put off Lua's own major collections, so they will not do once the heap has doubled.
 bool step_collector(Context *c) {
-  return lua_gc(c->L, LUA_GCSTEP, 0) >= 0 && heap_bytes(c) / 2 <= c->state->surviving_heap;
+  if (lua_gc(c->L, LUA_GCSTEP, 0) < 0) return false;
+  if (!c->state->surviving_heap) c->state->surviving_heap = heap_bytes(c);
+  return heap_bytes(c) / 2 <= c->state->surviving_heap;
 }
 
 // Whether a step frees most of those bytes. It leaves what has grown old, so it will not do once arrays have doubled.

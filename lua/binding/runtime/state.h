@@ -28,7 +28,7 @@ typedef struct {
   uint64_t held_bytes;      // what this state's arrays would take if all were stored apart
   uint64_t fresh_bytes;     // taken, less those returned, since the last full collection
   uint64_t surviving_bytes; // live after it
-  uint64_t surviving_heap;  // Lua's part of that
+  uint64_t surviving_heap;  // Lua's part of that; before any such collection, the heap after the first step
   uint64_t spared_bytes;    // of old values that writes have kept for recipes since then
   uint64_t failed_steps;    // in a row, of the collector, that did not free those
   bool collects_next;       // a full collection is due before the next array is made
