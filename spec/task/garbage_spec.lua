@@ -2,9 +2,12 @@
 -- its own and a stopped collector, so that only the module can ask for a collection.
 local support = require "spec.support"
 
-local PRELUDE = [[
+-- Sanitizers are slow to take memory. With little room, less of it brings on a collection.
+local SIZE = support.quick and "1 << 20; gpu.pool.configure {limit_bytes = 32 * SIZE}" or "16 << 20"
+
+local PRELUDE = "local SIZE = " .. SIZE .. "\n" .. [[
   collectgarbage "stop"
-  local SIZE, collected = 16 << 20, false
+  local collected = false
   local function string_of_size() return ("x"):rep(1 << 10):rep(SIZE >> 10) end
   local function array_of_size() return gpu.zeros(SIZE // 8, "i64"):eval() end
   local function from_task(work) return gpu.spawn(work):join() end
