@@ -48,7 +48,7 @@ void budget_overdraw(Budget *budget, size_t bytes) {
 }
 
 void budget_refund(Budget *budget, size_t bytes) {
-  if (budget && bytes && atomic_fetch_sub(&budget->held, bytes) == bytes) free(budget);
+  if (budget && bytes && atomic_fetch_sub(&budget->held, bytes) == bytes && budget != &common) free(budget);
 }
 
 typedef struct {
