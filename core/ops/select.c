@@ -6,10 +6,10 @@
 #include "ops/parts.h"
 #include "ops/segments.h"
 
-// Moving a selection to memory of its own size costs a copy, so it stays if it fills more than this part of its room.
-enum { SPARSEST_FILL = 4 };
-
 // ---- Compaction. The number kept is known only after the pass, which so writes to memory that has room for all. ----
+
+// Moving a result to memory of its own size costs a copy, so it stays if it fills more than this part of its room.
+enum { SPARSEST_FILL = 4 };
 
 static Status shrink(Evaluator *evaluator, Region *roomy, int64_t kept) {
   Buffer *tight;

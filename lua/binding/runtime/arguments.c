@@ -1,8 +1,9 @@
 #include "binding/runtime/arguments.h"
-#include "binding/runtime/garbage.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+#include "binding/runtime/garbage.h"
 
 // Looks for the string at that index among the names. If it is not there, the error names the nearest one.
 static int find_name(Context *c, int index, const char *kind, const char *const names[]) {
